@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(tracer VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+option(TRACER_BUILD_TESTS "Build the tests and benchmarks" ON)
+option(TRACER_WERROR "Treat compiler warnings as errors" ON)
+
+# Designated initialisers leave out members on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    $<$<BOOL:${TRACER_WERROR}>:-Werror>)
+
+include(cmake/dependencies.cmake)
+add_subdirectory(bpf)
+add_subdirectory(userspace)
+add_subdirectory(examples)
+
+if(TRACER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

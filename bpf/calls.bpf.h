@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Entering and leaving a traced function. */
+#pragma once
+
+#include "contexts.bpf.h"
+#include "stacks.bpf.h"
+
+/* The kernel's MAX_URETPROBE_DEPTH: deeper returns are not reported. */
+#define KERNEL_URETPROBE_DEPTH 64
+
+/* Counts the calls of each function that --every applies to. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, MAX_FUNCTIONS);
+	__type(key, __u32);
+	__type(value, __u64);
+} tickets SEC(".maps");
+
+static __always_inline bool takes_its_turn(const struct probe_site *site)
+{
+	__u32 function = site->function;
+	__u32 every = site->every;
+	__u64 *ticket;
+
+	if (every <= 1)
+		return true;
+	ticket = bpf_map_lookup_elem(&tickets, &function);
+	return ticket && __sync_fetch_and_add(ticket, 1) % every == 0;
+}
+
+static __always_inline bool uretprobe_is_refused(const struct probe_site *site)
+{
+	return trace_settings.uretprobes_may_nest_deeply && (site->flags & SITE_HAS_URETPROBE) &&
+	       bpf_get_current_task_btf()->utask->depth >= KERNEL_URETPROBE_DEPTH;
+}
+
+/* The thread is at or above its current frame. A frame in this very slot proves unwinding. */
+static __noinline void recover_from_unseen_unwinding(struct hit *hit)
+{
+	struct frame_key key = {hit->position, hit->thread->current.pid, 0};
+
+	if (bpf_map_lookup_elem(&frames, &key))
+		unwind(hit, false);
+}
+
+/* Opens the frame of a counted call. `caller` is NULL for a root. */
+static __always_inline bool open_call(const struct hit *hit, struct open_frame *caller,
+				      struct open_frame *frame)
+{
+	struct thread_state *thread = hit->thread;
+	struct frame_key key = {hit->position, thread->current.pid, 0};
+
+	if (caller && thread->current.slot == hit->position) {
+		key.level = thread->current.level + 1;
+		if (key.level > MAX_TAIL_LEVEL) {
+			/* Tail calls can go round for ever. Recursion's time is counted further
+			 * out. */
+			key.level = MAX_TAIL_LEVEL;
+			end_frame(thread, caller, hit->now_ns,
+				  caller->flags & FRAME_RECURSIVE ? 0 : CALL_END_UNSEEN);
+		}
+	}
+	frame->start_ns = hit->now_ns;
+	frame->seen_ns = hit->now_ns;
+	frame->parent_slot = thread->current.slot;
+	frame->parent_level = thread->current.level;
+	frame->tid = thread->tid;
+	return push_frame(thread, &key, frame);
+}
+
+/* Counts a call and opens its frame, unless --every lets it go without one. */
+static __noinline bool count_call(const struct hit *hit, const struct probe_site *site,
+				  struct open_frame *caller, bool by_jump)
+{
+	struct open_frame frame = {.function = site->function};
+	__u32 id = find_context(hit->thread, caller, site->function);
+	struct call_context *context = bpf_map_lookup_elem(&contexts, &id);
+	bool timed;
+
+	if (!context || !id) {
+		count_gap(GAP_UNCOUNTED);
+		return false;
+	}
+	__sync_fetch_and_add(&context->calls, 1);
+	timed = takes_its_turn(site);
+	frame.context = id;
+	frame.callee_parent = context->callee_parent;
+	frame.depth = caller ? caller->depth + 1 : 1;
+	frame.flags = (timed ? FRAME_TIMED : 0) | (caller ? 0 : FRAME_OWN_STACK) |
+		      (context->recursive ? FRAME_RECURSIVE : 0) |
+		      (site->flags & SITE_HAS_URETPROBE ? FRAME_HAS_URETPROBE : 0);
+
+	if (uretprobe_is_refused(site))
+		count_gap(GAP_URETPROBE_DEPTH);
+	else if ((timed || by_jump || !(site->flags & SITE_MAY_SKIP_FRAME)) &&
+		 open_call(hit, caller, &frame))
+		return true;
+	__sync_fetch_and_add(&context->frameless_calls, 1);
+	return false;
+}
+
+/* Returns whether the function's return must be seen. */
+static __noinline bool enter_function(struct hit *hit, const struct probe_site *site)
+{
+	struct thread_state *thread = hit->thread;
+	struct open_frame *caller = settle_jumps(hit, site);
+	bool by_jump = false;
+
+	if (caller && thread->current.slot == hit->position) {
+		if ((site->flags & SITE_REPEATS) && caller->function == site->function &&
+		    !(caller->flags & FRAME_JUMPED))
+			return false;
+		/* A uretprobe would have reported a return, so this can only be a tail call. */
+		by_jump = caller->flags & (FRAME_JUMPED | FRAME_HAS_URETPROBE);
+	}
+	if (caller && by_jump) {
+		caller->jump_target = 0;
+		caller->flags &= ~FRAME_REACHES_TRACED;
+	} else if (caller) {
+		if (thread->current.slot <= hit->position) {
+			recover_from_unseen_unwinding(hit);
+			caller = current_frame(thread);
+		}
+		if (thread->current.slot - hit->position - 1 >= MAX_STACK_GAP_BYTES)
+			caller = NULL;
+	} else {
+		thread->current.slot = 0;
+	}
+
+	if (trace_settings.max_depth && caller && caller->depth >= trace_settings.max_depth) {
+		/* The ignored call's return is also that of the frame which jumped to it. */
+		if (by_jump && (site->flags & SITE_HAS_URETPROBE))
+			caller->flags = (caller->flags & ~FRAME_JUMPED) | FRAME_HAS_URETPROBE;
+		return by_jump;
+	}
+	return count_call(hit, site, caller, by_jump);
+}
+
+struct frame_search {
+	struct thread_state *thread;
+	struct frame_key key;
+	__u32 function;
+};
+
+static long adopt_if_of_function(__u32 level, struct frame_search *search)
+{
+	struct open_frame *frame;
+
+	search->key.level = level;
+	frame = bpf_map_lookup_elem(&frames, &search->key);
+	if (!frame)
+		return 1;
+	if (frame->function == search->function)
+		search->thread->current = search->key;
+	return !(frame->flags & FRAME_JUMPED);
+}
+
+/*
+ * The frame in the slot of a function that is leaving, made current. It is not current already
+ * if the program switched stacks by means that no probe watches.
+ */
+static __always_inline struct open_frame *leaving_frame(struct hit *hit, __u32 function)
+{
+	struct thread_state *thread = hit->thread;
+	struct open_frame *frame = settle_jumps(hit, NULL);
+	struct frame_search search = {thread, {hit->position, thread->current.pid, 0}, function};
+
+	if (frame && thread->current.slot == hit->position)
+		return frame;
+	bpf_loop(MAX_TAIL_LEVEL + 1, adopt_if_of_function, &search, 0);
+	return thread->current.slot == hit->position ? current_frame(thread) : NULL;
+}
+
+static long end_frame_in_slot(__u32 step, struct hit *hit)
+{
+	struct open_frame *frame = current_frame(hit->thread);
+
+	if (!frame || hit->thread->current.slot != hit->position)
+		return 1;
+	end_frame(hit->thread, frame, hit->now_ns, 0);
+	return 0;
+}
+
+/* A return ends the frame in its slot, and those that jumped to it. */
+static __always_inline void end_frames_in_slot(struct hit *hit, struct open_frame *frame)
+{
+	end_frame(hit->thread, frame, hit->now_ns, 0);
+	if (hit->thread->current.slot == hit->position)
+		bpf_loop(MAX_TAIL_LEVEL + 1, end_frame_in_slot, hit, 0);
+}
+
+/* At a `ret` or a tail jump. */
+static __noinline void leave_function(struct hit *hit, const struct probe_site *site,
+				      const struct pt_regs *regs)
+{
+	struct open_frame *frame = leaving_frame(hit, site->function);
+
+	if (!frame)
+		return;
+	if (frame->function != site->function &&
+	    !(frame->flags & (FRAME_JUMPED | FRAME_HAS_URETPROBE)))
+		return;
+	if (site->actions & SITE_RETURN)
+		end_frames_in_slot(hit, frame);
+	else
+		mark_jump(frame, hit, regs, site);
+}
+
+/* At a uretprobe, whose trampoline has already overwritten the return address. */
+static __noinline void return_from_function(struct hit *hit, const struct probe_site *site)
+{
+	struct open_frame *frame = NULL;
+
+	if (hit->thread->current.slot == hit->position)
+		frame = current_frame(hit->thread);
+	if (!frame)
+		frame = leaving_frame(hit, site->function);
+	if (frame)
+		end_frames_in_slot(hit, frame);
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Tail jumps. A frame that jumps away stays open, because its caller is still waiting. It ends
+ * with the return of whatever took its slot, or at the instruction after the call. If neither is
+ * probed, the next hit finds it over and ends it where it was last seen.
+ */
+#pragma once
+
+#include "frames.bpf.h"
+
+#define FLAG_BIT(flags, bit) (((flags) >> (bit)) & 1)
+
+/* Intel SDM volume 2, appendix B: each pair of conditions is a test and its negation. */
+static __always_inline bool condition_holds(__u8 condition, __u64 flags)
+{
+	__u32 carry = FLAG_BIT(flags, 0);
+	__u32 parity = FLAG_BIT(flags, 2);
+	__u32 zero = FLAG_BIT(flags, 6);
+	__u32 sign = FLAG_BIT(flags, 7);
+	__u32 overflow = FLAG_BIT(flags, 11);
+	__u32 less = sign ^ overflow;
+	__u32 tests = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+		      parity << 5 | less << 6 | (less | zero) << 7;
+
+	return FLAG_BIT(tests, (condition >> 1) & 7) != (condition & 1);
+}
+
+static __always_inline __u64 read_register(const struct pt_regs *regs, __u8 offset)
+{
+	__u64 value = 0;
+
+	if (offset != REGISTER_NONE)
+		bpf_probe_read_kernel(&value, sizeof(value), (const char *)regs + offset);
+	return value;
+}
+
+static __always_inline __u64 jump_target(const struct pt_regs *regs, const struct probe_site *site)
+{
+	__u64 address = read_register(regs, site->base) +
+			read_register(regs, site->index) * site->scale + site->displacement;
+
+	return site->flags & SITE_TARGET_IN_MEMORY ? read_user_word(address) : address;
+}
+
+static __always_inline bool return_address_intact(const struct open_frame *frame, __u64 slot)
+{
+	return read_user_word(slot) == frame->return_address;
+}
+
+/* Whether entering the function at `site` is the far end of the frame's jump. */
+static __always_inline bool jump_leads_to(const struct open_frame *frame, const struct hit *hit,
+					  const struct probe_site *site)
+{
+	return frame->jump_target == hit->ip + site->function_start ||
+	       ((frame->flags & FRAME_REACHES_TRACED) && frame->function != site->function);
+}
+
+struct jump_check {
+	struct hit *hit;
+	const struct probe_site *entered; /* NULL unless the hit enters a function. */
+};
+
+static long end_jump_if_over(__u32 step, struct jump_check *check)
+{
+	const struct hit *hit = check->hit;
+	struct open_frame *frame = current_frame(hit->thread);
+	__u64 slot = hit->thread->current.slot;
+
+	if (!frame || !(frame->flags & FRAME_JUMPED))
+		return 1;
+	if (hit->ip == frame->return_address && slot < hit->position) {
+		end_frame(hit->thread, frame, hit->now_ns, 0);
+		return 0;
+	}
+	/* A loop that calls through a pointer reuses both the slot and the return address. */
+	if (slot >= hit->position && return_address_intact(frame, slot) &&
+	    (slot > hit->position || !check->entered || jump_leads_to(frame, hit, check->entered)))
+		return 1;
+	end_unseen_frame(hit->thread, frame);
+	return 0;
+}
+
+/* Ends the jumped frames that this hit shows to be over. Returns the current frame. */
+static __always_inline struct open_frame *settle_jumps(struct hit *hit,
+						       const struct probe_site *entered)
+{
+	struct open_frame *frame = current_frame(hit->thread);
+	struct jump_check check = {.hit = hit, .entered = entered};
+
+	if (!frame || !(frame->flags & FRAME_JUMPED))
+		return frame;
+	bpf_loop(MAX_OPEN_FRAMES, end_jump_if_over, &check, 0);
+	return current_frame(hit->thread);
+}
+
+static __always_inline void mark_jump(struct open_frame *frame, const struct hit *hit,
+				      const struct pt_regs *regs, const struct probe_site *site)
+{
+	__u64 target;
+
+	if (site->condition != CONDITION_ALWAYS && !condition_holds(site->condition, regs->flags))
+		return;
+	target = jump_target(regs, site);
+	if (target - (hit->ip + site->function_start) - 1 < site->function_bytes - 1)
+		return; /* A computed goto within the function. */
+	frame->flags &= ~FRAME_REACHES_TRACED;
+	frame->flags |= FRAME_JUMPED;
+	if (site->flags & SITE_REACHES_TRACED)
+		frame->flags |= FRAME_REACHES_TRACED;
+	frame->jump_target = target;
+	frame->return_address = read_user_word(hit->position);
+	frame->seen_ns = hit->now_ns;
+}

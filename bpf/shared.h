@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Everything that the BPF programs and userspace both read or write. */
+#pragma once
+
+#ifdef __cplusplus
+#include <linux/types.h>
+#define ASSERT_SIZE(type, bytes) static_assert(sizeof(type) == (bytes))
+#else
+#include "vmlinux.h"
+#define ASSERT_SIZE(type, bytes) _Static_assert(sizeof(type) == (bytes), #type)
+#endif
+
+enum {
+	MAX_FUNCTIONS = 1 << 17,
+	MAX_SITES = 1 << 19,
+	MAX_OPEN_FRAMES = 1 << 19,
+	/* Kept beyond the cap on contexts, so that counts and edges stay exact past it. */
+	SPARE_CONTEXTS = 1 << 16,
+	THREAD_NAME_BYTES = 16,
+};
+
+/* Set before loading, so the verifier prunes what is switched off. */
+struct trace_settings {
+	__u64 pid_namespace_device;
+	__u64 pid_namespace_inode;
+	__u64 ring_bytes;
+	__u32 max_depth; /* 0: no limit. */
+	__u32 max_contexts;
+	__u32 uretprobes_may_nest_deeply;
+	__u32 padding;
+};
+ASSERT_SIZE(struct trace_settings, 40);
+
+/* What a hit does. One site may both enter and leave a function. */
+enum site_action {
+	SITE_ENTER = 1 << 0,
+	SITE_RETURN = 1 << 1,
+	SITE_JUMP = 1 << 2,
+	SITE_AFTER_CALL = 1 << 3,
+	SITE_LEAVE_STACK = 1 << 4,
+	SITE_LAND = 1 << 5,
+	SITE_LOADER = 1 << 6,
+};
+
+enum site_flag {
+	SITE_REPEATS = 1 << 0,	     /* A loop may pass this entry site again. */
+	SITE_HAS_URETPROBE = 1 << 1, /* Its return address is about to be redirected. */
+	SITE_MAY_SKIP_FRAME = 1 << 2,
+	SITE_TARGET_IN_MEMORY = 1 << 3,
+	SITE_REACHES_TRACED = 1 << 4, /* The jump gets to a traced function through a stub. */
+};
+
+enum { REGISTER_NONE = 0xff, CONDITION_ALWAYS = 0xff };
+
+/* A probe's cookie is its index among these. */
+struct probe_site {
+	__u32 function;
+	__u32 every;
+	__s32 function_start; /* Relative to the site. */
+	__u32 function_bytes;
+	/* A jump goes to base + index * scale + displacement, or to what is stored there. */
+	__s32 displacement;
+	__u8 base;  /* Offset in struct pt_regs, or REGISTER_NONE. */
+	__u8 index; /* Likewise. */
+	__u8 scale;
+	__u8 condition;	    /* The low four bits of a jcc opcode. */
+	__u32 stack_offset; /* Added to SP to get the stack position. */
+	__u16 actions;
+	__u16 flags;
+};
+ASSERT_SIZE(struct probe_site, 32);
+
+/* Ids below FIRST_CONTEXT are parents only and have no entry. */
+enum { ROOT_CONTEXT = 0, OVERFLOW_CONTEXT = 1, FIRST_CONTEXT = 2 };
+enum { NO_FUNCTION = MAX_FUNCTIONS };
+
+/* A function as called from one chain of callers. */
+struct call_context {
+	__u64 calls;
+	__u64 frameless_calls; /* Untimed, and so not taken off the caller's exclusive time. */
+	__u32 parent;
+	__u32 function;
+	__u32 caller;
+	__u32 callee_parent; /* Itself, or the ancestor into which recursion folds. */
+	__u32 recursive;     /* The function is already on the stack. */
+	__u32 padding;
+};
+ASSERT_SIZE(struct call_context, 40);
+
+/* A call that takes over its caller's stack slot by a tail jump is one level up. */
+enum { MAX_TAIL_LEVEL = 63, SUSPENDED_LEVEL = MAX_TAIL_LEVEL + 1 };
+
+struct frame_key {
+	__u64 slot; /* Address of the return address; 0 for no frame. */
+	__u32 pid;
+	__u32 level;
+};
+ASSERT_SIZE(struct frame_key, 16);
+
+enum frame_flag {
+	FRAME_TIMED = 1 << 0,
+	FRAME_RECURSIVE = 1 << 1,
+	FRAME_HAS_URETPROBE = 1 << 2,
+	FRAME_JUMPED = 1 << 3,
+	FRAME_REACHES_TRACED = 1 << 4,
+	FRAME_OWN_STACK = 1 << 5, /* Its parent is what it displaced, not its caller. */
+};
+
+/* A call in progress. */
+struct open_frame {
+	__u64 start_ns;
+	__u64 seen_ns; /* When it was last known to be in progress. */
+	__u64 callees_ns;
+	__u64 parent_slot;
+	__u64 return_address; /* Both set by a tail jump. */
+	__u64 jump_target;
+	__u32 function;
+	__u32 context;
+	__u32 callee_parent;
+	__u32 depth;
+	__u32 tid;
+	__u16 parent_level;
+	__u16 flags;
+};
+ASSERT_SIZE(struct open_frame, 72);
+
+enum record_kind { RECORD_CALL = 1, RECORD_THREAD = 2 };
+
+enum call_flag {
+	CALL_UNWOUND = 1 << 0,	  /* Ended by an exception or longjmp. */
+	CALL_UNFINISHED = 1 << 1, /* Its thread, or the recording, ended first. */
+	CALL_END_UNSEEN = 1 << 2, /* It took at least this long. */
+};
+
+/* One record says all about a call, so losing it harms no other. */
+struct call_record {
+	__u32 kind;
+	__u32 flags;
+	__u32 pid;
+	__u32 tid;
+	__u32 context;
+	__u32 depth;
+	__u64 start_ns;
+	__u64 inclusive_ns;
+	__u64 exclusive_ns;
+};
+ASSERT_SIZE(struct call_record, 48);
+
+struct thread_record {
+	__u32 kind;
+	__u32 pid;
+	__u32 tid;
+	char name[THREAD_NAME_BYTES];
+};
+ASSERT_SIZE(struct thread_record, 28);
+
+/* What the kernel side could not measure. */
+enum gap_kind {
+	GAP_RING_FULL,
+	GAP_FRAMES_FULL,
+	GAP_URETPROBE_DEPTH,
+	GAP_CONTEXTS_FULL,
+	GAP_UNCOUNTED,
+	GAP_FORKS,
+	GAP_EXECS,
+	GAP_LOADER_EVENTS,
+	GAP_KIND_COUNT,
+};
+
+/* Shared through mapped memory while the programs run. */
+struct trace_control {
+	__u64 gaps[GAP_KIND_COUNT];
+	__u32 target_pid;
+	__u32 hold_signal; /* Sent to the target at a loader site; 0 once it is released. */
+	__u32 stopped;
+	__u32 contexts_used;
+};
+ASSERT_SIZE(struct trace_control, 80);

@@ -1,0 +1,13 @@
+# One library for the folder that calls this. DEPENDS names all that it may use.
+function(tracer_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;DEPENDS")
+  add_library(tracer_${name} STATIC ${arg_SOURCES})
+  target_include_directories(tracer_${name} PUBLIC ${PROJECT_SOURCE_DIR}/userspace
+                                                   ${PROJECT_SOURCE_DIR})
+  target_link_libraries(tracer_${name} PUBLIC ${arg_DEPENDS})
+endfunction()
+
+# In dependency order: a folder uses only those before it.
+foreach(folder base binary code plan profile tracefile target probes record report cli)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "base/unique_fd.h"
+
+namespace tracer {
+
+struct Pipe {
+  UniqueFd read_end;
+  UniqueFd write_end;
+};
+
+// Both ends close on exec.
+absl::StatusOr<Pipe> MakePipe();
+
+absl::StatusOr<std::string> ReadToEnd(int fd);
+absl::StatusOr<std::string> ReadFile(const std::string& path);
+absl::Status WriteAll(int fd, absl::string_view bytes);
+
+// What follows the last slash.
+absl::string_view FileName(absl::string_view path);
+
+}  // namespace tracer

@@ -1,0 +1,24 @@
+#include "base/status.h"
+
+#include "absl/strings/cord.h"
+#include "absl/strings/numbers.h"
+
+namespace tracer {
+namespace {
+
+constexpr absl::string_view kExitCode = "tracer/exit_code";
+
+}  // namespace
+
+absl::Status WithExitCode(absl::Status status, int exit_code) {
+  status.SetPayload(kExitCode, absl::Cord(absl::StrCat(exit_code)));
+  return status;
+}
+
+int ExitCodeOf(const absl::Status& status, int otherwise) {
+  const auto payload = status.GetPayload(kExitCode);
+  int exit_code = 0;
+  return payload && absl::SimpleAtoi(std::string(*payload), &exit_code) ? exit_code : otherwise;
+}
+
+}  // namespace tracer

@@ -1,0 +1,27 @@
+// Numbers as people write and read them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace tracer {
+
+// "500ms", "1.5s", "2m"; also ns, us, µs and h.
+absl::StatusOr<uint64_t> ParseDurationNs(absl::string_view text);
+
+// "4096", "64K", "16M", "1G", in powers of 1024.
+absl::StatusOr<uint64_t> ParseBytes(absl::string_view text);
+
+// A whole number from `least` up.
+absl::StatusOr<uint32_t> ParseCount(absl::string_view text, uint32_t least);
+
+// Three significant digits: "12.3 ms".
+std::string FormatDuration(uint64_t duration_ns);
+
+// "1,234,567".
+std::string FormatCount(uint64_t count);
+
+}  // namespace tracer

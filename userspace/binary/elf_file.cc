@@ -1,0 +1,152 @@
+#include "binary/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cstring>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "base/status.h"
+
+namespace tracer {
+namespace {
+
+absl::Status CheckKind(Elf* elf, absl::string_view name) {
+  size_t size = 0;
+  const char* bytes = elf_rawfile(elf, &size);
+  if (bytes != nullptr && absl::StartsWith({bytes, size}, "#!")) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        name, " is a script, which has no machine code; give the program that it runs"));
+  }
+  GElf_Ehdr header;
+  if (elf_kind(elf) != ELF_K_ELF || gelf_getehdr(elf, &header) == nullptr) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(name, " is not an ELF file; give a compiled program or shared library"));
+  }
+  if (gelf_getclass(elf) != ELFCLASS64) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        name, " is a 32-bit program, and only x86-64 code can be traced; use a 64-bit build"));
+  }
+  if (header.e_machine != EM_X86_64 || header.e_ident[EI_DATA] != ELFDATA2LSB) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(name, " is built for another processor; use an x86-64 build"));
+  }
+  if (header.e_type != ET_EXEC && header.e_type != ET_DYN) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(name, " is an object or core file; give a linked program or shared library"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<ElfFile> ElfFile::Open(const std::string& path, absl::string_view name) {
+  ElfFile file;
+  // Without O_NONBLOCK, opening a FIFO would wait for a writer.
+  file.fd_ = UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status {};
+  if (!file.fd_.valid() || fstat(file.fd(), &status) != 0) {
+    return WithRemedy(ErrnoError("cannot read ", name), "check the path and its permissions");
+  }
+  if (!S_ISREG(status.st_mode)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(name, " is not a file; give a compiled program or shared library"));
+  }
+  elf_version(EV_CURRENT);
+  file.elf_.reset(elf_begin(file.fd(), ELF_C_READ_MMAP, nullptr));
+  RETURN_IF_ERROR(CheckKind(file.elf(), name));
+  file.ReadHeaders();
+  return file;
+}
+
+void ElfFile::ReadHeaders() {
+  size_t size = 0;
+  const char* image = elf_rawfile(elf(), &size);
+  image_ = {reinterpret_cast<const uint8_t*>(image), image == nullptr ? 0 : size};
+
+  GElf_Phdr segment;
+  for (int i = 0; gelf_getphdr(elf(), i, &segment) != nullptr; ++i) {
+    if (segment.p_offset <= image_.size() && segment.p_filesz <= image_.size() - segment.p_offset) {
+      segments_.push_back(segment);
+    }
+  }
+
+  size_t names = 0;
+  if (elf_getshdrstrndx(elf(), &names) != 0) return;
+  for (Elf_Scn* handle = elf_nextscn(elf(), nullptr); handle != nullptr;
+       handle = elf_nextscn(elf(), handle)) {
+    ElfSection section{.handle = handle};
+    if (gelf_getshdr(handle, &section.header) == nullptr) continue;
+    section.name = absl::NullSafeStringView(elf_strptr(elf(), names, section.header.sh_name));
+    sections_.push_back(section);
+  }
+}
+
+const ElfSection* ElfFile::FindSection(absl::string_view name) const {
+  for (const ElfSection& section : sections_) {
+    if (section.name == name) return &section;
+  }
+  return nullptr;
+}
+
+const GElf_Phdr* ElfFile::SegmentOf(uint64_t address) const {
+  for (const GElf_Phdr& segment : segments_) {
+    if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) return &segment;
+  }
+  return nullptr;
+}
+
+absl::Span<const uint8_t> ElfFile::BytesAt(uint64_t address) const {
+  const GElf_Phdr* segment = SegmentOf(address);
+  if (segment == nullptr) return {};
+  return image_.subspan(segment->p_offset, segment->p_filesz).subspan(address - segment->p_vaddr);
+}
+
+std::optional<uint64_t> ElfFile::CodeOffset(uint64_t address) const {
+  const GElf_Phdr* segment = SegmentOf(address);
+  if (segment == nullptr || (segment->p_flags & PF_X) == 0) return std::nullopt;
+  return address - segment->p_vaddr + segment->p_offset;
+}
+
+std::optional<uint64_t> ElfFile::AddressOfOffset(uint64_t file_offset) const {
+  for (const GElf_Phdr& segment : segments_) {
+    if (segment.p_type == PT_LOAD && file_offset - segment.p_offset < segment.p_filesz) {
+      return file_offset - segment.p_offset + segment.p_vaddr;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string ElfFile::BuildId() const {
+  const void* bytes = nullptr;
+  const ssize_t size = dwelf_elf_gnu_build_id(elf(), &bytes);
+  if (size <= 0) return "";
+  return absl::BytesToHexString({static_cast<const char*>(bytes), static_cast<size_t>(size)});
+}
+
+std::string ElfFile::Interpreter() const {
+  for (const GElf_Phdr& segment : segments_) {
+    if (segment.p_type != PT_INTERP) continue;
+    const auto* text = reinterpret_cast<const char*>(image_.data() + segment.p_offset);
+    return {text, strnlen(text, segment.p_filesz)};
+  }
+  return "";
+}
+
+std::vector<std::string> ElfFile::DynamicStrings(int64_t tag) const {
+  const ElfSection* section = FindSection(".dynamic");
+  if (section == nullptr) return {};
+  std::vector<std::string> values;
+  Elf_Data* entries = elf_getdata(section->handle, nullptr);
+  GElf_Dyn entry;
+  for (int i = 0; gelf_getdyn(entries, i, &entry) != nullptr; ++i) {
+    if (entry.d_tag != tag) continue;
+    values.emplace_back(
+        absl::NullSafeStringView(elf_strptr(elf(), section->header.sh_link, entry.d_un.d_val)));
+  }
+  return values;
+}
+
+}  // namespace tracer

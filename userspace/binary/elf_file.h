@@ -1,0 +1,78 @@
+#pragma once
+
+#include <gelf.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "base/unique_fd.h"
+
+namespace tracer {
+
+// Link-time addresses, as symbols have them.
+struct AddressRange {
+  uint64_t start = 0;
+  uint64_t end = 0;
+
+  bool Contains(uint64_t address) const { return address >= start && address < end; }
+  uint64_t size() const { return end - start; }
+};
+
+struct ElfSection {
+  absl::string_view name;
+  GElf_Shdr header{};
+  Elf_Scn* handle = nullptr;
+
+  AddressRange range() const { return {header.sh_addr, header.sh_addr + header.sh_size}; }
+};
+
+// An x86-64 executable or shared library, mapped for reading.
+class ElfFile {
+ public:
+  // `name` stands for the file in errors.
+  static absl::StatusOr<ElfFile> Open(const std::string& path, absl::string_view name);
+
+  int fd() const { return fd_.get(); }
+  Elf* elf() const { return elf_.get(); }
+  const std::vector<ElfSection>& sections() const { return sections_; }
+  const ElfSection* FindSection(absl::string_view name) const;
+
+  // The bytes from `address` to the end of its segment; none if the file does not hold it.
+  absl::Span<const uint8_t> BytesAt(uint64_t address) const;
+
+  // Where an address of executable code lies in the file: what a uprobe takes.
+  std::optional<uint64_t> CodeOffset(uint64_t address) const;
+  std::optional<uint64_t> AddressOfOffset(uint64_t file_offset) const;
+
+  // In hexadecimal; empty if there is none.
+  std::string BuildId() const;
+
+  // The dynamic loader that it asks for; empty for a static program or a library.
+  std::string Interpreter() const;
+
+  // The values of a tag such as DT_SONAME or DT_NEEDED.
+  std::vector<std::string> DynamicStrings(int64_t tag) const;
+
+ private:
+  struct ElfCloser {
+    void operator()(Elf* elf) const { elf_end(elf); }
+  };
+
+  ElfFile() = default;
+  void ReadHeaders();
+  const GElf_Phdr* SegmentOf(uint64_t address) const;
+
+  UniqueFd fd_;
+  std::unique_ptr<Elf, ElfCloser> elf_;
+  absl::Span<const uint8_t> image_;
+  std::vector<GElf_Phdr> segments_;  // Only those that lie within the file.
+  std::vector<ElfSection> sections_;
+};
+
+}  // namespace tracer

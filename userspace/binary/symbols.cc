@@ -1,0 +1,198 @@
+#include "binary/symbols.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace tracer {
+namespace {
+
+struct RawSymbol {
+  GElf_Sym entry{};
+  absl::string_view name;
+  absl::string_view source_file;
+
+  int type() const { return GELF_ST_TYPE(entry.st_info); }
+  bool local() const { return GELF_ST_BIND(entry.st_info) == STB_LOCAL; }
+  bool defined() const { return entry.st_shndx != SHN_UNDEF; }
+};
+
+std::vector<RawSymbol> ReadSymbols(const ElfFile& file, const ElfSection& table) {
+  std::vector<RawSymbol> symbols;
+  Elf_Data* data = elf_getdata(table.handle, nullptr);
+  absl::string_view source_file;
+  RawSymbol symbol;
+  for (int i = 0; gelf_getsym(data, i, &symbol.entry) != nullptr; ++i) {
+    symbol.name = absl::NullSafeStringView(
+        elf_strptr(file.elf(), table.header.sh_link, symbol.entry.st_name));
+    if (symbol.type() == STT_FILE) source_file = symbol.name;
+    symbol.source_file = symbol.local() ? source_file : "";
+    if (!symbol.name.empty()) symbols.push_back(symbol);
+  }
+  return symbols;
+}
+
+// The function that a split-off part belongs to; empty for any other name.
+absl::string_view OwnerOfColdPart(absl::string_view name) {
+  for (const absl::string_view marker : {".cold", ".__part."}) {
+    const size_t position = name.rfind(marker);
+    if (position != absl::string_view::npos && position > 0 &&
+        name.find_first_not_of(".0123456789", position + marker.size()) ==
+            absl::string_view::npos) {
+      return name.substr(0, position);
+    }
+  }
+  return "";
+}
+
+// Of an address's names, the public one that a programmer would write comes first.
+bool ComesFirst(const RawSymbol& a, const RawSymbol& b) {
+  if (a.entry.st_value != b.entry.st_value) return a.entry.st_value < b.entry.st_value;
+  const auto rank = [](const RawSymbol& symbol) {
+    return std::tuple(symbol.local(), symbol.name.find_first_not_of('_'), symbol.name.size(),
+                      symbol.name);
+  };
+  return rank(a) < rank(b);
+}
+
+// A symbol with no type may be data among the code, which a breakpoint would corrupt.
+bool IsFunction(const ElfFile& file, const RawSymbol& symbol) {
+  return (symbol.type() == STT_FUNC || symbol.type() == STT_GNU_IFUNC) && symbol.defined() &&
+         file.CodeOffset(symbol.entry.st_value);
+}
+
+// Where the section that holds `address` ends, and never beyond what the file holds.
+uint64_t EndOfCode(const ElfFile& file, uint64_t address) {
+  const uint64_t end = address + file.BytesAt(address).size();
+  for (const ElfSection& section : file.sections()) {
+    if ((section.header.sh_flags & SHF_EXECINSTR) != 0 && section.range().Contains(address)) {
+      return std::min(end, section.range().end);
+    }
+  }
+  return end;
+}
+
+std::vector<FunctionSymbol> GroupByAddress(const ElfFile& file, std::vector<RawSymbol> symbols) {
+  std::sort(symbols.begin(), symbols.end(), ComesFirst);
+  std::vector<FunctionSymbol> functions;
+  for (const RawSymbol& symbol : symbols) {
+    const uint64_t address = symbol.entry.st_value;
+    if (functions.empty() || functions.back().range.start != address) {
+      functions.push_back({.range = {address, address},
+                           .source_file = symbol.source_file,
+                           .cold_part = !OwnerOfColdPart(symbol.name).empty()});
+    }
+    FunctionSymbol& function = functions.back();
+    if (std::ranges::count(function.names, symbol.name) == 0) function.names.push_back(symbol.name);
+    const uint64_t size = std::min<uint64_t>(symbol.entry.st_size, file.BytesAt(address).size());
+    function.range.end = std::max(function.range.end, address + size);
+    function.sized |= size > 0;
+    function.resolver |= symbol.type() == STT_GNU_IFUNC;
+  }
+  for (size_t i = 0; i < functions.size(); ++i) {
+    if (functions[i].sized) continue;
+    AddressRange& range = functions[i].range;
+    range.end = EndOfCode(file, range.start);
+    if (i + 1 < functions.size()) range.end = std::min(range.end, functions[i + 1].range.start);
+  }
+  return functions;
+}
+
+}  // namespace
+
+SymbolTable::SymbolTable(const ElfFile& file) {
+  std::vector<RawSymbol> code;
+  for (const ElfSection& section : file.sections()) {
+    const uint32_t type = section.header.sh_type;
+    if (type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC) != 0) {
+      ReadRelocations(file, section);
+    }
+    if (type != SHT_SYMTAB && type != SHT_DYNSYM) continue;
+    for (const RawSymbol& symbol : ReadSymbols(file, section)) {
+      if (IsFunction(file, symbol)) {
+        code.push_back(symbol);
+        stripped_ &= type != SHT_SYMTAB;
+        if (!symbol.local()) address_by_name_[WithoutVersion(symbol.name)] = symbol.entry.st_value;
+      } else if (type == SHT_DYNSYM && !symbol.defined()) {
+        imports_.insert(symbol.name);
+      } else if (type == SHT_DYNSYM && symbol.type() == STT_OBJECT) {
+        exported_objects_[symbol.name] = symbol.entry.st_value;
+      }
+    }
+  }
+  functions_ = GroupByAddress(file, std::move(code));
+  IndexNames();
+}
+
+void SymbolTable::ReadRelocations(const ElfFile& file, const ElfSection& section) {
+  Elf_Scn* table = elf_getscn(file.elf(), section.header.sh_link);
+  GElf_Shdr table_header;
+  if (gelf_getshdr(table, &table_header) == nullptr) return;
+  Elf_Data* symbols = elf_getdata(table, nullptr);
+  Elf_Data* relocations = elf_getdata(section.handle, nullptr);
+  GElf_Rela relocation;
+  for (int i = 0; gelf_getrela(relocations, i, &relocation) != nullptr; ++i) {
+    const uint32_t type = GELF_R_TYPE(relocation.r_info);
+    GElf_Sym symbol;
+    if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+        gelf_getsym(symbols, static_cast<int>(GELF_R_SYM(relocation.r_info)), &symbol) != nullptr) {
+      slots_[relocation.r_offset] =
+          absl::NullSafeStringView(elf_strptr(file.elf(), table_header.sh_link, symbol.st_name));
+    }
+  }
+}
+
+void SymbolTable::IndexNames() {
+  for (const FunctionSymbol& function : functions_) {
+    for (const absl::string_view name : function.names) {
+      if (function.cold_part) cold_parts_[OwnerOfColdPart(name)].push_back(function.range.start);
+      const auto known = address_by_name_.emplace(WithoutVersion(name), function.range.start).first;
+      if (known->second != function.range.start) shared_names_.insert(name);
+    }
+  }
+}
+
+const FunctionSymbol* SymbolTable::FunctionContaining(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(
+      functions_, address, {}, [](const FunctionSymbol& function) { return function.range.start; });
+  if (after == functions_.begin() || !std::prev(after)->range.Contains(address)) return nullptr;
+  return &*std::prev(after);
+}
+
+const FunctionSymbol* SymbolTable::FunctionAt(uint64_t address) const {
+  const FunctionSymbol* function = FunctionContaining(address);
+  return function != nullptr && function->range.start == address ? function : nullptr;
+}
+
+const FunctionSymbol* SymbolTable::FindFunction(absl::string_view name) const {
+  const auto found = address_by_name_.find(name);
+  return found == address_by_name_.end() ? nullptr : FunctionAt(found->second);
+}
+
+std::optional<uint64_t> SymbolTable::FindExportedObject(absl::string_view name) const {
+  const auto found = exported_objects_.find(name);
+  if (found == exported_objects_.end()) return std::nullopt;
+  return found->second;
+}
+
+std::vector<const FunctionSymbol*> SymbolTable::ColdParts(const FunctionSymbol& function) const {
+  std::vector<const FunctionSymbol*> parts;
+  for (const absl::string_view name : function.names) {
+    const auto found = cold_parts_.find(name);
+    if (found == cold_parts_.end() || shared_names_.contains(name)) continue;
+    for (const uint64_t address : found->second) {
+      if (const FunctionSymbol* part = FunctionAt(address)) parts.push_back(part);
+    }
+  }
+  return parts;
+}
+
+absl::string_view SymbolTable::SymbolInSlot(uint64_t address) const {
+  const auto found = slots_.find(address);
+  return found == slots_.end() ? "" : found->second;
+}
+
+absl::string_view WithoutVersion(absl::string_view symbol) {
+  return symbol.substr(0, symbol.find('@'));
+}
+
+}  // namespace tracer

@@ -1,0 +1,8 @@
+tracer_library(cli
+  SOURCES command.cc console.cc doctor_command.cc dump_command.cc list_command.cc parser.cc
+          record_command.cc recording_options.cc report_command.cc trace_arguments.cc
+  DEPENDS tracer_record tracer_report CLI11::CLI11)
+
+add_executable(tracer main.cc)
+target_link_libraries(tracer PRIVATE tracer_cli)
+set_target_properties(tracer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

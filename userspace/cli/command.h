@@ -1,0 +1,91 @@
+// Commands and their options as plain data, apart from any parser.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "base/status.h"
+
+namespace tracer {
+
+constexpr int kExitError = 2;
+constexpr int kExitRecordError = 125;
+
+using Setter = std::function<absl::Status(const std::string& value)>;
+
+struct Option {
+  std::string names;       // "-f,--function"
+  std::string value_name;  // Empty for a flag.
+  std::string help;
+  Setter set;  // Called for each use.
+};
+
+struct Arguments {
+  std::vector<std::string> words;    // What is no option.
+  std::vector<std::string> options;  // Each use, as "--name=value".
+};
+
+class Command {
+ public:
+  struct Description {
+    std::string name;
+    std::string usage;
+    std::string summary;
+    size_t max_words = 1;
+    bool takes_command = false;  // Its first word ends the options.
+    int error_exit_code = kExitError;
+  };
+
+  virtual ~Command() = default;
+
+  virtual Description Describe() const = 0;
+  // Their setters change this object.
+  virtual std::vector<Option> Options() = 0;
+  // Returns the exit status.
+  virtual absl::StatusOr<int> Run(const Arguments& arguments) = 0;
+};
+
+std::unique_ptr<Command> MakeRecordCommand();
+std::unique_ptr<Command> MakeReportCommand();
+std::unique_ptr<Command> MakeListCommand();
+std::unique_ptr<Command> MakeDumpCommand();
+std::unique_ptr<Command> MakeDoctorCommand();
+
+Setter SetFlag(bool& flag, bool value = true);
+Setter SetText(std::string& text);
+Setter AppendText(std::vector<std::string>& texts);
+
+// `parse` takes the text and returns a StatusOr.
+template <typename Target, typename Parse>
+Setter SetParsed(Target& target, Parse parse) {
+  return [&target, parse](const std::string& text) -> absl::Status {
+    ASSIGN_OR_RETURN(target, parse(text));
+    return absl::OkStatus();
+  };
+}
+
+absl::Status UnknownChoice(absl::string_view text, const std::vector<std::string>& choices);
+
+template <typename Value, typename Target>
+Setter SetChoice(Target& target, std::vector<std::pair<std::string, Value>> choices) {
+  return [&target, choices = std::move(choices)](const std::string& text) {
+    std::vector<std::string> names;
+    for (const auto& [name, value] : choices) {
+      names.push_back(name);
+      if (name != text) continue;
+      target = value;
+      return absl::OkStatus();
+    }
+    return UnknownChoice(text, names);
+  };
+}
+
+// --format, for the commands that print text or JSON.
+Option TextOrJsonOption(bool& json);
+
+}  // namespace tracer

@@ -1,0 +1,24 @@
+#include "cli/console.h"
+
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace tracer {
+
+absl::Status Print(absl::string_view text) {
+  const absl::Status status = WriteAll(STDOUT_FILENO, text);
+  return status.ok() ? status : WithContext(status, "standard output");
+}
+
+void PrintAside(absl::string_view text) { WriteAll(STDERR_FILENO, text).IgnoreError(); }
+
+void PrintMessage(absl::string_view message) {
+  PrintAside(absl::StrCat("tracer: ", Printable(message), "\n"));
+}
+
+void PrintWarning(absl::string_view message) { PrintMessage(absl::StrCat("warning: ", message)); }
+
+}  // namespace tracer

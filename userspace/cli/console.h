@@ -1,0 +1,19 @@
+// All printing goes through here.
+#pragma once
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace tracer {
+
+// To standard output, as it is.
+absl::Status Print(absl::string_view text);
+
+// To standard error, as it is. There is nowhere to report a failure.
+void PrintAside(absl::string_view text);
+
+// One line on standard error: "tracer: MESSAGE", made printable.
+void PrintMessage(absl::string_view message);
+void PrintWarning(absl::string_view message);
+
+}  // namespace tracer

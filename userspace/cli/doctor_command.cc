@@ -1,0 +1,122 @@
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_format.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "probes/features.h"
+#include "probes/programs.h"
+#include "report/json_text.h"
+#include "report/table.h"
+
+namespace tracer {
+namespace {
+
+enum class Finding { kOk, kSlow, kUnknown, kFailed };
+constexpr std::array kFindingNames = {"ok", "slow", "unknown", "failed"};
+
+struct Check {
+  std::string name;
+  Finding finding;
+  std::string detail;
+
+  const char* FindingName() const { return kFindingNames[static_cast<size_t>(finding)]; }
+};
+
+Check Required(std::string name, const absl::Status& status, absl::string_view if_ok) {
+  return {std::move(name), status.ok() ? Finding::kOk : Finding::kFailed,
+          std::string(status.ok() ? if_ok : status.message())};
+}
+
+Check Helpful(std::string name, bool present, absl::string_view if_present,
+              absl::string_view if_not) {
+  return {std::move(name), present ? Finding::kOk : Finding::kSlow,
+          std::string(present ? if_present : if_not)};
+}
+
+std::vector<Check> RunChecks() {
+  utsname system{};
+  uname(&system);
+  const absl::Status privileges = CheckPrivileges();
+  std::vector<Check> checks = {
+      {"kernel", Finding::kOk,
+       absl::StrCat(system.sysname, " ", system.release, " on ", system.machine)},
+      Required("privileges", privileges, "this user may load eBPF programs"),
+      Required("btf", CheckKernelTypes(), "the kernel describes its types"),
+      Required("uprobes", UprobeEventType().status(), "the kernel can probe programs"),
+  };
+  const absl::StatusOr<LinkKind> links = BestLinkKind();
+  if (!links.ok()) {
+    for (const char* name : {"programs", "multi_links", "session_links"}) {
+      checks.push_back(
+          {name, Finding::kUnknown,
+           privileges.ok() ? "needs uprobes" : "only root can try this: sudo tracer doctor"});
+    }
+    return checks;
+  }
+  checks.push_back(Required("programs", Programs::Load({.links = *links}).status(),
+                            "the kernel accepts the tracer's programs"));
+  checks.push_back(Helpful("multi_links", *links >= LinkKind::kMulti,
+                           "thousands of functions attach and detach within seconds",
+                           "each probe takes 0.1 s to remove, so only 500 are placed; "
+                           "Linux 6.6 or later lifts this"));
+  checks.push_back(Helpful("session_links", *links >= LinkKind::kSession,
+                           "uretprobes make calls cheaper where they are safe",
+                           "every exit needs a single step, which doubles the cost of short "
+                           "functions; Linux 6.13 or later lifts this"));
+  return checks;
+}
+
+class DoctorCommand : public Command {
+ public:
+  Description Describe() const override {
+    return {.name = "doctor",
+            .usage = "tracer doctor [OPTIONS]",
+            .summary = "Say what this kernel and user can do, and how to fix what they cannot.",
+            .max_words = 0};
+  }
+
+  std::vector<Option> Options() override { return {TextOrJsonOption(json_)}; }
+
+  absl::StatusOr<int> Run(const Arguments& /*arguments*/) override {
+    const std::vector<Check> checks = RunChecks();
+    const bool can_trace = std::ranges::count(checks, Finding::kFailed, &Check::finding) == 0;
+    RETURN_IF_ERROR(Print(json_ ? AsJson(checks, can_trace) : AsText(checks, can_trace)));
+    return can_trace ? 0 : 1;
+  }
+
+ private:
+  static std::string AsJson(const std::vector<Check>& checks, bool can_trace) {
+    Json out = {{"schema", kJsonSchema}, {"can_trace", can_trace}};
+    for (const Check& check : checks) {
+      out["checks"].push_back(
+          {{"name", check.name}, {"status", check.FindingName()}, {"detail", check.detail}});
+    }
+    return JsonDocument(out);
+  }
+
+  static std::string AsText(const std::vector<Check>& checks, bool can_trace) {
+    const TextStyle style = TextStyle::For(STDOUT_FILENO);
+    std::string text;
+    for (const Check& check : checks) {
+      const std::string line = style.Paragraph(
+          absl::StrFormat("%-8s %-14s %s", check.FindingName(), check.name, check.detail));
+      text += check.finding == Finding::kOk ? line : style.Warning(line);
+    }
+    return text + "\n" +
+           style.Paragraph(can_trace
+                               ? "Ready to trace."
+                               : "Cannot trace yet. 'report', 'dump' and 'list' work anyway.");
+  }
+
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeDoctorCommand() { return std::make_unique<DoctorCommand>(); }
+
+}  // namespace tracer

@@ -1,0 +1,51 @@
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/trace_arguments.h"
+#include "report/dump.h"
+#include "tracefile/reader.h"
+
+namespace tracer {
+namespace {
+
+class DumpCommand : public Command {
+ public:
+  Description Describe() const override {
+    return {.name = "dump",
+            .usage = "tracer dump [OPTIONS] [TRACE]",
+            .summary = "Print the recorded calls as JSON Lines, in the order they ended."};
+  }
+
+  std::vector<Option> Options() override {
+    return {
+        {"-f,--function", "GLOB", "Only calls of these functions", AppendText(patterns_)},
+        {"--format", "FORMAT", "json, the only one", SetChoice<bool>(json_, {{"json", true}})},
+    };
+  }
+
+  absl::StatusOr<int> Run(const Arguments& arguments) override {
+    CallDumper dumper(patterns_);
+    bool has_calls = false;
+    const auto print = [&](const Profile& profile, absl::Span<const Call> calls) {
+      has_calls = true;
+      return Print(dumper.Format(profile, calls));
+    };
+    ASSIGN_OR_RETURN(const Trace trace, ReadTrace(TracePath(arguments), print));
+    RETURN_IF_ERROR(trace.damage);
+    RETURN_IF_ERROR(CheckPatterns(patterns_, trace.profile));
+    WarnOfGaps(trace.profile);
+    if (!has_calls && !trace.profile.measured.contexts.empty()) {
+      PrintWarning("this trace holds only totals; record without --no-events or --min-duration");
+    }
+    return 0;
+  }
+
+ private:
+  std::vector<std::string> patterns_;
+  bool json_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeDumpCommand() { return std::make_unique<DumpCommand>(); }
+
+}  // namespace tracer

@@ -1,0 +1,130 @@
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "binary/demangle.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/recording_options.h"
+#include "probes/features.h"
+#include "report/json_text.h"
+#include "report/table.h"
+#include "target/modules.h"
+
+namespace tracer {
+namespace {
+
+uint64_t OffsetOf(const SelectedFunction& function) {
+  return function.module->file().CodeOffset(function.symbol->range.start).value_or(0);
+}
+
+Json Identity(const SelectedFunction& function) {
+  return {{"name", Demangle(function.name)},
+          {"symbol", std::string(function.name)},
+          {"module", function.module->path()},
+          {"offset", OffsetOf(function)}};
+}
+
+std::string AsJson(const ProbePlan& plan) {
+  Json functions = Json::array();
+  for (const PlannedFunction& function : plan.functions) {
+    Json& out = functions.emplace_back(Identity(function.selected));
+    out["size"] = function.range.size();
+    out["entry_offset"] =
+        OffsetOf(function.selected) + function.entry.address - function.range.start;
+    out["entry_emulated"] = function.entry.emulated;
+    out["returns"] = function.uses_uretprobe ? "uretprobe" : "ret";
+    out["sites"] = function.site_count();
+    out["every"] = function.every;
+  }
+  Json skipped = Json::array();
+  for (const UnplannedFunction& function : plan.skipped) {
+    skipped.emplace_back(Identity(function.selected))["reason"] = function.reason;
+  }
+  Json out = {{"schema", kJsonSchema}};
+  out["functions"] = std::move(functions);
+  out["skipped"] = std::move(skipped);
+  return JsonDocument(out);
+}
+
+std::string AsText(const ProbePlan& plan, const TextStyle& style) {
+  Table table({{"Module", true, 1},
+               {"Offset", false, 2},
+               {"Entry", true, 4},
+               {"Exit", true, 3},
+               {"Function", true}});
+  for (const PlannedFunction& function : plan.functions) {
+    table.AddRow({std::string(FileName(function.selected.module->path())),
+                  absl::StrCat("0x", absl::Hex(OffsetOf(function.selected))),
+                  function.entry.emulated ? "emulated" : "stepped",
+                  function.uses_uretprobe ? "uretprobe" : Counted(function.exits.size(), "site"),
+                  Demangle(function.selected.name)});
+  }
+  std::string text = plan.functions.empty() ? "" : table.Render(style) + "\n";
+  for (const UnplannedFunction& function : plan.skipped) {
+    text += style.Paragraph(absl::StrCat("Skipped ", Demangle(function.selected.name), " in ",
+                                         FileName(function.selected.module->path()), ": ",
+                                         function.reason));
+  }
+  return text +
+         style.Paragraph(absl::StrCat(Counted(plan.functions.size(), "function"), " to probe, ",
+                                      FormatCount(plan.skipped.size()), " skipped"));
+}
+
+class ListCommand : public Command {
+ public:
+  Description Describe() const override {
+    return {.name = "list",
+            .usage = "tracer list [OPTIONS] FILE | -p PID",
+            .summary = "Show what a selection would probe, and what not and why."};
+  }
+
+  std::vector<Option> Options() override {
+    std::vector<Option> options = PlanningOptions(options_);
+    options.push_back(
+        {"-p,--pid", "PID", "A running process, in place of FILE",
+         SetParsed(pid_, [](const std::string& text) { return ParseCount(text, 1); })});
+    options.push_back(TextOrJsonOption(json_));
+    return options;
+  }
+
+  absl::StatusOr<int> Run(const Arguments& arguments) override {
+    if (arguments.words.empty() == (pid_ == 0)) {
+      return absl::InvalidArgumentError("give either a file or -p PID, as in 'tracer list ./app'");
+    }
+    const auto pid = static_cast<pid_t>(pid_);
+    ASSIGN_OR_RETURN(const ModuleSet modules, pid != 0
+                                                  ? ModulesOfProcess(pid)
+                                                  : ModulesOfFile(arguments.words[0], SudoUser()));
+    // Only root can ask the kernel; others see the plan for a current one.
+    const LinkKind links =
+        std::min(options_.programs.links, BestLinkKind().value_or(LinkKind::kSession));
+    PlanLimits limits = LimitsFor(links, options_.max_sites);
+    limits.has_seccomp_filter = HasSeccompFilter(pid != 0 ? pid : getpid());
+    const ProbePlan plan = PlanProbes(modules.Pointers(), options_.plan, limits);
+
+    for (const std::string& warning : modules.warnings) PrintWarning(warning);
+    if (plan.functions.empty() && plan.skipped.empty())
+      return ExplainEmptyPlan(plan, *modules.modules[0]);
+    for (const std::string& warning : plan.warnings) PrintWarning(warning);
+    RETURN_IF_ERROR(Print(json_ ? AsJson(plan) : AsText(plan, TextStyle::For(STDOUT_FILENO))));
+    int exit_code = 0;
+    for (const UnmatchedPattern& pattern : plan.unmatched) {
+      pattern.IsError() ? PrintMessage(pattern.Describe()) : PrintWarning(pattern.Describe());
+      if (pattern.IsError()) exit_code = kExitError;
+    }
+    return exit_code;
+  }
+
+ private:
+  RecordOptions options_;
+  uint32_t pid_ = 0;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeListCommand() { return std::make_unique<ListCommand>(); }
+
+}  // namespace tracer

@@ -1,0 +1,56 @@
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "absl/types/span.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/parser.h"
+
+namespace tracer {
+namespace {
+
+std::string Overview(absl::Span<const std::unique_ptr<Command>> commands) {
+  std::string text =
+      "tracer shows how often each function of a program ran, and for how long.\n\n"
+      "Usage: sudo tracer [OPTIONS] [--] COMMAND [ARGUMENTS]   (short for 'record')\n"
+      "       tracer SUBCOMMAND [OPTIONS]\n\n";
+  for (const auto& command : commands) {
+    const Command::Description description = command->Describe();
+    absl::StrAppendFormat(&text, "  %-7s %s\n", description.name, description.summary);
+  }
+  return text + "\n'tracer SUBCOMMAND --help' lists the options.\n";
+}
+
+int Main(std::vector<std::string> words) {
+  UseUtf8();
+  const std::array commands = {MakeRecordCommand(), MakeReportCommand(), MakeListCommand(),
+                               MakeDumpCommand(), MakeDoctorCommand()};
+  if (words.empty()) {
+    PrintAside(Overview(commands));
+    return kExitError;
+  }
+  if (words[0] == "help" && words.size() > 1) words = {words[1], "--help"};
+  if (words[0] == "-h" || words[0] == "--help" || words[0] == "help") {
+    return Print(Overview(commands)).ok() ? 0 : kExitError;
+  }
+  if (words[0] == "--version") return Print("tracer " TRACER_VERSION "\n").ok() ? 0 : kExitError;
+
+  const auto* named = std::ranges::find(
+      commands, words[0], [](const auto& command) { return command->Describe().name; });
+  if (named != commands.end()) words.erase(words.begin());
+  Command& command = named != commands.end() ? **named : *commands[0];
+  const absl::StatusOr<int> exit_code = ParseAndRun(command, std::move(words));
+  if (exit_code.ok()) return *exit_code;
+  PrintMessage(exit_code.status().message());
+  return ExitCodeOf(exit_code.status(), command.Describe().error_exit_code);
+}
+
+}  // namespace
+}  // namespace tracer
+
+int main(int argc, char** argv) { return tracer::Main({argv + 1, argv + argc}); }

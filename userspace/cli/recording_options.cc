@@ -1,0 +1,98 @@
+#include "cli/recording_options.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/units.h"
+
+namespace tracer {
+namespace {
+
+absl::StatusOr<uint32_t> ParsePositive(const std::string& text) { return ParseCount(text, 1); }
+
+Setter AppendEveryRule(std::vector<EveryRule>& rules) {
+  return [&rules](const std::string& text) -> absl::Status {
+    // The last one, since a name such as operator== has its own.
+    const size_t equals = text.rfind('=');
+    const bool has_pattern = equals != std::string::npos;
+    ASSIGN_OR_RETURN(const uint32_t every,
+                     ParsePositive(has_pattern ? text.substr(equals + 1) : text));
+    rules.push_back({has_pattern ? text.substr(0, equals) : "", every});
+    return absl::OkStatus();
+  };
+}
+
+absl::StatusOr<uint64_t> ParseRingBytes(const std::string& text) {
+  constexpr uint64_t kSmallest = 4 << 10;
+  constexpr uint64_t kLargest = 1 << 30;
+  ASSIGN_OR_RETURN(const uint64_t bytes, ParseBytes(text));
+  if (bytes < kSmallest || bytes > kLargest) {
+    return absl::InvalidArgumentError(absl::StrCat("'", text, "' is out of range; give 4K to 1G"));
+  }
+  return std::bit_ceil(bytes);
+}
+
+absl::StatusOr<uint32_t> ParseMaxContexts(const std::string& text) {
+  constexpr uint32_t kMost = 1 << 24;
+  ASSIGN_OR_RETURN(const uint32_t count, ParsePositive(text));
+  if (count <= kMost) return count;
+  return absl::InvalidArgumentError(absl::StrCat("'", text, "' is too many; give at most ", kMost));
+}
+
+}  // namespace
+
+std::vector<Option> PlanningOptions(RecordOptions& options) {
+  Selection& selection = options.plan.selection;
+  return {
+      {"-f,--function", "GLOB",
+       "Trace these functions, in any module. Without it: all of the executable and of its "
+       "libraries outside the system's folders",
+       AppendText(selection.functions)},
+      {"-x,--exclude", "GLOB", "Leave these functions out", AppendText(selection.excluded)},
+      {"-m,--module", "GLOB", "Only these modules, by path or file name",
+       AppendText(selection.modules)},
+      {"--every", "[GLOB=]N", "Count all calls, but time only every Nth",
+       AppendEveryRule(options.plan.every)},
+      {"--returns", "HOW",
+       "How exits are seen: auto (the cheapest safe way), ret, or uretprobe (may crash the target)",
+       SetChoice<Returns>(options.plan.returns, {{"auto", Returns::kAuto},
+                                                 {"ret", Returns::kRetSites},
+                                                 {"uretprobe", Returns::kUretprobes}})},
+      {"--links", "KIND", "auto, or attach as older kernels must: multi (6.6) or perf (6.1)",
+       SetChoice<LinkKind>(options.programs.links, {{"auto", LinkKind::kSession},
+                                                    {"multi", LinkKind::kMulti},
+                                                    {"perf", LinkKind::kPerfEvent}})},
+      {"--max-sites", "N", "Probe at most N instructions (with perf links, 500 by default)",
+       SetParsed(options.max_sites, ParsePositive)},
+  };
+}
+
+std::vector<Option> RecordingOptions(RecordOptions& options) {
+  std::vector<Option> all = PlanningOptions(options);
+  all.insert(
+      all.end(),
+      {
+          {"--exact", "", "Never detach a probe, whatever it costs", SetFlag(options.exact)},
+          {"--depth", "D", "Ignore calls under more than D traced frames",
+           SetParsed(options.programs.max_depth, ParsePositive)},
+          {"--min-duration", "TIME", "Keep shorter calls out of the file; totals stay whole",
+           SetParsed(options.min_duration_ns, ParseDurationNs)},
+          {"--no-events", "", "Keep all calls out of the file; totals stay whole",
+           SetFlag(options.keeps_calls, false)},
+          {"-d,--duration", "TIME", "Stop recording after a time such as 500ms or 10s",
+           SetParsed(options.duration_ns, ParseDurationNs)},
+          {"-o,--output", "FILE", "The trace file (tracer.trace)", SetText(options.output)},
+          {"--ready-file", "PATH", "Create this file once the probes are armed",
+           SetText(options.ready_file)},
+          {"--strict", "", "Fail at once if a pattern matches nothing", SetFlag(options.strict)},
+          {"--as-root", "", "Under sudo, run the command as root rather than as you",
+           SetFlag(options.as_root)},
+          {"--buffer-size", "BYTES", "The ring buffer's size (16M)",
+           SetParsed(options.programs.ring_bytes, ParseRingBytes)},
+          {"--max-contexts", "N", "The most nodes in the call tree (262144)",
+           SetParsed(options.programs.max_contexts, ParseMaxContexts)},
+      });
+  return all;
+}
+
+}  // namespace tracer

@@ -1,0 +1,73 @@
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/trace_arguments.h"
+#include "report/report.h"
+#include "tracefile/reader.h"
+
+namespace tracer {
+namespace {
+
+enum class Format { kText, kJson, kCsv };
+
+class ReportCommand : public Command {
+ public:
+  Description Describe() const override {
+    return {.name = "report",
+            .usage = "tracer report [OPTIONS] [TRACE]",
+            .summary = "Show the profile in a trace file."};
+  }
+
+  std::vector<Option> Options() override {
+    return {
+        {"--view", "VIEW", "flat (the default), tree or threads",
+         SetChoice<View>(
+             options_.view,
+             {{"flat", View::kFlat}, {"tree", View::kTree}, {"threads", View::kThreads}})},
+        {"--format", "FORMAT", "text (the default), json or csv",
+         SetChoice<Format>(
+             format_, {{"text", Format::kText}, {"json", Format::kJson}, {"csv", Format::kCsv}})},
+        {"--sort", "KEY", "exclusive, inclusive, calls, name, p50, p99 or max",
+         SetChoice<SortKey>(options_.sort, {{"exclusive", SortKey::kExclusive},
+                                            {"inclusive", SortKey::kInclusive},
+                                            {"calls", SortKey::kCalls},
+                                            {"name", SortKey::kName},
+                                            {"p50", SortKey::kP50},
+                                            {"p99", SortKey::kP99},
+                                            {"max", SortKey::kMax}})},
+        {"--limit", "N", "At most N rows; 0 for all, which is the default",
+         SetParsed(options_.limit, [](const std::string& text) { return ParseCount(text, 0); })},
+        {"-f,--function", "GLOB", "Only these functions; in the tree, with their callers",
+         AppendText(options_.patterns)},
+        {"--all", "", "Also list the functions that were never called",
+         SetFlag(options_.with_uncalled)},
+    };
+  }
+
+  absl::StatusOr<int> Run(const Arguments& arguments) override {
+    if (options_.limit == 0U) options_.limit.reset();
+    ASSIGN_OR_RETURN(const Trace trace, ReadTrace(TracePath(arguments)));
+    RETURN_IF_ERROR(CheckPatterns(options_.patterns, trace.profile));
+    const ReportRows rows(trace.profile, options_);
+    if (format_ == Format::kText)
+      RETURN_IF_ERROR(Print(TextReport(rows, TextStyle::For(STDOUT_FILENO))));
+    if (format_ == Format::kJson) RETURN_IF_ERROR(Print(JsonReport(rows)));
+    if (format_ == Format::kCsv) RETURN_IF_ERROR(Print(CsvReport(rows)));
+    RETURN_IF_ERROR(trace.damage);
+    if (format_ == Format::kCsv) WarnOfGaps(trace.profile);
+    return 0;
+  }
+
+ private:
+  ReportOptions options_;
+  Format format_ = Format::kText;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeReportCommand() { return std::make_unique<ReportCommand>(); }
+
+}  // namespace tracer

@@ -1,0 +1,126 @@
+#include "code/call_graph.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/match.h"
+#include "code/stack_use.h"
+
+namespace tracer {
+namespace {
+
+// The kernel keeps 64 pending uretprobes a thread. This leaves room for nested signal handlers.
+constexpr int kMaxCallDepth = 16;
+constexpr size_t kMaxClosureSize = 256;
+
+// The import that the PLT entry at `address` jumps to; empty if there is no such entry.
+absl::string_view ImportBehindStub(const Module& module, uint64_t address) {
+  const bool in_plt = std::ranges::any_of(module.file().sections(), [&](const ElfSection& section) {
+    return section.range().Contains(address) && absl::StartsWith(section.name, ".plt");
+  });
+  if (!in_plt) return "";
+  std::optional<Instruction> jump = Decode(module.file().BytesAt(address), address);
+  // An `endbr64` may come first.
+  if (jump && jump->flow == Flow::kNext)
+    jump = Decode(module.file().BytesAt(jump->end()), jump->end());
+  if (!jump || jump->flow != Flow::kIndirectJump) return "";
+  return module.symbols().SymbolInSlot(jump->FixedAddress().value_or(0));
+}
+
+// Position-dependent code indexes a table of addresses within the function.
+bool UsesAbsoluteTable(const Module& module, const FunctionBody& body, const Instruction& load) {
+  if (!load.memory || load.memory->base != Register::kNone) return false;
+  const absl::Span<const uint8_t> table = module.file().BytesAt(load.memory->displacement);
+  uint64_t entry = 0;
+  if (table.size() < sizeof(entry)) return false;
+  std::memcpy(&entry, table.data(), sizeof(entry));
+  return entry != body.range().start && body.Contains(entry);
+}
+
+bool IsJumpTable(const Module& module, const FunctionBody& body, const Instruction& jump) {
+  if (jump.untracked_jump) return true;
+  if (jump.memory) return UsesAbsoluteTable(module, body, jump);
+  constexpr size_t kLookBack = 8;
+  const size_t index = &jump - body.instructions().data();
+  for (size_t back = 1; back <= std::min(index, kLookBack); ++back) {
+    const Instruction& earlier = body.instructions()[index - back];
+    if (earlier.flow != Flow::kNext) break;
+    if (!earlier.Writes(jump.first)) continue;
+    // Position-independent code adds an entry to the table's address. No function pointer is a sum.
+    return (earlier.operation == Operation::kAdd && earlier.second != Register::kNone) ||
+           UsesAbsoluteTable(module, body, earlier);
+  }
+  return false;
+}
+
+}  // namespace
+
+Destination DestinationOf(const Module& module, const Instruction& transfer) {
+  if (transfer.flow == Flow::kIndirectCall || transfer.flow == Flow::kIndirectJump) {
+    return {.import = module.symbols().SymbolInSlot(transfer.FixedAddress().value_or(0))};
+  }
+  if (module.symbols().FunctionAt(transfer.target) == nullptr) {
+    const absl::string_view import = ImportBehindStub(module, transfer.target);
+    if (!import.empty()) return {.import = import};
+  }
+  return {.address = transfer.target};
+}
+
+std::vector<const Instruction*> TailJumps(const Module& module, const FunctionBody& body) {
+  std::vector<const Instruction*> jumps;
+  for (const Instruction& instruction : body.instructions()) {
+    if ((instruction.IsDirectJump() && !body.Contains(instruction.target)) ||
+        (instruction.flow == Flow::kIndirectJump && !IsJumpTable(module, body, instruction) &&
+         !module.unwind_table().FrameIsSetUp(instruction.address))) {
+      jumps.push_back(&instruction);
+    }
+  }
+  return jumps;
+}
+
+const CallClosure* CallGraph::ClosureAt(uint64_t start, int nesting) {
+  if (const auto known = closures_.find(start); known != closures_.end()) {
+    return known->second ? &*known->second : nullptr;
+  }
+  if (nesting >= kMaxCallDepth) return nullptr;
+  const absl::StatusOr<FunctionBody> body = FunctionBody::Decode(module_, start);
+  if (body.ok()) return Analyse(*body, nesting);
+  closures_[start] = std::nullopt;
+  return nullptr;
+}
+
+const CallClosure* CallGraph::Analyse(const FunctionBody& body, int nesting) {
+  // The entry stays empty meanwhile, which is the right answer for recursion.
+  const auto [entry, is_new] = closures_.try_emplace(body.range().start);
+  std::optional<CallClosure>& result = entry->second;
+  if (!is_new) return result ? &*result : nullptr;
+
+  std::vector<const Instruction*> transfers = TailJumps(module_, body);
+  for (const Instruction& instruction : body.instructions()) {
+    if (instruction.operation == Operation::kSystemCall) return nullptr;
+    if (instruction.IsCall()) transfers.push_back(&instruction);
+  }
+  CallClosure closure;
+  for (const Instruction* transfer : transfers) {
+    const Destination destination = DestinationOf(module_, *transfer);
+    if (!destination.import.empty()) {
+      closure.imports.insert(destination.import);
+      continue;
+    }
+    const CallClosure* callee =
+        destination.address ? ClosureAt(*destination.address, nesting + 1) : nullptr;
+    if (callee == nullptr) return nullptr;
+    closure.functions.insert(*destination.address);
+    closure.functions.insert(callee->functions.begin(), callee->functions.end());
+    closure.imports.insert(callee->imports.begin(), callee->imports.end());
+    closure.depth = std::max(closure.depth, callee->depth + 1);
+  }
+  if (closure.depth > kMaxCallDepth || closure.functions.size() > kMaxClosureSize ||
+      !KeepsToOwnFrame(body)) {
+    return nullptr;
+  }
+  result = std::move(closure);
+  return &*result;
+}
+
+}  // namespace tracer

@@ -1,0 +1,95 @@
+// One x86-64 instruction, reduced to what placing probes needs.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/types/span.h"
+
+namespace tracer {
+
+// General registers, numbered as instructions encode them.
+enum class Register : uint8_t {
+  // clang-format off
+  kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi, kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15,
+  // clang-format on
+  kRip,
+  kNone,
+};
+
+using RegisterSet = uint32_t;
+constexpr RegisterSet Only(Register reg) { return 1U << static_cast<int>(reg); }
+
+enum class Flow : uint8_t {
+  kNext,
+  kJump,
+  kConditionalJump,
+  kIndirectJump,
+  kCall,
+  kIndirectCall,
+  kReturn,
+  kStop,
+};
+
+enum class Operation : uint8_t {
+  kPush,
+  kPop,
+  kMove,
+  kLoadAddress,
+  kAdd,
+  kSubtract,
+  kLeave,
+  kPadding,
+  kSystemCall,
+  kOther,
+};
+
+// What the kernel does when a probe on the instruction is hit.
+enum class ProbeHandling : uint8_t {
+  kEmulated,
+  kSingleStepped,  // About four times the cost.
+  kRefused,        // By the kernel, or by us because some kernel gets it wrong.
+};
+
+struct MemoryOperand {
+  Register base = Register::kNone;
+  Register index = Register::kNone;
+  uint8_t scale = 0;
+  int64_t displacement = 0;
+};
+
+struct Instruction {
+  uint64_t address = 0;
+  uint64_t target = 0;  // Of a direct jump or call.
+  std::optional<MemoryOperand> memory;
+  std::optional<int64_t> immediate;
+  RegisterSet reads = 0;  // Not counting those that only form an address.
+  RegisterSet writes = 0;
+  uint8_t length = 0;
+  std::optional<uint8_t> condition;  // The low four bits of a jcc opcode.
+  Flow flow = Flow::kNext;
+  Operation operation = Operation::kOther;
+  ProbeHandling handling = ProbeHandling::kSingleStepped;
+  Register first = Register::kNone;  // Operands that are registers, in Intel order.
+  Register second = Register::kNone;
+  bool untracked_jump = false;  // `notrack`: compilers mark jump tables with it.
+  bool unlikely = false;        // No compiler emits it, so these bytes are probably data.
+
+  uint64_t end() const { return address + length; }
+  bool Writes(Register reg) const { return (writes & Only(reg)) != 0; }
+  bool Reads(Register reg) const { return (reads & Only(reg)) != 0; }
+  bool CanBeProbed() const { return handling != ProbeHandling::kRefused; }
+  bool IsCall() const { return flow == Flow::kCall || flow == Flow::kIndirectCall; }
+  bool IsDirectJump() const { return flow == Flow::kJump || flow == Flow::kConditionalJump; }
+  bool FallsThrough() const {
+    return flow == Flow::kNext || flow == Flow::kConditionalJump || IsCall();
+  }
+
+  // The address of a RIP-relative or absolute memory operand.
+  std::optional<uint64_t> FixedAddress() const;
+};
+
+// Decodes the start of `bytes`, which lie at `address`.
+std::optional<Instruction> Decode(absl::Span<const uint8_t> bytes, uint64_t address);
+
+}  // namespace tracer

@@ -1,0 +1,119 @@
+#include "code/sites.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "code/stack_use.h"
+
+namespace tracer {
+namespace {
+
+// How far the entry site may move for speed alone.
+constexpr size_t kMaxPassedInstructions = 6;
+
+constexpr RegisterSet kArguments = Only(Register::kRdi) | Only(Register::kRsi) |
+                                   Only(Register::kRdx) | Only(Register::kRcx) |
+                                   Only(Register::kR8) | Only(Register::kR9);
+
+// It takes no time, cannot fault, and leaves the arguments as they were passed.
+bool IsNoRealWork(const Instruction& instruction) {
+  return (instruction.writes & kArguments) == 0 &&
+         (!instruction.memory || instruction.operation == Operation::kLoadAddress) &&
+         (instruction.CanBeProbed() || instruction.operation == Operation::kPadding);
+}
+
+// The lowest address from the function's start on that a direct jump leads to.
+uint64_t FirstJumpTarget(const FunctionBody& body) {
+  uint64_t first = body.range().end;
+  for (const Instruction& instruction : body.instructions()) {
+    if (instruction.IsDirectJump() && instruction.target >= body.range().start) {
+      first = std::min(first, instruction.target);
+    }
+  }
+  return first;
+}
+
+// The first site that can be probed, then those after it that would serve as well.
+std::vector<EntrySite> EntryCandidates(const FunctionBody& body) {
+  const uint64_t first_target = FirstJumpTarget(body);
+  const bool has_table =
+      std::ranges::count(body.instructions(), Flow::kIndirectJump, &Instruction::flow) > 0;
+  std::vector<EntrySite> candidates;
+  int64_t stack_offset = 0;
+  size_t passed = 0;
+  for (const Instruction& instruction : body.StraightRun(body.range().start)) {
+    const bool in_loop = instruction.address >= first_target;
+    if (in_loop && !candidates.empty() && candidates.front().address < first_target) break;
+    // A jump table may lead to any instruction but those that set up the frame.
+    const bool may_be_case = has_table && StackGrowth(instruction) <= 0;
+    if (instruction.CanBeProbed() && (candidates.empty() || !may_be_case)) {
+      candidates.push_back({
+          .address = instruction.address,
+          .stack_offset = static_cast<uint32_t>(stack_offset),
+          // An emulated call bypasses the shadow stack on kernels that have one.
+          .emulated = instruction.handling == ProbeHandling::kEmulated && !instruction.IsCall(),
+          .repeats = in_loop || may_be_case,
+      });
+    }
+    const std::optional<int64_t> growth = StackGrowth(instruction);
+    if (!growth || *growth < 0) break;
+    stack_offset += *growth;
+    if (!candidates.empty() && (!IsNoRealWork(instruction) || ++passed > kMaxPassedInstructions)) {
+      break;
+    }
+  }
+  return candidates;
+}
+
+// The first emulated one, or else the first.
+std::optional<EntrySite> Cheapest(const std::vector<EntrySite>& candidates) {
+  if (candidates.empty()) return std::nullopt;
+  const auto emulated = std::ranges::find_if(candidates, &EntrySite::emulated);
+  return emulated == candidates.end() ? candidates.front() : *emulated;
+}
+
+JumpRule RuleOf(const Instruction& jump) {
+  if (jump.IsDirectJump()) {
+    return {.operand = {.base = Register::kRip,
+                        .displacement = static_cast<int64_t>(jump.target - jump.address)},
+            .condition = jump.condition};
+  }
+  if (!jump.memory) return {.operand = {.base = jump.first}};
+  JumpRule rule{.operand = *jump.memory, .in_memory = true};
+  if (rule.operand.base == Register::kRip) rule.operand.displacement += jump.length;
+  return rule;
+}
+
+}  // namespace
+
+absl::StatusOr<EntrySites> FindEntrySites(const FunctionBody& body) {
+  std::vector<EntrySite> candidates = EntryCandidates(body);
+  const std::optional<EntrySite> cheapest = Cheapest(candidates);
+  if (!cheapest) {
+    return absl::FailedPreconditionError("none of its first instructions can be probed safely");
+  }
+  std::erase_if(candidates, [](const EntrySite& site) { return site.stack_offset != 0; });
+  return EntrySites{*cheapest, Cheapest(candidates)};
+}
+
+absl::StatusOr<std::vector<ExitSite>> FindExitSites(const Module& module,
+                                                    const FunctionBody& body) {
+  std::vector<const Instruction*> exits = TailJumps(module, body);
+  for (const Instruction& instruction : body.instructions()) {
+    if (instruction.flow == Flow::kReturn) exits.push_back(&instruction);
+  }
+  std::vector<ExitSite> sites;
+  for (const Instruction* exit : exits) {
+    if (!exit->CanBeProbed()) {
+      return absl::FailedPreconditionError(
+          absl::StrFormat("its exit at %+d is an instruction that cannot be probed safely",
+                          static_cast<int64_t>(exit->address - body.range().start)));
+    }
+    ExitSite site{exit->address, exit->handling == ProbeHandling::kEmulated};
+    if (exit->flow != Flow::kReturn) site.jump = {RuleOf(*exit), DestinationOf(module, *exit)};
+    sites.push_back(site);
+  }
+  return sites;
+}
+
+}  // namespace tracer

@@ -1,0 +1,234 @@
+#include "plan/planner.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "absl/container/flat_hash_set.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "plan/tail_calls.h"
+#include "plan/uretprobe_safety.h"
+
+namespace tracer {
+namespace {
+
+absl::Status CheckKind(const SelectedFunction& function) {
+  if (function.module->IsGo()) {
+    return absl::FailedPreconditionError("Go moves its stacks, so its calls cannot be paired");
+  }
+  if (function.symbol->resolver) {
+    return absl::FailedPreconditionError(
+        "it is an IFUNC, whose code is picked at run time; select its implementations");
+  }
+  if (function.name == "__restore_rt") {
+    return absl::FailedPreconditionError("unwinders recognise it by its bytes");
+  }
+  return absl::OkStatus();
+}
+
+uint32_t EveryFor(const SelectedFunction& function, absl::Span<const EveryRule> rules) {
+  uint32_t general = 1;
+  std::optional<uint32_t> specific;
+  for (const EveryRule& rule : rules) {
+    if (rule.pattern.empty()) {
+      general = rule.every;
+      continue;
+    }
+    for (const absl::string_view name : function.symbol->names) {
+      if (MatchesAny(rule.pattern, Spellings(name))) specific = rule.every;
+    }
+  }
+  return specific.value_or(general);
+}
+
+class Planner {
+ public:
+  Planner(absl::Span<const Module* const> modules, const PlanOptions& options,
+          const PlanLimits& limits)
+      : modules_(modules),
+        options_(options),
+        limits_(limits),
+        why_unsafe_(WhyUretprobesAreUnsafe(modules, limits.has_seccomp_filter)) {}
+
+  ProbePlan Run() {
+    SelectionResult selection = Select(modules_, options_.selection);
+    plan_.unmatched = std::move(selection.unmatched);
+    if (selection.functions.empty()) return std::move(plan_);
+    for (const Module* module : modules_) AddStackMoves(*module, FindRuntimeStackMoves(*module));
+    for (const SelectedFunction& selected : selection.functions) {
+      absl::StatusOr<PlannedFunction> function = PlanFunction(selected);
+      if (function.ok()) {
+        plan_.functions.push_back(*std::move(function));
+      } else {
+        plan_.skipped.push_back({selected, std::string(function.status().message())});
+      }
+    }
+    const size_t sites_left = KeepWhatFits();
+    const TracedFunctions traced(plan_.functions);
+    MarkLeaves(traced);
+    MarkJumpsToTraced(traced, plan_.functions);
+    AddReturnSites(modules_, traced, sites_left, plan_.functions);
+    AddWarnings(selection.functions);
+    return std::move(plan_);
+  }
+
+ private:
+  absl::StatusOr<PlannedFunction> PlanFunction(const SelectedFunction& selected) {
+    RETURN_IF_ERROR(CheckKind(selected));
+    const Module& module = *selected.module;
+    ASSIGN_OR_RETURN(const FunctionBody body,
+                     FunctionBody::Decode(module, selected.symbol->range.start));
+    AddStackMoves(module, FindStackMoves(body));
+    ASSIGN_OR_RETURN(const EntrySites entries, FindEntrySites(body));
+    PlannedFunction function{.selected = selected,
+                             .range = body.range(),
+                             .every = EveryFor(selected, options_.every),
+                             .entry = entries.cheapest};
+    if (entries.for_uretprobe && WantsUretprobe(module, body, *entries.for_uretprobe)) {
+      function.entry = *entries.for_uretprobe;
+      function.uses_uretprobe = true;
+      return function;
+    }
+    ASSIGN_OR_RETURN(const std::vector<ExitSite> exits, FindExitSites(module, body));
+    for (const ExitSite& exit : exits) function.exits.push_back({exit});
+    return function;
+  }
+
+  bool WantsUretprobe(const Module& module, const FunctionBody& body, const EntrySite& entry) {
+    const bool forced = options_.returns == Returns::kUretprobes;
+    if (options_.returns == Returns::kRetSites) return false;
+    // Only a session can decline the uretprobe when a loop passes the entry again.
+    if (!limits_.has_session_links && (!forced || entry.repeats)) return false;
+    const CallClosure* closure =
+        why_unsafe_ ? nullptr
+                    : call_graphs_.try_emplace(&module, module).first->second.ClosureOf(body);
+    const bool safe = closure != nullptr && ImportsAreHarmless(*closure, modules_);
+    if (safe) closures_[{&module, body.range().start}] = closure;
+    if (forced && !safe) ++risky_uretprobes_;
+    // A lone `ret` is entry and exit in one trap.
+    return forced || (safe && body.At(entry.address)->flow != Flow::kReturn);
+  }
+
+  void AddStackMoves(const Module& module, absl::Span<const StackMove> moves) {
+    for (const StackMove& move : moves) {
+      if (landings_.emplace(&module, move.land_address).second) {
+        plan_.stack_moves.push_back({&module, move});
+      }
+    }
+  }
+
+  // Prefers `main`, then large functions, which tend to hold the time. Returns the sites left.
+  size_t KeepWhatFits() {
+    const auto rank = [this](size_t index) {
+      const PlannedFunction& function = plan_.functions[index];
+      return std::pair(function.selected.name == "main", function.range.size());
+    };
+    std::vector<size_t> order(plan_.functions.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), rank);
+
+    size_t sites_left = limits_.max_sites;
+    std::vector<size_t> fitting;
+    for (const size_t index : order) {
+      const PlannedFunction& function = plan_.functions[index];
+      if (fitting.size() == limits_.max_functions) {
+        Skip(function, Counted(limits_.max_functions, "function"), "");
+      } else if (function.site_count() > sites_left) {
+        Skip(function, Counted(limits_.max_sites, "probe"), limits_.why_max_sites);
+      } else {
+        sites_left -= function.site_count();
+        fitting.push_back(index);
+      }
+    }
+    std::ranges::sort(fitting);
+    std::vector<PlannedFunction> kept;
+    kept.reserve(fitting.size());
+    for (const size_t index : fitting) kept.push_back(std::move(plan_.functions[index]));
+    plan_.functions = std::move(kept);
+    return sites_left;
+  }
+
+  void Skip(const PlannedFunction& function, absl::string_view limit, absl::string_view why) {
+    plan_.skipped.push_back({function.selected, absl::StrCat("it is beyond the limit of ", limit,
+                                                             why, "; select fewer with -f")});
+  }
+
+  void MarkLeaves(const TracedFunctions& traced) {
+    for (PlannedFunction& function : plan_.functions) {
+      const Module& module = *function.selected.module;
+      const auto found = closures_.find(std::pair(&module, function.range.start));
+      if (found == closures_.end() || !limits_.has_session_links || function.entry.repeats)
+        continue;
+      const CallClosure& closure = *found->second;
+      function.may_skip_frame =
+          std::ranges::none_of(closure.functions,
+                               [&](uint64_t callee) { return traced.Find(module, {callee}); }) &&
+          std::ranges::none_of(closure.imports, [&](absl::string_view callee) {
+            return traced.Find(module, {.import = callee});
+          });
+    }
+  }
+
+  void AddWarnings(absl::Span<const SelectedFunction> selected) {
+    for (const EveryRule& rule : options_.every) {
+      const auto matches = [&rule](const SelectedFunction& function) {
+        return EveryFor(function, {{rule.pattern, 0}}) == 0;
+      };
+      if (std::ranges::none_of(selected, matches)) {
+        plan_.unmatched.push_back({.option = "--every", .pattern = rule.pattern});
+      }
+    }
+    if (risky_uretprobes_ > 0) {
+      plan_.warnings.push_back(
+          absl::StrCat("--returns uretprobe may crash the target: ",
+                       why_unsafe_.value_or(absl::StrCat(Counted(risky_uretprobes_, "function"),
+                                                         " may unwind, switch or read the stack")),
+                       "; --returns auto is safe"));
+    }
+    const Module& executable = *modules_.front();
+    if (options_.selection.functions.empty() && options_.selection.modules.empty() &&
+        executable.symbols().stripped()) {
+      plan_.warnings.push_back(absl::StrCat(
+          FileName(executable.path()),
+          " is stripped, so only exported functions are traced; an unstripped build shows all"));
+    }
+  }
+
+  const absl::Span<const Module* const> modules_;
+  const PlanOptions& options_;
+  const PlanLimits& limits_;
+  const std::optional<std::string> why_unsafe_;
+  ProbePlan plan_;
+  std::map<const Module*, CallGraph> call_graphs_;
+  absl::flat_hash_map<std::pair<const Module*, uint64_t>, const CallClosure*> closures_;
+  absl::flat_hash_set<std::pair<const Module*, uint64_t>> landings_;
+  size_t risky_uretprobes_ = 0;
+};
+
+}  // namespace
+
+ProbePlan PlanProbes(absl::Span<const Module* const> modules, const PlanOptions& options,
+                     const PlanLimits& limits) {
+  return Planner(modules, options, limits).Run();
+}
+
+absl::Status ExplainEmptyPlan(const ProbePlan& plan, const Module& executable) {
+  if (!plan.skipped.empty()) {
+    const UnplannedFunction& first = plan.skipped.front();
+    return absl::FailedPreconditionError(
+        absl::StrCat("no selected function can be probed; ", Demangle(first.selected.name), ": ",
+                     first.reason, " ('tracer list' gives every reason)"));
+  }
+  if (!plan.unmatched.empty()) return absl::NotFoundError(plan.unmatched.front().Describe());
+  if (executable.symbols().stripped()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(executable.path(), " has no function symbols because it was stripped; ",
+                     "use an unstripped build, or select library functions with -f or -m"));
+  }
+  return absl::NotFoundError("the selection leaves no function; exclude fewer with -x");
+}
+
+}  // namespace tracer

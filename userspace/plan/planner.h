@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "plan/probe_plan.h"
+#include "plan/selection.h"
+
+namespace tracer {
+
+enum class Returns { kAuto, kRetSites, kUretprobes };
+
+struct EveryRule {
+  std::string pattern;  // Empty for all functions.
+  uint32_t every = 1;
+};
+
+// What the user asked for.
+struct PlanOptions {
+  Selection selection;
+  std::vector<EveryRule> every;  // The last matching pattern wins, and beats a bare number.
+  Returns returns = Returns::kAuto;
+};
+
+// What the kernel and the process allow.
+struct PlanLimits {
+  bool has_session_links = false;
+  bool has_seccomp_filter = false;
+  size_t max_functions = 0;
+  size_t max_sites = 0;
+  std::string why_max_sites;  // Completes the reason of a function that does not fit.
+};
+
+// The first module is the executable.
+ProbePlan PlanProbes(absl::Span<const Module* const> modules, const PlanOptions& options,
+                     const PlanLimits& limits);
+
+// The error to give for a plan that probes nothing.
+absl::Status ExplainEmptyPlan(const ProbePlan& plan, const Module& executable);
+
+}  // namespace tracer

@@ -1,0 +1,60 @@
+// Where the probes go. A plan points into the modules that it was made from.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "binary/module.h"
+#include "code/sites.h"
+#include "code/stack_moves.h"
+#include "plan/selection.h"
+
+namespace tracer {
+
+struct CodeAddress {
+  const Module* module = nullptr;
+  uint64_t address = 0;
+};
+
+struct PlannedExit {
+  ExitSite site;
+  // The jump gets to a traced function, but through a PLT entry or an untraced function.
+  bool reaches_traced = false;
+};
+
+struct PlannedFunction {
+  SelectedFunction selected;
+  AddressRange range;
+  uint32_t every = 1;
+  EntrySite entry;
+  bool uses_uretprobe = false;
+  bool may_skip_frame = false;  // It calls nothing that is traced.
+  std::vector<PlannedExit> exits;
+  // Where its callers go on. They end a call that left by a jump into untraced code.
+  std::vector<CodeAddress> return_sites;
+
+  size_t site_count() const {
+    return 1 + (uses_uretprobe ? 1 : exits.size()) + return_sites.size();
+  }
+};
+
+struct UnplannedFunction {
+  SelectedFunction selected;
+  std::string reason;
+};
+
+struct PlannedStackMove {
+  const Module* module = nullptr;
+  StackMove move;
+};
+
+struct ProbePlan {
+  std::vector<PlannedFunction> functions;
+  std::vector<UnplannedFunction> skipped;
+  std::vector<PlannedStackMove> stack_moves;
+  std::vector<UnmatchedPattern> unmatched;
+  std::vector<std::string> warnings;
+};
+
+}  // namespace tracer

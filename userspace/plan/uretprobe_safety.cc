@@ -1,0 +1,133 @@
+#include "plan/uretprobe_safety.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+
+namespace tracer {
+namespace {
+
+using Names = absl::Span<const absl::string_view>;
+
+// These libraries do what follows only when the program asks them to.
+constexpr auto kRuntimeLibraries = std::to_array<absl::string_view>(
+    {"libc.so", "libc-2", "ld-linux", "ld-2", "ld-musl", "libm.so", "libpthread", "libdl.so",
+     "librt.so", "libgcc_s.so", "libstdc++.so", "libc++.so", "libc++abi.so"});
+
+constexpr auto kUnsafeAlone = std::to_array<absl::string_view>({
+    // Code that is not known yet.
+    "dlopen",
+    "dlmopen",
+    "dlsym",
+    "dlvsym",
+    // The kernel takes pending returns below a handler's stack for stale, and drops them.
+    "sigaltstack",
+    // Unwinds from a signal handler.
+    "pthread_cancel",
+    // May install a seccomp filter, which some kernels apply to the uretprobe system call.
+    "prctl",
+    "syscall",
+    "seccomp_load",
+});
+
+constexpr auto kSetsHandlers = std::to_array<absl::string_view>(
+    {"sigaction", "__sigaction", "signal", "sigset", "bsd_signal", "sysv_signal", "__sysv_signal"});
+
+constexpr auto kLeavesOrWalksStack = std::to_array<absl::string_view>(
+    {"backtrace", "_Unwind_Backtrace", "unw_backtrace", "unw_step", "_ULx86_64_step",
+     "_Ux86_64_step", "__cxa_throw", "_Unwind_Resume", "_Unwind_RaiseException",
+     "_Unwind_ForcedUnwind", "pthread_exit", "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk",
+     "swapcontext", "setcontext"});
+
+constexpr auto kHarmlessImports = std::to_array<absl::string_view>({"memcpy",
+                                                                    "memmove",
+                                                                    "memset",
+                                                                    "memcmp",
+                                                                    "bcmp",
+                                                                    "memchr",
+                                                                    "strlen",
+                                                                    "strnlen",
+                                                                    "strcmp",
+                                                                    "strncmp",
+                                                                    "strchr",
+                                                                    "strrchr",
+                                                                    "strcpy",
+                                                                    "strncpy",
+                                                                    "strstr",
+                                                                    "__memcpy_chk",
+                                                                    "__memset_chk",
+                                                                    "sqrt",
+                                                                    "sqrtf",
+                                                                    "sin",
+                                                                    "cos",
+                                                                    "tan",
+                                                                    "sincos",
+                                                                    "exp",
+                                                                    "log",
+                                                                    "log2",
+                                                                    "pow",
+                                                                    "fmod",
+                                                                    "floor",
+                                                                    "ceil",
+                                                                    "clock_gettime",
+                                                                    "gettimeofday",
+                                                                    "time",
+                                                                    "sleep",
+                                                                    "usleep",
+                                                                    "nanosleep",
+                                                                    "clock_nanosleep",
+                                                                    "__errno_location",
+                                                                    "__stack_chk_fail"});
+
+bool IsRuntime(const Module& module) {
+  return std::ranges::any_of(kRuntimeLibraries, [&](absl::string_view prefix) {
+    return absl::StartsWith(FileName(module.path()), prefix);
+  });
+}
+
+// "app uses dlopen", for the first such use outside the runtime libraries.
+std::optional<std::string> FindUse(absl::Span<const Module* const> modules, Names names) {
+  for (const Module* module : modules) {
+    if (IsRuntime(*module)) continue;
+    for (const absl::string_view name : names) {
+      if (module->symbols().Imports(name) || module->symbols().FindFunction(name) != nullptr) {
+        return absl::StrCat(FileName(module->path()), " uses ", name);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> WhyUretprobesAreUnsafe(absl::Span<const Module* const> modules,
+                                                  bool has_seccomp_filter) {
+  if (has_seccomp_filter) return "the process has a seccomp filter";
+  for (const Module* module : modules) {
+    if (module->IsGo()) return absl::StrCat(FileName(module->path()), " is written in Go");
+  }
+  const Module& first = *modules.front();
+  if (first.file().Interpreter().empty()) {
+    return absl::StrCat(FileName(first.path()), " does not show what it asks of the system");
+  }
+  if (std::optional<std::string> use = FindUse(modules, kUnsafeAlone)) return use;
+  const std::optional<std::string> handles = FindUse(modules, kSetsHandlers);
+  const std::optional<std::string> walks = FindUse(modules, kLeavesOrWalksStack);
+  if (handles && walks) return absl::StrCat(*handles, " and ", *walks);
+  return std::nullopt;
+}
+
+bool ImportsAreHarmless(const CallClosure& closure, absl::Span<const Module* const> modules) {
+  return std::ranges::all_of(closure.imports, [&](absl::string_view name) {
+    const auto overrides = [name](const Module* module) {
+      return module->symbols().FindFunction(name) != nullptr && !IsRuntime(*module);
+    };
+    return std::ranges::count(kHarmlessImports, name) > 0 &&
+           std::ranges::none_of(modules, overrides);
+  });
+}
+
+}  // namespace tracer

@@ -1,0 +1,24 @@
+// What this kernel lets this user do, found out by trying.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "plan/planner.h"
+#include "probes/links.h"
+
+namespace tracer {
+
+// Whether tracing programs may be loaded at all.
+absl::Status CheckPrivileges();
+
+absl::Status CheckKernelTypes();
+
+// The cheapest kind that works. Needs privileges.
+absl::StatusOr<LinkKind> BestLinkKind();
+
+// What a plan must keep to with these links. `max_sites` overrules the usual limit.
+PlanLimits LimitsFor(LinkKind kind, std::optional<uint32_t> max_sites);
+
+// Keeps libbpf's log off the terminal, unless TRACER_BPF_LOG is set.
+void SilenceLibbpf();
+
+}  // namespace tracer

@@ -1,0 +1,169 @@
+#include "probes/link_holders.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <climits>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <future>
+#include <latch>
+#include <mutex>
+#include <thread>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/files.h"
+#include "base/status.h"
+
+namespace tracer {
+namespace {
+
+// At some 45 ms a link, 5,000 links then close in well under a second.
+constexpr size_t kMaxHolders = 384;
+
+// Gives the calling thread a descriptor table that holds only `kept`, which is sorted.
+void KeepOnly(absl::Span<const int> kept) {
+  // If the table stayed shared, closing would take descriptors from under the other threads.
+  if (unshare(CLONE_FILES) != 0) return;
+  unsigned first = 0;
+  for (const int fd : kept) {
+    if (first < static_cast<unsigned>(fd)) close_range(first, fd - 1, 0);
+    first = fd + 1;
+  }
+  close_range(first, UINT_MAX, 0);
+}
+
+absl::StatusOr<std::vector<UniqueFd>> CreateGroup(const LinkGroup& group) {
+  std::vector<UniqueFd> all;
+  for (const LinkRequest& request : group) {
+    ASSIGN_OR_RETURN(std::vector<UniqueFd> links, CreateLinks(request));
+    std::ranges::move(links, std::back_inserter(all));
+  }
+  return all;
+}
+
+}  // namespace
+
+// A thread and the links in its descriptor table. Only that thread touches them.
+class LinkHolders::Holder {
+ public:
+  explicit Holder(absl::Span<const int> program_fds)
+      : thread_([this, program_fds] { Serve(program_fds); }) {}
+  Holder(const Holder&) = delete;
+  Holder& operator=(const Holder&) = delete;
+  ~Holder() { thread_.join(); }
+
+  // An empty task ends the thread.
+  void Post(std::function<void()> task) {
+    const std::lock_guard lock(mutex_);
+    tasks_.push_back(std::move(task));
+    posted_.notify_one();
+  }
+
+  absl::StatusOr<LinkGroupId> Add(LinkGroupId id, const LinkGroup& group) {
+    ASSIGN_OR_RETURN(links_[id], CreateGroup(group));
+    return id;
+  }
+
+  // On a thread that shares the table, so that the next request need not wait.
+  void CloseAside(absl::Span<const LinkGroupId> ids) {
+    std::vector<std::vector<UniqueFd>> closing;
+    for (const LinkGroupId id : ids) {
+      if (auto group = links_.extract(id)) closing.push_back(std::move(group.mapped()));
+    }
+    std::erase_if(closers_, [](const std::future<void>& closer) {
+      return closer.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    });
+    closers_.push_back(std::async(std::launch::async,
+                                  [closing = std::move(closing)]() mutable { closing.clear(); }));
+  }
+
+  void CloseAll() { links_.clear(); }
+
+  // Whoever drops the last reference to a link waits for it, so let a child hold on longer.
+  void CloseInChild() {
+    absl::StatusOr<Pipe> done = MakePipe();
+    if (done.ok() && !links_.empty() && fork() == 0) {
+      done->write_end.Close();
+      setsid();
+      char byte = 0;
+      _exit(chdir("/") == 0 && read(done->read_end.get(), &byte, 1) == 0 ? 0 : 1);
+    }
+    CloseAll();
+  }
+
+ private:
+  void Serve(absl::Span<const int> program_fds) {
+    KeepOnly(program_fds);
+    while (const std::function<void()> task = NextTask()) task();
+    closers_.clear();
+  }
+
+  std::function<void()> NextTask() {
+    std::unique_lock lock(mutex_);
+    posted_.wait(lock, [this] { return !tasks_.empty(); });
+    std::function<void()> task = std::move(tasks_.front());
+    tasks_.pop_front();
+    return task;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  std::deque<std::function<void()>> tasks_;
+  absl::flat_hash_map<LinkGroupId, std::vector<UniqueFd>> links_;
+  std::vector<std::future<void>> closers_;
+  std::thread thread_;  // Last, since it uses the rest.
+};
+
+LinkHolders::LinkHolders(LinkKind kind, std::vector<int> program_fds)
+    : closes_slowly_(kind == LinkKind::kPerfEvent),
+      max_holders_(closes_slowly_ ? 1 : kMaxHolders),
+      program_fds_(std::move(program_fds)) {
+  std::ranges::sort(program_fds_);
+}
+
+LinkHolders::~LinkHolders() {
+  DetachAll();
+  for (const auto& holder : holders_) holder->Post(nullptr);
+  holders_.clear();
+}
+
+std::vector<absl::StatusOr<LinkGroupId>> LinkHolders::Attach(absl::Span<const LinkGroup> groups) {
+  std::vector<absl::StatusOr<LinkGroupId>> results(groups.size());
+  const LinkGroupId first = std::exchange(next_id_, next_id_ + groups.size());
+  const size_t busy = std::min(groups.size(), max_holders_);
+  std::latch done(static_cast<ptrdiff_t>(busy));
+  for (size_t start = 0; start < busy; ++start) {
+    const size_t index = (first + start) % max_holders_;
+    if (index == holders_.size()) holders_.push_back(std::make_unique<Holder>(program_fds_));
+    Holder* holder = holders_[index].get();
+    holder->Post([&, holder, start] {
+      for (size_t i = start; i < groups.size(); i += max_holders_) {
+        results[i] = holder->Add(first + i, groups[i]);
+      }
+      done.count_down();
+    });
+  }
+  done.wait();
+  return results;
+}
+
+void LinkHolders::Detach(absl::Span<const LinkGroupId> groups) {
+  absl::flat_hash_map<Holder*, std::vector<LinkGroupId>> by_holder;
+  for (const LinkGroupId id : groups) by_holder[holders_[id % max_holders_].get()].push_back(id);
+  for (auto& entry : by_holder) {
+    entry.first->Post(
+        [holder = entry.first, ids = std::move(entry.second)] { holder->CloseAside(ids); });
+  }
+}
+
+void LinkHolders::DetachAll() {
+  for (const auto& holder : holders_) {
+    holder->Post([this, holder = holder.get()] {
+      closes_slowly_ ? holder->CloseInChild() : holder->CloseAll();
+    });
+  }
+}
+
+}  // namespace tracer

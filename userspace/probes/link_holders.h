@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "probes/links.h"
+
+namespace tracer {
+
+// Links that come and go together, such as those of one function.
+using LinkGroup = std::vector<LinkRequest>;
+using LinkGroupId = uint64_t;
+
+// Keeps links open.
+//
+// Closing a link sleeps for a grace period, and the kernel closes a dead process's descriptors one
+// by one. So the links are spread over threads that each have a descriptor table of their own, and
+// close side by side, even after `kill -9`.
+class LinkHolders {
+ public:
+  // `program_fds` are all that requests may name.
+  LinkHolders(LinkKind kind, std::vector<int> program_fds);
+  LinkHolders(const LinkHolders&) = delete;
+  LinkHolders& operator=(const LinkHolders&) = delete;
+
+  // Waits until all links are closed. Perf events, which close slowly whatever is done, are left
+  // to a background process instead.
+  ~LinkHolders();
+
+  // One result for each group. A group that fails leaves no link.
+  std::vector<absl::StatusOr<LinkGroupId>> Attach(absl::Span<const LinkGroup> groups);
+
+  // These two return at once. A link's breakpoints go as soon as its turn to close comes.
+  void Detach(absl::Span<const LinkGroupId> groups);
+  void DetachAll();
+
+ private:
+  class Holder;
+
+  const bool closes_slowly_;
+  const size_t max_holders_;
+  std::vector<int> program_fds_;
+  std::vector<std::unique_ptr<Holder>> holders_;
+  LinkGroupId next_id_ = 0;
+};
+
+}  // namespace tracer

@@ -1,0 +1,46 @@
+// Attaching BPF programs to instructions. libbpf 1.1 has no API for multi links.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/unique_fd.h"
+
+namespace tracer {
+
+// Each is cheaper than the one before.
+enum class LinkKind {
+  kPerfEvent,  // One link a site, and slow to remove.
+  kMulti,      // Linux 6.6: many sites on one link.
+  kSession,    // Linux 6.13: also an entry probe with a uretprobe that it may decline.
+};
+
+// Values of enum bpf_attach_type that Debian 12's headers lack.
+constexpr int kAttachUprobeMulti = 48;
+constexpr int kAttachUprobeSession = 57;
+
+// Sites in one file that run one program, in one process.
+struct LinkRequest {
+  LinkKind kind = LinkKind::kMulti;
+  int program_fd = -1;
+  std::string path;
+  std::vector<uint64_t> file_offsets;
+  std::vector<uint64_t> cookies;
+  pid_t pid = 0;
+  bool on_return = false;
+};
+
+// The probes stay for as long as the descriptors are open. All of them are placed, or none.
+absl::StatusOr<std::vector<UniqueFd>> CreateLinks(const LinkRequest& request);
+
+// The bare system call: a descriptor, or -1 and errno.
+int CreateMultiLink(const LinkRequest& request);
+
+// The number by which perf_event_open knows uprobes.
+const absl::StatusOr<uint32_t>& UprobeEventType();
+
+}  // namespace tracer

@@ -1,0 +1,76 @@
+#include "probes/site_encoding.h"
+
+#include <sys/reg.h>
+
+#include <array>
+
+namespace tracer {
+namespace {
+
+// struct pt_regs has the layout that ptrace shows.
+uint8_t OffsetInRegisters(Register reg) {
+  constexpr std::array kWords = {RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8,
+                                 R9,  R10, R11, R12, R13, R14, R15, RIP};
+  if (reg == Register::kNone) return REGISTER_NONE;
+  return kWords[static_cast<size_t>(reg)] * sizeof(uint64_t);
+}
+
+void DescribeExit(const PlannedExit& exit, probe_site& site) {
+  if (!exit.site.jump) {
+    site.actions |= SITE_RETURN;
+    return;
+  }
+  const JumpRule& rule = exit.site.jump->rule;
+  site.actions |= SITE_JUMP;
+  site.displacement = static_cast<int32_t>(rule.operand.displacement);
+  site.base = OffsetInRegisters(rule.operand.base);
+  site.index = OffsetInRegisters(rule.operand.index);
+  site.scale = rule.operand.scale;
+  site.condition = rule.condition.value_or(CONDITION_ALWAYS);
+  if (rule.in_memory) site.flags |= SITE_TARGET_IN_MEMORY;
+  if (exit.reaches_traced) site.flags |= SITE_REACHES_TRACED;
+}
+
+}  // namespace
+
+std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_t id) {
+  const auto site_at = [&](uint64_t address) {
+    return EncodedSite{{function.selected.module, address},
+                       {.function = id,
+                        .every = function.every,
+                        .function_start = static_cast<int32_t>(function.range.start - address),
+                        .function_bytes = static_cast<uint32_t>(function.range.size())}};
+  };
+  EncodedSite entry = site_at(function.entry.address);
+  entry.site.actions = SITE_ENTER;
+  entry.site.stack_offset = function.entry.stack_offset;
+  if (function.entry.repeats) entry.site.flags |= SITE_REPEATS;
+  if (function.uses_uretprobe) entry.site.flags |= SITE_HAS_URETPROBE;
+  if (function.may_skip_frame) entry.site.flags |= SITE_MAY_SKIP_FRAME;
+
+  std::vector<EncodedSite> sites;
+  for (const CodeAddress& place : function.return_sites) {
+    sites.push_back({place, {.function = id, .actions = SITE_AFTER_CALL}});
+  }
+  for (const PlannedExit& exit : function.exits) {
+    // The kernel keeps no order among probes on one instruction.
+    const bool shared = exit.site.address == function.entry.address;
+    DescribeExit(exit, shared ? entry.site : sites.emplace_back(site_at(exit.site.address)).site);
+  }
+  sites.push_back(entry);
+  return sites;
+}
+
+std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned) {
+  std::vector<EncodedSite> sites = {
+      {{planned.module, planned.move.land_address},
+       {.stack_offset = planned.move.land_stack_offset, .actions = SITE_LAND}}};
+  if (planned.move.leave_address) {
+    sites.push_back({{planned.module, *planned.move.leave_address}, {.actions = SITE_LEAVE_STACK}});
+  }
+  return sites;
+}
+
+EncodedSite EncodeLoaderSite(CodeAddress place) { return {place, {.actions = SITE_LOADER}}; }
+
+}  // namespace tracer

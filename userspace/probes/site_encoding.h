@@ -1,0 +1,24 @@
+// From a plan to the site descriptions that the BPF programs read.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "bpf/shared.h"
+#include "plan/probe_plan.h"
+
+namespace tracer {
+
+struct EncodedSite {
+  CodeAddress place;
+  probe_site site{};
+};
+
+// The entry comes last, so that no call can begin before its exits are armed.
+std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_t id);
+
+std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned);
+
+EncodedSite EncodeLoaderSite(CodeAddress place);
+
+}  // namespace tracer

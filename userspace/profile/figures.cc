@@ -1,0 +1,207 @@
+#include "profile/figures.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+namespace tracer {
+namespace {
+
+uint64_t Scale(uint64_t value, uint64_t numerator, uint64_t denominator) {
+  return static_cast<uint64_t>(static_cast<__uint128_t>(value) * numerator / denominator);
+}
+
+// What the callees of a context or function mean for its own figures.
+struct CalleeEffects {
+  uint64_t inclusive_ns = 0;
+  uint64_t frameless_ns = 0;
+  Quality on_exclusive = Quality::kExact;
+
+  void Add(const CalleeEffects& other) {
+    inclusive_ns += other.inclusive_ns;
+    frameless_ns += other.frameless_ns;
+    on_exclusive = Combine(on_exclusive, other.on_exclusive);
+  }
+
+  void ApplyTo(Time& exclusive) const {
+    if (!exclusive.ns) return;
+    *exclusive.ns -= std::min(*exclusive.ns, frameless_ns);
+    exclusive.quality = Combine(exclusive.quality, on_exclusive);
+  }
+};
+
+class Calculator {
+ public:
+  explicit Calculator(const Profile& profile)
+      : profile_(profile),
+        samples_(profile.functions.size()),
+        of_context_(profile.contexts.size()),
+        of_function_(profile.functions.size()) {
+    for (const auto& [id, tally] : profile.measured.contexts) {
+      const Context& context = profile.contexts[id];
+      samples_[context.function][context.recursive ? 1 : 0].Merge(tally);
+    }
+  }
+
+  ProfileFigures Run() {
+    result_.functions.resize(profile_.functions.size());
+    result_.contexts.resize(profile_.contexts.size());
+    if (profile_.losses.uncounted > 0 || !profile_.run.complete) {
+      result_.calls_quality = Quality::kLowerBound;
+    }
+    // Callees come after their callers.
+    for (size_t id = profile_.contexts.size(); id-- > 0;) AddContext(id);
+    for (size_t id = 0; id < result_.functions.size(); ++id) {
+      of_function_[id].ApplyTo(result_.functions[id].exclusive);
+      result_.total_ns += result_.functions[id].exclusive.ns.value_or(0);
+    }
+    for (const auto& [ends, edge] : edges_) result_.edges.push_back(edge);
+    AddThreads();
+    return std::move(result_);
+  }
+
+ private:
+  // Whether a call without a time was passed over or lost, rather than still open.
+  bool Extrapolates(FunctionId function) const {
+    return profile_.functions[function].every > 1 || profile_.losses.untimed() > 0;
+  }
+
+  // The timed calls that stand for all calls of a context: its own, or else its function's.
+  const ContextTally& SampleFor(const Context& context, const ContextTally& tally) const {
+    if (tally.timed_calls > 0) return tally;
+    const auto& [outermost, recursive] = samples_[context.function];
+    return (context.recursive && recursive.timed_calls > 0) || outermost.timed_calls == 0
+               ? recursive
+               : outermost;
+  }
+
+  // With the inclusive time of recursive calls too.
+  Figures FiguresOf(ContextId id, const ContextTally& tally) const {
+    const Context& context = profile_.contexts[id];
+    // In a file that was cut, a call's record may be there before its count.
+    const uint64_t calls = std::max(tally.calls, tally.timed_calls);
+    Figures figures{.calls = calls,
+                    .recursive_calls = context.recursive ? calls : 0,
+                    .timed_calls = tally.timed_calls,
+                    .unwound_calls = tally.unwound_calls,
+                    .unfinished_calls = tally.unfinished_calls};
+    if (tally.timed_calls < calls && Extrapolates(context.function)) {
+      const ContextTally& sample = SampleFor(context, tally);
+      figures.inclusive.quality = figures.exclusive.quality = Quality::kEstimate;
+      if (sample.timed_calls > 0) {
+        figures.inclusive.ns = Scale(sample.inclusive_ns, calls, sample.timed_calls);
+        figures.exclusive.ns = Scale(sample.exclusive_ns, calls, sample.timed_calls);
+      }
+      return figures;
+    }
+    const bool open = tally.timed_calls < calls;
+    const Quality quality =
+        open || tally.end_unseen_calls > 0 ? Quality::kLowerBound : Quality::kExact;
+    figures.inclusive = {std::max(tally.inclusive_ns, open ? of_context_[id].inclusive_ns : 0),
+                         quality};
+    figures.exclusive = {tally.exclusive_ns, quality};
+    return figures;
+  }
+
+  CalleeEffects EffectsOnCaller(const Context& context, const ContextTally& tally,
+                                const Figures& figures) const {
+    CalleeEffects effects{.inclusive_ns = context.recursive ? 0 : figures.inclusive.ns.value_or(0)};
+    if (tally.frameless_calls > 0 && figures.inclusive.ns) {
+      effects.frameless_ns = Scale(*figures.inclusive.ns, tally.frameless_calls, figures.calls);
+    }
+    if (tally.frameless_calls > 0 || profile_.functions[context.function].every > 1) {
+      effects.on_exclusive = Quality::kEstimate;
+    } else if (tally.end_unseen_calls > tally.unfinished_calls) {
+      // What the callee did after it was last seen stays with the caller.
+      effects.on_exclusive = Quality::kUpperBound;
+    }
+    return effects;
+  }
+
+  void AddContext(ContextId id) {
+    const auto found = profile_.measured.contexts.find(id);
+    const ContextTally tally =
+        found == profile_.measured.contexts.end() ? ContextTally{} : found->second;
+    const Context& context = profile_.contexts[id];
+    Figures figures = FiguresOf(id, tally);
+    if (figures.calls == 0) return;
+    const CalleeEffects effects = EffectsOnCaller(context, tally, figures);
+    if (context.parent < profile_.contexts.size()) of_context_[context.parent].Add(effects);
+    if (context.recursive) figures.inclusive = {.ns = 0};
+
+    result_.functions[context.function].Add(figures);
+    result_.contexts[context.folds_into.value_or(id)].Add(figures);
+    of_context_[id].ApplyTo(result_.contexts[id].exclusive);
+    if (context.caller == kNoFunction) return;
+    of_function_[context.caller].Add(effects);
+    Edge& edge =
+        edges_
+            .try_emplace({context.caller, context.function}, Edge{context.caller, context.function})
+            .first->second;
+    edge.calls += figures.calls;
+    edge.inclusive.Add(figures.inclusive);
+  }
+
+  // Threads know only their timed calls, so each takes that share of its functions' totals.
+  void AddThreads() {
+    std::vector<ThreadTally> sums(profile_.functions.size());
+    for (const auto& [ids, tally] : profile_.measured.threads) sums[ids.second].Merge(tally);
+    const auto share = [](const Time& whole, uint64_t part, uint64_t sum) {
+      return Time{sum == 0 ? 0 : Scale(whole.ns.value_or(0), part, sum), whole.quality};
+    };
+    result_.threads.resize(profile_.threads.size());
+    for (const auto& [ids, tally] : profile_.measured.threads) {
+      const auto [thread, function] = ids;
+      const Figures& whole = result_.functions[function];
+      const ThreadTally& sum = sums[function];
+      const bool scaled = Extrapolates(function) && sum.timed_calls > 0;
+      result_.threads[thread].push_back(
+          {function,
+           {.calls =
+                scaled ? Scale(whole.calls, tally.timed_calls, sum.timed_calls) : tally.timed_calls,
+            .timed_calls = tally.timed_calls,
+            .inclusive = share(whole.inclusive, tally.inclusive_ns, sum.inclusive_ns),
+            .exclusive = share(whole.exclusive, tally.exclusive_ns, sum.exclusive_ns)}});
+    }
+    for (auto& functions : result_.threads)
+      std::ranges::sort(functions, {}, &ThreadFunction::function);
+  }
+
+  const Profile& profile_;
+  std::vector<std::array<ContextTally, 2>> samples_;  // Outermost and recursive, by function.
+  std::vector<CalleeEffects> of_context_;
+  std::vector<CalleeEffects> of_function_;
+  std::map<std::pair<FunctionId, FunctionId>, Edge> edges_;
+  ProfileFigures result_;
+};
+
+}  // namespace
+
+Quality Combine(Quality a, Quality b) {
+  if (a == b || b == Quality::kExact) return a;
+  return a == Quality::kExact ? b : Quality::kEstimate;
+}
+
+absl::string_view NameOf(Quality quality) {
+  constexpr std::array kNames = {"exact", "lower_bound", "upper_bound", "estimate"};
+  return kNames[static_cast<size_t>(quality)];
+}
+
+void Time::Add(const Time& other) {
+  if (other.ns) ns = ns.value_or(0) + *other.ns;
+  quality = Combine(quality, other.quality);
+}
+
+void Figures::Add(const Figures& other) {
+  calls += other.calls;
+  recursive_calls += other.recursive_calls;
+  timed_calls += other.timed_calls;
+  unwound_calls += other.unwound_calls;
+  unfinished_calls += other.unfinished_calls;
+  inclusive.Add(other.inclusive);
+  exclusive.Add(other.exclusive);
+}
+
+ProfileFigures ComputeFigures(const Profile& profile) { return Calculator(profile).Run(); }
+
+}  // namespace tracer

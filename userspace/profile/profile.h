@@ -1,0 +1,149 @@
+// What a recording measured. Ids are indexes into the profile's lists, which only grow.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "profile/histogram.h"
+
+namespace tracer {
+
+using FunctionId = uint32_t;
+using ContextId = uint32_t;
+using ThreadId = uint32_t;
+
+constexpr FunctionId kNoFunction = UINT32_MAX;
+constexpr ContextId kRootContext = UINT32_MAX;
+// The parent of contexts beyond the cap, which know only their caller.
+constexpr ContextId kOverflowContext = UINT32_MAX - 1;
+
+struct ModuleInfo {
+  std::string path;
+  std::string build_id;
+};
+
+struct FunctionInfo {
+  std::string name;
+  std::string symbol;
+  std::vector<std::string> aliases;  // Mangled.
+  std::string source_file;
+  uint32_t module = 0;
+  uint64_t file_offset = 0;
+  uint32_t every = 1;
+};
+
+struct SkippedFunction {
+  std::string name;
+  uint32_t module = 0;
+  std::string reason;
+};
+
+// A function as called from one chain of callers. Its parent has a lower id.
+struct Context {
+  ContextId parent = kRootContext;
+  FunctionId function = 0;
+  FunctionId caller = kNoFunction;
+  std::optional<ContextId> folds_into;  // The ancestor under which its callees appear.
+  bool recursive = false;               // The function is already on the stack.
+};
+
+struct Thread {
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  std::string name;
+};
+
+// One timed call.
+struct Call {
+  enum Flag : uint32_t {
+    kUnwound = 1,     // Ended by an exception or longjmp.
+    kUnfinished = 2,  // Its thread, or the recording, ended first.
+    kEndUnseen = 4,   // It took at least this long.
+  };
+
+  uint64_t start_ns = 0;  // From the start of the run.
+  uint64_t inclusive_ns = 0;
+  uint64_t exclusive_ns = 0;
+  ContextId context = 0;
+  ThreadId thread = 0;
+  uint32_t depth = 0;
+  uint32_t flags = 0;
+};
+
+// Sums over the calls of one context. The times are those of the timed calls.
+struct ContextTally {
+  uint64_t calls = 0;
+  uint64_t frameless_calls = 0;  // Untimed, and still part of the caller's exclusive time.
+  uint64_t timed_calls = 0;
+  uint64_t inclusive_ns = 0;
+  uint64_t exclusive_ns = 0;
+  uint64_t unwound_calls = 0;
+  uint64_t unfinished_calls = 0;
+  uint64_t end_unseen_calls = 0;
+
+  void Merge(const ContextTally& other);
+  bool operator==(const ContextTally&) const = default;
+};
+
+// Sums over the timed calls of one function on one thread.
+struct ThreadTally {
+  uint64_t timed_calls = 0;
+  uint64_t inclusive_ns = 0;  // Of outermost calls.
+  uint64_t exclusive_ns = 0;
+
+  void Merge(const ThreadTally& other);
+  bool operator==(const ThreadTally&) const = default;
+};
+
+// Sums over some span of a run. Those of two spans merge into those of both.
+struct Measurements {
+  absl::flat_hash_map<ContextId, ContextTally> contexts;
+  absl::flat_hash_map<FunctionId, Histogram> durations;
+  absl::flat_hash_map<std::pair<ThreadId, FunctionId>, ThreadTally> threads;
+
+  void Add(const Call& call, const Context& context);
+  void Merge(const Measurements& other);
+};
+
+// Calls that were not measured in full.
+struct Losses {
+  uint64_t ring_full = 0;        // Counted, but not timed.
+  uint64_t frames_full = 0;      // Likewise.
+  uint64_t uretprobe_depth = 0;  // Likewise.
+  uint64_t uncounted = 0;
+  uint64_t contexts_full = 0;  // Counted and timed, but only the direct caller is known.
+
+  uint64_t untimed() const { return ring_full + frames_full + uretprobe_depth; }
+  uint64_t total() const { return untimed() + uncounted; }
+};
+
+struct RunInfo {
+  std::vector<std::string> command;
+  int64_t started_unix_ns = 0;
+  uint64_t duration_ns = 0;
+  std::optional<int> exit_code;
+  bool complete = false;  // The recording was closed in good order.
+  std::vector<uint32_t> pids;
+  std::string host;
+  std::string kernel;
+  std::string tracer_version;
+  std::vector<std::string> options;  // As "--name=value".
+  std::vector<std::string> notes;    // What a reader must know about gaps.
+};
+
+struct Profile {
+  RunInfo run;
+  Losses losses;
+  std::vector<ModuleInfo> modules;
+  std::vector<FunctionInfo> functions;
+  std::vector<SkippedFunction> skipped;
+  std::vector<Context> contexts;
+  std::vector<Thread> threads;
+  Measurements measured;
+};
+
+}  // namespace tracer

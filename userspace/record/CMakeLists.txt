@@ -1,0 +1,4 @@
+tracer_library(record
+  SOURCES arming.cc consumer.cc open_calls.cc recording.cc
+  DEPENDS tracer_probes tracer_target tracer_tracefile)
+target_compile_definitions(tracer_record PUBLIC TRACER_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,102 @@
+#include "record/consumer.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace tracer {
+namespace {
+
+static_assert(uint32_t{CALL_UNWOUND} == Call::kUnwound &&
+              uint32_t{CALL_UNFINISHED} == Call::kUnfinished &&
+              uint32_t{CALL_END_UNSEEN} == Call::kEndUnseen);
+
+template <typename Value>
+Value ReadLive(const Value& value) {
+  return __atomic_load_n(&value, __ATOMIC_ACQUIRE);
+}
+
+}  // namespace
+
+void Consumer::AddRecord(const void* record) {
+  if (*static_cast<const uint32_t*>(record) == RECORD_CALL) {
+    AddCall(*static_cast<const call_record*>(record));
+    return;
+  }
+  const auto& thread = *static_cast<const thread_record*>(record);
+  const ThreadId id = ThreadFor(thread.pid, thread.tid);
+  profile_.threads[id].name.assign(thread.name, strnlen(thread.name, sizeof(thread.name)));
+}
+
+void Consumer::AddCall(const call_record& record) {
+  const Call call{.start_ns = record.start_ns - options_.start_ns,
+                  .inclusive_ns = record.inclusive_ns,
+                  .exclusive_ns = record.exclusive_ns,
+                  .context = ContextFor(record.context),
+                  .thread = ThreadFor(record.pid, record.tid),
+                  .depth = record.depth,
+                  .flags = record.flags};
+  recent_.Add(call, profile_.contexts[call.context]);
+  if (options_.keeps_calls && call.inclusive_ns >= options_.min_duration_ns) writer_.AddCall(call);
+}
+
+ContextId Consumer::ContextFor(uint32_t kernel_id) {
+  if (kernel_id >= contexts_.size() || contexts_[kernel_id].id == kRootContext) {
+    DefineContext(kernel_id);
+  }
+  return contexts_[kernel_id].id;
+}
+
+// Ids are given on first use, because the kernel's table has holes where threads raced.
+void Consumer::DefineContext(uint32_t kernel_id) {
+  if (kernel_id >= contexts_.size()) contexts_.resize(kernel_id + 1);
+  std::vector<uint32_t> undefined;
+  for (uint32_t id = kernel_id; id >= FIRST_CONTEXT && contexts_[id].id == kRootContext;
+       id = kernel_contexts_[id].parent) {
+    undefined.push_back(id);
+  }
+  for (auto id = undefined.rbegin(); id != undefined.rend(); ++id) {
+    const call_context& in = kernel_contexts_[*id];
+    Context context{
+        .parent = in.parent == OVERFLOW_CONTEXT ? kOverflowContext : contexts_[in.parent].id,
+        .function = in.function,
+        .caller = in.caller == NO_FUNCTION ? kNoFunction : in.caller,
+        .recursive = in.recursive != 0};
+    if (in.callee_parent != *id) context.folds_into = contexts_[in.callee_parent].id;
+    contexts_[*id].id = profile_.contexts.size();
+    profile_.contexts.push_back(context);
+  }
+}
+
+ThreadId Consumer::ThreadFor(uint32_t pid, uint32_t tid) {
+  const auto [entry, is_new] =
+      threads_.try_emplace(uint64_t{pid} << 32 | tid, profile_.threads.size());
+  if (is_new) profile_.threads.push_back({pid, tid});
+  return entry->second;
+}
+
+void Consumer::Update(const trace_control& control) {
+  const size_t end =
+      std::min<size_t>(FIRST_CONTEXT + ReadLive(control.contexts_used), kernel_contexts_.size());
+  for (uint32_t kernel_id = FIRST_CONTEXT; kernel_id < end; ++kernel_id) {
+    // In this order, since the kernel counts a call before it marks it frameless.
+    const uint64_t frameless_calls = ReadLive(kernel_contexts_[kernel_id].frameless_calls);
+    const uint64_t calls = ReadLive(kernel_contexts_[kernel_id].calls);
+    if (calls == 0) continue;
+    const ContextId id = ContextFor(kernel_id);
+    KnownContext& known = contexts_[kernel_id];
+    if (calls == known.calls && frameless_calls == known.frameless_calls) continue;
+    ContextTally& tally = recent_.contexts[id];
+    tally.calls = calls - std::exchange(known.calls, calls);
+    tally.frameless_calls = frameless_calls - std::exchange(known.frameless_calls, frameless_calls);
+  }
+  profile_.losses = {.ring_full = ReadLive(control.gaps[GAP_RING_FULL]),
+                     .frames_full = ReadLive(control.gaps[GAP_FRAMES_FULL]),
+                     .uretprobe_depth = ReadLive(control.gaps[GAP_URETPROBE_DEPTH]),
+                     .uncounted = ReadLive(control.gaps[GAP_UNCOUNTED]),
+                     .contexts_full = ReadLive(control.gaps[GAP_CONTEXTS_FULL])};
+  writer_.WriteUpdate(recent_);
+  profile_.measured.Merge(recent_);
+  recent_ = {};
+}
+
+}  // namespace tracer

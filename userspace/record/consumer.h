@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
+#include "bpf/shared.h"
+#include "profile/profile.h"
+#include "tracefile/writer.h"
+
+namespace tracer {
+
+// Turns the kernel's records and counters into a profile and a trace file.
+class Consumer {
+ public:
+  struct Options {
+    uint64_t start_ns = 0;  // Of the run, on the monotonic clock.
+    uint64_t min_duration_ns = 0;
+    bool keeps_calls = true;
+  };
+
+  // `contexts` is the kernel's live table. All three must outlive the consumer.
+  Consumer(const Options& options, absl::Span<const call_context> contexts, Profile& profile,
+           TraceWriter& writer)
+      : options_(options), kernel_contexts_(contexts), profile_(profile), writer_(writer) {}
+
+  // A call_record or a thread_record.
+  void AddRecord(const void* record);
+
+  // Takes in the counters, adds all since the last update to the profile, and writes it.
+  void Update(const trace_control& control);
+
+ private:
+  struct KnownContext {
+    ContextId id = kRootContext;  // Until it is defined.
+    uint64_t calls = 0;
+    uint64_t frameless_calls = 0;
+  };
+
+  void AddCall(const call_record& record);
+  ContextId ContextFor(uint32_t kernel_id);
+  void DefineContext(uint32_t kernel_id);
+  ThreadId ThreadFor(uint32_t pid, uint32_t tid);
+
+  const Options options_;
+  const absl::Span<const call_context> kernel_contexts_;
+  Profile& profile_;
+  TraceWriter& writer_;
+  Measurements recent_;
+  std::vector<KnownContext> contexts_;  // By the kernel's id.
+  absl::flat_hash_map<uint64_t, ThreadId> threads_;
+};
+
+}  // namespace tracer

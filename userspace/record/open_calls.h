@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "bpf/shared.h"
+
+namespace tracer {
+
+// Records for the frames that were left when the recording ended, innermost first. Their times are
+// lower bounds. They run to `stop_ns` if the target lives on. Otherwise these are suspended
+// coroutines and the like, which end where they were last seen.
+std::vector<call_record> CloseOpenFrames(std::vector<std::pair<frame_key, open_frame>> frames,
+                                         std::optional<uint64_t> stop_ns);
+
+}  // namespace tracer

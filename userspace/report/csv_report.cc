@@ -1,0 +1,81 @@
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "base/text.h"
+#include "report/report.h"
+
+namespace tracer {
+namespace {
+
+// RFC 4180. A leading apostrophe keeps a spreadsheet from taking a name for a formula.
+std::string Text(absl::string_view text) {
+  std::string field = Printable(text);
+  if (!field.empty() && absl::StrContains("=+-@", field[0])) field.insert(0, 1, '\'');
+  if (field.find_first_of(",;\"") == std::string::npos) return field;
+  return absl::StrCat("\"", absl::StrReplaceAll(field, {{"\"", "\"\""}}), "\"");
+}
+
+std::string Number(const std::optional<uint64_t>& value) {
+  return value ? absl::StrCat(*value) : "";
+}
+
+constexpr absl::string_view kFunctionTitles =
+    "name,module,offset,calls,timed_calls,inclusive_ns,exclusive_ns,inclusive_quality,"
+    "exclusive_quality";
+
+std::string FunctionFields(const Profile& profile, FunctionId id, const Figures& figures) {
+  const FunctionInfo& function = profile.functions[id];
+  return absl::StrCat(Text(function.name), ",", Text(profile.modules[function.module].path), ",",
+                      function.file_offset, ",", figures.calls, ",", figures.timed_calls, ",",
+                      Number(figures.inclusive.ns), ",", Number(figures.exclusive.ns), ",",
+                      NameOf(figures.inclusive.quality), ",", NameOf(figures.exclusive.quality));
+}
+
+std::string Flat(const ReportRows& report) {
+  std::string csv = absl::StrCat(kFunctionTitles, ",state");
+  for (const auto& [name, member] : kLatencyFields) absl::StrAppend(&csv, ",", name);
+  csv += "\n";
+  for (const FunctionId id : report.Functions().rows) {
+    absl::StrAppend(&csv, FunctionFields(report.profile(), id, report.figures().functions[id]), ",",
+                    StateOf(report.profile().functions[id]));
+    const std::optional<Latencies>& latencies = report.LatenciesOf(id);
+    for (const auto& [name, member] : kLatencyFields) {
+      absl::StrAppend(&csv, ",", latencies ? Number(*latencies.*member) : "");
+    }
+    csv += "\n";
+  }
+  return csv;
+}
+
+std::string Tree(const ReportRows& report) {
+  std::string csv = absl::StrCat("id,parent_id,depth,", kFunctionTitles, "\n");
+  for (const TreeRow& row : report.Tree().rows) {
+    absl::StrAppend(&csv, row.context, ",",
+                    row.level == 0 ? "" : Number(report.profile().contexts[row.context].parent),
+                    ",", row.beyond_cap ? "" : Number(row.level + 1), ",",
+                    FunctionFields(report.profile(), row.function, row.figures), "\n");
+  }
+  return csv;
+}
+
+std::string Threads(const ReportRows& report) {
+  std::string csv = absl::StrCat("pid,tid,thread,", kFunctionTitles, "\n");
+  for (const ThreadListing& listing : report.Threads()) {
+    const Thread& thread = report.profile().threads[listing.thread];
+    for (const auto& [function, figures] : listing.functions.rows) {
+      absl::StrAppend(&csv, thread.pid, ",", thread.tid, ",", Text(thread.name), ",",
+                      FunctionFields(report.profile(), function, figures), "\n");
+    }
+  }
+  return csv;
+}
+
+}  // namespace
+
+std::string CsvReport(const ReportRows& report) {
+  if (report.options().view == View::kTree) return Tree(report);
+  if (report.options().view == View::kThreads) return Threads(report);
+  return Flat(report);
+}
+
+}  // namespace tracer

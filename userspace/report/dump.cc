@@ -1,0 +1,43 @@
+#include "report/dump.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "report/json_text.h"
+#include "report/rows.h"
+
+namespace tracer {
+
+const std::string& CallDumper::LineStart(const Profile& profile, FunctionId id) {
+  if (id >= line_starts_.size()) line_starts_.resize(id + 1);
+  std::optional<std::string>& start = line_starts_[id];
+  if (start) return *start;
+  const FunctionInfo& function = profile.functions[id];
+  const auto matches = [&](const std::string& pattern) {
+    return MatchesAny(pattern, SpellingsOf(function));
+  };
+  if (!patterns_.empty() && std::ranges::none_of(patterns_, matches)) return start.emplace();
+  return start.emplace(absl::StrCat(R"({"id":)", id, R"(,"name":)", JsonLine(function.name)));
+}
+
+// Only the name needs the JSON library; a document for each call would be ten times slower.
+std::string CallDumper::Format(const Profile& profile, absl::Span<const Call> calls) {
+  std::string lines;
+  for (const Call& call : calls) {
+    const std::string& start = LineStart(profile, profile.contexts[call.context].function);
+    if (start.empty()) continue;
+    const Thread& thread = profile.threads[call.thread];
+    absl::StrAppend(&lines, start, R"(,"pid":)", thread.pid, R"(,"tid":)", thread.tid,
+                    R"(,"depth":)", call.depth, R"(,"start_ns":)", call.start_ns,
+                    R"(,"duration_ns":)", call.inclusive_ns, R"(,"exclusive_ns":)",
+                    call.exclusive_ns);
+    if ((call.flags & Call::kUnwound) != 0) lines += R"(,"unwound":true)";
+    if ((call.flags & Call::kUnfinished) != 0) lines += R"(,"unfinished":true)";
+    if ((call.flags & Call::kEndUnseen) != 0) lines += R"(,"lower_bound":true)";
+    lines += "}\n";
+  }
+  return lines;
+}
+
+}  // namespace tracer

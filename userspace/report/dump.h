@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+// Formats calls as JSON Lines, a batch at a time.
+class CallDumper {
+ public:
+  // With no patterns, every function is wanted.
+  explicit CallDumper(std::vector<std::string> patterns) : patterns_(std::move(patterns)) {}
+
+  std::string Format(const Profile& profile, absl::Span<const Call> calls);
+
+ private:
+  const std::string& LineStart(const Profile& profile, FunctionId id);
+
+  std::vector<std::string> patterns_;
+  std::vector<std::optional<std::string>> line_starts_;  // Empty for an unwanted function.
+};
+
+}  // namespace tracer

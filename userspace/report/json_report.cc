@@ -1,0 +1,147 @@
+#include "absl/time/time.h"
+#include "report/json_text.h"
+#include "report/notes.h"
+#include "report/report.h"
+
+namespace tracer {
+namespace {
+
+Json RunOf(const Profile& profile) {
+  const RunInfo& run = profile.run;
+  return {
+      {"command", run.command},
+      {"started", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromUnixNanos(run.started_unix_ns),
+                                   absl::UTCTimeZone())},
+      {"duration_ns", run.duration_ns},
+      {"exit_code", OrNull(run.exit_code)},
+      {"complete", run.complete},
+      {"pids", run.pids},
+      {"host", run.host},
+      {"kernel", run.kernel},
+      {"tracer_version", run.tracer_version},
+      {"options", run.options},
+      {"traced_functions", profile.functions.size()}};
+}
+
+void AddFigures(const Figures& figures, Quality calls_quality, Json& out) {
+  // A function that was never called took no time, and that was measured.
+  const auto time = [&figures](const Time& value) {
+    return figures.calls == 0 ? Json(0) : OrNull(value.ns);
+  };
+  out["quality"] = {{"calls", std::string(NameOf(calls_quality))},
+                    {"inclusive", std::string(NameOf(figures.inclusive.quality))},
+                    {"exclusive", std::string(NameOf(figures.exclusive.quality))}};
+  out["calls"] = figures.calls;
+  out["timed_calls"] = figures.timed_calls;
+  out["inclusive_ns"] = time(figures.inclusive);
+  out["exclusive_ns"] = time(figures.exclusive);
+  out["raw_inclusive_ns"] = time(figures.inclusive);
+  out["raw_exclusive_ns"] = time(figures.exclusive);
+}
+
+Json FunctionOf(const ReportRows& report, FunctionId id) {
+  const FunctionInfo& function = report.profile().functions[id];
+  const ModuleInfo& module = report.profile().modules[function.module];
+  const Figures& figures = report.figures().functions[id];
+  Json out = {{"id", id},
+              {"name", function.name},
+              {"symbol", function.symbol},
+              {"aliases", function.aliases},
+              {"module", module.path},
+              {"build_id", module.build_id.empty() ? Json() : Json(module.build_id)},
+              {"offset", function.file_offset},
+              {"state", StateOf(function)},
+              {"every", function.every}};
+  AddFigures(figures, report.figures().calls_quality, out);
+  out["cpu_self_ns"] = nullptr;
+  const std::optional<Latencies>& latencies = report.LatenciesOf(id);
+  for (const auto& [name, member] : kLatencyFields) {
+    out[name] = latencies ? Json(*latencies.*member) : Json();
+  }
+  out["recursive_calls"] = figures.recursive_calls;
+  out["unwound_calls"] = figures.unwound_calls;
+  out["unfinished_calls"] = figures.unfinished_calls;
+  return out;
+}
+
+Json TreeOf(const ReportRows& report) {
+  Json rows = Json::array();
+  for (const TreeRow& row : report.Tree().rows) {
+    Json out = {{"id", row.context},
+                {"parent_id",
+                 row.level == 0 ? Json() : Json(report.profile().contexts[row.context].parent)},
+                {"function_id", row.function},
+                {"name", report.profile().functions[row.function].name},
+                {"depth", row.beyond_cap ? Json() : Json(row.level + 1)},
+                {"recursive_calls", row.figures.recursive_calls}};
+    AddFigures(row.figures, report.figures().calls_quality, out);
+    rows.push_back(std::move(out));
+  }
+  return rows;
+}
+
+Json ThreadsOf(const ReportRows& report) {
+  const auto calls_quality = [&report](const Figures& figures) {
+    return figures.calls == figures.timed_calls ? report.figures().calls_quality
+                                                : Quality::kEstimate;
+  };
+  Json threads = Json::array();
+  for (const ThreadListing& listing : report.Threads()) {
+    Json functions = Json::array();
+    for (const auto& [function, figures] : listing.functions.rows) {
+      Json out = {{"function_id", function}, {"name", report.profile().functions[function].name}};
+      AddFigures(figures, calls_quality(figures), out);
+      functions.push_back(std::move(out));
+    }
+    const Thread& thread = report.profile().threads[listing.thread];
+    threads.push_back({{"pid", thread.pid},
+                       {"tid", thread.tid},
+                       {"name", thread.name},
+                       {"calls", listing.total.calls},
+                       {"exclusive_ns", OrNull(listing.total.exclusive.ns)},
+                       {"functions", std::move(functions)}});
+  }
+  return threads;
+}
+
+}  // namespace
+
+std::string JsonReport(const ReportRows& report) {
+  const Profile& profile = report.profile();
+  Json functions = Json::array();
+  std::vector<bool> listed(profile.functions.size());
+  for (const FunctionId id : report.Functions().rows) {
+    functions.push_back(FunctionOf(report, id));
+    listed[id] = true;
+  }
+  Json edges = Json::array();
+  for (const Edge& edge : report.figures().edges) {
+    if (!listed[edge.caller] || !listed[edge.callee]) continue;
+    edges.push_back({{"caller_id", edge.caller},
+                     {"callee_id", edge.callee},
+                     {"calls", edge.calls},
+                     {"inclusive_ns", OrNull(edge.inclusive.ns)}});
+  }
+  Json skipped = Json::array();
+  for (const SkippedFunction& function : profile.skipped) {
+    skipped.push_back({{"name", function.name},
+                       {"module", profile.modules[function.module].path},
+                       {"reason", function.reason}});
+  }
+  Json out = {{"schema", kJsonSchema}, {"run", RunOf(profile)}};
+  out["functions"] = std::move(functions);
+  out["edges"] = std::move(edges);
+  if (report.options().view == View::kTree) out["tree"] = TreeOf(report);
+  if (report.options().view == View::kThreads) out["threads"] = ThreadsOf(report);
+  out["skipped"] = std::move(skipped);
+  out["lost"] = {{"total", profile.losses.total()},
+                 {"ring_full", profile.losses.ring_full},
+                 {"frames_full", profile.losses.frames_full},
+                 {"uretprobe_depth", profile.losses.uretprobe_depth},
+                 {"uncounted", profile.losses.uncounted}};
+  out["calls_beyond_context_cap"] = profile.losses.contexts_full;
+  out["notes"] = NotesOnGaps(profile);
+  return JsonDocument(out);
+}
+
+}  // namespace tracer

@@ -1,0 +1,62 @@
+#include "report/labels.h"
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "base/files.h"
+#include "binary/demangle.h"
+
+namespace tracer {
+namespace {
+
+constexpr size_t kLongestDistinction = 100;
+
+std::string WithShortLibraryNames(absl::string_view name) {
+  return absl::StrReplaceAll(
+      name, {{"std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >",
+              "std::string"},
+             {"std::__cxx11::", "std::"},
+             {"std::__1::", "std::"},
+             {"(anonymous namespace)", "(anon)"}});
+}
+
+// Each form says more than the one before.
+std::vector<std::string> FormsOf(const Profile& profile, const FunctionInfo& function) {
+  const std::string name = WithShortLibraryNames(function.name);
+  const std::string brief = ReplaceTemplateArguments(WithoutParameters(name), "<…>");
+  std::vector<std::string> forms = {brief};
+  for (const std::string& longer :
+       {ReplaceTemplateArguments(name, "<…>"), WithoutParameters(name), name}) {
+    forms.push_back(longer.size() <= kLongestDistinction ? longer : brief);
+  }
+  const absl::string_view module = FileName(profile.modules[function.module].path);
+  forms.push_back(function.source_file.empty()
+                      ? brief
+                      : absl::StrCat(brief, " (", FileName(function.source_file), ")"));
+  forms.push_back(absl::StrCat(brief, " (", module, ")"));
+  forms.push_back(absl::StrCat(brief, " (", module, "+0x", absl::Hex(function.file_offset), ")"));
+  return forms;
+}
+
+}  // namespace
+
+std::vector<std::string> ShortLabels(const Profile& profile, const ProfileFigures& figures) {
+  std::vector<std::vector<std::string>> forms(profile.functions.size());
+  absl::flat_hash_map<std::pair<size_t, std::string>, int> uses;
+  for (FunctionId id = 0; id < forms.size(); ++id) {
+    if (figures.functions[id].calls == 0) continue;
+    forms[id] = FormsOf(profile, profile.functions[id]);
+    for (size_t level = 0; level < forms[id].size(); ++level) ++uses[{level, forms[id][level]}];
+  }
+  std::vector<std::string> labels(forms.size());
+  for (FunctionId id = 0; id < forms.size(); ++id) {
+    for (size_t level = 0; level < forms[id].size(); ++level) {
+      labels[id] = forms[id][level];
+      const bool says_more = level == 0 || labels[id] != forms[id][0];
+      if (says_more && uses[{level, labels[id]}] == 1) break;
+    }
+  }
+  return labels;
+}
+
+}  // namespace tracer

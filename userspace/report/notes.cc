@@ -1,0 +1,76 @@
+#include "report/notes.h"
+
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "binary/demangle.h"
+
+namespace tracer {
+namespace {
+
+constexpr size_t kMostReasons = 3;
+constexpr size_t kMostNames = 3;
+
+void NoteLosses(const Losses& losses, std::vector<std::string>& notes) {
+  const auto note = [&notes](uint64_t count, absl::string_view what) {
+    if (count > 0) notes.push_back(absl::StrCat(Counted(count, "call"), " ", what));
+  };
+  note(losses.ring_full,
+       "lost their times because the ring buffer overflowed. Counts are still exact; raise "
+       "--buffer-size or use --every.");
+  note(losses.frames_full, "lost their times because too many were in progress; use --depth.");
+  note(losses.uretprobe_depth,
+       "lost their times because the kernel nests only 64 uretprobes; use --returns auto.");
+  note(losses.uncounted, "were lost altogether for want of kernel memory, so counts are too low.");
+  note(losses.contexts_full,
+       "came after the call tree was full, so only their direct callers are known; raise "
+       "--max-contexts.");
+}
+
+void NoteSkipped(const Profile& profile, std::vector<std::string>& notes) {
+  std::map<absl::string_view, std::vector<const SkippedFunction*>> by_reason;
+  for (const SkippedFunction& function : profile.skipped)
+    by_reason[function.reason].push_back(&function);
+  size_t left = profile.skipped.size();
+  size_t reasons = 0;
+  for (const auto& [reason, functions] : by_reason) {
+    if (++reasons > kMostReasons) break;
+    std::vector<std::string> names;
+    for (const SkippedFunction* function : absl::MakeSpan(functions).subspan(0, kMostNames)) {
+      names.push_back(ReplaceTemplateArguments(WithoutParameters(function->name), "<…>"));
+    }
+    if (functions.size() > names.size()) {
+      names.push_back(absl::StrCat("and ", FormatCount(functions.size() - names.size()), " more"));
+    }
+    notes.push_back(absl::StrCat("Skipped ", absl::StrJoin(names, ", "), ": ", reason, "."));
+    left -= functions.size();
+  }
+  if (left > 0) {
+    notes.push_back(absl::StrCat("Skipped ", Counted(left, "other function"),
+                                 "; 'tracer report --format json' lists all."));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> NotesOnGaps(const Profile& profile) {
+  std::vector<std::string> notes;
+  if (!profile.run.complete) {
+    notes.emplace_back("This trace is incomplete: it is still being written, or was cut short.");
+  }
+  NoteLosses(profile.losses, notes);
+  NoteSkipped(profile, notes);
+  uint64_t unfinished = 0;
+  for (const auto& [id, tally] : profile.measured.contexts) unfinished += tally.unfinished_calls;
+  if (unfinished > 0) {
+    notes.push_back(absl::StrCat(Counted(unfinished, "call"), " had not returned when the ",
+                                 profile.run.exit_code ? "thread" : "recording", " ended."));
+  }
+  notes.insert(notes.end(), profile.run.notes.begin(), profile.run.notes.end());
+  return notes;
+}
+
+}  // namespace tracer

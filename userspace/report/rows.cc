@@ -1,0 +1,142 @@
+#include "report/rows.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/text.h"
+#include "binary/demangle.h"
+
+namespace tracer {
+namespace {
+
+template <typename Row>
+Listing<Row> Limited(std::vector<Row> rows, std::optional<size_t> limit) {
+  const size_t beyond = rows.size() - std::min(rows.size(), limit.value_or(rows.size()));
+  rows.resize(rows.size() - beyond);
+  return {std::move(rows), beyond};
+}
+
+uint64_t ValueOf(SortKey key, const Figures& figures, const std::optional<Latencies>& latencies) {
+  switch (key) {
+    case SortKey::kExclusive:
+      return figures.exclusive.ns.value_or(0);
+    case SortKey::kInclusive:
+      return figures.inclusive.ns.value_or(0);
+    case SortKey::kCalls:
+      return figures.calls;
+    case SortKey::kP50:
+      return latencies ? latencies->p50_ns : 0;
+    case SortKey::kP99:
+      return latencies ? latencies->p99_ns : 0;
+    case SortKey::kMax:
+      return latencies ? latencies->max_ns : 0;
+    case SortKey::kName:
+      break;
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::vector<std::string> SpellingsOf(const FunctionInfo& function) {
+  std::vector<std::string> spellings;
+  for (const std::string& alias : function.aliases) {
+    std::ranges::move(Spellings(alias), std::back_inserter(spellings));
+  }
+  std::ranges::move(Spellings(function.symbol), std::back_inserter(spellings));
+  return spellings;
+}
+
+ReportRows::ReportRows(const Profile& profile, ReportOptions options)
+    : profile_(profile),
+      options_(std::move(options)),
+      figures_(ComputeFigures(profile)),
+      latencies_(profile.functions.size()),
+      wanted_(profile.functions.size(), true) {
+  for (const auto& [id, durations] : profile.measured.durations) {
+    latencies_[id] = {durations.min(), durations.Percentile(50), durations.Percentile(90),
+                      durations.Percentile(99), durations.max()};
+  }
+  for (FunctionId id = 0; id < wanted_.size() && !options_.patterns.empty(); ++id) {
+    const std::vector<std::string> spellings = SpellingsOf(profile.functions[id]);
+    wanted_[id] = std::ranges::any_of(options_.patterns, [&](const std::string& pattern) {
+      return MatchesAny(pattern, spellings);
+    });
+  }
+}
+
+bool ReportRows::ComesFirst(FunctionId a, const Figures& of_a, FunctionId b,
+                            const Figures& of_b) const {
+  const SortKey key = options_.sort.value_or(options_.view == View::kTree ? SortKey::kInclusive
+                                                                          : SortKey::kExclusive);
+  const uint64_t value_a = ValueOf(key, of_a, latencies_[a]);
+  const uint64_t value_b = ValueOf(key, of_b, latencies_[b]);
+  return std::tie(value_b, profile_.functions[a].name, a) <
+         std::tie(value_a, profile_.functions[b].name, b);
+}
+
+Listing<FunctionId> ReportRows::Functions() const {
+  const bool flat = options_.view == View::kFlat;
+  // Asking for a function by name deserves the answer "0 calls".
+  const bool with_uncalled = options_.with_uncalled || (flat && !options_.patterns.empty());
+  std::vector<FunctionId> ids;
+  for (FunctionId id = 0; id < wanted_.size(); ++id) {
+    if ((wanted_[id] || !flat) && (with_uncalled || figures_.functions[id].calls > 0))
+      ids.push_back(id);
+  }
+  std::ranges::sort(ids, [this](FunctionId a, FunctionId b) {
+    return ComesFirst(a, figures_.functions[a], b, figures_.functions[b]);
+  });
+  return Limited(std::move(ids), flat ? options_.limit : std::nullopt);
+}
+
+Listing<TreeRow> ReportRows::Tree() const {
+  const auto comes_first = [this](const TreeRow& a, const TreeRow& b) {
+    return ComesFirst(a.function, a.figures, b.function, b.figures);
+  };
+  std::vector<TreeRow> rows =
+      ListCallTree(profile_, figures_, comes_first,
+                   [this](const TreeRow& row) { return wanted_[row.function]; });
+  const size_t all = rows.size();
+  if (!options_.limit || all <= *options_.limit) return {std::move(rows)};
+
+  // Keep the heaviest rows. No row outweighs its parent here, so they still form a tree.
+  std::vector<uint64_t> weight_at_level;
+  std::vector<std::pair<uint64_t, ContextId>> ranked;
+  for (const TreeRow& row : rows) {
+    weight_at_level.resize(row.level);
+    weight_at_level.push_back(std::min(row.figures.inclusive.ns.value_or(0),
+                                       row.level == 0 ? UINT64_MAX : weight_at_level.back()));
+    ranked.emplace_back(weight_at_level.back(), row.context);
+  }
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.first; });
+  std::vector<bool> kept(profile_.contexts.size());
+  for (size_t i = 0; i < *options_.limit; ++i) kept[ranked[i].second] = true;
+  rows = ListCallTree(profile_, figures_, comes_first,
+                      [&kept](const TreeRow& row) { return kept[row.context]; });
+  const size_t beyond = all - rows.size();
+  return {std::move(rows), beyond};
+}
+
+std::vector<ThreadListing> ReportRows::Threads() const {
+  std::vector<ThreadListing> threads;
+  for (ThreadId id = 0; id < figures_.threads.size(); ++id) {
+    ThreadListing thread{.thread = id};
+    std::vector<ThreadFunction> functions;
+    for (const ThreadFunction& function : figures_.threads[id]) {
+      thread.total.Add(function.figures);
+      if (wanted_[function.function]) functions.push_back(function);
+    }
+    if (functions.empty()) continue;
+    std::ranges::sort(functions, [this](const ThreadFunction& a, const ThreadFunction& b) {
+      return ComesFirst(a.function, a.figures, b.function, b.figures);
+    });
+    thread.functions = Limited(std::move(functions), options_.limit);
+    threads.push_back(std::move(thread));
+  }
+  std::ranges::stable_sort(threads, std::greater(),
+                           [](const ThreadListing& thread) { return thread.total.exclusive.ns; });
+  return threads;
+}
+
+}  // namespace tracer

@@ -1,0 +1,90 @@
+// Which rows a report has, and in what order. The same for every format.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/call_tree.h"
+#include "profile/figures.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+enum class View { kFlat, kTree, kThreads };
+enum class SortKey { kExclusive, kInclusive, kCalls, kName, kP50, kP99, kMax };
+
+struct ReportOptions {
+  View view = View::kFlat;
+  std::optional<SortKey> sort;  // By default inclusive time in the tree, otherwise exclusive.
+  std::optional<size_t> limit;  // In the view of threads, for each thread.
+  std::vector<std::string> patterns;
+  bool with_uncalled = false;
+};
+
+// Of the calls whose end was seen.
+struct Latencies {
+  uint64_t min_ns = 0;
+  uint64_t p50_ns = 0;
+  uint64_t p90_ns = 0;
+  uint64_t p99_ns = 0;
+  uint64_t max_ns = 0;
+};
+
+// As JSON and CSV name them.
+constexpr std::array<std::pair<const char*, uint64_t Latencies::*>, 5> kLatencyFields = {{
+    {"min_ns", &Latencies::min_ns},
+    {"p50_ns", &Latencies::p50_ns},
+    {"p90_ns", &Latencies::p90_ns},
+    {"p99_ns", &Latencies::p99_ns},
+    {"max_ns", &Latencies::max_ns},
+}};
+
+// How it was probed: "exact" or "sampled".
+inline const char* StateOf(const FunctionInfo& function) {
+  return function.every > 1 ? "sampled" : "exact";
+}
+
+template <typename Row>
+struct Listing {
+  std::vector<Row> rows;
+  size_t beyond_limit = 0;
+};
+
+struct ThreadListing {
+  ThreadId thread = 0;
+  Figures total;  // Over all its functions; only calls and exclusive time add up.
+  Listing<ThreadFunction> functions;
+};
+
+// Every spelling by which a pattern may name the function.
+std::vector<std::string> SpellingsOf(const FunctionInfo& function);
+
+class ReportRows {
+ public:
+  // `profile` must outlive this.
+  ReportRows(const Profile& profile, ReportOptions options);
+
+  const Profile& profile() const { return profile_; }
+  const ReportOptions& options() const { return options_; }
+  const ProfileFigures& figures() const { return figures_; }
+  const std::optional<Latencies>& LatenciesOf(FunctionId id) const { return latencies_[id]; }
+
+  // In other views than the flat one this is every function, so that their ids resolve.
+  Listing<FunctionId> Functions() const;
+  Listing<TreeRow> Tree() const;
+  std::vector<ThreadListing> Threads() const;
+
+ private:
+  bool ComesFirst(FunctionId a, const Figures& of_a, FunctionId b, const Figures& of_b) const;
+
+  const Profile& profile_;
+  ReportOptions options_;
+  ProfileFigures figures_;
+  std::vector<std::optional<Latencies>> latencies_;
+  std::vector<bool> wanted_;
+};
+
+}  // namespace tracer

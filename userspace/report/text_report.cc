@@ -1,0 +1,196 @@
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "report/labels.h"
+#include "report/notes.h"
+#include "report/report.h"
+
+namespace tracer {
+namespace {
+
+struct Mark {
+  absl::string_view sign;
+  absl::string_view meaning;
+};
+
+// By Quality.
+constexpr std::array<Mark, 4> kMarks = {{
+    {"", ""},
+    {">", "at least: the end of some calls was not seen"},
+    {"<", "at most: may hold time of callees whose end was not seen"},
+    {"~", "estimated from the calls that were timed"},
+}};
+
+// Deeper rows give their depth as a number, to leave room for the name.
+constexpr int kMostIndentedLevels = 12;
+
+class TextWriter {
+ public:
+  TextWriter(const ReportRows& report, const TextStyle& style)
+      : report_(report),
+        profile_(report.profile()),
+        style_(style),
+        labels_(ShortLabels(profile_, report.figures())) {}
+
+  std::string Write() {
+    WriteHeading();
+    const View view = report_.options().view;
+    if (view == View::kFlat) WriteFlat();
+    if (view == View::kTree) WriteTree();
+    if (view == View::kThreads) WriteThreads();
+    WriteFootnotes();
+    return std::move(text_);
+  }
+
+ private:
+  std::string Marked(Quality quality, absl::string_view value) {
+    if (quality != Quality::kExact) marks_used_.insert(quality);
+    return absl::StrCat(kMarks[static_cast<size_t>(quality)].sign, value);
+  }
+
+  std::string Cell(const Time& time) {
+    return time.ns ? Marked(time.quality, FormatDuration(*time.ns)) : "-";
+  }
+
+  std::string Share(const Time& time) const {
+    const auto total = static_cast<double>(report_.figures().total_ns);
+    if (!time.ns || total == 0) return "-";
+    return absl::StrFormat("%.1f%%", 100 * static_cast<double>(*time.ns) / total);
+  }
+
+  std::string Calls(const Figures& figures) {
+    return Marked(report_.figures().calls_quality, FormatCount(figures.calls));
+  }
+
+  const std::string& Label(FunctionId id) const {
+    return labels_[id].empty() ? profile_.functions[id].name : labels_[id];
+  }
+
+  void WriteHeading() {
+    const RunInfo& run = profile_.run;
+    uint64_t calls = 0;
+    uint64_t called = 0;
+    for (const Figures& function : report_.figures().functions) {
+      calls += function.calls;
+      called += function.calls > 0 ? 1 : 0;
+    }
+    const std::string command = Printable(absl::StrJoin(run.command, " "));
+    absl::StrAppend(&text_, style_.Bold(style_.width ? Elide(command, *style_.width) : command),
+                    "\n");
+    text_ += style_.Paragraph(absl::StrCat(
+        FormatDuration(run.duration_ns),
+        run.exit_code ? absl::StrCat(", exit status ", *run.exit_code) : "", ", ",
+        Counted(profile_.threads.size(), "thread"), ", ", Counted(calls, "call"), " to ",
+        FormatCount(called), " of ", Counted(profile_.functions.size(), "traced function")));
+  }
+
+  void WriteTable(const Table& table, size_t rows, size_t beyond_limit, absl::string_view noun) {
+    if (rows > 0) absl::StrAppend(&text_, "\n", table.Render(style_));
+    if (beyond_limit > 0) {
+      text_ += style_.Paragraph(
+          absl::StrCat("… and ", Counted(beyond_limit, absl::StrCat("more ", noun))));
+    }
+  }
+
+  void WriteFlat() {
+    const Listing<FunctionId> listing = report_.Functions();
+    const bool many_modules = std::ranges::any_of(listing.rows, [&](FunctionId id) {
+      return profile_.functions[id].module != profile_.functions[listing.rows[0]].module;
+    });
+    std::vector<Table::Column> columns = {{"Exclusive"},     {"%", false, 1},   {"Inclusive"},
+                                          {"Calls"},         {"p50", false, 2}, {"p99", false, 3},
+                                          {"Max", false, 5}, {"Function", true}};
+    if (many_modules) columns.push_back({"Module", true, 4});
+    Table table(std::move(columns));
+    for (const FunctionId id : listing.rows) {
+      const Figures& figures = report_.figures().functions[id];
+      const std::optional<Latencies>& latencies = report_.LatenciesOf(id);
+      const auto latency = [&](uint64_t Latencies::*member) {
+        return latencies ? FormatDuration(*latencies.*member) : "-";
+      };
+      std::vector<std::string> cells = {Cell(figures.exclusive),     Share(figures.exclusive),
+                                        Cell(figures.inclusive),     Calls(figures),
+                                        latency(&Latencies::p50_ns), latency(&Latencies::p99_ns),
+                                        latency(&Latencies::max_ns), Label(id)};
+      if (many_modules)
+        cells.emplace_back(FileName(profile_.modules[profile_.functions[id].module].path));
+      table.AddRow(std::move(cells));
+    }
+    WriteTable(table, listing.rows.size(), listing.beyond_limit, "function");
+  }
+
+  void WriteTree() {
+    const Listing<TreeRow> listing = report_.Tree();
+    Table table(
+        {{"Inclusive"}, {"%", false, 1}, {"Exclusive", false, 2}, {"Calls"}, {"Function", true}});
+    std::vector<absl::string_view> guides;  // Those that continue past the rows above, by level.
+    for (const TreeRow& row : listing.rows) {
+      std::string name;
+      guides.resize(std::max(row.level - 1, 0));
+      if (row.level > 0) {
+        const int shown = std::min(row.level, kMostIndentedLevels) - 1;
+        absl::StrAppend(&name, absl::StrJoin(guides.begin(), guides.begin() + shown, ""),
+                        row.last_child ? "└ " : "├ ");
+        if (row.level > kMostIndentedLevels) absl::StrAppend(&name, "[", row.level + 1, "] ");
+        guides.emplace_back(row.last_child ? "  " : "│ ");
+      }
+      absl::StrAppend(&name, row.beyond_cap ? "… " : "", Label(row.function),
+                      row.figures.recursive_calls > 0 ? " (recursive)" : "");
+      table.AddRow({Cell(row.figures.inclusive), Share(row.figures.inclusive),
+                    Cell(row.figures.exclusive), Calls(row.figures), name});
+    }
+    WriteTable(table, listing.rows.size(), listing.beyond_limit, "row");
+  }
+
+  void WriteThreads() {
+    for (const ThreadListing& listing : report_.Threads()) {
+      const Thread& thread = profile_.threads[listing.thread];
+      text_ +=
+          "\n" + style_.Paragraph(absl::StrCat(
+                     "Thread ", thread.tid, " (", thread.name, ") of process ", thread.pid, ": ",
+                     Cell(listing.total.exclusive), " in ", Counted(listing.total.calls, "call")));
+      Table table({{"Exclusive"}, {"%", false, 1}, {"Inclusive"}, {"Calls"}, {"Function", true}});
+      for (const auto& [function, figures] : listing.functions.rows) {
+        const std::string calls = figures.calls == figures.timed_calls
+                                      ? Calls(figures)
+                                      : Marked(Quality::kEstimate, FormatCount(figures.calls));
+        table.AddRow({Cell(figures.exclusive), Share(figures.exclusive), Cell(figures.inclusive),
+                      calls, Label(function)});
+      }
+      text_ += table.Render(style_);
+      WriteTable(table, 0, listing.functions.beyond_limit, "function");
+    }
+  }
+
+  void WriteFootnotes() {
+    const std::vector<std::string> notes = NotesOnGaps(profile_);
+    if (!notes.empty() || !marks_used_.empty()) text_ += "\n";
+    for (const Quality quality : marks_used_) {
+      const Mark& mark = kMarks[static_cast<size_t>(quality)];
+      text_ += style_.Paragraph(absl::StrCat(mark.sign, " ", mark.meaning));
+    }
+    for (const std::string& note : notes) text_ += style_.Warning(style_.Paragraph(note));
+  }
+
+  const ReportRows& report_;
+  const Profile& profile_;
+  const TextStyle& style_;
+  const std::vector<std::string> labels_;
+  std::set<Quality> marks_used_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string TextReport(const ReportRows& report, const TextStyle& style) {
+  return TextWriter(report, style).Write();
+}
+
+}  // namespace tracer

@@ -1,0 +1,158 @@
+#include "target/launch.h"
+
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "binary/elf_file.h"
+
+namespace tracer {
+namespace {
+
+constexpr int kCannotExecute = 126;
+constexpr int kNotFound = 127;
+constexpr int kSignalBase = 128;
+
+int ShellExitCode(int wait_status) {
+  return WIFSIGNALED(wait_status) ? kSignalBase + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+int PtraceEvent(int wait_status) { return wait_status >> 16; }
+
+std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+absl::Status ExplainFailedExec(const std::string& program, int error) {
+  // A program whose loader is missing is "not found" too.
+  if (error == ENOENT && access(program.c_str(), F_OK) == 0) {
+    if (FileName(program) == program) {
+      return absl::NotFoundError(
+          absl::StrCat("cannot run ", program, ": it is not on the PATH; write ./", program));
+    }
+    ASSIGN_OR_RETURN(const ElfFile file, ElfFile::Open(program, program));
+    return absl::NotFoundError(absl::StrCat("cannot run ", program, ": its loader ",
+                                            file.Interpreter(), " is missing; install it"));
+  }
+  return WithRemedy(absl::ErrnoToStatus(error, absl::StrCat("cannot run ", program)),
+                    error == ENOENT ? "give its path (sudo has a PATH of its own)"
+                                    : "check that it is a program which this user may run");
+}
+
+// The descriptors of modules and links must not run out. The child has forked with the old limit.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
+    const std::vector<std::string>& command, const std::optional<User>& user,
+    const SignalWatch& signals) {
+  std::vector<std::string> words = command;
+  std::vector<std::string> variables = EnvironmentFor(user);
+  const std::vector<char*> arguments = NullTerminated(words);
+  const std::vector<char*> environment = NullTerminated(variables);
+  ASSIGN_OR_RETURN(Pipe go, MakePipe());
+  ASSIGN_OR_RETURN(Pipe failure, MakePipe());
+
+  const pid_t pid = fork();
+  if (pid < 0) return ErrnoError("cannot start a process");
+  if (pid == 0) {
+    go.write_end.Close();
+    char byte = 0;
+    if (read(go.read_end.get(), &byte, 1) != 1) _exit(kCannotExecute);
+    signals.RestoreInChild();
+    if (!user || BecomeUser(*user)) execvpe(arguments[0], arguments.data(), environment.data());
+    const int error = errno;
+    _exit(write(failure.write_end.get(), &error, sizeof(error)) < 0 ? kCannotExecute : kNotFound);
+  }
+
+  auto process = std::make_unique<LaunchedProcess>(pid);
+  RaiseDescriptorLimit();
+  failure.write_end.Close();
+  if (ptrace(PTRACE_SEIZE, pid, nullptr, PTRACE_O_TRACEEXEC) != 0) {
+    return WithRemedy(ErrnoError("cannot hold the command with ptrace"),
+                      "run outside any debugger or sandbox that forbids it");
+  }
+  RETURN_IF_ERROR(WriteAll(go.write_end.get(), "!"));
+  if (process->WaitForStop([](int status) { return PtraceEvent(status) == PTRACE_EVENT_EXEC; })) {
+    return process;
+  }
+  int error = 0;
+  if (read(failure.read_end.get(), &error, sizeof(error)) != sizeof(error)) {
+    return WithExitCode(absl::AbortedError("the command was ended before it began"),
+                        *process->exit_code_);
+  }
+  return WithExitCode(ExplainFailedExec(command[0], error),
+                      error == ENOENT ? kNotFound : kCannotExecute);
+}
+
+LaunchedProcess::~LaunchedProcess() {
+  if (!held_ || exit_code_) return;
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+bool LaunchedProcess::WaitForStop(const std::function<bool(int)>& wanted) {
+  int status = 0;
+  while (TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0)) == pid_ && WIFSTOPPED(status)) {
+    if (wanted(status)) return true;
+    ptrace(PTRACE_CONT, pid_, nullptr, PtraceEvent(status) == 0 ? WSTOPSIG(status) : 0);
+  }
+  exit_code_ = ShellExitCode(status);
+  return false;
+}
+
+std::optional<std::string> LaunchedProcess::ScriptInterpreter(
+    const std::vector<std::string>& command) const {
+  // The kernel puts a script's interpreter in front of the arguments.
+  const std::vector<std::string> words =
+      absl::StrSplit(ReadFile(absl::StrCat("/proc/", pid_, "/cmdline")).value_or(""), '\0');
+  return words.size() > command.size() + 1 ? std::optional(words[0]) : std::nullopt;
+}
+
+absl::Status LaunchedProcess::RunUntilHeld(const std::function<bool()>& far_enough) {
+  uint64_t mask = 0;
+  ptrace(PTRACE_GETSIGMASK, pid_, sizeof(mask), &mask);
+  uint64_t open_mask = mask & ~(uint64_t{1} << (kHoldSignal - 1));
+  ptrace(PTRACE_SETSIGMASK, pid_, sizeof(mask), &open_mask);
+  do {
+    ptrace(PTRACE_CONT, pid_, nullptr, 0);
+    if (!WaitForStop([](int status) { return status >> 8 == kHoldSignal; })) {
+      return WithExitCode(absl::AbortedError("the command ended while its libraries were loading"),
+                          *exit_code_);
+    }
+  } while (!far_enough());
+  ptrace(PTRACE_SETSIGMASK, pid_, sizeof(mask), &mask);
+  return absl::OkStatus();
+}
+
+std::optional<int32_t> LaunchedProcess::ReadInt(uint64_t address) const {
+  errno = 0;
+  const auto word = ptrace(PTRACE_PEEKDATA, pid_, address, nullptr);
+  return errno == 0 ? std::optional(static_cast<int32_t>(word)) : std::nullopt;
+}
+
+void LaunchedProcess::Release() {
+  ptrace(PTRACE_DETACH, pid_, nullptr, 0);
+  held_ = false;
+}
+
+std::optional<int> LaunchedProcess::PollExitCode() {
+  int status = 0;
+  if (!exit_code_ && waitpid(pid_, &status, WNOHANG) == pid_) exit_code_ = ShellExitCode(status);
+  return exit_code_;
+}
+
+}  // namespace tracer

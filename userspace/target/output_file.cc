@@ -1,0 +1,75 @@
+#include "target/output_file.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+
+#include "base/files.h"
+#include "base/status.h"
+
+namespace tracer {
+namespace {
+
+constexpr absl::string_view kRemedy = "choose another path";
+constexpr int kOpenFlags = O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY;
+
+// With its closing slash.
+std::string FolderOf(const std::string& path) {
+  const size_t length = path.size() - FileName(path).size();
+  return length == 0 ? "./" : path.substr(0, length);
+}
+
+absl::Status CannotWrite(const std::string& path) {
+  return WithRemedy(ErrnoError("cannot write ", path), kRemedy);
+}
+
+// What is at `path` now, if anything, provided that it may be written or replaced.
+absl::StatusOr<std::optional<struct stat>> Inspect(const std::string& path) {
+  struct stat existing {};
+  const bool exists = lstat(path.c_str(), &existing) == 0;
+  if (!exists && (errno != ENOENT || FileName(path).empty())) return CannotWrite(path);
+  if (exists && (S_ISLNK(existing.st_mode) || S_ISDIR(existing.st_mode))) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("will not write ", path, ", which is a ",
+                     S_ISLNK(existing.st_mode) ? "symbolic link" : "folder", "; ", kRemedy));
+  }
+  if (exists && faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) return CannotWrite(path);
+  if ((!exists || S_ISREG(existing.st_mode)) &&
+      faccessat(AT_FDCWD, FolderOf(path).c_str(), W_OK | X_OK, AT_EACCESS) != 0) {
+    return CannotWrite(path);
+  }
+  return exists ? std::optional(existing) : std::nullopt;
+}
+
+absl::Status Create(const std::string& path, const std::function<absl::Status(UniqueFd)>& begin) {
+  ASSIGN_OR_RETURN(const std::optional<struct stat> existing, Inspect(path));
+  if (existing && !S_ISREG(existing->st_mode)) {
+    UniqueFd device(open(path.c_str(), kOpenFlags));
+    return device.valid() ? begin(std::move(device)) : CannotWrite(path);
+  }
+  uint64_t unique = 0;
+  if (getrandom(&unique, sizeof(unique), 0) < 0) return CannotWrite(path);
+  const std::string temporary = absl::StrCat(FolderOf(path), ".tracer-", absl::Hex(unique));
+  const mode_t mode = existing ? existing->st_mode & ACCESSPERMS : DEFFILEMODE;
+  UniqueFd file(open(temporary.c_str(), kOpenFlags | O_CREAT | O_EXCL, mode));
+  if (!file.valid()) return CannotWrite(path);
+  absl::Status status = begin(std::move(file));
+  if (status.ok() && std::rename(temporary.c_str(), path.c_str()) != 0) status = CannotWrite(path);
+  if (!status.ok()) unlink(temporary.c_str());
+  return status;
+}
+
+}  // namespace
+
+absl::Status CheckOutput(const std::string& path, const std::optional<User>& user) {
+  return RunAs(user, [&] { return Inspect(path).status(); });
+}
+
+absl::Status CreateOutput(const std::string& path, const std::optional<User>& user,
+                          const std::function<absl::Status(UniqueFd)>& begin) {
+  return RunAs(user, [&] { return Create(path, begin); });
+}
+
+}  // namespace tracer

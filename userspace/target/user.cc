@@ -1,0 +1,72 @@
+#include "target/user.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdlib>
+#include <thread>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "base/status.h"
+
+namespace tracer {
+
+std::optional<User> SudoUser() {
+  User user;
+  if (geteuid() != 0 ||
+      !absl::SimpleAtoi(absl::NullSafeStringView(std::getenv("SUDO_UID")), &user.uid) ||
+      user.uid == 0) {
+    return std::nullopt;
+  }
+  const passwd* account = getpwuid(user.uid);
+  if (!absl::SimpleAtoi(absl::NullSafeStringView(std::getenv("SUDO_GID")), &user.gid)) {
+    user.gid = account != nullptr ? account->pw_gid : user.uid;
+  }
+  if (account == nullptr) return user;
+  user.name = account->pw_name;
+  user.home = account->pw_dir;
+  user.shell = account->pw_shell;
+  int count = NGROUPS_MAX;
+  user.groups.resize(count);
+  getgrouplist(user.name.c_str(), user.gid, user.groups.data(), &count);
+  user.groups.resize(count);
+  return user;
+}
+
+bool BecomeUser(const User& user) {
+  // The C library's wrappers would change every thread.
+  return syscall(SYS_setgroups, user.groups.size(), user.groups.data()) == 0 &&
+         syscall(SYS_setresgid, user.gid, user.gid, user.gid) == 0 &&
+         syscall(SYS_setresuid, user.uid, user.uid, user.uid) == 0;
+}
+
+absl::Status RunAs(const std::optional<User>& user, const std::function<absl::Status()>& action) {
+  if (!user) return action();
+  absl::Status status;
+  std::thread([&] {
+    status = BecomeUser(*user) ? action() : ErrnoError("cannot act as user ", user->uid);
+  }).join();
+  return status;
+}
+
+std::vector<std::string> EnvironmentFor(const std::optional<User>& user) {
+  std::vector<std::string> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+  if (!user || user->name.empty()) return environment;
+  const auto set = [&environment](absl::string_view prefix, absl::string_view value) {
+    std::erase_if(environment,
+                  [prefix](const std::string& entry) { return absl::StartsWith(entry, prefix); });
+    environment.push_back(absl::StrCat(prefix, value));
+  };
+  set("HOME=", user->home);
+  set("USER=", user->name);
+  set("LOGNAME=", user->name);
+  set("SHELL=", user->shell);
+  return environment;
+}
+
+}  // namespace tracer

@@ -1,0 +1,36 @@
+// Acting for the user behind sudo.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace tracer {
+
+struct User {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::vector<gid_t> groups;
+  std::string name;  // These three are empty for a user with no account.
+  std::string home;
+  std::string shell;
+};
+
+// Nothing unless this process is root because another user ran sudo.
+std::optional<User> SudoUser();
+
+// Gives the calling thread the user's ids for good. Safe between fork and exec.
+bool BecomeUser(const User& user);
+
+// Runs `action` with no more rights than `user` has, or with our own if there is none.
+absl::Status RunAs(const std::optional<User>& user, const std::function<absl::Status()>& action);
+
+// Our environment, with the user's home and name if there is one.
+std::vector<std::string> EnvironmentFor(const std::optional<User>& user);
+
+}  // namespace tracer

@@ -1,0 +1,72 @@
+#include "tracefile/call_codec.h"
+
+#include <utility>
+
+#include "trace.pb.h"
+
+namespace tracer {
+
+CallEncoder::CallEncoder() : columns_(std::make_unique<wire::Calls>()) {}
+CallEncoder::CallEncoder(CallEncoder&& other) noexcept = default;
+CallEncoder::~CallEncoder() = default;
+
+void CallEncoder::Add(const Call& call) {
+  const uint64_t end_ns = call.start_ns + call.inclusive_ns;
+  columns_->add_context(call.context);
+  columns_->add_thread(call.thread);
+  columns_->add_end_step_ns(static_cast<int64_t>(end_ns - std::exchange(previous_end_ns_, end_ns)));
+  columns_->add_inclusive_ns(call.inclusive_ns);
+  columns_->add_exclusive_code(call.exclusive_ns == call.inclusive_ns ? 0 : call.exclusive_ns + 1);
+  columns_->add_depth_step(
+      static_cast<int32_t>(call.depth - std::exchange(previous_depth_, call.depth)));
+  if (call.flags != 0) {
+    columns_->add_flagged_row(size_);
+    columns_->add_flags(call.flags);
+  }
+  ++size_;
+}
+
+absl::string_view CallEncoder::Take() {
+  columns_->SerializeToString(&message_);
+  columns_->Clear();
+  size_ = previous_end_ns_ = previous_depth_ = 0;
+  return message_;
+}
+
+absl::StatusOr<std::vector<Call>> DecodeCalls(absl::string_view message, const Profile& profile) {
+  wire::Calls in;
+  if (!in.ParseFromArray(message.data(), static_cast<int>(message.size()))) {
+    return absl::DataLossError("a malformed message");
+  }
+  const int rows = in.context_size();
+  if (in.thread_size() != rows || in.end_step_ns_size() != rows || in.inclusive_ns_size() != rows ||
+      in.exclusive_code_size() != rows || in.depth_step_size() != rows ||
+      in.flags_size() != in.flagged_row_size()) {
+    return absl::DataLossError("uneven columns");
+  }
+  std::vector<Call> calls;
+  calls.reserve(rows);
+  uint64_t end_ns = 0;
+  uint32_t depth = 0;
+  for (int i = 0; i < rows; ++i) {
+    if (in.context(i) >= profile.contexts.size() || in.thread(i) >= profile.threads.size()) {
+      return absl::DataLossError("a call of an unknown function or thread");
+    }
+    end_ns += in.end_step_ns(i);
+    depth += in.depth_step(i);
+    const uint64_t code = in.exclusive_code(i);
+    calls.push_back({.start_ns = end_ns - in.inclusive_ns(i),
+                     .inclusive_ns = in.inclusive_ns(i),
+                     .exclusive_ns = code == 0 ? in.inclusive_ns(i) : code - 1,
+                     .context = in.context(i),
+                     .thread = in.thread(i),
+                     .depth = depth});
+  }
+  for (int i = 0; i < in.flags_size(); ++i) {
+    if (in.flagged_row(i) >= calls.size()) return absl::DataLossError("flags of an unknown call");
+    calls[in.flagged_row(i)].flags = in.flags(i);
+  }
+  return calls;
+}
+
+}  // namespace tracer

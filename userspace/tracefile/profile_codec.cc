@@ -1,0 +1,284 @@
+#include "tracefile/profile_codec.h"
+
+#include <algorithm>
+
+#include "base/status.h"
+#include "trace.pb.h"
+
+namespace tracer {
+namespace {
+
+template <typename Map>
+auto SortedByKey(const Map& map) {
+  std::vector<const typename Map::value_type*> entries;
+  entries.reserve(map.size());
+  for (const auto& entry : map) entries.push_back(&entry);
+  std::ranges::sort(entries, {}, [](const auto* entry) { return entry->first; });
+  return entries;
+}
+
+template <typename Repeated, typename Values>
+void Assign(Repeated* repeated, const Values& values) {
+  repeated->Assign(values.begin(), values.end());
+}
+
+template <typename Repeated>
+auto ToVector(const Repeated& repeated) {
+  return std::vector(repeated.begin(), repeated.end());
+}
+
+void EncodeRun(const Profile& profile, wire::ProfileUpdate& update) {
+  const RunInfo& run = profile.run;
+  wire::Run& out = *update.mutable_run();
+  Assign(out.mutable_command(), run.command);
+  out.set_started_unix_ns(run.started_unix_ns);
+  out.set_duration_ns(run.duration_ns);
+  if (run.exit_code) out.set_exit_code(*run.exit_code);
+  out.set_complete(run.complete);
+  Assign(out.mutable_pids(), run.pids);
+  out.set_host(run.host);
+  out.set_kernel(run.kernel);
+  out.set_tracer_version(run.tracer_version);
+  Assign(out.mutable_options(), run.options);
+  Assign(out.mutable_notes(), run.notes);
+
+  wire::Losses& losses = *update.mutable_losses();
+  losses.set_ring_full(profile.losses.ring_full);
+  losses.set_frames_full(profile.losses.frames_full);
+  losses.set_uretprobe_depth(profile.losses.uretprobe_depth);
+  losses.set_uncounted(profile.losses.uncounted);
+  losses.set_contexts_full(profile.losses.contexts_full);
+}
+
+void DecodeRun(const wire::ProfileUpdate& update, Profile& profile) {
+  const wire::Run& run = update.run();
+  profile.run = {
+      .command = ToVector(run.command()),
+      .started_unix_ns = run.started_unix_ns(),
+      .duration_ns = run.duration_ns(),
+      .exit_code = run.has_exit_code() ? std::optional(run.exit_code()) : std::nullopt,
+      .complete = run.complete(),
+      .pids = ToVector(run.pids()),
+      .host = run.host(),
+      .kernel = run.kernel(),
+      .tracer_version = run.tracer_version(),
+      .options = ToVector(run.options()),
+      .notes = ToVector(run.notes()),
+  };
+  const wire::Losses& losses = update.losses();
+  profile.losses = {losses.ring_full(), losses.frames_full(), losses.uretprobe_depth(),
+                    losses.uncounted(), losses.contexts_full()};
+}
+
+void EncodeFunction(const FunctionInfo& function, wire::Function& out) {
+  out.set_name(function.name);
+  out.set_symbol(function.symbol);
+  Assign(out.mutable_aliases(), function.aliases);
+  out.set_source_file(function.source_file);
+  out.set_module(function.module);
+  out.set_file_offset(function.file_offset);
+  out.set_every(function.every);
+}
+
+void EncodeContext(ContextId id, const Context& context, wire::Context& out) {
+  out.set_function(context.function);
+  out.set_recursive(context.recursive);
+  out.set_fold_distance(id - context.folds_into.value_or(id));
+  if (context.parent == kOverflowContext) {
+    out.set_beyond_cap(true);
+    if (context.caller != kNoFunction) out.set_caller(context.caller);
+  } else if (context.parent != kRootContext) {
+    out.set_parent_distance(id - context.parent);
+  }
+}
+
+absl::Status Require(bool condition, absl::string_view what) {
+  return condition ? absl::OkStatus() : absl::DataLossError(what);
+}
+
+absl::Status DecodeContext(const wire::Context& in, Profile& profile) {
+  const ContextId id = profile.contexts.size();
+  RETURN_IF_ERROR(Require(in.parent_distance() <= id && in.fold_distance() <= id &&
+                              in.function() < profile.functions.size() &&
+                              in.caller() < profile.functions.size(),
+                          "a bad context"));
+  Context context{.function = in.function(), .recursive = in.recursive()};
+  if (in.beyond_cap()) {
+    context.parent = kOverflowContext;
+    if (in.has_caller()) context.caller = in.caller();
+  } else if (in.parent_distance() > 0) {
+    context.parent = id - in.parent_distance();
+    context.caller = profile.contexts[context.parent].function;
+  }
+  if (in.fold_distance() > 0) context.folds_into = id - in.fold_distance();
+  profile.contexts.push_back(context);
+  return absl::OkStatus();
+}
+
+absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profile) {
+  for (const wire::Module& module : update.modules()) {
+    profile.modules.push_back({module.path(), module.build_id()});
+  }
+  for (const wire::Function& in : update.functions()) {
+    RETURN_IF_ERROR(Require(in.module() < profile.modules.size(), "a bad function"));
+    profile.functions.push_back({in.name(), in.symbol(), ToVector(in.aliases()), in.source_file(),
+                                 in.module(), in.file_offset(), in.every()});
+  }
+  for (const wire::SkippedFunction& in : update.skipped()) {
+    RETURN_IF_ERROR(Require(in.module() < profile.modules.size(), "a bad skipped function"));
+    profile.skipped.push_back({in.name(), in.module(), in.reason()});
+  }
+  for (const wire::Context& context : update.contexts()) {
+    RETURN_IF_ERROR(DecodeContext(context, profile));
+  }
+  for (const wire::Thread& thread : update.threads()) {
+    RETURN_IF_ERROR(Require(thread.id() <= profile.threads.size(), "a bad thread"));
+    if (thread.id() == profile.threads.size()) profile.threads.emplace_back();
+    profile.threads[thread.id()] = {thread.pid(), thread.tid(), thread.name()};
+  }
+  return absl::OkStatus();
+}
+
+void EncodeMeasurements(const Measurements& measured, wire::ProfileUpdate& update) {
+  wire::ContextTallies& contexts = *update.mutable_context_tallies();
+  ContextId previous = 0;
+  for (const auto* entry : SortedByKey(measured.contexts)) {
+    const auto& [id, tally] = *entry;
+    contexts.add_context_step(id - std::exchange(previous, id));
+    contexts.add_calls(tally.calls);
+    contexts.add_frameless_calls(tally.frameless_calls);
+    contexts.add_timed_calls(tally.timed_calls);
+    contexts.add_inclusive_ns(tally.inclusive_ns);
+    contexts.add_exclusive_ns(tally.exclusive_ns);
+    contexts.add_unwound_calls(tally.unwound_calls);
+    contexts.add_unfinished_calls(tally.unfinished_calls);
+    contexts.add_end_unseen_calls(tally.end_unseen_calls);
+  }
+  wire::ThreadTallies& threads = *update.mutable_thread_tallies();
+  for (const auto* entry : SortedByKey(measured.threads)) {
+    const auto& [ids, tally] = *entry;
+    threads.add_thread(ids.first);
+    threads.add_function(ids.second);
+    threads.add_timed_calls(tally.timed_calls);
+    threads.add_inclusive_ns(tally.inclusive_ns);
+    threads.add_exclusive_ns(tally.exclusive_ns);
+  }
+  for (const auto* entry : SortedByKey(measured.durations)) {
+    const auto& [function, histogram] = *entry;
+    wire::Durations& out = *update.add_durations();
+    out.set_function(function);
+    out.set_min_ns(histogram.min());
+    out.set_max_ns(histogram.max());
+    Assign(out.mutable_counts(), histogram.counts());
+  }
+}
+
+absl::Status DecodeContextTallies(const wire::ContextTallies& in, Profile& profile) {
+  const int rows = in.context_step_size();
+  for (const int size : {in.calls_size(), in.frameless_calls_size(), in.timed_calls_size(),
+                         in.inclusive_ns_size(), in.exclusive_ns_size(), in.unwound_calls_size(),
+                         in.unfinished_calls_size(), in.end_unseen_calls_size()}) {
+    RETURN_IF_ERROR(Require(size == rows, "uneven columns"));
+  }
+  ContextId id = 0;
+  for (int i = 0; i < rows; ++i) {
+    id += in.context_step(i);
+    RETURN_IF_ERROR(Require(id < profile.contexts.size(), "sums of an unknown context"));
+    profile.measured.contexts[id].Merge(
+        {in.calls(i), in.frameless_calls(i), in.timed_calls(i), in.inclusive_ns(i),
+         in.exclusive_ns(i), in.unwound_calls(i), in.unfinished_calls(i), in.end_unseen_calls(i)});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DecodeThreadTallies(const wire::ThreadTallies& in, Profile& profile) {
+  const int rows = in.thread_size();
+  for (const int size : {in.function_size(), in.timed_calls_size(), in.inclusive_ns_size(),
+                         in.exclusive_ns_size()}) {
+    RETURN_IF_ERROR(Require(size == rows, "uneven columns"));
+  }
+  for (int i = 0; i < rows; ++i) {
+    RETURN_IF_ERROR(
+        Require(in.thread(i) < profile.threads.size() && in.function(i) < profile.functions.size(),
+                "sums of an unknown thread"));
+    profile.measured.threads[{in.thread(i), in.function(i)}].Merge(
+        {in.timed_calls(i), in.inclusive_ns(i), in.exclusive_ns(i)});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DecodeDurations(const wire::Durations& in, Profile& profile) {
+  const int64_t buckets =
+      int64_t{Histogram::BucketOf(in.max_ns())} - Histogram::BucketOf(in.min_ns()) + 1;
+  RETURN_IF_ERROR(Require(in.function() < profile.functions.size() && in.min_ns() <= in.max_ns() &&
+                              in.counts_size() == buckets,
+                          "a bad histogram"));
+  profile.measured.durations[in.function()].Merge(
+      {in.min_ns(), in.max_ns(), ToVector(in.counts())});
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool UpdateEncoder::HasNewDefinitions(const Profile& profile) const {
+  return contexts_ < profile.contexts.size() || thread_names_.size() < profile.threads.size();
+}
+
+std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& measured) {
+  wire::ProfileUpdate update;
+  update.set_starts_over(starts_over_);
+  EncodeRun(profile, update);
+  for (; modules_ < profile.modules.size(); ++modules_) {
+    wire::Module& out = *update.add_modules();
+    out.set_path(profile.modules[modules_].path);
+    out.set_build_id(profile.modules[modules_].build_id);
+  }
+  for (; functions_ < profile.functions.size(); ++functions_) {
+    EncodeFunction(profile.functions[functions_], *update.add_functions());
+  }
+  for (; skipped_ < profile.skipped.size(); ++skipped_) {
+    wire::SkippedFunction& out = *update.add_skipped();
+    out.set_name(profile.skipped[skipped_].name);
+    out.set_module(profile.skipped[skipped_].module);
+    out.set_reason(profile.skipped[skipped_].reason);
+  }
+  for (; contexts_ < profile.contexts.size(); ++contexts_) {
+    EncodeContext(contexts_, profile.contexts[contexts_], *update.add_contexts());
+  }
+  for (ThreadId id = 0; id < profile.threads.size(); ++id) {
+    const Thread& thread = profile.threads[id];
+    if (id < thread_names_.size() && thread_names_[id] == thread.name) continue;
+    if (id == thread_names_.size()) thread_names_.emplace_back();
+    thread_names_[id] = thread.name;
+    wire::Thread& out = *update.add_threads();
+    out.set_id(id);
+    out.set_pid(thread.pid);
+    out.set_tid(thread.tid);
+    out.set_name(thread.name);
+  }
+  EncodeMeasurements(measured, update);
+  return update.SerializeAsString();
+}
+
+std::string UpdateEncoder::EncodeWhole(const Profile& profile) {
+  UpdateEncoder encoder;
+  encoder.starts_over_ = true;
+  return encoder.Encode(profile, profile.measured);
+}
+
+absl::Status ApplyUpdate(absl::string_view message, Profile& profile) {
+  wire::ProfileUpdate update;
+  RETURN_IF_ERROR(Require(update.ParseFromArray(message.data(), static_cast<int>(message.size())),
+                          "a malformed message"));
+  if (update.starts_over()) profile = {};
+  RETURN_IF_ERROR(DecodeDefinitions(update, profile));
+  RETURN_IF_ERROR(DecodeContextTallies(update.context_tallies(), profile));
+  RETURN_IF_ERROR(DecodeThreadTallies(update.thread_tallies(), profile));
+  for (const wire::Durations& durations : update.durations()) {
+    RETURN_IF_ERROR(DecodeDurations(durations, profile));
+  }
+  DecodeRun(update, profile);
+  return absl::OkStatus();
+}
+
+}  // namespace tracer

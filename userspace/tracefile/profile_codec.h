@@ -1,0 +1,36 @@
+// Between a profile and the updates that build it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+// Remembers what it has encoded, so that each update holds only what is new.
+class UpdateEncoder {
+ public:
+  bool HasNewDefinitions(const Profile& profile) const;
+
+  // The run, the losses, all new definitions, and `measured`.
+  std::string Encode(const Profile& profile, const Measurements& measured);
+
+  // An update that replaces all before it.
+  static std::string EncodeWhole(const Profile& profile);
+
+ private:
+  size_t modules_ = 0;
+  size_t functions_ = 0;
+  size_t skipped_ = 0;
+  size_t contexts_ = 0;
+  std::vector<std::string> thread_names_;
+  bool starts_over_ = false;
+};
+
+// Fails, saying what is wrong, if the update is malformed. Every id in `profile` stays valid.
+absl::Status ApplyUpdate(absl::string_view message, Profile& profile);
+
+}  // namespace tracer

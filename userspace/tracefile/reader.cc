@@ -1,0 +1,46 @@
+#include "tracefile/reader.h"
+
+#include "base/status.h"
+#include "tracefile/call_codec.h"
+#include "tracefile/chunks.h"
+#include "tracefile/profile_codec.h"
+
+namespace tracer {
+namespace {
+
+absl::Status ReadChunks(const ChunkReader& reader, const CallVisitor& visit, Profile& profile) {
+  std::optional<ChunkLocation> chunk;
+  while (true) {
+    ASSIGN_OR_RETURN(chunk, reader.Next(chunk));
+    if (!chunk) return absl::OkStatus();
+    // Other kinds are left to the later versions that add them.
+    if (chunk->kind == ChunkKind::kProfileUpdate) {
+      ASSIGN_OR_RETURN(const std::string message, reader.Read(*chunk));
+      const absl::Status applied = ApplyUpdate(message, profile);
+      if (!applied.ok()) return reader.DamageAt(chunk->offset, applied.message());
+    } else if (chunk->kind == ChunkKind::kCalls && visit) {
+      ASSIGN_OR_RETURN(const std::string message, reader.Read(*chunk));
+      const absl::StatusOr<std::vector<Call>> calls = DecodeCalls(message, profile);
+      if (!calls.ok()) return reader.DamageAt(chunk->offset, calls.status().message());
+      RETURN_IF_ERROR(visit(profile, *calls));
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Trace> ReadTrace(const std::string& path, const CallVisitor& visit) {
+  ASSIGN_OR_RETURN(const ChunkReader reader, ChunkReader::Open(path));
+  Trace trace;
+  trace.damage = ReadChunks(reader, visit, trace.profile);
+  const bool has_content = !trace.profile.run.tracer_version.empty();
+  if (!trace.damage.ok() && !(absl::IsDataLoss(trace.damage) && has_content)) return trace.damage;
+  if (!has_content) {
+    return absl::DataLossError(
+        absl::StrCat(path, " ends before its first chunk; copy or record it again"));
+  }
+  if (!trace.damage.ok()) trace.profile.run.complete = false;
+  return trace;
+}
+
+}  // namespace tracer

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+struct Trace {
+  Profile profile;
+  // Set if reading stopped at damage. The profile then holds what came before it.
+  absl::Status damage;
+};
+
+// Gets the profile so far, and some calls. An error stops the reading.
+using CallVisitor = std::function<absl::Status(const Profile&, absl::Span<const Call>)>;
+
+// Reads a trace file up to its last whole chunk. Without a visitor no call is decoded.
+absl::StatusOr<Trace> ReadTrace(const std::string& path, const CallVisitor& visit = nullptr);
+
+}  // namespace tracer

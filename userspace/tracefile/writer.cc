@@ -1,0 +1,57 @@
+#include "tracefile/writer.h"
+
+#include <fcntl.h>
+
+#include "base/files.h"
+#include "base/status.h"
+
+namespace tracer {
+
+TraceWriter::TraceWriter(UniqueFd file, const Profile& profile)
+    : file_(std::move(file)), profile_(profile) {
+  const std::string header = FileHeader();
+  status_ = WriteAll(file_.get(), header);
+  chunk_ends_.push_back(header.size());
+  WriteUpdate({});
+}
+
+void TraceWriter::WriteChunk(ChunkKind kind, absl::string_view message) {
+  if (!status_.ok()) return;
+  const absl::StatusOr<absl::string_view> chunk = chunks_.Encode(kind, message);
+  status_ = chunk.ok() ? WriteAll(file_.get(), *chunk) : chunk.status();
+  if (status_.ok()) chunk_ends_.push_back(chunk_ends_.back() + chunk->size());
+}
+
+void TraceWriter::FlushCalls() {
+  if (calls_.size() == 0) return;
+  // A file cut after any chunk must define all that its calls refer to.
+  if (updates_.HasNewDefinitions(profile_)) {
+    WriteChunk(ChunkKind::kProfileUpdate, updates_.Encode(profile_, {}));
+  }
+  WriteChunk(ChunkKind::kCalls, calls_.Take());
+}
+
+void TraceWriter::WriteUpdate(const Measurements& measured) {
+  FlushCalls();
+  WriteChunk(ChunkKind::kProfileUpdate, updates_.Encode(profile_, measured));
+}
+
+absl::Status TraceWriter::Rescue() {
+  ASSIGN_OR_RETURN(const absl::string_view chunk,
+                   chunks_.Encode(ChunkKind::kProfileUpdate, UpdateEncoder::EncodeWhole(profile_)));
+  // Overwriting needs no new space, so cut back to where the chunk fits within the file.
+  const auto file_bytes = static_cast<uint64_t>(lseek(file_.get(), 0, SEEK_END));
+  while (chunk_ends_.size() > 1 && chunk_ends_.back() + chunk.size() > file_bytes) {
+    chunk_ends_.pop_back();
+  }
+  const auto start = static_cast<off_t>(chunk_ends_.back());
+  const auto end = static_cast<off_t>(start + chunk.size());
+  // Nothing that is there may be given up for a chunk that does not fit after all.
+  errno = posix_fallocate(file_.get(), start, end - start);
+  if (errno != 0 || lseek(file_.get(), start, SEEK_SET) < 0) return ErrnoError("no room");
+  RETURN_IF_ERROR(WriteAll(file_.get(), chunk));
+  if (ftruncate(file_.get(), end) != 0) return ErrnoError("cannot shorten the file");
+  return absl::OkStatus();
+}
+
+}  // namespace tracer

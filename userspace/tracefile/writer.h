@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "base/unique_fd.h"
+#include "profile/profile.h"
+#include "tracefile/call_codec.h"
+#include "tracefile/chunks.h"
+#include "tracefile/profile_codec.h"
+
+namespace tracer {
+
+// Writes a profile as it grows. After a failed write it writes nothing more until Rescue.
+class TraceWriter {
+ public:
+  // Writes the header and what `profile` defines so far. `profile` must outlive the writer.
+  TraceWriter(UniqueFd file, const Profile& profile);
+
+  void AddCall(const Call& call) {
+    calls_.Add(call);
+    if (calls_.size() == kCallsPerChunk) FlushCalls();
+  }
+
+  // Writes the calls so far, and what was measured since the last update.
+  void WriteUpdate(const Measurements& measured);
+
+  // After a failed write: makes room for the whole profile by giving up the latest calls.
+  absl::Status Rescue();
+
+  // The first failure.
+  const absl::Status& status() const { return status_; }
+
+ private:
+  static constexpr size_t kCallsPerChunk = 1 << 16;
+
+  void FlushCalls();
+  void WriteChunk(ChunkKind kind, absl::string_view message);
+
+  UniqueFd file_;
+  const Profile& profile_;
+  ChunkEncoder chunks_;
+  UpdateEncoder updates_;
+  CallEncoder calls_;
+  absl::Status status_;
+  std::vector<uint64_t> chunk_ends_;
+};
+
+}  // namespace tracer
