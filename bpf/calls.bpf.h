@@ -107,8 +107,8 @@ static __noinline bool enter_function(struct hit *hit, const struct probe_site *
 	bool by_jump = false;
 
 	if (caller && thread->current.slot == hit->position) {
-		if ((site->flags & SITE_REPEATS) && caller->function == site->function &&
-		    !(caller->flags & FRAME_JUMPED))
+		if ((site->flags & SITE_REPEATS) && !(caller->flags & FRAME_JUMPED) &&
+		    (caller->function == site->function || (caller->flags & FRAME_HANDED_OVER)))
 			return false;
 		/* A uretprobe would have reported a return, so this can only be a tail call. */
 		by_jump = caller->flags & (FRAME_JUMPED | FRAME_HAS_URETPROBE);
@@ -129,8 +129,11 @@ static __noinline bool enter_function(struct hit *hit, const struct probe_site *
 
 	if (trace_settings.max_depth && caller && caller->depth >= trace_settings.max_depth) {
 		/* The ignored call's return is also that of the frame which jumped to it. */
-		if (by_jump && (site->flags & SITE_HAS_URETPROBE))
-			caller->flags = (caller->flags & ~FRAME_JUMPED) | FRAME_HAS_URETPROBE;
+		if (by_jump) {
+			caller->flags = (caller->flags & ~FRAME_JUMPED) | FRAME_HANDED_OVER;
+			if (site->flags & SITE_HAS_URETPROBE)
+				caller->flags |= FRAME_HAS_URETPROBE;
+		}
 		return by_jump;
 	}
 	return count_call(hit, site, caller, by_jump);
@@ -198,7 +201,7 @@ static __noinline void leave_function(struct hit *hit, const struct probe_site *
 	if (!frame)
 		return;
 	if (frame->function != site->function &&
-	    !(frame->flags & (FRAME_JUMPED | FRAME_HAS_URETPROBE)))
+	    !(frame->flags & (FRAME_JUMPED | FRAME_HAS_URETPROBE | FRAME_HANDED_OVER)))
 		return;
 	if (site->actions & SITE_RETURN)
 		end_frames_in_slot(hit, frame);

@@ -103,7 +103,8 @@ enum frame_flag {
 	FRAME_HAS_URETPROBE = 1 << 2,
 	FRAME_JUMPED = 1 << 3,
 	FRAME_REACHES_TRACED = 1 << 4,
-	FRAME_OWN_STACK = 1 << 5, /* Its parent is what it displaced, not its caller. */
+	FRAME_OWN_STACK = 1 << 5,   /* Its parent is what it displaced, not its caller. */
+	FRAME_HANDED_OVER = 1 << 6, /* It jumped to a function that --depth ignores. */
 };
 
 /* A call in progress. */

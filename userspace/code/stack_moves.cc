@@ -69,13 +69,31 @@ class RuntimeSearch {
   std::vector<StackMove> Run() {
     for (const RuntimeEntry& entry : kRuntimeEntries) {
       if (const FunctionSymbol* symbol = module_.symbols().FindFunction(entry.name)) {
+        in_longjmp_ = entry.name == absl::string_view("longjmp");
         Search(symbol->range.start, entry.search_depth, entry.switches);
       }
     }
+    for (const absl::string_view ending : std::exchange(longjmp_endings_, {})) SearchCopies(ending);
     return std::move(moves_);
   }
 
  private:
+  absl::string_view Bytes(AddressRange range) const {
+    const auto bytes = module_.file().BytesAt(range.start).subspan(0, range.size());
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+  }
+
+  // glibc ends a cancelled thread's frames with a copy of longjmp that no symbol leads to.
+  void SearchCopies(absl::string_view code) {
+    const ElfSection* section = module_.file().FindSection(".text");
+    const absl::string_view text = section == nullptr ? "" : Bytes(section->range());
+    for (size_t at = text.find(code); at != absl::string_view::npos; at = text.find(code, at + 1)) {
+      if (const auto copy = module_.unwind_table().RangeContaining(section->range().start + at)) {
+        Search(copy->start, 0, false);
+      }
+    }
+  }
+
   void Search(uint64_t start, int depth, bool switches) {
     if (!seen_.insert(start).second) return;
     const absl::StatusOr<FunctionBody> body = FunctionBody::Decode(module_, start);
@@ -83,6 +101,10 @@ class RuntimeSearch {
     for (const Instruction& instruction : body->instructions()) {
       if (LoadsStackPointer(instruction)) {
         if (const auto move = MoveAt(*body, instruction, switches)) moves_.push_back(*move);
+        const Instruction& last = body->StraightRun(instruction.address).back();
+        if (last.flow == Flow::kIndirectJump && in_longjmp_) {
+          longjmp_endings_.push_back(Bytes({instruction.address, last.end()}));
+        }
       } else if (instruction.flow == Flow::kCall && depth > 0) {
         Search(instruction.target, depth - 1, switches);
       } else if (instruction.flow == Flow::kJump && !body->Contains(instruction.target)) {
@@ -94,6 +116,8 @@ class RuntimeSearch {
   const Module& module_;
   absl::flat_hash_set<uint64_t> seen_;
   std::vector<StackMove> moves_;
+  bool in_longjmp_ = false;
+  std::vector<absl::string_view> longjmp_endings_;
 };
 
 }  // namespace

@@ -1,0 +1,138 @@
+// Starting, stopping and killing the tracer, and what the target notices of it.
+#include <csignal>
+
+#include "absl/strings/match.h"
+#include "tests/support/tracing.h"
+
+namespace tracer::test {
+namespace {
+
+using testing::HasSubstr;
+
+class LifecycleTest : public TracingTest {
+ protected:
+  Words WithReadyFile(const Words& options, const Words& command) const {
+    return RecordCommand(options + Words{"--ready-file", folder_ / "ready"}, command);
+  }
+  bool BecomesReady() const {
+    return Eventually([this] { return Exists(folder_ / "ready"); });
+  }
+};
+
+TEST_F(LifecycleTest, TargetInheritsWhatItWouldUntraced) {
+  const Words setup = {"env", "--block-signal=URG,USR1", "--ignore-signal=CHLD,PIPE", "prlimit",
+                       "--nofile=100:"};
+  const Words command = {
+      TargetPath("surroundings"), "[1,2]", "", "--", "-f", "--help", "++", "a b"};
+  const Outcome untraced = RunProgram(setup + command);
+  ASSERT_THAT(untraced.out, HasSubstr("limit 100\n"));
+  for (const Words& tracer :
+       {RecordCommand({}, {}), Words{TracerPath(), "-q"}, Words{TracerPath()}}) {
+    const Outcome traced = RunProgram(setup + tracer + command, folder_.path());
+    EXPECT_EQ(traced.exit_code, 0) << traced.err;
+    EXPECT_EQ(traced.out, untraced.out);
+  }
+}
+
+TEST_F(LifecycleTest, ThousandsOfFunctionsNeedFewDescriptors) {
+  const Outcome outcome = RunProgram(Words{"prlimit", "--nofile=256"} +
+                                     RecordCommand({}, {TargetPath("many_functions")}));
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  const TraceContent trace(TracePath());
+  EXPECT_EQ(trace.Calls().size(), 5002);
+  trace.ExpectExactTimes();
+}
+
+TEST_F(LifecycleTest, DurationStopsTheRecordingButNotTheTarget) {
+  Process tracer(RecordCommand({"-d", "500ms"}, {TargetPath("endings.gcc-O2"), "input"}));
+  ASSERT_TRUE(
+      Eventually([&] { return absl::StrContains(tracer.ErrorsSoFar(), "runs on untraced"); }));
+  const TraceContent trace(TracePath());
+  EXPECT_TRUE(trace.profile().run.complete);
+  EXPECT_EQ(trace.profile().run.exit_code, std::nullopt);
+  EXPECT_EQ(trace.Of("inner").unfinished_calls, 1);
+  EXPECT_EQ(trace.Of("main").inclusive.quality, Quality::kLowerBound);
+  EXPECT_EQ(trace.figures().total_ns, trace.InclusiveNs("main"));
+
+  const pid_t target = ChildOf(tracer.pid());
+  EXPECT_TRUE(Eventually([target] { return CountBreakpoints(target) == 0; }));
+  tracer.Type("\n");
+  const Outcome outcome = tracer.Wait();
+  EXPECT_EQ(outcome.exit_code, 0);
+  EXPECT_EQ(outcome.out, "done\n");
+}
+
+TEST_F(LifecycleTest, SignalsReachTheTargetAndLeaveAWholeTrace) {
+  for (const int number : {SIGINT, SIGTERM}) {
+    Process tracer(Words{"env", "--default-signal"} +
+                   RecordCommand({}, {TargetPath("many_functions")}));
+    ASSERT_TRUE(Eventually([&] { return !tracer.OutputSoFar().empty(); }));
+    kill(tracer.pid(), number);
+    EXPECT_EQ(tracer.Wait().exit_code, 128 + number);
+    const TraceContent trace(TracePath());
+    EXPECT_TRUE(trace.profile().run.complete);
+    EXPECT_EQ(trace.Of("f4999").calls, 1);
+    EXPECT_EQ(trace.Of("main").unfinished_calls, 1);
+  }
+}
+
+TEST_F(LifecycleTest, KillingTheTracerLeavesTheTargetAndTheTraceSound) {
+  Process tracer(RecordCommand({}, {TargetPath("many_functions")}));
+  ASSERT_TRUE(Eventually([&] {
+    return absl::StrContains(RunProgram({TracerPath(), "report", TracePath()}).out, "f4999");
+  }));
+  const pid_t target = ChildOf(tracer.pid());
+  EXPECT_GE(CountBreakpoints(target), 5000);
+  kill(tracer.pid(), SIGKILL);
+  tracer.Wait();
+  EXPECT_TRUE(Eventually([target] { return CountBreakpoints(target) == 0; }));
+  tracer.Type("\n");
+  EXPECT_TRUE(Eventually([&] { return tracer.OutputSoFar() == "5000\n5000\n"; }));
+
+  const TraceContent trace(TracePath());
+  EXPECT_FALSE(trace.profile().run.complete);
+  EXPECT_EQ(trace.Of("f0").calls, 1);
+  EXPECT_EQ(trace.Of("main").inclusive.quality, Quality::kLowerBound);
+}
+
+TEST_F(LifecycleTest, BystanderGetsNoBreakpointAndIsNotCounted) {
+  Process bystander({TargetPath("many_functions")});
+  Process tracer(WithReadyFile({"-f", "f1"}, {TargetPath("many_functions")}));
+  ASSERT_TRUE(BecomesReady());
+  EXPECT_EQ(CountBreakpoints(bystander.pid()), 0);
+  bystander.Type("\n");
+  ASSERT_TRUE(Eventually([&] { return bystander.OutputSoFar() == "5000\n5000\n"; }));
+  tracer.CloseInput();
+  EXPECT_EQ(tracer.Wait().exit_code, 0);
+  EXPECT_EQ(TraceContent(TracePath()).Calls(), (Counts{{"f1", 1}}));
+}
+
+TEST_F(LifecycleTest, RingOverflowIsCountedAndShownWhileCountsStayExact) {
+  Process tracer(
+      WithReadyFile({"--buffer-size", "4K"}, {TargetPath("busy.gcc-O2"), "1", "5000", "wait"}));
+  ASSERT_TRUE(BecomesReady());
+  const std::string status = "/proc/" + std::to_string(ChildOf(tracer.pid())) + "/status";
+  ASSERT_TRUE(Eventually([&] { return absl::StrContains(ContentOf(status), "TracerPid:\t0"); }));
+  kill(tracer.pid(), SIGSTOP);
+  tracer.Type("\n");
+  EXPECT_TRUE(Eventually([&] { return !tracer.OutputSoFar().empty(); }));
+  kill(tracer.pid(), SIGCONT);
+  EXPECT_THAT(tracer.Wait().err, HasSubstr("the ring buffer overflowed"));
+
+  const TraceContent trace(TracePath());
+  EXPECT_EQ(trace.Calls(), (Counts{{"main", 1}, {"run", 1}, {"step", 5000}}));
+  EXPECT_GT(trace.profile().losses.ring_full, 0);
+  EXPECT_EQ(trace.profile().losses.ring_full + trace.calls().size(), 5002);
+  EXPECT_EQ(trace.Of("step").inclusive.quality, Quality::kEstimate);
+  EXPECT_EQ(trace.Of("main").inclusive.quality, Quality::kExact);
+}
+
+TEST_F(LifecycleTest, SaysWhatItDidNotFollow) {
+  Trace({}, {TargetPath("endings.gcc-O2"), "fork"});
+  EXPECT_THAT(traced_.err, HasSubstr("Not traced: 1 child process"));
+  Trace({}, {TargetPath("endings.gcc-O2"), "exec"});
+  EXPECT_THAT(traced_.err, HasSubstr("another program, which was not traced"));
+}
+
+}  // namespace
+}  // namespace tracer::test

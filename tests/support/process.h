@@ -1,0 +1,90 @@
+// Running programs from tests and benchmarks.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/unique_fd.h"
+
+namespace tracer::test {
+
+using Words = std::vector<std::string>;
+
+Words operator+(Words first, const Words& second);
+
+std::string TracerPath();
+
+// A program built from tests/targets.
+std::string TargetPath(const std::string& name);
+
+struct Outcome {
+  int exit_code = -1;  // 128 + N for signal N.
+  std::string out;
+  std::string err;
+  uint64_t peak_memory_bytes = 0;
+};
+
+// A running program. Its input is a pipe; it is killed if nobody waits for it.
+class Process {
+ public:
+  explicit Process(Words command, const std::string& folder = ".");
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  pid_t pid() const { return pid_; }
+  void Type(const std::string& text) const;
+  std::string OutputSoFar() const;
+  std::string ErrorsSoFar() const;
+  void CloseInput() { input_.Close(); }
+
+  // Leaves its input open.
+  Outcome Wait();
+
+ private:
+  pid_t pid_ = 0;
+  UniqueFd input_;
+  UniqueFd out_;
+  UniqueFd err_;
+};
+
+// With no input.
+Outcome RunProgram(Words command, const std::string& folder = ".");
+
+// False if `condition` does not come true within a minute.
+bool Eventually(const std::function<bool()>& condition);
+
+// The first child of a process, once it has one.
+pid_t ChildOf(pid_t parent);
+
+// How many bytes of a process's executable differ from its file.
+int CountBreakpoints(pid_t pid);
+
+// A new folder that anyone may enter, removed with all in it.
+class TempFolder {
+ public:
+  TempFolder();
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder();
+
+  const std::string& path() const { return path_; }
+  std::string operator/(const std::string& name) const { return path_ + "/" + name; }
+
+  // Both return the new file's path.
+  std::string Write(const std::string& name, const std::string& content) const;
+  std::string Copy(const std::string& from, const std::string& name) const;
+
+ private:
+  std::string path_;
+};
+
+// Empty if it cannot be read.
+std::string ContentOf(const std::string& path);
+bool Exists(const std::string& path);
+
+}  // namespace tracer::test

@@ -1,0 +1,113 @@
+#include "tests/support/tracing.h"
+
+#include <algorithm>
+
+#include "binary/demangle.h"
+#include "probes/features.h"
+#include "tracefile/reader.h"
+
+namespace tracer::test {
+
+TraceContent::TraceContent(const std::string& path) {
+  const auto keep = [this](const Profile& /*profile*/, absl::Span<const Call> calls) {
+    calls_.insert(calls_.end(), calls.begin(), calls.end());
+    return absl::OkStatus();
+  };
+  absl::StatusOr<tracer::Trace> trace = ReadTrace(path, keep);
+  EXPECT_EQ(trace.ok() ? trace->damage : trace.status(), absl::OkStatus());
+  if (trace.ok()) profile_ = std::move(trace->profile);
+  figures_ = ComputeFigures(profile_);
+  std::ranges::stable_sort(calls_, {}, &Call::start_ns);
+}
+
+std::string TraceContent::NameOf(FunctionId id) const {
+  return WithoutParameters(profile_.functions[id].name);
+}
+
+Counts TraceContent::Calls() const {
+  Counts counts;
+  for (FunctionId id = 0; id < figures_.functions.size(); ++id) {
+    if (const uint64_t calls = figures_.functions[id].calls; calls > 0) counts[NameOf(id)] += calls;
+  }
+  return counts;
+}
+
+Counts TraceContent::Edges() const {
+  Counts counts;
+  for (const Edge& edge : figures_.edges)
+    counts[NameOf(edge.caller) + ">" + NameOf(edge.callee)] += edge.calls;
+  return counts;
+}
+
+Figures TraceContent::Of(const std::string& name) const {
+  std::vector<Figures> found;
+  for (FunctionId id = 0; id < figures_.functions.size(); ++id) {
+    if (NameOf(id) == name) found.push_back(figures_.functions[id]);
+  }
+  EXPECT_EQ(found.size(), 1) << "functions named " << name;
+  return found.empty() ? Figures{} : found[0];
+}
+
+void TraceContent::ExpectExactTimes() const {
+  EXPECT_TRUE(profile_.run.complete);
+  EXPECT_EQ(profile_.losses.total(), 0);
+  for (FunctionId id = 0; id < figures_.functions.size(); ++id) {
+    const Figures& function = figures_.functions[id];
+    EXPECT_EQ(function.timed_calls, function.calls) << NameOf(id);
+    EXPECT_EQ(function.inclusive.quality, Quality::kExact) << NameOf(id);
+  }
+  uint64_t roots_ns = 0;
+  for (const Call& call : calls_) roots_ns += call.depth == 1 ? call.inclusive_ns : 0;
+  EXPECT_EQ(figures_.total_ns, roots_ns);
+}
+
+void TracingTest::SetUp() {
+  const absl::Status ready = BestLinkKind().status();
+  if (ready.ok()) return;
+  ASSERT_EQ(std::getenv("CI"), nullptr) << ready;
+  GTEST_SKIP() << ready;
+}
+
+Words TracingTest::RecordCommand(const Words& options, const Words& command) const {
+  return Words{TracerPath(), "record", "--exact", "-o", TracePath()} + options + Words{"--"} +
+         command;
+}
+
+Outcome TracingTest::Record(const Words& options, const Words& command) const {
+  return RunProgram(RecordCommand(options, command), folder_.path());
+}
+
+TraceContent TracingTest::Trace(const Words& options, const Words& command) {
+  const Outcome untraced = RunProgram(command, folder_.path());
+  traced_ = Record(options, command);
+  EXPECT_EQ(traced_.exit_code, untraced.exit_code) << traced_.err;
+  EXPECT_EQ(traced_.out, untraced.out);
+  return TraceContent(TracePath());
+}
+
+Words EveryBuild(const Words& more) {
+  return Words{"gcc-O0", "gcc-O2", "clang-O0", "clang-O2"} + more;
+}
+
+bool HasSessionLinks() {
+  return BestLinkKind().value_or(LinkKind::kPerfEvent) == LinkKind::kSession;
+}
+
+Words AsNobody(const Words& command) {
+  return Words{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"} + command;
+}
+
+std::string TestName(const testing::TestParamInfo<std::string>& info) {
+  std::string name = info.param;
+  std::ranges::replace_if(
+      name, [](char letter) { return std::isalnum(letter) == 0; }, '_');
+  return name;
+}
+
+void ExpectError(const Outcome& outcome, int exit_code, const Words& parts) {
+  EXPECT_EQ(outcome.exit_code, exit_code) << outcome.err;
+  EXPECT_THAT(outcome.err, testing::MatchesRegex("tracer: [^\n]*\n"));
+  for (const std::string& part : parts) EXPECT_THAT(outcome.err, testing::HasSubstr(part));
+}
+
+}  // namespace tracer::test

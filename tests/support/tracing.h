@@ -1,0 +1,91 @@
+// Tracing a target for real, and asking about the result.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "profile/figures.h"
+#include "tests/support/process.h"
+
+namespace tracer::test {
+
+constexpr uint64_t kMillisecond = 1'000'000;
+
+using Counts = std::map<std::string, uint64_t>;
+
+// A trace file, read. Functions go by their names without parameters.
+class TraceContent {
+ public:
+  explicit TraceContent(const std::string& path);
+
+  const Profile& profile() const { return profile_; }
+  const ProfileFigures& figures() const { return figures_; }
+
+  std::string NameOf(FunctionId id) const;
+  std::string NameOf(const Call& call) const {
+    return NameOf(profile_.contexts[call.context].function);
+  }
+
+  // Of the functions that were called.
+  Counts Calls() const;
+  // "caller>callee"
+  Counts Edges() const;
+  // Fails the test unless exactly one function has that name.
+  Figures Of(const std::string& name) const;
+  uint64_t InclusiveNs(const std::string& name) const { return Of(name).inclusive.ns.value_or(0); }
+
+  // In the order they began.
+  const std::vector<Call>& calls() const { return calls_; }
+
+  // Every call has an exact time, and exclusive times add up to the roots' inclusive time.
+  void ExpectExactTimes() const;
+
+ private:
+  Profile profile_;
+  ProfileFigures figures_;
+  std::vector<Call> calls_;
+};
+
+// Skips where tracing is impossible, except in CI, where that is a failure.
+class TracingTest : public testing::Test {
+ protected:
+  void SetUp() override;
+
+  // `tracer record --exact OPTIONS -- COMMAND`, in the test's folder.
+  Words RecordCommand(const Words& options, const Words& command) const;
+  Outcome Record(const Words& options, const Words& command) const;
+
+  // Records, and expects the output and exit status of an untraced run.
+  TraceContent Trace(const Words& options, const Words& command);
+
+  std::string TracePath() const { return folder_ / "tracer.trace"; }
+
+  TempFolder folder_;
+  Outcome traced_;
+};
+
+// For each build of a target: gcc and clang, with and without optimisation.
+class EveryBuildTest : public TracingTest, public testing::WithParamInterface<std::string> {
+ protected:
+  static std::string Target(const std::string& name) { return TargetPath(name + "." + GetParam()); }
+  static bool Optimised() { return !GetParam().ends_with("O0"); }
+};
+
+Words EveryBuild(const Words& more = {});
+
+bool HasSessionLinks();
+
+// The command, with no privileges.
+Words AsNobody(const Words& command);
+
+// Names a test after its parameter.
+std::string TestName(const testing::TestParamInfo<std::string>& info);
+
+// Exactly one line, with that exit status and each of those parts.
+void ExpectError(const Outcome& outcome, int exit_code, const Words& parts);
+
+}  // namespace tracer::test

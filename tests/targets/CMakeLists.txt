@@ -1,0 +1,72 @@
+# The programs that tests trace. Each comes in the builds NAME.gcc-O0, NAME.gcc-O2, NAME.clang-O0
+# and NAME.clang-O2, or in one build of its own.
+find_program(GCC gcc REQUIRED)
+find_program(GXX g++ REQUIRED)
+find_program(CLANGXX clang++ REQUIRED)
+find_program(RUSTC rustc HINTS /usr/bin REQUIRED)
+
+# add_program(OUTPUT COMPILER SOURCES ... [FLAGS ...] [NEEDS files])
+function(add_program output compiler)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;FLAGS;NEEDS")
+  list(TRANSFORM arg_SOURCES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${compiler} ${arg_SOURCES} ${arg_FLAGS} -o ${output}
+    DEPENDS ${arg_SOURCES} ${arg_NEEDS} target.h
+    VERBATIM)
+  set_property(DIRECTORY APPEND PROPERTY programs ${output})
+endfunction()
+
+function(add_builds name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;FLAGS;NEEDS")
+  set(gcc ${GCC})
+  set(clang ${CLANG})
+  if(arg_SOURCES MATCHES "\\.cc")
+    set(gcc ${GXX} -std=c++20)
+    set(clang ${CLANGXX} -std=c++20)
+  endif()
+  foreach(compiler gcc clang)
+    foreach(level O0 O2)
+      add_program(${name}.${compiler}-${level} "${${compiler}}" SOURCES ${arg_SOURCES}
+                  FLAGS -${level} -pthread -Wall -Werror ${arg_FLAGS} NEEDS ${arg_NEEDS})
+    endforeach()
+  endforeach()
+endfunction()
+
+foreach(name busy coroutines endings fibers jumps nested recursion tail_calls)
+  add_builds(${name} SOURCES ${name}.c)
+endforeach()
+add_builds(exceptions SOURCES exceptions.cc)
+add_builds(random_calls SOURCES random_calls.cc)
+add_builds(stack_readers SOURCES stack_readers.c FLAGS -fno-omit-frame-pointer)
+add_builds(names SOURCES names.cc names_other.cc
+           FLAGS -ffunction-sections -fuse-ld=lld -Wl,--icf=all)
+
+add_program(libsample.so ${GCC} SOURCES library.c FLAGS -O2 -shared -fPIC)
+add_builds(uses_library SOURCES uses_library.c FLAGS -L. -lsample "-Wl,-rpath,$ORIGIN"
+           NEEDS libsample.so)
+
+add_program(nested.no-pie ${GCC} SOURCES nested.c FLAGS -O2 -fno-pie -no-pie)
+add_program(nested.static ${GCC} SOURCES nested.c FLAGS -O2 -static)
+add_program(nested.static-pie ${GCC} SOURCES nested.c FLAGS -O2 -static-pie)
+add_program(nested.lld ${CLANG} SOURCES nested.c FLAGS -O2 -fuse-ld=lld)
+add_program(nested.cet ${GCC} SOURCES nested.c FLAGS -O2 -fcf-protection -fstack-protector-all)
+add_program(nested.stripped ${GCC} SOURCES nested.c FLAGS -O2 -s)
+add_program(nested.exported ${GCC} SOURCES nested.c FLAGS -O2 -s -rdynamic)
+add_program(tail_calls.no-pie ${GCC} SOURCES tail_calls.c FLAGS -O2 -fno-pie -no-pie)
+add_program(tail_calls.no-plt ${GCC} SOURCES tail_calls.c FLAGS -O2 -fno-plt -fcf-protection)
+add_program(exceptions.static ${GXX} SOURCES exceptions.cc FLAGS -O2 -static -pthread)
+add_program(jumps.fortified ${GCC} SOURCES jumps.c FLAGS -O2 -D_FORTIFY_SOURCE=2)
+add_program(clones ${GCC} SOURCES clones.c FLAGS -O2)
+add_program(odd_code ${GCC} SOURCES odd_code.c odd_code.S FLAGS -O2)
+add_program(many_functions ${GCC} SOURCES many_functions.c many_functions.S FLAGS -O2)
+add_program(surroundings ${GCC} SOURCES surroundings.c FLAGS -O2)
+add_program(exit32 ${GCC} SOURCES exit32.S FLAGS -m32 -nostdlib -static)
+add_program(panics ${RUSTC} SOURCES panics.rs FLAGS -O -Dwarnings)
+
+get_property(programs DIRECTORY PROPERTY programs)
+add_custom_target(test_targets DEPENDS ${programs})
+
+# Never built: it only puts the sources into compile_commands.json for the linter.
+file(GLOB sources CONFIGURE_DEPENDS *.c *.cc)
+add_library(targets_for_lint OBJECT EXCLUDE_FROM_ALL ${sources})
