@@ -10,7 +10,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-option(TRACER_BUILD_TESTS "Build the tests and benchmarks" ON)
+option(TRACER_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(TRACER_WERROR "Treat compiler warnings as errors" ON)
 
 # Designated initialisers leave out members on purpose.

@@ -88,6 +88,7 @@ static __noinline bool count_call(const struct hit *hit, const struct probe_site
 	frame.depth = caller ? caller->depth + 1 : 1;
 	frame.flags = (timed ? FRAME_TIMED : 0) | (caller ? 0 : FRAME_OWN_STACK) |
 		      (context->recursive ? FRAME_RECURSIVE : 0) |
+		      (site->flags & SITE_LATE ? FRAME_BEGAN_UNSEEN : 0) |
 		      (site->flags & SITE_HAS_URETPROBE ? FRAME_HAS_URETPROBE : 0);
 
 	if (uretprobe_is_refused(site))

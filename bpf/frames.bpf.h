@@ -46,7 +46,7 @@ static __always_inline void emit_call(const struct thread_state *thread,
 		return;
 	}
 	record->kind = RECORD_CALL;
-	record->flags = flags;
+	record->flags = flags | (frame->flags & FRAME_BEGAN_UNSEEN ? CALL_END_UNSEEN : 0);
 	record->pid = thread->current.pid;
 	record->tid = frame->tid;
 	record->context = frame->context;

@@ -48,6 +48,7 @@ enum site_flag {
 	SITE_MAY_SKIP_FRAME = 1 << 2,
 	SITE_TARGET_IN_MEMORY = 1 << 3,
 	SITE_REACHES_TRACED = 1 << 4, /* The jump gets to a traced function through a stub. */
+	SITE_LATE = 1 << 5, /* The call may have run for any time before this entry site. */
 };
 
 enum { REGISTER_NONE = 0xff, CONDITION_ALWAYS = 0xff };
@@ -105,6 +106,7 @@ enum frame_flag {
 	FRAME_REACHES_TRACED = 1 << 4,
 	FRAME_OWN_STACK = 1 << 5,   /* Its parent is what it displaced, not its caller. */
 	FRAME_HANDED_OVER = 1 << 6, /* It jumped to a function that --depth ignores. */
+	FRAME_BEGAN_UNSEEN = 1 << 7,
 };
 
 /* A call in progress. */

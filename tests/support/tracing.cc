@@ -48,13 +48,15 @@ Figures TraceContent::Of(const std::string& name) const {
   return found.empty() ? Figures{} : found[0];
 }
 
-void TraceContent::ExpectExactTimes() const {
+void TraceContent::ExpectExactTimes(const Words& lower_bounds) const {
   EXPECT_TRUE(profile_.run.complete);
   EXPECT_EQ(profile_.losses.total(), 0);
   for (FunctionId id = 0; id < figures_.functions.size(); ++id) {
     const Figures& function = figures_.functions[id];
     EXPECT_EQ(function.timed_calls, function.calls) << NameOf(id);
-    EXPECT_EQ(function.inclusive.quality, Quality::kExact) << NameOf(id);
+    const bool bound = std::ranges::count(lower_bounds, NameOf(id)) > 0;
+    EXPECT_EQ(function.inclusive.quality, bound ? Quality::kLowerBound : Quality::kExact)
+        << NameOf(id);
   }
   uint64_t roots_ns = 0;
   for (const Call& call : calls_) roots_ns += call.depth == 1 ? call.inclusive_ns : 0;
@@ -62,6 +64,8 @@ void TraceContent::ExpectExactTimes() const {
 }
 
 void TracingTest::SetUp() {
+  // The tests may have been started with sudo, but their files are root's.
+  unsetenv("SUDO_UID");
   const absl::Status ready = BestLinkKind().status();
   if (ready.ok()) return;
   ASSERT_EQ(std::getenv("CI"), nullptr) << ready;

@@ -42,7 +42,8 @@ class TraceContent {
   const std::vector<Call>& calls() const { return calls_; }
 
   // Every call has an exact time, and exclusive times add up to the roots' inclusive time.
-  void ExpectExactTimes() const;
+  // Those of `lower_bounds` must be marked as such instead.
+  void ExpectExactTimes(const Words& lower_bounds = {}) const;
 
  private:
   Profile profile_;

@@ -60,6 +60,7 @@ add_program(jumps.fortified ${GCC} SOURCES jumps.c FLAGS -O2 -D_FORTIFY_SOURCE=2
 add_program(clones ${GCC} SOURCES clones.c FLAGS -O2)
 add_program(odd_code ${GCC} SOURCES odd_code.c odd_code.S FLAGS -O2)
 add_program(many_functions ${GCC} SOURCES many_functions.c many_functions.S FLAGS -O2)
+add_program(leaves ${GCC} SOURCES leaves.c leaves.S FLAGS -O2)
 add_program(surroundings ${GCC} SOURCES surroundings.c FLAGS -O2)
 add_program(exit32 ${GCC} SOURCES exit32.S FLAGS -m32 -nostdlib -static)
 add_program(panics ${RUSTC} SOURCES panics.rs FLAGS -O -Dwarnings)

@@ -36,8 +36,10 @@ Flow FlowOf(const ZydisDecodedInstruction& decoded) {
   }
 }
 
-Operation OperationOf(ZydisMnemonic mnemonic) {
-  switch (mnemonic) {
+Operation OperationOf(const ZydisDecodedInstruction& decoded) {
+  constexpr auto kRepeats = ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE;
+  if ((decoded.attributes & kRepeats) != 0) return Operation::kRepeatedString;
+  switch (decoded.mnemonic) {
     case ZYDIS_MNEMONIC_PUSH:
     case ZYDIS_MNEMONIC_PUSHFQ:
       return Operation::kPush;
@@ -197,7 +199,7 @@ std::optional<Instruction> Decode(absl::Span<const uint8_t> bytes, uint64_t addr
   Instruction instruction{.address = address,
                           .length = decoded.length,
                           .flow = FlowOf(decoded),
-                          .operation = OperationOf(decoded.mnemonic),
+                          .operation = OperationOf(decoded),
                           .untracked_jump = (decoded.attributes & ZYDIS_ATTRIB_HAS_NOTRACK) != 0,
                           .unlikely = IsUnlikely(decoded)};
   // A nop's operands are only there to make it long.

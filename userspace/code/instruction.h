@@ -41,6 +41,7 @@ enum class Operation : uint8_t {
   kLeave,
   kPadding,
   kSystemCall,
+  kRepeatedString,
   kOther,
 };
 

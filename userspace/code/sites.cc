@@ -41,6 +41,7 @@ std::vector<EntrySite> EntryCandidates(const FunctionBody& body) {
   std::vector<EntrySite> candidates;
   int64_t stack_offset = 0;
   size_t passed = 0;
+  bool late = false;
   for (const Instruction& instruction : body.StraightRun(body.range().start)) {
     const bool in_loop = instruction.address >= first_target;
     if (in_loop && !candidates.empty() && candidates.front().address < first_target) break;
@@ -53,8 +54,11 @@ std::vector<EntrySite> EntryCandidates(const FunctionBody& body) {
           // An emulated call bypasses the shadow stack on kernels that have one.
           .emulated = instruction.handling == ProbeHandling::kEmulated && !instruction.IsCall(),
           .repeats = in_loop || may_be_case,
+          .late = late,
       });
     }
+    late |= instruction.operation == Operation::kSystemCall ||
+            instruction.operation == Operation::kRepeatedString;
     const std::optional<int64_t> growth = StackGrowth(instruction);
     if (!growth || *growth < 0) break;
     stack_offset += *growth;

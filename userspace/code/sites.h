@@ -17,6 +17,7 @@ struct EntrySite {
   uint32_t stack_offset = 0;  // How far SP is below the return address there.
   bool emulated = false;
   bool repeats = false;  // A loop may pass it again during the same call.
+  bool late = false;     // It follows an instruction that may take any time.
 };
 
 struct EntrySites {

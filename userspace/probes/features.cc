@@ -20,20 +20,9 @@ constexpr size_t kPerfEventSites = 500;
 // For the probes that belong to no function.
 constexpr size_t kSpareSites = 4096;
 
-UniqueFd LoadEmptyProgram(int attach_type) {
-  const std::array<bpf_insn, 2> return_zero = {
-      {{.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0}, {.code = BPF_JMP | BPF_EXIT}}};
-  bpf_prog_load_opts options{};
-  options.sz = sizeof(options);
-  options.expected_attach_type = static_cast<bpf_attach_type>(attach_type);
-  return UniqueFd(bpf_prog_load(BPF_PROG_TYPE_KPROBE, nullptr, "GPL", return_zero.data(),
-                                return_zero.size(), &options));
-}
-
 // Asks for a probe on a folder, which is never placed. The error tells how far the kernel got.
 bool Supports(LinkKind kind) {
-  const UniqueFd program =
-      LoadEmptyProgram(kind == LinkKind::kSession ? kAttachUprobeSession : kAttachUprobeMulti);
+  const UniqueFd program = LoadEmptyProgram(kind);
   const auto error_for = [&](pid_t pid) {
     const UniqueFd link(CreateMultiLink({kind, program.get(), "/", {0}, {0}, pid}));
     return link.valid() ? 0 : errno;
@@ -45,9 +34,19 @@ bool Supports(LinkKind kind) {
 
 }  // namespace
 
+UniqueFd LoadEmptyProgram(LinkKind kind) {
+  const std::array<bpf_insn, 2> return_zero = {
+      {{.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0}, {.code = BPF_JMP | BPF_EXIT}}};
+  bpf_prog_load_opts options{};
+  options.sz = sizeof(options);
+  options.expected_attach_type = static_cast<bpf_attach_type>(AttachTypeOf(kind));
+  return UniqueFd(bpf_prog_load(BPF_PROG_TYPE_KPROBE, nullptr, "GPL", return_zero.data(),
+                                return_zero.size(), &options));
+}
+
 absl::Status CheckPrivileges() {
   SilenceLibbpf();
-  if (LoadEmptyProgram(0).valid()) return absl::OkStatus();
+  if (LoadEmptyProgram(LinkKind::kPerfEvent).valid()) return absl::OkStatus();
   if (errno != EPERM && errno != EACCES) {
     return WithRemedy(ErrnoError("this kernel cannot load eBPF programs"),
                       "use one with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS");

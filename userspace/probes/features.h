@@ -7,6 +7,9 @@
 
 namespace tracer {
 
+// A probe program that does nothing, for links of that kind. Sets errno if it fails.
+UniqueFd LoadEmptyProgram(LinkKind kind);
+
 // Whether tracing programs may be loaded at all.
 absl::Status CheckPrivileges();
 

@@ -62,8 +62,7 @@ absl::StatusOr<UniqueFd> CreatePerfLink(const LinkRequest& request, size_t index
 int CreateMultiLink(const LinkRequest& request) {
   const MultiLinkAttributes attributes{
       .program_fd = static_cast<uint32_t>(request.program_fd),
-      .attach_type = static_cast<uint32_t>(request.kind == LinkKind::kSession ? kAttachUprobeSession
-                                                                              : kAttachUprobeMulti),
+      .attach_type = AttachTypeOf(request.kind),
       .path = request.path.c_str(),
       .offsets = request.file_offsets.data(),
       .cookies = request.cookies.data(),

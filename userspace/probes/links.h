@@ -19,9 +19,11 @@ enum class LinkKind {
   kSession,    // Linux 6.13: also an entry probe with a uretprobe that it may decline.
 };
 
-// Values of enum bpf_attach_type that Debian 12's headers lack.
-constexpr int kAttachUprobeMulti = 48;
-constexpr int kAttachUprobeSession = 57;
+// What a program must be loaded with: values of enum bpf_attach_type that Debian 12's headers lack.
+constexpr uint32_t AttachTypeOf(LinkKind kind) {
+  if (kind == LinkKind::kPerfEvent) return 0;
+  return kind == LinkKind::kMulti ? 48 : 57;
+}
 
 // Sites in one file that run one program, in one process.
 struct LinkRequest {

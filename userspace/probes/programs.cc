@@ -32,8 +32,8 @@ void Unmap(absl::Span<Value> array) {
   if (!array.empty()) munmap(array.data(), array.size() * sizeof(Value));
 }
 
-void ExpectAttachType(bpf_program* program, int type) {
-  bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(type));
+void ExpectAttachType(bpf_program* program, LinkKind kind) {
+  bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(AttachTypeOf(kind)));
 }
 
 }  // namespace
@@ -66,11 +66,9 @@ absl::Status Programs::LoadSkeleton(const ProgramOptions& options) {
   bpf_map__set_max_entries(skeleton_->maps.context_ids, contexts);
   bpf_map__set_max_entries(skeleton_->maps.records, options.ring_bytes);
 
-  if (links_ != LinkKind::kPerfEvent) {
-    ExpectAttachType(skeleton_->progs.on_site, kAttachUprobeMulti);
-    ExpectAttachType(skeleton_->progs.on_return, kAttachUprobeMulti);
-    ExpectAttachType(skeleton_->progs.on_session, kAttachUprobeSession);
-  }
+  ExpectAttachType(skeleton_->progs.on_site, std::min(links_, LinkKind::kMulti));
+  ExpectAttachType(skeleton_->progs.on_return, links_);
+  ExpectAttachType(skeleton_->progs.on_session, links_);
   bpf_program__set_autoload(skeleton_->progs.on_session, links_ == LinkKind::kSession);
   bpf_program__set_autoload(skeleton_->progs.on_return, links_ != LinkKind::kSession);
 

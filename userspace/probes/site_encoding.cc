@@ -45,6 +45,7 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
   entry.site.actions = SITE_ENTER;
   entry.site.stack_offset = function.entry.stack_offset;
   if (function.entry.repeats) entry.site.flags |= SITE_REPEATS;
+  if (function.entry.late) entry.site.flags |= SITE_LATE;
   if (function.uses_uretprobe) entry.site.flags |= SITE_HAS_URETPROBE;
   if (function.may_skip_frame) entry.site.flags |= SITE_MAY_SKIP_FRAME;
 

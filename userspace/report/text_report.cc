@@ -23,8 +23,8 @@ struct Mark {
 // By Quality.
 constexpr std::array<Mark, 4> kMarks = {{
     {"", ""},
-    {">", "at least: the end of some calls was not seen"},
-    {"<", "at most: may hold time of callees whose end was not seen"},
+    {">", "at least: some calls were not seen whole"},
+    {"<", "at most: may hold time of callees that were not seen whole"},
     {"~", "estimated from the calls that were timed"},
 }};
 

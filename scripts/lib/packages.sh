@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # The lists are used by the scripts that source this file.
+# The Debian 12 packages that each job needs, and installing those that are missing.
+
+build_packages=(
+  bpftool clang cmake g++ libabsl-dev libbpf-dev libcli11-dev libdw-dev libelf-dev libiberty-dev
+  libprotobuf-dev libzstd-dev libzydis-dev ninja-build nlohmann-json3-dev pkg-config
+  protobuf-compiler
+)
+test_packages=(
+  binutils bsdutils gdb libgmock-dev libgtest-dev lld mount python3.11-dbg rustc sudo util-linux
+)
+benchmark_packages=(bpftrace)
+lint_packages=(clang-format clang-tidy git shellcheck)
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+install_packages() {
+  local package missing=()
+  for package in "$@"; do
+    if [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>&1) != installed ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "No apt-get here, so going on without installing: ${missing[*]}" >&2
+    return 0
+  fi
+  echo "Installing: ${missing[*]}" >&2
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}

@@ -1,0 +1,72 @@
+#include "report/report.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "absl/strings/str_split.h"
+#include "base/text.h"
+#include "report/dump.h"
+#include "report/json_text.h"
+#include "tests/support/profiles.h"
+
+namespace tracer::test {
+namespace {
+
+constexpr auto kViews = {View::kFlat, View::kTree, View::kThreads};
+constexpr const char* kHostileName = "=cmd|\"a,b\"\033[2J\n\xff";
+
+class ReportTest : public testing::Test {
+ protected:
+  ReportTest() {
+    UseUtf8();
+    profile_.run.command = profile_.run.notes = {kHostileName};
+    profile_.threads[0].name = kHostileName;
+    profile_.skipped.push_back({kHostileName, 0, kHostileName});
+    const ContextId root = AddCallee(profile_, kRootContext, "main", Timed(1, 9000, 1000));
+    AddCallee(profile_, root, kHostileName, Timed(4, 5000, 5000));
+    AddCallee(profile_, root,
+              "std::vector<std::pair<int, long> >::" + std::string(90, 'x') + "(int)",
+              Timed(2000, 3000, 3000));
+  }
+
+  Profile profile_ = EmptyProfile();
+};
+
+TEST_F(ReportTest, NoFormatPassesOnControlCharacters) {
+  std::vector<std::string> outputs = {CallDumper({}).Format(profile_, {{.context = 1}})};
+  for (const View view : kViews) {
+    const ReportRows rows(profile_, {.view = view});
+    outputs.insert(outputs.end(), {TextReport(rows, {}), CsvReport(rows), JsonReport(rows)});
+  }
+  for (const std::string& output : outputs) {
+    EXPECT_THAT(output, testing::HasSubstr("cmd|"));
+    for (const absl::string_view line : absl::StrSplit(output, '\n')) {
+      EXPECT_EQ(Printable(line), line);
+    }
+  }
+}
+
+TEST_F(ReportTest, CsvQuotesTextAndStartsNoFormula) {
+  EXPECT_THAT(CsvReport(ReportRows(profile_, {})),
+              testing::HasSubstr("\n\"'=cmd|\"\"a,b\"\"\\x1b[2J\\x0a\\xff\",/srv/app,1,4,4,5000,"));
+}
+
+TEST_F(ReportTest, JsonKeepsTheName) {
+  const Json report = Json::parse(JsonReport(ReportRows(profile_, {})));
+  EXPECT_EQ(report["functions"][0]["name"], "=cmd|\"a,b\"\033[2J\n\uFFFD");
+}
+
+TEST_F(ReportTest, TextFitsAnyWidthAndShortensTemplates) {
+  for (const View view : kViews) {
+    const ReportRows rows(profile_, {.view = view});
+    EXPECT_THAT(TextReport(rows, {}), testing::HasSubstr("std::vector<…>::xxx"));
+    for (int width = 40; width < 140; ++width) {
+      for (const absl::string_view line : absl::StrSplit(TextReport(rows, {width}), '\n')) {
+        ASSERT_LE(DisplayWidth(line), width) << line;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tracer::test
