@@ -39,7 +39,7 @@ static __noinline void recover_from_unseen_unwinding(struct hit *hit)
 {
 	struct frame_key key = {hit->position, hit->thread->current.pid, 0};
 
-	if (bpf_map_lookup_elem(&frames, &key))
+	if (find_frame(&key))
 		unwind(hit, false);
 }
 
@@ -69,8 +69,8 @@ static __always_inline bool open_call(const struct hit *hit, struct open_frame *
 }
 
 /* Counts a call and opens its frame, unless --every lets it go without one. */
-static __noinline bool count_call(const struct hit *hit, const struct probe_site *site,
-				  struct open_frame *caller, bool by_jump)
+static __always_inline bool count_call(const struct hit *hit, const struct probe_site *site,
+				       struct open_frame *caller, bool by_jump)
 {
 	struct open_frame frame = {.function = site->function};
 	__u32 id = find_context(hit->thread, caller, site->function);
@@ -101,7 +101,7 @@ static __noinline bool count_call(const struct hit *hit, const struct probe_site
 }
 
 /* Returns whether the function's return must be seen. */
-static __noinline bool enter_function(struct hit *hit, const struct probe_site *site)
+static __always_inline bool enter_function(struct hit *hit, const struct probe_site *site)
 {
 	struct thread_state *thread = hit->thread;
 	struct open_frame *caller = settle_jumps(hit, site);
@@ -151,7 +151,7 @@ static long adopt_if_of_function(__u32 level, struct frame_search *search)
 	struct open_frame *frame;
 
 	search->key.level = level;
-	frame = bpf_map_lookup_elem(&frames, &search->key);
+	frame = find_frame(&search->key);
 	if (!frame)
 		return 1;
 	if (frame->function == search->function)
@@ -188,14 +188,14 @@ static long end_frame_in_slot(__u32 step, struct hit *hit)
 /* A return ends the frame in its slot, and those that jumped to it. */
 static __always_inline void end_frames_in_slot(struct hit *hit, struct open_frame *frame)
 {
-	end_frame(hit->thread, frame, hit->now_ns, 0);
+	end_frame_inline(hit->thread, frame, hit->now_ns, 0);
 	if (hit->thread->current.slot == hit->position)
 		bpf_loop(MAX_TAIL_LEVEL + 1, end_frame_in_slot, hit, 0);
 }
 
 /* At a `ret` or a tail jump. */
-static __noinline void leave_function(struct hit *hit, const struct probe_site *site,
-				      const struct pt_regs *regs)
+static __always_inline void leave_function(struct hit *hit, const struct probe_site *site,
+					   const struct pt_regs *regs)
 {
 	struct open_frame *frame = leaving_frame(hit, site->function);
 
@@ -211,7 +211,7 @@ static __noinline void leave_function(struct hit *hit, const struct probe_site *
 }
 
 /* At a uretprobe, whose trampoline has already overwritten the return address. */
-static __noinline void return_from_function(struct hit *hit, const struct probe_site *site)
+static __always_inline void return_from_function(struct hit *hit, const struct probe_site *site)
 {
 	struct open_frame *frame = NULL;
 

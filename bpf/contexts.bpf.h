@@ -36,6 +36,15 @@ struct {
 	__type(value, __u32);
 } context_ids SEC(".maps");
 
+/* The id last found for each hash value of a key. It spares most calls the hash map. */
+#define RECENT_CONTEXT_BITS 15
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1 << RECENT_CONTEXT_BITS);
+	__type(key, __u32);
+	__type(value, __u32);
+} recent_contexts SEC(".maps");
+
 struct ancestor_search {
 	struct frame_key frame;
 	__u32 context;
@@ -64,7 +73,7 @@ static long search_contexts(__u32 step, struct ancestor_search *search)
 
 static long search_frames(__u32 step, struct ancestor_search *search)
 {
-	struct open_frame *frame = bpf_map_lookup_elem(&frames, &search->frame);
+	struct open_frame *frame = find_frame(&search->frame);
 
 	if (!frame)
 		return 1;
@@ -130,9 +139,22 @@ static __always_inline __u32 find_context(struct thread_state *thread,
 		.parent = caller ? caller->callee_parent : ROOT_CONTEXT,
 		.function = function,
 	};
-	__u32 *id = bpf_map_lookup_elem(&context_ids, &key);
+	__u32 index = hash_bits((__u64)key.parent << 20 | function, RECENT_CONTEXT_BITS);
+	__u32 *recent = bpf_map_lookup_elem(&recent_contexts, &index);
+	const struct call_context *context;
+	__u32 *known;
+	__u32 id;
 
-	if (id)
-		return *id;
-	return new_context(thread, key.parent, caller ? caller->function : NO_FUNCTION, function);
+	if (!recent)
+		return 0;
+	id = *recent;
+	context = bpf_map_lookup_elem(&contexts, &id);
+	if (id && context && context->parent == key.parent && context->function == function)
+		return id;
+	known = bpf_map_lookup_elem(&context_ids, &key);
+	id = known ? *known
+		   : new_context(thread, key.parent, caller ? caller->function : NO_FUNCTION,
+				 function);
+	*recent = id;
+	return id;
 }

@@ -1,16 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Calls in progress: storing them, and ending them with a record. */
+/* Calls in progress: beginning them, and ending them with a record. */
 #pragma once
 
-#include "state.bpf.h"
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_OPEN_FRAMES);
-	__type(key, struct frame_key);
-	__type(value, struct open_frame);
-} frames SEC(".maps");
+#include "frame_table.bpf.h"
 
 /* Calls this long may use the last sixteenth of the ring: they carry most of the time. */
 #define LONG_CALL_NS 1000000
@@ -18,7 +10,7 @@ struct {
 
 static __always_inline struct open_frame *current_frame(struct thread_state *thread)
 {
-	return thread->current.slot ? bpf_map_lookup_elem(&frames, &thread->current) : NULL;
+	return find_frame(&thread->current);
 }
 
 static __always_inline void step_to_parent(struct thread_state *thread,
@@ -28,8 +20,23 @@ static __always_inline void step_to_parent(struct thread_state *thread,
 	thread->current.level = frame->parent_level;
 }
 
-static __always_inline void emit_call(const struct thread_state *thread,
-				      const struct open_frame *frame, __u64 end_ns, __u32 flags)
+/* How full the ring is. While it is all but empty, a thread seldom asks. */
+static __always_inline __u64 ring_backlog(struct thread_state *thread)
+{
+	__u64 backlog;
+
+	if (thread->unchecked_records) {
+		thread->unchecked_records--;
+		return 0;
+	}
+	backlog = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA);
+	if (backlog < trace_settings.ring_bytes / 8)
+		thread->unchecked_records = trace_settings.ring_bytes >> 20;
+	return backlog;
+}
+
+static __always_inline void emit_call(struct thread_state *thread, const struct open_frame *frame,
+				      __u64 end_ns, __u32 flags)
 {
 	const __u64 ring_bytes = trace_settings.ring_bytes;
 	__u64 inclusive_ns = end_ns - frame->start_ns;
@@ -38,7 +45,7 @@ static __always_inline void emit_call(const struct thread_state *thread,
 
 	if (!(frame->flags & FRAME_TIMED))
 		return;
-	backlog = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA);
+	backlog = ring_backlog(thread);
 	if (backlog < ring_bytes - ring_bytes / 16 || inclusive_ns >= LONG_CALL_NS)
 		record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
 	if (!record) {
@@ -63,8 +70,8 @@ static __always_inline void emit_call(const struct thread_state *thread,
 }
 
 /* Ends the thread's current frame and makes its parent current. */
-static __noinline void end_frame(struct thread_state *thread, struct open_frame *frame,
-				 __u64 end_ns, __u32 flags)
+static __always_inline void end_frame_inline(struct thread_state *thread, struct open_frame *frame,
+					     __u64 end_ns, __u32 flags)
 {
 	struct frame_key key = thread->current;
 	struct open_frame *parent;
@@ -80,7 +87,14 @@ static __noinline void end_frame(struct thread_state *thread, struct open_frame 
 		if (parent->seen_ns < end_ns)
 			parent->seen_ns = end_ns;
 	}
-	bpf_map_delete_elem(&frames, &key);
+	remove_frame(&key);
+}
+
+/* For all but the common path, where a call would show in the cost. */
+static __noinline void end_frame(struct thread_state *thread, struct open_frame *frame,
+				 __u64 end_ns, __u32 flags)
+{
+	end_frame_inline(thread, frame, end_ns, flags);
 }
 
 /* Ends a frame that is known to be over, at a time that no probe saw. */
@@ -93,17 +107,12 @@ static __always_inline void end_unseen_frame(struct thread_state *thread, struct
 static __always_inline bool push_frame(struct thread_state *thread, const struct frame_key *key,
 				       const struct open_frame *frame)
 {
-	/* 32 bits: before Linux 6.4 the helper did not extend the sign of an error. */
-	int error = (int)bpf_map_update_elem(&frames, key, frame, BPF_NOEXIST);
+	struct open_frame *stale = find_frame(key);
 
-	if (error == -EEXIST) {
-		struct open_frame *stale = bpf_map_lookup_elem(&frames, key);
-
-		if (stale)
-			emit_call(thread, stale, stale->seen_ns, CALL_END_UNSEEN);
-		error = (int)bpf_map_update_elem(&frames, key, frame, BPF_ANY);
-	}
-	if (error) {
+	if (stale) {
+		emit_call(thread, stale, stale->seen_ns, CALL_END_UNSEEN);
+		*stale = *frame;
+	} else if (!add_frame(key, frame)) {
 		count_gap(GAP_FRAMES_FULL);
 		return false;
 	}

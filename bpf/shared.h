@@ -14,9 +14,11 @@ enum {
 	MAX_FUNCTIONS = 1 << 17,
 	MAX_SITES = 1 << 19,
 	MAX_OPEN_FRAMES = 1 << 19,
+	FRAME_CELL_BITS = 14,
 	/* Kept beyond the cap on contexts, so that counts and edges stay exact past it. */
 	SPARE_CONTEXTS = 1 << 16,
 	THREAD_NAME_BYTES = 16,
+	PAGE_BYTES = 4096,
 };
 
 /* Set before loading, so the verifier prunes what is switched off. */
@@ -66,8 +68,9 @@ struct probe_site {
 	__u8 scale;
 	__u8 condition;	    /* The low four bits of a jcc opcode. */
 	__u32 stack_offset; /* Added to SP to get the stack position. */
-	__u16 actions;
-	__u16 flags;
+	__u8 actions;
+	__u8 flags;
+	__u16 page_offset; /* The low bits of its address, which no mapping changes. */
 };
 ASSERT_SIZE(struct probe_site, 32);
 
@@ -126,6 +129,14 @@ struct open_frame {
 	__u16 flags;
 };
 ASSERT_SIZE(struct open_frame, 72);
+
+/* Where the frames with one hash value go first. Its key's slot is 0 while it is free. */
+struct frame_cell {
+	struct frame_key key;
+	struct open_frame frame;
+	__u64 spilled; /* How many others are in the hash map. */
+};
+ASSERT_SIZE(struct frame_cell, 96);
 
 enum record_kind { RECORD_CALL = 1, RECORD_THREAD = 2 };
 

@@ -89,12 +89,12 @@ static __noinline void leave_stack(struct hit *hit)
 static __always_inline bool resume_stack(struct thread_state *thread, __u64 parked_at)
 {
 	struct frame_key key = {parked_at, thread->current.pid, SUSPENDED_LEVEL};
-	struct open_frame *parked = bpf_map_lookup_elem(&frames, &key);
+	struct open_frame *parked = find_frame(&key);
 
 	if (!parked)
 		return false;
 	step_to_parent(thread, parked);
-	bpf_map_delete_elem(&frames, &key);
+	remove_frame(&key);
 	return true;
 }
 

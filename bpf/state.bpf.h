@@ -13,6 +13,7 @@ struct thread_state {
 	struct frame_key current; /* Its pid is set even when there is no frame. */
 	__u32 tid;		  /* 0 until the thread's first hit. */
 	__u32 traced;
+	__u32 unchecked_records; /* How many it may send before it looks at the ring again. */
 };
 
 /* What the handlers of one probe hit share. */
@@ -46,6 +47,12 @@ struct {
 static __always_inline void count_gap(enum gap_kind kind)
 {
 	__sync_fetch_and_add(&trace_control.gaps[kind], 1);
+}
+
+/* Fibonacci hashing. */
+static __always_inline __u32 hash_bits(__u64 value, int bits)
+{
+	return (value * 0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
 static __always_inline __u64 read_user_word(__u64 address)

@@ -80,7 +80,7 @@ int on_session(struct pt_regs *regs)
 	if (!site)
 		return SKIP_URETPROBE;
 	/* This needs no kfunc, whose signature differs between kernels. */
-	if (bpf_get_func_ip(regs) == regs->ip) {
+	if (regs->ip % PAGE_BYTES == site->page_offset && bpf_get_func_ip(regs) == regs->ip) {
 		if (enter_function(&hit, site))
 			return PLACE_URETPROBE;
 		return SKIP_URETPROBE;

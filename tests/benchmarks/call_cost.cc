@@ -10,7 +10,7 @@
 namespace tracer::test {
 namespace {
 
-constexpr const char* kCallsPerRun = "100000";
+constexpr const char* kCallsPerRun = "40000";
 
 struct LeafCase {
   std::string title;
@@ -76,7 +76,7 @@ void BenchmarkCallCost() {
            LeafCase{"push, exit at ret", "push", Returns::kRetSites},
        }) {
     const std::vector<Samples> costs =
-        Alternate(11, {[&] { return CostWithEmptyPrograms(program, leaf); },
+        Alternate(15, {[&] { return CostWithEmptyPrograms(program, leaf); },
                        [&] { return CostWithTracer(program, leaf); },
                        [&] { return CostWithBpftrace(program, leaf); }});
     PrintFigure(leaf.title + ": a call", costs[1], "ns");

@@ -77,7 +77,7 @@ void BenchmarkRecords() {
            1e6;
   };
   PrintFigure("peak memory, 1 million calls", {peak_megabytes("500000")}, "MB");
-  PrintFigure("peak memory, 10 million calls", {peak_megabytes("5000000")}, "MB");
+  PrintFigure("peak memory, 8 million calls", {peak_megabytes("4000000")}, "MB");
   print_size("two busy threads");
 }
 

@@ -109,7 +109,7 @@ TEST_F(LifecycleTest, BystanderGetsNoBreakpointAndIsNotCounted) {
 
 TEST_F(LifecycleTest, RingOverflowIsCountedAndShownWhileCountsStayExact) {
   Process tracer(
-      WithReadyFile({"--buffer-size", "4K"}, {TargetPath("busy.gcc-O2"), "1", "5000", "wait"}));
+      WithReadyFile({"--buffer-size", "64K"}, {TargetPath("busy.gcc-O2"), "1", "5000", "wait"}));
   ASSERT_TRUE(BecomesReady());
   const std::string status = "/proc/" + std::to_string(ChildOf(tracer.pid())) + "/status";
   ASSERT_TRUE(Eventually([&] { return absl::StrContains(ContentOf(status), "TracerPid:\t0"); }));

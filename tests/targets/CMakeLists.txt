@@ -67,7 +67,3 @@ add_program(panics ${RUSTC} SOURCES panics.rs FLAGS -O -Dwarnings)
 
 get_property(programs DIRECTORY PROPERTY programs)
 add_custom_target(test_targets DEPENDS ${programs})
-
-# Never built: it only puts the sources into compile_commands.json for the linter.
-file(GLOB sources CONFIGURE_DEPENDS *.c *.cc)
-add_library(targets_for_lint OBJECT EXCLUDE_FROM_ALL ${sources})

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <exception>
 #include <memory>
 #include <string>
 #include <vector>
@@ -44,7 +45,14 @@ int Main(std::vector<std::string> words) {
       commands, words[0], [](const auto& command) { return command->Describe().name; });
   if (named != commands.end()) words.erase(words.begin());
   Command& command = named != commands.end() ? **named : *commands[0];
-  const absl::StatusOr<int> exit_code = ParseAndRun(command, std::move(words));
+  absl::StatusOr<int> exit_code;
+  try {
+    exit_code = ParseAndRun(command, std::move(words));
+  } catch (const std::exception& error) {
+    // Our code throws nothing, but the standard library does when memory or threads run out.
+    exit_code = absl::ResourceExhaustedError(
+        absl::StrCat(error.what(), "; raise the limits on memory and threads, or select less"));
+  }
   if (exit_code.ok()) return *exit_code;
   PrintMessage(exit_code.status().message());
   return ExitCodeOf(exit_code.status(), command.Describe().error_exit_code);

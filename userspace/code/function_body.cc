@@ -160,7 +160,7 @@ class BodyDecoder {
     // With neither, no jump table or exception can lead into a gap.
     if (!has_indirect_jump_ && !has_call_) return absl::OkStatus();
     const bool holds_data = ReadsOwnBytes();
-    // By index: adding instructions may add parts.
+    // NOLINTNEXTLINE(modernize-loop-convert): adding instructions may add parts.
     for (size_t index = 0; index < parts_.size(); ++index) {
       const AddressRange range = parts_[index].range;
       for (uint64_t address = range.start; address < range.end;) {

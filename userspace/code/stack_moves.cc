@@ -86,7 +86,8 @@ class RuntimeSearch {
   // glibc ends a cancelled thread's frames with a copy of longjmp that no symbol leads to.
   void SearchCopies(absl::string_view code) {
     const ElfSection* section = module_.file().FindSection(".text");
-    const absl::string_view text = section == nullptr ? "" : Bytes(section->range());
+    if (section == nullptr) return;
+    const absl::string_view text = Bytes(section->range());
     for (size_t at = text.find(code); at != absl::string_view::npos; at = text.find(code, at + 1)) {
       if (const auto copy = module_.unwind_table().RangeContaining(section->range().start + at)) {
         Search(copy->start, 0, false);

@@ -19,8 +19,8 @@
 namespace tracer {
 namespace {
 
-// At some 45 ms a link, 5,000 links then close in well under a second.
-constexpr size_t kMaxHolders = 384;
+// A link takes 45 to 140 ms to close, so 5,000 then close within a second.
+constexpr size_t kMaxHolders = 1024;
 
 // Gives the calling thread a descriptor table that holds only `kept`, which is sorted.
 void KeepOnly(absl::Span<const int> kept) {

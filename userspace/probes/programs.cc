@@ -86,6 +86,7 @@ absl::Status Programs::LoadSkeleton(const ProgramOptions& options) {
 absl::Status Programs::Connect() {
   ASSIGN_OR_RETURN(sites_, MapArray<probe_site>(skeleton_->maps.sites));
   ASSIGN_OR_RETURN(contexts_, MapArray<call_context>(skeleton_->maps.contexts));
+  ASSIGN_OR_RETURN(frame_cells_, MapArray<frame_cell>(skeleton_->maps.frame_cells));
   const int ring_fd = bpf_map__fd(skeleton_->maps.records);
   const auto on_record = [](void* self, void* record, size_t /*size*/) {
     (*static_cast<Programs*>(self)->handler_)(record);
@@ -112,6 +113,7 @@ Programs::~Programs() {
   ring_buffer__free(ring_);
   Unmap(sites_);
   Unmap(contexts_);
+  Unmap(frame_cells_);
   tracer_bpf__destroy(skeleton_);
 }
 
@@ -134,6 +136,7 @@ LinkGroup Programs::RequestsFor(pid_t pid, absl::Span<const EncodedSite> sites) 
   };
   for (const auto& [place, site] : sites) {
     sites_[sites_used_] = site;
+    sites_[sites_used_].page_offset = place.address % PAGE_BYTES;
     const bool has_uretprobe = (site.flags & SITE_HAS_URETPROBE) != 0;
     if (has_uretprobe && links_ == LinkKind::kSession) {
       add(links_, skeleton_->progs.on_session, place);
@@ -176,8 +179,11 @@ void Programs::Drain(const RecordHandler& handle) {
 trace_control& Programs::control() const { return skeleton_->bss->trace_control; }
 
 std::vector<std::pair<frame_key, open_frame>> Programs::OpenFrames() const {
-  const int fd = bpf_map__fd(skeleton_->maps.frames);
   std::vector<std::pair<frame_key, open_frame>> frames;
+  for (const frame_cell& cell : frame_cells_) {
+    if (cell.key.slot != 0) frames.emplace_back(cell.key, cell.frame);
+  }
+  const int fd = bpf_map__fd(skeleton_->maps.spilled_frames);
   frame_key key{};
   for (const frame_key* previous = nullptr; bpf_map_get_next_key(fd, previous, &key) == 0;
        previous = &key) {

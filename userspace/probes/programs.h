@@ -72,6 +72,7 @@ class Programs {
   absl::Span<probe_site> sites_;
   size_t sites_used_ = 0;
   absl::Span<call_context> contexts_;
+  absl::Span<frame_cell> frame_cells_;
   std::optional<LinkHolders> holders_;
 };
 

@@ -19,20 +19,11 @@ void ThreadTally::Merge(const ThreadTally& other) {
   exclusive_ns += other.exclusive_ns;
 }
 
-void Measurements::Add(const Call& call, const Context& context) {
-  ContextTally& tally = contexts[call.context];
-  ++tally.timed_calls;
-  tally.inclusive_ns += call.inclusive_ns;
-  tally.exclusive_ns += call.exclusive_ns;
-  if ((call.flags & Call::kUnwound) != 0) ++tally.unwound_calls;
-  if ((call.flags & Call::kUnfinished) != 0) ++tally.unfinished_calls;
-  if ((call.flags & Call::kEndUnseen) != 0) {
-    ++tally.end_unseen_calls;
-  } else {
-    durations[context.function].Add(call.inclusive_ns);
-  }
-  threads[{call.thread, context.function}].Merge(
-      {1, context.recursive ? 0 : call.inclusive_ns, call.exclusive_ns});
+void Measurements::Add(ContextId id, const Context& context, ThreadId thread,
+                       const ContextTally& tally) {
+  contexts[id].Merge(tally);
+  threads[{thread, context.function}].Merge(
+      {tally.timed_calls, context.recursive ? 0 : tally.inclusive_ns, tally.exclusive_ns});
 }
 
 void Measurements::Merge(const Measurements& other) {

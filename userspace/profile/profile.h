@@ -85,6 +85,15 @@ struct ContextTally {
   uint64_t unfinished_calls = 0;
   uint64_t end_unseen_calls = 0;
 
+  void AddTimed(const Call& call) {
+    ++timed_calls;
+    inclusive_ns += call.inclusive_ns;
+    exclusive_ns += call.exclusive_ns;
+    if (call.flags == 0) return;
+    if ((call.flags & Call::kUnwound) != 0) ++unwound_calls;
+    if ((call.flags & Call::kUnfinished) != 0) ++unfinished_calls;
+    if ((call.flags & Call::kEndUnseen) != 0) ++end_unseen_calls;
+  }
   void Merge(const ContextTally& other);
   bool operator==(const ContextTally&) const = default;
 };
@@ -105,7 +114,8 @@ struct Measurements {
   absl::flat_hash_map<FunctionId, Histogram> durations;
   absl::flat_hash_map<std::pair<ThreadId, FunctionId>, ThreadTally> threads;
 
-  void Add(const Call& call, const Context& context);
+  // Timed calls that one thread made in one context.
+  void Add(ContextId id, const Context& context, ThreadId thread, const ContextTally& tally);
   void Merge(const Measurements& other);
 };
 

@@ -10,6 +10,8 @@ static_assert(uint32_t{CALL_UNWOUND} == Call::kUnwound &&
               uint32_t{CALL_UNFINISHED} == Call::kUnfinished &&
               uint32_t{CALL_END_UNSEEN} == Call::kEndUnseen);
 
+constexpr size_t kDurationsPerBatch = 1 << 16;
+
 template <typename Value>
 Value ReadLive(const Value& value) {
   return __atomic_load_n(&value, __ATOMIC_ACQUIRE);
@@ -28,22 +30,39 @@ void Consumer::AddRecord(const void* record) {
 }
 
 void Consumer::AddCall(const call_record& record) {
+  KnownContext& known = ContextFor(record.context);
   const Call call{.start_ns = record.start_ns - options_.start_ns,
                   .inclusive_ns = record.inclusive_ns,
                   .exclusive_ns = record.exclusive_ns,
-                  .context = ContextFor(record.context),
+                  .context = known.id,
                   .thread = ThreadFor(record.pid, record.tid),
                   .depth = record.depth,
                   .flags = record.flags};
-  recent_.Add(call, profile_.contexts[call.context]);
+  if (call.thread != known.thread) TakeLatest(known);
+  known.thread = call.thread;
+  known.latest.AddTimed(call);
+  if ((call.flags & Call::kEndUnseen) == 0)
+    unsorted_.emplace_back(known.function, call.inclusive_ns);
+  if (unsorted_.size() == kDurationsPerBatch) SortDurations();
   if (options_.keeps_calls && call.inclusive_ns >= options_.min_duration_ns) writer_.AddCall(call);
 }
 
-ContextId Consumer::ContextFor(uint32_t kernel_id) {
+// The histograms of many functions outgrow the cache. In a tight loop the misses overlap.
+void Consumer::SortDurations() {
+  for (const auto& [function, duration_ns] : unsorted_) durations_[function].Add(duration_ns);
+  unsorted_.clear();
+}
+
+void Consumer::TakeLatest(KnownContext& known) {
+  if (known.latest.timed_calls == 0) return;
+  recent_.Add(known.id, profile_.contexts[known.id], known.thread, std::exchange(known.latest, {}));
+}
+
+Consumer::KnownContext& Consumer::ContextFor(uint32_t kernel_id) {
   if (kernel_id >= contexts_.size() || contexts_[kernel_id].id == kRootContext) {
     DefineContext(kernel_id);
   }
-  return contexts_[kernel_id].id;
+  return contexts_[kernel_id];
 }
 
 // Ids are given on first use, because the kernel's table has holes where threads raced.
@@ -54,17 +73,20 @@ void Consumer::DefineContext(uint32_t kernel_id) {
        id = kernel_contexts_[id].parent) {
     undefined.push_back(id);
   }
-  for (auto id = undefined.rbegin(); id != undefined.rend(); ++id) {
-    const call_context& in = kernel_contexts_[*id];
+  std::ranges::reverse(undefined);
+  for (const uint32_t id : undefined) {
+    const call_context& in = kernel_contexts_[id];
     Context context{
         .parent = in.parent == OVERFLOW_CONTEXT ? kOverflowContext : contexts_[in.parent].id,
         .function = in.function,
         .caller = in.caller == NO_FUNCTION ? kNoFunction : in.caller,
         .recursive = in.recursive != 0};
-    if (in.callee_parent != *id) context.folds_into = contexts_[in.callee_parent].id;
-    contexts_[*id].id = profile_.contexts.size();
+    if (in.callee_parent != id) context.folds_into = contexts_[in.callee_parent].id;
+    contexts_[id].id = profile_.contexts.size();
+    contexts_[id].function = in.function;
     profile_.contexts.push_back(context);
   }
+  durations_.resize(profile_.functions.size());
 }
 
 ThreadId Consumer::ThreadFor(uint32_t pid, uint32_t tid) {
@@ -82,12 +104,16 @@ void Consumer::Update(const trace_control& control) {
     const uint64_t frameless_calls = ReadLive(kernel_contexts_[kernel_id].frameless_calls);
     const uint64_t calls = ReadLive(kernel_contexts_[kernel_id].calls);
     if (calls == 0) continue;
-    const ContextId id = ContextFor(kernel_id);
-    KnownContext& known = contexts_[kernel_id];
+    KnownContext& known = ContextFor(kernel_id);
+    TakeLatest(known);
     if (calls == known.calls && frameless_calls == known.frameless_calls) continue;
-    ContextTally& tally = recent_.contexts[id];
+    ContextTally& tally = recent_.contexts[known.id];
     tally.calls = calls - std::exchange(known.calls, calls);
     tally.frameless_calls = frameless_calls - std::exchange(known.frameless_calls, frameless_calls);
+  }
+  SortDurations();
+  for (FunctionId id = 0; id < durations_.size(); ++id) {
+    if (!durations_[id].empty()) recent_.durations[id] = std::exchange(durations_[id], {});
   }
   profile_.losses = {.ring_full = ReadLive(control.gaps[GAP_RING_FULL]),
                      .frames_full = ReadLive(control.gaps[GAP_FRAMES_FULL]),

@@ -34,12 +34,18 @@ class Consumer {
  private:
   struct KnownContext {
     ContextId id = kRootContext;  // Until it is defined.
+    FunctionId function = 0;
+    // The latest calls, all of one thread. Adding them up here spares most calls the hash maps.
+    ThreadId thread = 0;
+    ContextTally latest;
     uint64_t calls = 0;
     uint64_t frameless_calls = 0;
   };
 
   void AddCall(const call_record& record);
-  ContextId ContextFor(uint32_t kernel_id);
+  void SortDurations();
+  void TakeLatest(KnownContext& known);
+  KnownContext& ContextFor(uint32_t kernel_id);
   void DefineContext(uint32_t kernel_id);
   ThreadId ThreadFor(uint32_t pid, uint32_t tid);
 
@@ -48,7 +54,9 @@ class Consumer {
   Profile& profile_;
   TraceWriter& writer_;
   Measurements recent_;
-  std::vector<KnownContext> contexts_;  // By the kernel's id.
+  std::vector<KnownContext> contexts_;                     // By the kernel's id.
+  std::vector<Histogram> durations_;                       // By function, since the last update.
+  std::vector<std::pair<FunctionId, uint64_t>> unsorted_;  // Not in those yet.
   absl::flat_hash_map<uint64_t, ThreadId> threads_;
 };
 
