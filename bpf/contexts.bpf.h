@@ -21,14 +21,7 @@ struct context_key {
 #define KEY_OVERFLOW (1U << 31)
 #define KEY_RECURSIVE (1U << 30)
 
-/* Both sized by userspace. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__type(key, __u32);
-	__type(value, struct call_context);
-} contexts SEC(".maps");
-
+/* Sized by userspace. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);

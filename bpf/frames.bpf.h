@@ -4,8 +4,6 @@
 
 #include "frame_table.bpf.h"
 
-/* Calls this long may use the last sixteenth of the ring: they carry most of the time. */
-#define LONG_CALL_NS 1000000
 #define WAKEUP_WINDOW_BYTES 512
 
 static __always_inline struct open_frame *current_frame(struct thread_state *thread)
@@ -35,36 +33,53 @@ static __always_inline __u64 ring_backlog(struct thread_state *thread)
 	return backlog;
 }
 
+/* Keeps the totals whole. Global, so that it is verified once. */
+__noinline int add_unrecorded_call(__u32 id, __u64 inclusive_ns, __u64 exclusive_ns, __u32 flags)
+{
+	struct call_context *context = bpf_map_lookup_elem(&contexts, &id);
+
+	if (!context)
+		return 0;
+	__sync_fetch_and_add(&context->unrecorded_inclusive_ns, inclusive_ns);
+	__sync_fetch_and_add(&context->unrecorded_exclusive_ns, exclusive_ns);
+	if (flags & CALL_END_UNSEEN)
+		__sync_fetch_and_add(&context->unrecorded_end_unseen_calls, 1);
+	__sync_fetch_and_add(&context->unrecorded_calls, 1);
+	return 0;
+}
+
 static __always_inline void emit_call(struct thread_state *thread, const struct open_frame *frame,
 				      __u64 end_ns, __u32 flags)
 {
-	const __u64 ring_bytes = trace_settings.ring_bytes;
 	__u64 inclusive_ns = end_ns - frame->start_ns;
+	__u64 exclusive_ns =
+		inclusive_ns > frame->callees_ns ? inclusive_ns - frame->callees_ns : 0;
 	struct call_record *record = NULL;
-	__u64 backlog;
+	__u64 backlog = 0;
 
-	if (!(frame->flags & FRAME_TIMED))
-		return;
-	backlog = ring_backlog(thread);
-	if (backlog < ring_bytes - ring_bytes / 16 || inclusive_ns >= LONG_CALL_NS)
+	flags |= frame->flags & FRAME_BEGAN_UNSEEN ? CALL_END_UNSEEN : 0;
+	if (frame->flags & FRAME_TIMED) {
+		backlog = ring_backlog(thread);
 		record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
+		if (!record)
+			count_gap(GAP_RING_FULL);
+	}
 	if (!record) {
-		count_gap(GAP_RING_FULL);
+		add_unrecorded_call(frame->context, inclusive_ns, exclusive_ns, flags);
 		return;
 	}
 	record->kind = RECORD_CALL;
-	record->flags = flags | (frame->flags & FRAME_BEGAN_UNSEEN ? CALL_END_UNSEEN : 0);
+	record->flags = flags;
 	record->pid = thread->current.pid;
 	record->tid = frame->tid;
 	record->context = frame->context;
 	record->depth = frame->depth;
 	record->start_ns = frame->start_ns;
 	record->inclusive_ns = inclusive_ns;
-	record->exclusive_ns =
-		inclusive_ns > frame->callees_ns ? inclusive_ns - frame->callees_ns : 0;
+	record->exclusive_ns = exclusive_ns;
 
 	/* A wake-up costs more than a record: send one as the ring passes a quarter full. */
-	bpf_ringbuf_submit(record, backlog - ring_bytes / 4 < WAKEUP_WINDOW_BYTES
+	bpf_ringbuf_submit(record, backlog - trace_settings.ring_bytes / 4 < WAKEUP_WINDOW_BYTES
 					   ? BPF_RB_FORCE_WAKEUP
 					   : BPF_RB_NO_WAKEUP);
 }

@@ -25,26 +25,10 @@ static __always_inline bool condition_holds(__u8 condition, __u64 flags)
 	return FLAG_BIT(tests, (condition >> 1) & 7) != (condition & 1);
 }
 
-static __always_inline __u64 read_register(const struct pt_regs *regs, __u8 offset)
+static __always_inline bool return_address_intact(const struct hit *hit,
+						  const struct open_frame *frame, __u64 slot)
 {
-	__u64 value = 0;
-
-	if (offset != REGISTER_NONE)
-		bpf_probe_read_kernel(&value, sizeof(value), (const char *)regs + offset);
-	return value;
-}
-
-static __always_inline __u64 jump_target(const struct pt_regs *regs, const struct probe_site *site)
-{
-	__u64 address = read_register(regs, site->base) +
-			read_register(regs, site->index) * site->scale + site->displacement;
-
-	return site->flags & SITE_TARGET_IN_MEMORY ? read_user_word(address) : address;
-}
-
-static __always_inline bool return_address_intact(const struct open_frame *frame, __u64 slot)
-{
-	return read_user_word(slot) == frame->return_address;
+	return read_user_word(slot + hit->to_address) == frame->return_address;
 }
 
 /* Whether entering the function at `site` is the far end of the frame's jump. */
@@ -73,7 +57,7 @@ static long end_jump_if_over(__u32 step, struct jump_check *check)
 		return 0;
 	}
 	/* A loop that calls through a pointer reuses both the slot and the return address. */
-	if (slot >= hit->position && return_address_intact(frame, slot) &&
+	if (slot >= hit->position && return_address_intact(hit, frame, slot) &&
 	    (slot > hit->position || !check->entered || jump_leads_to(frame, hit, check->entered)))
 		return 1;
 	end_unseen_frame(hit->thread, frame);
@@ -100,7 +84,7 @@ static __always_inline void mark_jump(struct open_frame *frame, const struct hit
 
 	if (site->condition != CONDITION_ALWAYS && !condition_holds(site->condition, regs->flags))
 		return;
-	target = jump_target(regs, site);
+	target = read_operand(regs, site);
 	if (target - (hit->ip + site->function_start) - 1 < site->function_bytes - 1)
 		return; /* A computed goto within the function. */
 	frame->flags &= ~FRAME_REACHES_TRACED;
@@ -108,6 +92,6 @@ static __always_inline void mark_jump(struct open_frame *frame, const struct hit
 	if (site->flags & SITE_REACHES_TRACED)
 		frame->flags |= FRAME_REACHES_TRACED;
 	frame->jump_target = target;
-	frame->return_address = read_user_word(hit->position);
+	frame->return_address = read_user_word(hit->position + hit->to_address);
 	frame->seen_ns = hit->now_ns;
 }

@@ -19,19 +19,41 @@ enum {
 	SPARE_CONTEXTS = 1 << 16,
 	THREAD_NAME_BYTES = 16,
 	PAGE_BYTES = 4096,
+	MAX_PROCESSES = 1 << 16,
+	GATE_CELLS = 256,
+	SIGNALS_WATCHED = 16,
 };
 
 /* Set before loading, so the verifier prunes what is switched off. */
 struct trace_settings {
-	__u64 pid_namespace_device;
-	__u64 pid_namespace_inode;
 	__u64 ring_bytes;
+	__u32 pid_namespace; /* The tracer's, by inode. All ids are as it sees them. */
+	__u32 tracer_pid;
 	__u32 max_depth; /* 0: no limit. */
 	__u32 max_contexts;
-	__u32 uretprobes_may_nest_deeply;
-	__u32 padding;
+	__u8 uretprobes_may_nest_deeply;
+	__u8 system_wide;
+	__u8 follows_forks;
+	__u8 holds;
+	__u8 links_die_with_main_thread;
+	__u8 padding[3];
 };
-ASSERT_SIZE(struct trace_settings, 40);
+ASSERT_SIZE(struct trace_settings, 32);
+
+/* A process in scope. Userspace only adds and deletes these. */
+struct traced_process {
+	__u64 added_ns;	    /* Tells it from an earlier process with its pid. */
+	__u64 changed_ns;   /* When the latest of `late_changes` was. */
+	__u32 late_changes; /* How often it went on with code that may lack probes. */
+	__u32 execs;
+};
+ASSERT_SIZE(struct traced_process, 24);
+
+/*
+ * The high half of a cookie. Links outlive an exec, and perf events also fire in a vfork child, so
+ * a link says which program of which process it is for. Pids have 22 bits.
+ */
+#define LINK_OWNER(pid, execs) ((__u32)(pid) << 10 | ((execs)&1023))
 
 /* What a hit does. One site may both enter and leave a function. */
 enum site_action {
@@ -41,27 +63,32 @@ enum site_action {
 	SITE_AFTER_CALL = 1 << 3,
 	SITE_LEAVE_STACK = 1 << 4,
 	SITE_LAND = 1 << 5,
-	SITE_LOADER = 1 << 6,
+	SITE_LOADER = 1 << 6, /* These two are gates. */
+	SITE_SPAWN = 1 << 7,
 };
 
 enum site_flag {
 	SITE_REPEATS = 1 << 0,	     /* A loop may pass this entry site again. */
 	SITE_HAS_URETPROBE = 1 << 1, /* Its return address is about to be redirected. */
 	SITE_MAY_SKIP_FRAME = 1 << 2,
-	SITE_TARGET_IN_MEMORY = 1 << 3,
+	SITE_OPERAND_IN_MEMORY = 1 << 3,
 	SITE_REACHES_TRACED = 1 << 4, /* The jump gets to a traced function through a stub. */
 	SITE_LATE = 1 << 5, /* The call may have run for any time before this entry site. */
+	SITE_IN_GO = 1 << 6,
 };
 
 enum { REGISTER_NONE = 0xff, CONDITION_ALWAYS = 0xff };
 
-/* A probe's cookie is its index among these. */
+/* The low half of a probe's cookie is its index among these. */
 struct probe_site {
 	__u32 function;
 	__u32 every;
 	__s32 function_start; /* Relative to the site. */
 	__u32 function_bytes;
-	/* A jump goes to base + index * scale + displacement, or to what is stored there. */
+	/*
+	 * An operand: base + index * scale + displacement, or what is stored there. It is where a
+	 * jump goes, the state of a loader, or the flags of a clone.
+	 */
 	__s32 displacement;
 	__u8 base;  /* Offset in struct pt_regs, or REGISTER_NONE. */
 	__u8 index; /* Likewise. */
@@ -82,6 +109,11 @@ enum { NO_FUNCTION = MAX_FUNCTIONS };
 struct call_context {
 	__u64 calls;
 	__u64 frameless_calls; /* Untimed, and so not taken off the caller's exclusive time. */
+	/* Calls that had a frame but sent no record: passed over by --every, or lost. */
+	__u64 unrecorded_calls;
+	__u64 unrecorded_inclusive_ns;
+	__u64 unrecorded_exclusive_ns;
+	__u64 unrecorded_end_unseen_calls;
 	__u32 parent;
 	__u32 function;
 	__u32 caller;
@@ -89,7 +121,7 @@ struct call_context {
 	__u32 recursive;     /* The function is already on the stack. */
 	__u32 padding;
 };
-ASSERT_SIZE(struct call_context, 40);
+ASSERT_SIZE(struct call_context, 72);
 
 /* A call that takes over its caller's stack slot by a tail jump is one level up. */
 enum { MAX_TAIL_LEVEL = 63, SUSPENDED_LEVEL = MAX_TAIL_LEVEL + 1 };
@@ -138,7 +170,7 @@ struct frame_cell {
 };
 ASSERT_SIZE(struct frame_cell, 96);
 
-enum record_kind { RECORD_CALL = 1, RECORD_THREAD = 2 };
+enum record_kind { RECORD_CALL = 1, RECORD_THREAD_BEGAN = 2, RECORD_THREAD_ENDED = 3 };
 
 enum call_flag {
 	CALL_UNWOUND = 1 << 0,	  /* Ended by an exception or longjmp. */
@@ -165,8 +197,23 @@ struct thread_record {
 	__u32 pid;
 	__u32 tid;
 	char name[THREAD_NAME_BYTES];
+	char command[THREAD_NAME_BYTES]; /* The name of the process's main thread. */
 };
-ASSERT_SIZE(struct thread_record, 28);
+ASSERT_SIZE(struct thread_record, 44);
+
+enum notice_kind { NOTICE_CHANGE, NOTICE_AT_LOADER, NOTICE_AT_SPAWN };
+
+/* Wakes userspace because a traced_process changed, or because a thread waits at a gate. */
+struct notice {
+	__u32 kind;
+	__u32 pid;
+	__u32 tid;
+	__u32 ticket;
+};
+ASSERT_SIZE(struct notice, 16);
+
+/* A gate's cell holds its ticket plus one of these. */
+enum gate_state { GATE_WAITING, GATE_CLAIMED, GATE_HELD, GATE_MISSED, GATE_STATES };
 
 /* What the kernel side could not measure. */
 enum gap_kind {
@@ -175,18 +222,28 @@ enum gap_kind {
 	GAP_URETPROBE_DEPTH,
 	GAP_CONTEXTS_FULL,
 	GAP_UNCOUNTED,
+	GAP_UNFOLLOWED_FORKS,
+	GAP_FOREIGN_HITS, /* By processes that have no id in the tracer's namespace. */
+	/* The kinds of late change. */
 	GAP_FORKS,
 	GAP_EXECS,
-	GAP_LOADER_EVENTS,
+	GAP_LOADS,
+	GAP_MAIN_THREAD_EXITS,
 	GAP_KIND_COUNT,
 };
 
+enum trace_phase { PHASE_ARMING, PHASE_RECORDING, PHASE_STOPPED };
+
 /* Shared through mapped memory while the programs run. */
 struct trace_control {
-	__u64 gaps[GAP_KIND_COUNT];
-	__u32 target_pid;
-	__u32 hold_signal; /* Sent to the target at a loader site; 0 once it is released. */
-	__u32 stopped;
+	__u32 phase;
+	__u32 start_signal;	/* Sent at the loader's gate, to a command that has yet to begin. */
+	__u32 gates_unanswered; /* Userspace is not running, so nobody waits for it. */
 	__u32 contexts_used;
+	__u32 command_pid;
+	__u32 padding;
+	__u64 command_signalled_ns[SIGNALS_WATCHED]; /* By anyone but the tracer. */
+	__u32 gate_cells[GATE_CELLS];
+	__u64 gaps[GAP_KIND_COUNT];
 };
-ASSERT_SIZE(struct trace_control, 80);
+ASSERT_SIZE(struct trace_control, 24 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * GAP_KIND_COUNT);

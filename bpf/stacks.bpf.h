@@ -44,7 +44,7 @@ static long unwind_frame(__u32 step, struct unwinding *unwinding)
 	}
 	/* A frame that jumped away may have been over before the unwinding began. */
 	if (unwinding->seen && (!(frame->flags & FRAME_JUMPED) || frame->seen_ns == hit->now_ns ||
-				return_address_intact(frame, slot)))
+				return_address_intact(hit, frame, slot)))
 		end_frame(hit->thread, frame, hit->now_ns, CALL_UNWOUND);
 	else
 		end_unseen_frame(hit->thread, frame);

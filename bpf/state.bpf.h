@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Maps, globals and the state of each traced thread. */
+/* Maps, globals and helpers that all programs use. */
 #pragma once
 
 #include "shared.h"
 
 #include <bpf/bpf_helpers.h>
+
+#include <bpf/bpf_core_read.h>
 
 const volatile struct trace_settings trace_settings = {};
 struct trace_control trace_control = {};
@@ -12,7 +14,8 @@ struct trace_control trace_control = {};
 struct thread_state {
 	struct frame_key current; /* Its pid is set even when there is no frame. */
 	__u32 tid;		  /* 0 until the thread's first hit. */
-	__u32 traced;
+	__u32 link_owner;
+	__u32 held;		 /* Userspace is watching its next fork or exec. */
 	__u32 unchecked_records; /* How many it may send before it looks at the ring again. */
 };
 
@@ -21,7 +24,8 @@ struct hit {
 	struct thread_state *thread;
 	__u64 now_ns;
 	__u64 ip;
-	__u64 position; /* For a function's own sites, the slot of its return address. */
+	__u64 position;	  /* For a function's own sites, the slot of its return address. */
+	__u64 to_address; /* Added to a position. Not 0 in a goroutine. */
 };
 
 struct {
@@ -39,7 +43,14 @@ struct {
 	__type(value, struct thread_state);
 } threads SEC(".maps");
 
-/* Sized by userspace. */
+/* Both sized by userspace. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct call_context);
+} contexts SEC(".maps");
+
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } records SEC(".maps");
@@ -63,48 +74,26 @@ static __always_inline __u64 read_user_word(__u64 address)
 	return word;
 }
 
-/* Ids as the tracer sees them; zero for a task outside its PID namespace. */
-static __always_inline struct bpf_pidns_info current_ids(void)
+static __always_inline const struct probe_site *site_of(__u64 cookie)
 {
-	struct bpf_pidns_info ids = {};
+	__u32 index = cookie;
 
-	bpf_get_ns_current_pid_tgid(trace_settings.pid_namespace_device,
-				    trace_settings.pid_namespace_inode, &ids, sizeof(ids));
-	return ids;
+	return bpf_map_lookup_elem(&sites, &index);
 }
 
-static __always_inline void emit_thread_name(const struct thread_state *thread)
+static __always_inline __u64 read_register(const struct pt_regs *regs, __u8 offset)
 {
-	struct thread_record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
+	__u64 value = 0;
 
-	if (!record)
-		return;
-	record->kind = RECORD_THREAD;
-	record->pid = thread->current.pid;
-	record->tid = thread->tid;
-	bpf_get_current_comm(record->name, sizeof(record->name));
-	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	if (offset != REGISTER_NONE)
+		bpf_probe_read_kernel(&value, sizeof(value), (const char *)regs + offset);
+	return value;
 }
 
-/* The state of the running thread, or NULL if it is not to be traced. */
-static __always_inline struct thread_state *traced_thread(void)
+static __always_inline __u64 read_operand(const struct pt_regs *regs, const struct probe_site *site)
 {
-	struct thread_state *thread = bpf_task_storage_get(&threads, bpf_get_current_task_btf(),
-							   NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	__u64 address = read_register(regs, site->base) +
+			read_register(regs, site->index) * site->scale + site->displacement;
 
-	if (!thread) {
-		count_gap(GAP_UNCOUNTED);
-		return NULL;
-	}
-	if (!thread->tid) {
-		struct bpf_pidns_info ids = current_ids();
-
-		thread->current.pid = ids.tgid;
-		thread->tid = ids.pid;
-		/* A perf event also fires in a vfork child, which shares the address space. */
-		thread->traced = ids.tgid == trace_control.target_pid;
-		if (thread->traced)
-			emit_thread_name(thread);
-	}
-	return thread->traced ? thread : NULL;
+	return site->flags & SITE_OPERAND_IN_MEMORY ? read_user_word(address) : address;
 }

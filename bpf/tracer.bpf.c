@@ -2,6 +2,8 @@
 /* The programs that userspace attaches. docs/architecture.md explains how they fit together. */
 
 #include "calls.bpf.h"
+#include "gates.bpf.h"
+#include "goroutines.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -11,12 +13,12 @@ enum { PLACE_URETPROBE = 0, SKIP_URETPROBE = 1 };
 /* Fills in `hit` and returns its site, or NULL if there is nothing to do. */
 static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, struct hit *hit)
 {
-	__u32 index = bpf_get_attach_cookie(regs);
-	const struct probe_site *site = bpf_map_lookup_elem(&sites, &index);
+	__u64 cookie = bpf_get_attach_cookie(regs);
+	const struct probe_site *site = site_of(cookie);
 
-	if (!site || trace_control.stopped)
+	if (!site || trace_control.phase != PHASE_RECORDING)
 		return NULL;
-	hit->thread = traced_thread();
+	hit->thread = traced_thread(cookie);
 	if (!hit->thread)
 		return NULL;
 	hit->now_ns = bpf_ktime_get_ns();
@@ -25,23 +27,20 @@ static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, 
 	return site;
 }
 
-static __always_inline void on_loader_event(void)
-{
-	if (trace_control.hold_signal)
-		bpf_send_signal_thread(trace_control.hold_signal);
-	else
-		count_gap(GAP_LOADER_EVENTS);
-}
-
 /* Every plain uprobe. */
 SEC("uprobe")
 int on_site(struct pt_regs *regs)
 {
+	struct goroutine_visit visit = {};
 	struct hit hit = {};
 	const struct probe_site *site = begin_hit(regs, &hit);
 
 	if (!site)
 		return 0;
+	if (site->flags & SITE_IN_GO)
+		begin_visit(&hit, regs, &visit);
+	if (visit.top && (site->actions & (SITE_ENTER | SITE_RETURN)))
+		end_frames_below(&hit);
 	if (site->actions & SITE_ENTER)
 		enter_function(&hit, site);
 	if (site->actions & (SITE_RETURN | SITE_JUMP))
@@ -52,8 +51,8 @@ int on_site(struct pt_regs *regs)
 		leave_stack(&hit);
 	else if (site->actions & SITE_LAND)
 		land(&hit, regs->sp);
-	else if (site->actions & SITE_LOADER)
-		on_loader_event();
+	if (visit.top)
+		end_visit(hit.thread, &visit);
 	return 0;
 }
 
@@ -90,47 +89,116 @@ int on_session(struct pt_regs *regs)
 	return 0;
 }
 
-/* Only a thread that has hit a probe has any state. */
-static __always_inline void end_current_thread(void)
+SEC("uprobe.s")
+int on_gate(struct pt_regs *regs)
 {
-	struct thread_state *thread =
-		bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, 0);
+	__u64 cookie = bpf_get_attach_cookie(regs);
+	const struct probe_site *site = site_of(cookie);
+	__u32 pid = current_pid();
+	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
 
-	if (!thread || !thread->traced || trace_control.stopped)
-		return;
-	end_stack(thread);
-	emit_thread_name(thread);
+	if (site && process && LINK_OWNER(pid, process->execs) == cookie >> 32 &&
+	    trace_control.phase != PHASE_STOPPED)
+		pass_gate(regs, site, pid, process);
+	return 0;
 }
 
-static __always_inline bool in_running_target(void)
+/* Whether userspace will see the fork or exec that is under way before the thread goes on. */
+static __always_inline bool is_held(struct thread_state *thread)
 {
-	return trace_control.target_pid && !trace_control.stopped &&
-	       current_ids().tgid == trace_control.target_pid;
+	bool held = thread && thread->held && bpf_get_current_task_btf()->ptrace;
+
+	if (thread)
+		thread->held = false;
+	return held;
 }
 
-SEC("tp_btf/sched_process_exit")
-int on_thread_exit(__u64 *arguments)
+SEC("tp_btf/sched_process_fork")
+int on_fork(__u64 *arguments)
 {
-	end_current_thread();
+	const struct task_struct *task = (const struct task_struct *)arguments[1];
+	struct traced_process entry = {.added_ns = bpf_ktime_get_ns()};
+	struct traced_process *child;
+	__u32 pid;
+
+	if (task->pid != task->tgid || trace_control.phase == PHASE_STOPPED)
+		return 0;
+	pid = current_pid();
+	if (!bpf_map_lookup_elem(&processes, &pid))
+		return 0;
+	/* A global function takes no kernel pointer, only a number. */
+	pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
+	if (trace_settings.follows_forks)
+		bpf_map_update_elem(&processes, &pid, &entry, BPF_ANY);
+	child = bpf_map_lookup_elem(&processes, &pid);
+	if (!child)
+		count_gap(GAP_UNFOLLOWED_FORKS);
+	else if (!is_held(state_of_thread(0)))
+		note_late_change(child, GAP_FORKS);
 	return 0;
 }
 
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
-	if (in_running_target()) {
-		end_current_thread();
-		count_gap(GAP_EXECS);
+	struct thread_state *thread = state_of_thread(0);
+	__u32 pid = current_pid();
+	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
+
+	if (trace_control.phase == PHASE_STOPPED)
+		return 0;
+	if (thread && thread->tid) {
+		end_stack(thread);
+		thread->current.slot = 0;
+		thread->tid = 0;
+	}
+	if (process) {
+		process->execs++;
+		if (!is_held(thread))
+			note_late_change(process, GAP_EXECS);
 	}
 	return 0;
 }
 
-SEC("tp_btf/sched_process_fork")
-int on_fork(__u64 *arguments)
+SEC("tp_btf/sched_process_exit")
+int on_thread_exit(__u64 *arguments)
 {
-	const struct task_struct *child = (const struct task_struct *)arguments[1];
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *thread = state_of_thread(0);
+	bool is_main = task->pid == task->tgid;
+	__u32 pid = current_pid();
+	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
 
-	if (child->pid == child->tgid && in_running_target())
-		count_gap(GAP_FORKS);
+	/* After kill -9 this opens the gates, and makes probes cheap until they are gone. */
+	if (pid == trace_settings.tracer_pid && is_main)
+		trace_control.phase = PHASE_STOPPED;
+	if (trace_control.phase == PHASE_STOPPED)
+		return 0;
+	if (thread && thread->tid) {
+		end_stack(thread);
+		emit_thread(thread, RECORD_THREAD_ENDED);
+	}
+	if (!process)
+		return 0;
+	if (!task->signal->live.counter) {
+		bpf_map_delete_elem(&processes, &pid);
+		send_notice(NOTICE_CHANGE, 0, 0, 0);
+	} else if (trace_settings.links_die_with_main_thread && is_main &&
+		   !(task->signal->flags & SIGNAL_GROUP_EXIT) && !task->signal->group_exec_task) {
+		note_late_change(process, GAP_MAIN_THREAD_EXITS);
+	}
+	return 0;
+}
+
+/* A signal to the whole process group must not be passed on to the command a second time. */
+SEC("tp_btf/signal_generate")
+int on_signal(__u64 *arguments)
+{
+	const struct task_struct *task = (const struct task_struct *)arguments[2];
+	__u32 signal = arguments[0];
+
+	if (signal < SIGNALS_WATCHED && current_pid() != trace_settings.tracer_pid &&
+	    visible_id((__u64)BPF_CORE_READ(task, group_leader)) == trace_control.command_pid)
+		trace_control.command_signalled_ns[signal % SIGNALS_WATCHED] = bpf_ktime_get_ns();
 	return 0;
 }

@@ -7,7 +7,8 @@ find_package(Protobuf REQUIRED)
 find_package(Threads REQUIRED)
 
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
-pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf libdebuginfod)
+pkg_check_modules(liblzma REQUIRED IMPORTED_TARGET liblzma)
 pkg_check_modules(libzstd REQUIRED IMPORTED_TARGET libzstd)
 
 find_library(IBERTY_LIBRARY iberty REQUIRED)

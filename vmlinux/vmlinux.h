@@ -31,11 +31,11 @@ enum { BPF_F_NO_PREALLOC = 1 << 0, BPF_F_MMAPABLE = 1 << 10 };
 enum { BPF_LOCAL_STORAGE_GET_F_CREATE = 1 };
 enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2 };
 enum { BPF_RB_AVAIL_DATA = 0 };
+enum { CLONE_THREAD = 0x10000 };
+enum { RT_CONSISTENT = 0 }; /* From <link.h>. */
 
-struct bpf_pidns_info {
-	__u32 pid;
-	__u32 tgid;
-};
+/* From include/linux/sched/signal.h. */
+enum { SIGNAL_GROUP_EXIT = 4 };
 
 /* The x86-64 register frame is ABI too, so it needs no relocation. */
 struct pt_regs {
@@ -49,9 +49,42 @@ struct uprobe_task {
 	unsigned int depth;
 } KERNEL_TYPE;
 
+struct ns_common {
+	unsigned int inum;
+} KERNEL_TYPE;
+
+struct pid_namespace {
+	struct ns_common ns;
+} KERNEL_TYPE;
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+} KERNEL_TYPE;
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[];
+} KERNEL_TYPE;
+
+typedef struct {
+	int counter;
+} KERNEL_TYPE atomic_t;
+
+struct signal_struct {
+	atomic_t live;
+	unsigned int flags;
+	struct task_struct *group_exec_task;
+} KERNEL_TYPE;
+
 struct task_struct {
 	int pid;
 	int tgid;
+	unsigned int ptrace;
+	char comm[16];
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	struct signal_struct *signal;
 	unsigned long sas_ss_sp;
 	unsigned long sas_ss_size;
 	struct uprobe_task *utask;

@@ -3,12 +3,13 @@
 # The Debian 12 packages that each job needs, and installing those that are missing.
 
 build_packages=(
-  bpftool clang cmake g++ libabsl-dev libbpf-dev libcli11-dev libdw-dev libelf-dev libiberty-dev
-  libprotobuf-dev libzstd-dev libzydis-dev ninja-build nlohmann-json3-dev pkg-config
-  protobuf-compiler
+  bpftool clang cmake g++ libabsl-dev libbpf-dev libcli11-dev libdebuginfod-dev libdw-dev
+  libelf-dev libiberty-dev liblzma-dev libprotobuf-dev libzstd-dev libzydis-dev ninja-build
+  nlohmann-json3-dev pkg-config protobuf-compiler
 )
 test_packages=(
-  binutils bsdutils gdb libgmock-dev libgtest-dev lld mount python3.11-dbg rustc sudo util-linux
+  binutils bsdutils busybox-static gdb golang-go libcap2-bin libgmock-dev libgtest-dev
+  lld mount nodejs python3.11-dbg redis-tools rustc sqlite3 strace sudo util-linux xz-utils
 )
 benchmark_packages=(bpftrace)
 lint_packages=(clang-format clang-tidy git shellcheck)

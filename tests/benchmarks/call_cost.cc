@@ -30,10 +30,11 @@ double CostWithTracer(const std::string& program, const LeafCase& leaf) {
 
 double CostWithEmptyPrograms(const std::string& program, const LeafCase& leaf) {
   const LinkKind best = BestLinkKind().value();
-  const ModuleSet modules = ModulesOfFile(program, std::nullopt).value();
-  const ProbePlan plan = PlanProbes(
-      modules.Pointers(), {.selection = {.functions = {leaf.function}}, .returns = leaf.returns},
-      LimitsFor(best, std::nullopt));
+  ModuleCache modules({});
+  const ProbePlan plan =
+      PlanProbes({modules.OfFileAndLibraries(program).value()},
+                 {.selection = {.functions = {leaf.function}}, .returns = leaf.returns},
+                 LimitsFor(best, std::nullopt));
   const PlannedFunction& function = plan.functions.at(0);
   const LinkKind kind = function.uses_uretprobe ? best : std::min(best, LinkKind::kMulti);
   const UniqueFd empty = LoadEmptyProgram(kind);

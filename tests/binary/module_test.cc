@@ -46,7 +46,7 @@ size_t ExpectSitesWithinFile(const std::string& bytes) {
   const TempFolder folder;
   const auto module = Module::Open(folder.Write("damaged", bytes), "damaged");
   if (!module.ok()) return 0;
-  const ProbePlan plan = PlanProbes({module->get()}, {}, kNoLimits);
+  const ProbePlan plan = PlanProbes({{module->get()}}, {}, kNoLimits);
   for (const PlannedFunction& function : plan.functions) {
     EXPECT_LT((*module)->file().CodeOffset(function.entry.address).value_or(SIZE_MAX),
               bytes.size());

@@ -51,7 +51,7 @@ TEST(SitesTest, EntryMovesToACheapOrSafeInstruction) {
   const auto module = OpenTarget("odd_code");
   const auto entry_of = [&](absl::string_view name) {
     const FunctionBody body = BodyOf(*module, name).value();
-    EntrySite site = FindEntrySites(body)->cheapest;
+    EntrySite site = FindEntrySites(*module, body)->cheapest;
     site.address -= body.range().start;
     return site;
   };

@@ -39,19 +39,43 @@ TEST_F(BadInputTest, NoKernelTypes) {
                     125, {"BTF", "CONFIG_DEBUG_INFO_BTF"});
 }
 
-TEST_F(BadInputTest, Script) {
-  const std::string script = folder_.Write("run.sh", "#!/bin/sh\necho ran\n");
+TEST_F(BadInputTest, ScriptThatRunsNoProgram) {
+  const std::string script = folder_.Write("run.sh", "#!/bin/sh\n:\n");
   chmod(script.c_str(), 0755);
-  ExpectFailedStart(RecordCommand({}, {script}), 125, {"is a script", "/bin/sh", "-f"});
+  ExpectFailedStart(RecordCommand({}, {script}), 125, {"only shells and wrappers", "add -m "});
 }
 
 TEST_F(BadInputTest, ThirtyTwoBitProgram) {
   ExpectFailedStart(RecordCommand({}, {TargetPath("exit32")}), 125, {"32-bit", "64-bit build"});
 }
 
-TEST_F(BadInputTest, StrippedProgram) {
-  ExpectFailedStart(RecordCommand({}, {TargetPath("nested.stripped")}), 125,
-                    {"stripped", "unstripped"});
+TEST_F(BadInputTest, StrippedProgramWithNoUnwindTable) {
+  const std::string bare = folder_ / "bare";
+  RunProgram({"objcopy", "-R", ".eh_frame*", TargetPath("nested.stripped"), bare});
+  ExpectFailedStart(RecordCommand({}, {bare}), 125, {"stripped", "unstripped"});
+}
+
+TEST_F(BadInputTest, NothingToAttachTo) {
+  ExpectFailedStart(RecordCommand({"-p", "4194304"}, {}), 125, {"no process 4194304", "pgrep"});
+  ExpectFailedStart(RecordCommand({"-p", "redis"}, {}), 125, {"'redis' is not an id"});
+  ExpectFailedStart(RecordCommand({"--unit", "no-such"}, {}), 125,
+                    {"no unit called no-such.service"});
+  ExpectFailedStart(RecordCommand({"--cgroup", "no/such"}, {}), 125, {"no cgroup no/such"});
+  ExpectFailedStart(RecordCommand({"-a"}, {}), 125, {"-m PATH"});
+  ExpectFailedStart(RecordCommand({"-a", "-m", "lib*"}, {}), 125, {"the path of a file"});
+  ExpectFailedStart(RecordCommand({"-p", "4194304"}, nested_), 125, {"only one of"});
+  // Inside a PID namespace there is no kernel thread to be seen.
+  if (ContentOf("/proc/2/comm") == "kthreadd\n") {
+    ExpectError(RunProgram({TracerPath(), "list", "-p", "2"}), 2, {"kernel thread"});
+  }
+}
+
+TEST_F(BadInputTest, SystemWideCLibraryNeedsForce) {
+  for (const char* library : {"/lib/x86_64-linux-gnu/libc.so.6", "/lib64/ld-linux-x86-64.so.2"}) {
+    const TempFolder copies;
+    ExpectFailedStart(RecordCommand({"-a", "-m", copies.Copy(library, "renamed")}, {}), 125,
+                      {"nearly every process", "--force"});
+  }
 }
 
 TEST_F(BadInputTest, CommandThatCannotRun) {
@@ -98,6 +122,12 @@ TEST_F(BadInputTest, OutputThatCannotBeWritten) {
   ExpectFailedStart(RecordCommand({"-o", "/dev/full"}, nested_), 125,
                     {"No space left", "free some"});
   ExpectFailedStart(RecordCommand({"--ready-file", "no/folder"}, nested_), 125, {"no/folder"});
+  ExpectFailedStart(RecordCommand({"--ready-file", "./tracer.trace"}, nested_), 125, {"replace"});
+  ExpectFailedStart(RecordCommand({"-o", "-"}, nested_), 125, {"give a file name"});
+  ExpectFailedStart(RecordCommand({"-o", folder_.Copy(nested_[0], "app")}, nested_), 125,
+                    {"is a program"});
+  mkfifo((folder_ / "pipe").c_str(), 0600);
+  ExpectFailedStart(RecordCommand({"-o", "pipe"}, nested_), 125, {"cannot write pipe"});
   std::filesystem::create_symlink(TracePath(), folder_ / "link");
   ExpectFailedStart(RecordCommand({"-o", "link"}, nested_), 125, {"symbolic link"});
 }

@@ -88,7 +88,7 @@ TEST_P(OddCodeTest, IsProbedWhereThatIsSafeAndOtherwiseListed) {
     EXPECT_EQ(trace.Of(name).calls, 100) << name;
   }
   EXPECT_EQ(trace.Edges().at("only_jumps>has_no_size"), 100);
-  trace.ExpectExactTimes({"starts_with_rep"});
+  trace.ExpectExactTimes({"starts_with_rep", "is_all_avx"});
   Words skipped;
   for (const SkippedFunction& function : trace.profile().skipped) skipped.push_back(function.name);
   EXPECT_THAT(skipped, UnorderedElementsAre("holds_data_and_jumps", "jumps_into_instruction",
@@ -99,6 +99,15 @@ TEST_P(OddCodeTest, IsProbedWhereThatIsSafeAndOtherwiseListed) {
 INSTANTIATE_TEST_SUITE_P(, OddCodeTest,
                          testing::Values("--returns=auto", "--returns=ret", "--links=perf"),
                          TestName);
+
+using HandlerTest = TracingTest;
+
+TEST_F(HandlerTest, HandlersThatWalkOrUnwindTheStackNoticeNothing) {
+  for (const char* target : {"handlers.walks", "handlers.throws"}) {
+    EXPECT_EQ(Trace({}, {TargetPath(target)}).Of("Faults").calls, 1);
+    EXPECT_EQ(traced_.exit_code, 0) << target;
+  }
+}
 
 using CloneTest = TracingTest;
 

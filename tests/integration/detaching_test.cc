@@ -14,15 +14,16 @@ TEST_F(DetachingTest, OneFunctionGoesAlone) {
   ASSERT_TRUE(Eventually([&] { return target.OutputSoFar() == "5000\n"; }));
   const auto module = OpenTarget("many_functions");
   const ProbePlan plan = PlanProbes(
-      {module.get()}, {.selection = {.functions = {"f[0-2]"}}, .returns = Returns::kRetSites},
+      {{module.get()}}, {.selection = {.functions = {"f[0-2]"}}, .returns = Returns::kRetSites},
       kNoLimits);
-  std::vector<std::vector<EncodedSite>> sites;
-  for (const PlannedFunction& function : plan.functions) {
-    sites.push_back(EncodeFunction(function, sites.size()));
-  }
   const auto programs = Programs::Load({.links = BestLinkKind().value()}).value();
-  programs->control().target_pid = target.pid();
-  const auto groups = programs->Attach(target.pid(), sites);
+  std::vector<SiteList> sites;
+  for (const PlannedFunction& function : plan.functions) {
+    sites.push_back(programs->Define(EncodeFunction(function, sites.size())).value());
+  }
+  ASSERT_TRUE(programs->AddProcess(target.pid()).ok());
+  const auto groups = programs->Attach({target.pid()}, sites);
+  programs->Begin();
   ASSERT_EQ(CountBreakpoints(target.pid()), 6);
 
   programs->Detach({groups[1].value()});

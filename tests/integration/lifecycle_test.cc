@@ -9,15 +9,7 @@ namespace {
 
 using testing::HasSubstr;
 
-class LifecycleTest : public TracingTest {
- protected:
-  Words WithReadyFile(const Words& options, const Words& command) const {
-    return RecordCommand(options + Words{"--ready-file", folder_ / "ready"}, command);
-  }
-  bool BecomesReady() const {
-    return Eventually([this] { return Exists(folder_ / "ready"); });
-  }
-};
+using LifecycleTest = TracingTest;
 
 TEST_F(LifecycleTest, TargetInheritsWhatItWouldUntraced) {
   const Words setup = {"env", "--block-signal=URG,USR1", "--ignore-signal=CHLD,PIPE", "prlimit",
@@ -107,7 +99,7 @@ TEST_F(LifecycleTest, BystanderGetsNoBreakpointAndIsNotCounted) {
   EXPECT_EQ(TraceContent(TracePath()).Calls(), (Counts{{"f1", 1}}));
 }
 
-TEST_F(LifecycleTest, RingOverflowIsCountedAndShownWhileCountsStayExact) {
+TEST_F(LifecycleTest, RingOverflowIsCountedAndShownWhileTotalsStayExact) {
   Process tracer(
       WithReadyFile({"--buffer-size", "64K"}, {TargetPath("busy.gcc-O2"), "1", "5000", "wait"}));
   ASSERT_TRUE(BecomesReady());
@@ -123,15 +115,18 @@ TEST_F(LifecycleTest, RingOverflowIsCountedAndShownWhileCountsStayExact) {
   EXPECT_EQ(trace.Calls(), (Counts{{"main", 1}, {"run", 1}, {"step", 5000}}));
   EXPECT_GT(trace.profile().losses.ring_full, 0);
   EXPECT_EQ(trace.profile().losses.ring_full + trace.calls().size(), 5002);
-  EXPECT_EQ(trace.Of("step").inclusive.quality, Quality::kEstimate);
-  EXPECT_EQ(trace.Of("main").inclusive.quality, Quality::kExact);
+  EXPECT_EQ(trace.Of("step").inclusive.quality, Quality::kExact);
+  EXPECT_EQ(trace.figures().total_ns, trace.InclusiveNs("main") + trace.InclusiveNs("run"));
 }
 
-TEST_F(LifecycleTest, SaysWhatItDidNotFollow) {
-  Trace({}, {TargetPath("endings.gcc-O2"), "fork"});
-  EXPECT_THAT(traced_.err, HasSubstr("Not traced: 1 child process"));
-  Trace({}, {TargetPath("endings.gcc-O2"), "exec"});
-  EXPECT_THAT(traced_.err, HasSubstr("another program, which was not traced"));
+TEST_F(LifecycleTest, SignalToTheProcessGroupArrivesOnce) {
+  Process tracer(Words{"setsid"} + RecordCommand({}, {TargetPath("puppet"), "catch-term"}));
+  ASSERT_TRUE(Eventually([&] { return !tracer.OutputSoFar().empty(); }));
+  kill(-tracer.pid(), SIGTERM);
+  ASSERT_TRUE(
+      Eventually([&] { return absl::StrContains(tracer.ErrorsSoFar(), "runs on untraced"); }));
+  tracer.Type("terms\nexit\n");
+  EXPECT_EQ(tracer.Wait().out, "catch-term\n1 terms\n");
 }
 
 }  // namespace

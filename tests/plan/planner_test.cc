@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "plan/unmatched.h"
+#include "target/modules.h"
 #include "tests/support/modules.h"
 
 namespace tracer::test {
@@ -16,8 +18,7 @@ class PlannerTest : public testing::Test {
  protected:
   ProbePlan Plan(const std::string& target, const PlanOptions& options = {},
                  const PlanLimits& limits = kNoLimits) {
-    module_ = OpenTarget(target);
-    return PlanProbes({module_.get()}, options, limits);
+    return PlanProbes({modules_.OfFileAndLibraries(TargetPath(target)).value()}, options, limits);
   }
 
   // Of the functions that have the mark, or of all.
@@ -33,16 +34,31 @@ class PlannerTest : public testing::Test {
     return Names(plan, &PlannedFunction::uses_uretprobe);
   }
 
-  std::unique_ptr<Module> module_;
+  Words Complaints(const PlanOptions& options, const ProbePlan& plan) const {
+    Words messages;
+    for (const Complaint& complaint : ExplainUnmatched(options, plan.matched, modules_.All())) {
+      messages.push_back(complaint.message);
+    }
+    return messages;
+  }
+
+  ModuleCache modules_{{}};
 };
 
 TEST_F(PlannerTest, SelectsAndSuggests) {
-  const ProbePlan plan =
-      Plan("nested.gcc-O2",
-           {.selection = {.functions = {"*e*", "midle"}, .excluded = {"*_*", "oute?"}}});
+  const PlanOptions options = {.selection = {.functions = {"*e*", "midle"},
+                                             .excluded = {"*_*", "oute?"},
+                                             .modules = {"nested*"}}};
+  const ProbePlan plan = Plan("nested.gcc-O2", options);
   EXPECT_THAT(Names(plan), UnorderedElementsAre("leaf", "middle"));
-  ASSERT_EQ(plan.unmatched.size(), 1);
-  EXPECT_THAT(plan.unmatched[0].near_names, ElementsAre("middle"));
+  EXPECT_THAT(Complaints(options, plan),
+              ElementsAre("-f 'midle' matches no function; did you mean middle?"));
+}
+
+TEST_F(PlannerTest, SaysWhereAFunctionWasInlined) {
+  const PlanOptions options = {.selection = {.functions = {"inlined_away"}}};
+  EXPECT_THAT(Complaints(options, Plan("uses_versions", options)),
+              ElementsAre(testing::HasSubstr("it was inlined into host:")));
 }
 
 TEST_F(PlannerTest, UsesUretprobesOnlyWhereAllCalleesAreKnown) {
@@ -57,18 +73,26 @@ TEST_F(PlannerTest, UsesUretprobesOnlyWhereAllCalleesAreKnown) {
 TEST_F(PlannerTest, UsesNoUretprobeWhereTheProcessCouldNotice) {
   EXPECT_THAT(WithUretprobes(Plan("jumps.gcc-O2")), IsEmpty()) << "it jumps out of a handler";
   EXPECT_THAT(WithUretprobes(Plan("nested.static")), IsEmpty());
+  EXPECT_THAT(WithUretprobes(Plan("handlers.throws")), IsEmpty());
+  EXPECT_THAT(WithUretprobes(PlanProbes({{modules_.OfFile(TargetPath("nested.gcc-O0")).value()}},
+                                        {}, kNoLimits)),
+              IsEmpty())
+      << "its libraries are not known";
   PlanLimits limits = kNoLimits;
+  limits.system_wide = true;
+  EXPECT_THAT(WithUretprobes(Plan("nested.gcc-O0", {}, limits)), IsEmpty());
+  limits = kNoLimits;
   limits.has_seccomp_filter = true;
   EXPECT_THAT(WithUretprobes(Plan("nested.gcc-O0", {}, limits)), IsEmpty());
 }
 
 TEST_F(PlannerTest, SpecificEveryRuleBeatsTheGeneralOne) {
-  const ProbePlan plan = Plan("nested.gcc-O2", {.every = {{"leaf", 100}, {"", 5}, {"none", 2}}});
+  const PlanOptions options = {.every = {{"leaf", 100}, {"", 5}, {"none", 2}}};
+  const ProbePlan plan = Plan("nested.gcc-O2", options);
   for (const PlannedFunction& function : plan.functions) {
     EXPECT_EQ(function.every, function.selected.name == "leaf" ? 100 : 5);
   }
-  ASSERT_EQ(plan.unmatched.size(), 1);
-  EXPECT_EQ(plan.unmatched[0].pattern, "none");
+  EXPECT_THAT(Complaints(options, plan), ElementsAre(testing::StartsWith("--every 'none'")));
 }
 
 TEST_F(PlannerTest, EverySelectedFunctionIsPlannedOrHasAReason) {

@@ -44,14 +44,14 @@ TEST(FiguresTest, CallStillOpenInACutTraceTookAtLeastItsCallees) {
   AddCallee(profile, open, "work", Timed(3, 300, 300));
 
   const ProfileFigures figures = ComputeFigures(profile);
-  EXPECT_EQ(figures.calls_quality, Quality::kLowerBound);
+  EXPECT_EQ(figures.functions[open].calls_quality, Quality::kLowerBound);
   EXPECT_EQ(figures.functions[open].inclusive.ns, 300);
   EXPECT_EQ(figures.functions[open].inclusive.quality, Quality::kLowerBound);
 }
 
 TEST(FiguresTest, FunctionWithNoTimedCallHasNoTime) {
   Profile profile = EmptyProfile();
-  profile.losses.ring_full = 5;
+  profile.losses.frames_full = 5;
   const ContextId lost = AddCallee(profile, kRootContext, "lost", {.calls = 5});
   EXPECT_EQ(ComputeFigures(profile).functions[lost].inclusive.ns, std::nullopt);
 }

@@ -38,7 +38,11 @@ class RandomProgram {
     const uint32_t id = entry->second;
     if (is_new) {
       ++control.contexts_used;
-      contexts[id] = {0, 0, parent, function, caller, id, recursive ? 1U : 0U};
+      contexts[id] = {.parent = parent,
+                      .function = function,
+                      .caller = caller,
+                      .callee_parent = id,
+                      .recursive = recursive ? 1U : 0U};
     }
     ++contexts[id].calls;
 
@@ -86,7 +90,8 @@ TEST_P(ConsumerTest, FileAgreesWithTheModel) {
   profile.functions.resize(kFunctions);
   RandomProgram program(GetParam());
   TraceWriter writer(UniqueFd(creat((folder / "trace").c_str(), 0600)), profile);
-  Consumer consumer({}, program.contexts, profile, writer);
+  const Catalog catalog;
+  Consumer consumer({}, program.contexts, catalog, profile, writer);
   for (int root = 0; root < 100; ++root) program.Call(consumer);
   consumer.Update(program.control);
 

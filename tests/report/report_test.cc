@@ -12,7 +12,8 @@
 namespace tracer::test {
 namespace {
 
-constexpr auto kViews = {View::kFlat, View::kTree, View::kThreads};
+constexpr auto kViews = {View::kFlat, View::kTree, View::kThreads, View::kProcesses,
+                         View::kCommands};
 constexpr const char* kHostileName = "=cmd|\"a,b\"\033[2J\n\xff";
 
 class ReportTest : public testing::Test {
@@ -20,20 +21,22 @@ class ReportTest : public testing::Test {
   ReportTest() {
     UseUtf8();
     profile_.run.command = profile_.run.notes = {kHostileName};
-    profile_.threads[0].name = kHostileName;
+    profile_.run.scope = profile_.threads[0].name = profile_.threads[0].command = kHostileName;
     profile_.skipped.push_back({kHostileName, 0, kHostileName});
     const ContextId root = AddCallee(profile_, kRootContext, "main", Timed(1, 9000, 1000));
     AddCallee(profile_, root, kHostileName, Timed(4, 5000, 5000));
     AddCallee(profile_, root,
               "std::vector<std::pair<int, long> >::" + std::string(90, 'x') + "(int)",
               Timed(2000, 3000, 3000));
+    profile_.functions[0].source_file = kHostileName;
+    profile_.functions[0].source_line = 1;
   }
 
   Profile profile_ = EmptyProfile();
 };
 
 TEST_F(ReportTest, NoFormatPassesOnControlCharacters) {
-  std::vector<std::string> outputs = {CallDumper({}).Format(profile_, {{.context = 1}})};
+  std::vector<std::string> outputs = {CallDumper({}, {}).Format(profile_, {{.context = 1}})};
   for (const View view : kViews) {
     const ReportRows rows(profile_, {.view = view});
     outputs.insert(outputs.end(), {TextReport(rows, {}), CsvReport(rows), JsonReport(rows)});

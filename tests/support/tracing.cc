@@ -1,6 +1,8 @@
 #include "tests/support/tracing.h"
 
 #include <algorithm>
+#include <csignal>
+#include <filesystem>
 
 #include "binary/demangle.h"
 #include "probes/features.h"
@@ -81,6 +83,28 @@ Outcome TracingTest::Record(const Words& options, const Words& command) const {
   return RunProgram(RecordCommand(options, command), folder_.path());
 }
 
+Words TracingTest::WithReadyFile(const Words& options, const Words& command) const {
+  std::filesystem::remove(folder_ / "ready");
+  return RecordCommand(options + Words{"--ready-file", folder_ / "ready"}, command);
+}
+
+bool TracingTest::BecomesReady() const {
+  return Eventually([this] { return Exists(folder_ / "ready"); });
+}
+
+std::unique_ptr<Process> TracingTest::Attach(const Words& options) const {
+  auto tracer = std::make_unique<Process>(WithReadyFile(options));
+  EXPECT_TRUE(BecomesReady()) << tracer->ErrorsSoFar();
+  return tracer;
+}
+
+TraceContent TracingTest::Stop(Process& tracer) {
+  kill(tracer.pid(), SIGTERM);
+  traced_ = tracer.Wait();
+  EXPECT_EQ(traced_.exit_code, 0) << traced_.err;
+  return TraceContent(TracePath());
+}
+
 TraceContent TracingTest::Trace(const Words& options, const Words& command) {
   const Outcome untraced = RunProgram(command, folder_.path());
   traced_ = Record(options, command);
@@ -88,6 +112,22 @@ TraceContent TracingTest::Trace(const Words& options, const Words& command) {
   EXPECT_EQ(traced_.out, untraced.out);
   return TraceContent(TracePath());
 }
+
+void Order(const Process& puppet, const std::string& order) {
+  const size_t before = puppet.OutputSoFar().size();
+  puppet.Type(order + "\n");
+  ASSERT_TRUE(Eventually([&] {
+    return puppet.OutputSoFar().substr(before).ends_with(order + "\n");
+  })) << order;
+}
+
+std::unique_ptr<Process> StartPuppet(const Words& command) {
+  auto puppet = std::make_unique<Process>(command);
+  Order(*puppet, "hello");
+  return puppet;
+}
+
+Words PidOption(pid_t pid) { return {"-p", std::to_string(pid)}; }
 
 Words EveryBuild(const Words& more) {
   return Words{"gcc-O0", "gcc-O2", "clang-O0", "clang-O2"} + more;

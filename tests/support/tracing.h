@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,14 @@ class TracingTest : public testing::Test {
   Words RecordCommand(const Words& options, const Words& command) const;
   Outcome Record(const Words& options, const Words& command) const;
 
+  Words WithReadyFile(const Words& options, const Words& command = {}) const;
+  bool BecomesReady() const;
+
+  // Starts `tracer record OPTIONS`, and returns once its probes are armed.
+  std::unique_ptr<Process> Attach(const Words& options) const;
+  // Stops it with a signal, and expects success.
+  TraceContent Stop(Process& tracer);
+
   // Records, and expects the output and exit status of an untraced run.
   TraceContent Trace(const Words& options, const Words& command);
 
@@ -75,6 +84,14 @@ class EveryBuildTest : public TracingTest, public testing::WithParamInterface<st
   static std::string Target(const std::string& name) { return TargetPath(name + "." + GetParam()); }
   static bool Optimised() { return !GetParam().ends_with("O0"); }
 };
+
+// Gives an order to the target `puppet`, and waits until it is done.
+void Order(const Process& puppet, const std::string& order);
+
+// A puppet that has reached its main loop.
+std::unique_ptr<Process> StartPuppet(const Words& command = {TargetPath("puppet")});
+
+Words PidOption(pid_t pid);
 
 Words EveryBuild(const Words& more = {});
 

@@ -3,6 +3,7 @@
 find_program(GCC gcc REQUIRED)
 find_program(GXX g++ REQUIRED)
 find_program(CLANGXX clang++ REQUIRED)
+find_program(GO go REQUIRED)
 find_program(RUSTC rustc HINTS /usr/bin REQUIRED)
 
 # add_program(OUTPUT COMPILER SOURCES ... [FLAGS ...] [NEEDS files])
@@ -11,7 +12,7 @@ function(add_program output compiler)
   list(TRANSFORM arg_SOURCES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
   add_custom_command(
     OUTPUT ${output}
-    COMMAND ${compiler} ${arg_SOURCES} ${arg_FLAGS} -o ${output}
+    COMMAND ${compiler} -o ${output} ${arg_SOURCES} ${arg_FLAGS}
     DEPENDS ${arg_SOURCES} ${arg_NEEDS} target.h
     VERBATIM)
   set_property(DIRECTORY APPEND PROPERTY programs ${output})
@@ -64,6 +65,25 @@ add_program(leaves ${GCC} SOURCES leaves.c leaves.S FLAGS -O2)
 add_program(surroundings ${GCC} SOURCES surroundings.c FLAGS -O2)
 add_program(exit32 ${GCC} SOURCES exit32.S FLAGS -m32 -nostdlib -static)
 add_program(panics ${RUSTC} SOURCES panics.rs FLAGS -O -Dwarnings)
+
+add_program(puppet ${GCC} SOURCES puppet.c FLAGS -O2 -g -pthread)
+add_program(puppet.static ${GCC} SOURCES puppet.c FLAGS -O2 -static -pthread)
+add_program(puppet.leak-checked ${GCC} SOURCES puppet.c FLAGS -O2 -pthread -fsanitize=leak)
+add_program(nested.debug ${GCC} SOURCES nested.c FLAGS -O2 -g)
+add_program(nested.clang-debug ${CLANG} SOURCES nested.c FLAGS -O2 -g)
+add_program(nested.no-id ${GCC} SOURCES nested.c FLAGS -O2 -g -Wl,--build-id=none)
+add_program(handlers.walks ${GXX} SOURCES handlers.cc FLAGS -O2)
+add_program(handlers.throws ${GXX} SOURCES handlers.cc FLAGS -O2 -DTHROWS -fnon-call-exceptions)
+add_program(addon.node ${GCC} SOURCES addon.c FLAGS -O2 -shared -fPIC)
+add_program(libversions.so ${GCC} SOURCES versions.c
+            FLAGS -O2 -shared -fPIC -s -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
+add_program(uses_versions ${GCC} SOURCES uses_versions.c
+            FLAGS -O2 -g -L. -lversions "-Wl,-rpath,$ORIGIN" NEEDS libversions.so)
+
+set(go_build ${CMAKE_COMMAND} -E env GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache ${GO} build)
+add_program(goroutines "${go_build}" SOURCES goroutines.go)
+add_program(goroutines.stripped "${go_build};-ldflags=-s -w"
+            SOURCES goroutines.go)
 
 get_property(programs DIRECTORY PROPERTY programs)
 add_custom_target(test_targets DEPENDS ${programs})

@@ -33,6 +33,15 @@ FUNCTION(starts_with_avx)
         ret
 END(starts_with_avx)
 
+// All of its work comes before the first instruction that can be probed.
+FUNCTION(is_all_avx)
+        .rept 20
+        vpxor %xmm0, %xmm0, %xmm0
+        .endr
+        vmovd %xmm0, %eax
+        ret
+END(is_all_avx)
+
 // Kernels take this for a nop.
 FUNCTION(starts_with_xchg)
         .byte 0x49, 0x90  // xchg %rax, %r8

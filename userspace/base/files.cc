@@ -43,6 +43,8 @@ absl::Status WriteAll(int fd, absl::string_view bytes) {
   return absl::OkStatus();
 }
 
+std::string PathOfDescriptor(int fd) { return absl::StrCat("/proc/self/fd/", fd); }
+
 absl::string_view FileName(absl::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 }  // namespace tracer

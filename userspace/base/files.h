@@ -20,6 +20,9 @@ absl::StatusOr<std::string> ReadToEnd(int fd);
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 absl::Status WriteAll(int fd, absl::string_view bytes);
 
+// A path that leads to the very file that a descriptor of the main thread has open.
+std::string PathOfDescriptor(int fd);
+
 // What follows the last slash.
 absl::string_view FileName(absl::string_view path);
 

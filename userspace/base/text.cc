@@ -13,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/units.h"
 
@@ -122,6 +123,20 @@ std::string Wrap(absl::string_view printable, int width) {
 std::string Counted(uint64_t count, absl::string_view noun) {
   const absl::string_view plural = absl::EndsWith(noun, "s") ? "es" : "s";
   return absl::StrCat(FormatCount(count), " ", noun, count == 1 ? "" : plural);
+}
+
+std::string FirstFew(std::vector<std::string> names) {
+  constexpr size_t kFew = 3;
+  if (const size_t all = names.size(); all > kFew) {
+    names.resize(kFew);
+    names.push_back(absl::StrCat("and ", FormatCount(all - kFew), " more"));
+  }
+  return absl::StrJoin(names, ", ");
+}
+
+bool StartsWithAny(absl::string_view text, absl::Span<const absl::string_view> prefixes) {
+  return std::ranges::any_of(
+      prefixes, [text](absl::string_view prefix) { return absl::StartsWith(text, prefix); });
 }
 
 bool MatchesAny(const std::string& pattern, absl::Span<const std::string> spellings) {

@@ -28,6 +28,11 @@ std::string Wrap(absl::string_view printable, int width);
 // "1 call", "1,200 calls".
 std::string Counted(uint64_t count, absl::string_view noun);
 
+// "a, b, c, and 7 more".
+std::string FirstFew(std::vector<std::string> names);
+
+bool StartsWithAny(absl::string_view text, absl::Span<const absl::string_view> prefixes);
+
 // Whether a glob matches any of the spellings. A name such as "operator[]" also matches itself.
 bool MatchesAny(const std::string& pattern, absl::Span<const std::string> spellings);
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
 
@@ -50,6 +51,20 @@ absl::StatusOr<uint32_t> ParseCount(absl::string_view text, uint32_t least) {
                                                       std::numeric_limits<uint32_t>::max()));
   }
   return count;
+}
+
+absl::StatusOr<std::vector<uint32_t>> ParseIds(absl::string_view text) {
+  std::vector<uint32_t> ids;
+  bool all_read = true;
+  for (const absl::string_view word :
+       absl::StrSplit(text, absl::ByAnyChar(", \n"), absl::SkipEmpty())) {
+    int32_t id = 0;
+    all_read &= absl::SimpleAtoi(word, &id) && id > 0;
+    ids.push_back(id);
+  }
+  if (all_read && !ids.empty()) return ids;
+  return absl::InvalidArgumentError(
+      absl::StrCat("'", text, "' is not an id; give numbers such as 4711,4712, from ps or pgrep"));
 }
 
 std::string FormatDuration(uint64_t duration_ns) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -17,6 +18,9 @@ absl::StatusOr<uint64_t> ParseBytes(absl::string_view text);
 
 // A whole number from `least` up.
 absl::StatusOr<uint32_t> ParseCount(absl::string_view text, uint32_t least);
+
+// Process or thread ids, with commas or white space between them, as pidof and pgrep give them.
+absl::StatusOr<std::vector<uint32_t>> ParseIds(absl::string_view text);
 
 // Three significant digits: "12.3 ms".
 std::string FormatDuration(uint64_t duration_ns);

@@ -1,3 +1,4 @@
 tracer_library(binary
-  SOURCES demangle.cc elf_file.cc module.cc symbols.cc unwind_table.cc
-  DEPENDS tracer_base PkgConfig::libdw ${IBERTY_LIBRARY})
+  SOURCES debug_file.cc debug_info.cc demangle.cc elf_file.cc go_symbols.cc module.cc symbols.cc
+          unwind_table.cc
+  DEPENDS tracer_base PkgConfig::libdw PkgConfig::liblzma ${IBERTY_LIBRARY})

@@ -2,12 +2,14 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <cstring>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/time/time.h"
 #include "base/status.h"
 
 namespace tracer {
@@ -42,6 +44,13 @@ absl::Status CheckKind(Elf* elf, absl::string_view name) {
 
 }  // namespace
 
+FileStamp FileStamp::Of(int fd) {
+  struct stat status {};
+  fstat(fd, &status);
+  return {status.st_dev, status.st_ino, status.st_size,
+          absl::ToUnixNanos(absl::TimeFromTimespec(status.st_mtim))};
+}
+
 absl::StatusOr<ElfFile> ElfFile::Open(const std::string& path, absl::string_view name) {
   ElfFile file;
   // Without O_NONBLOCK, opening a FIFO would wait for a writer.
@@ -54,18 +63,24 @@ absl::StatusOr<ElfFile> ElfFile::Open(const std::string& path, absl::string_view
     return absl::InvalidArgumentError(
         absl::StrCat(name, " is not a file; give a compiled program or shared library"));
   }
+  file.stamp_ = FileStamp::Of(file.fd());
   elf_version(EV_CURRENT);
   file.elf_.reset(elf_begin(file.fd(), ELF_C_READ_MMAP, nullptr));
   RETURN_IF_ERROR(CheckKind(file.elf(), name));
+  // The kernel puts any tool's breakpoints into private mappings, libelf's too, but not shared
+  // ones.
+  const auto size = static_cast<size_t>(status.st_size);
+  void* memory = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.fd(), 0);
+  if (memory == MAP_FAILED) return ErrnoError("cannot map ", name);
+  file.mapping_ = {memory, Unmapper{size}};
+  file.image_ = {static_cast<const uint8_t*>(memory), size};
   file.ReadHeaders();
   return file;
 }
 
-void ElfFile::ReadHeaders() {
-  size_t size = 0;
-  const char* image = elf_rawfile(elf(), &size);
-  image_ = {reinterpret_cast<const uint8_t*>(image), image == nullptr ? 0 : size};
+void ElfFile::Unmapper::operator()(void* memory) const { munmap(memory, size); }
 
+void ElfFile::ReadHeaders() {
   GElf_Phdr segment;
   for (int i = 0; gelf_getphdr(elf(), i, &segment) != nullptr; ++i) {
     if (segment.p_offset <= image_.size() && segment.p_filesz <= image_.size() - segment.p_offset) {
@@ -89,6 +104,13 @@ const ElfSection* ElfFile::FindSection(absl::string_view name) const {
     if (section.name == name) return &section;
   }
   return nullptr;
+}
+
+absl::string_view ElfFile::SectionBytes(absl::string_view name) const {
+  const ElfSection* section = FindSection(name);
+  if (section == nullptr || section->header.sh_type == SHT_NOBITS) return "";
+  return absl::ClippedSubstr({reinterpret_cast<const char*>(image_.data()), image_.size()},
+                             section->header.sh_offset, section->header.sh_size);
 }
 
 const GElf_Phdr* ElfFile::SegmentOf(uint64_t address) const {
@@ -118,6 +140,8 @@ std::optional<uint64_t> ElfFile::AddressOfOffset(uint64_t file_offset) const {
   }
   return std::nullopt;
 }
+
+bool ElfFile::HasFixedAddresses() const { return elf64_getehdr(elf())->e_type == ET_EXEC; }
 
 std::string ElfFile::BuildId() const {
   const void* bytes = nullptr;

@@ -32,6 +32,21 @@ struct ElfSection {
   AddressRange range() const { return {header.sh_addr, header.sh_addr + header.sh_size}; }
 };
 
+// One state of one file.
+struct FileStamp {
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  int64_t size = 0;
+  int64_t modified_ns = 0;
+
+  // All zero if `fd` is not open.
+  static FileStamp Of(int fd);
+  bool SameFile(const FileStamp& other) const {
+    return device == other.device && inode == other.inode;
+  }
+  bool operator==(const FileStamp&) const = default;
+};
+
 // An x86-64 executable or shared library, mapped for reading.
 class ElfFile {
  public:
@@ -40,8 +55,16 @@ class ElfFile {
 
   int fd() const { return fd_.get(); }
   Elf* elf() const { return elf_.get(); }
+  absl::Span<const uint8_t> image() const { return image_; }
+  const FileStamp& stamp() const { return stamp_; }
+  // If so, nothing may be read from it any more.
+  bool WasOverwritten() const { return FileStamp::Of(fd()) != stamp_; }
+
   const std::vector<ElfSection>& sections() const { return sections_; }
   const ElfSection* FindSection(absl::string_view name) const;
+
+  // Of a section that is not compressed; none if there is no such section.
+  absl::string_view SectionBytes(absl::string_view name) const;
 
   // The bytes from `address` to the end of its segment; none if the file does not hold it.
   absl::Span<const uint8_t> BytesAt(uint64_t address) const;
@@ -49,6 +72,9 @@ class ElfFile {
   // Where an address of executable code lies in the file: what a uprobe takes.
   std::optional<uint64_t> CodeOffset(uint64_t address) const;
   std::optional<uint64_t> AddressOfOffset(uint64_t file_offset) const;
+
+  // Whether it is loaded at its link-time addresses.
+  bool HasFixedAddresses() const;
 
   // In hexadecimal; empty if there is none.
   std::string BuildId() const;
@@ -64,12 +90,19 @@ class ElfFile {
     void operator()(Elf* elf) const { elf_end(elf); }
   };
 
+  struct Unmapper {
+    size_t size;
+    void operator()(void* memory) const;
+  };
+
   ElfFile() = default;
   void ReadHeaders();
   const GElf_Phdr* SegmentOf(uint64_t address) const;
 
   UniqueFd fd_;
+  FileStamp stamp_;
   std::unique_ptr<Elf, ElfCloser> elf_;
+  std::unique_ptr<void, Unmapper> mapping_;
   absl::Span<const uint8_t> image_;
   std::vector<GElf_Phdr> segments_;  // Only those that lie within the file.
   std::vector<ElfSection> sections_;

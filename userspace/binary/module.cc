@@ -1,11 +1,10 @@
 #include "binary/module.h"
 
 #include <algorithm>
-#include <array>
 
-#include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "base/text.h"
 
 namespace tracer {
 
@@ -15,8 +14,41 @@ absl::StatusOr<std::unique_ptr<Module>> Module::Open(const std::string& access_p
   return std::make_unique<Module>(std::move(path), std::move(file));
 }
 
-Module::Module(std::string path, ElfFile file)
-    : path_(std::move(path)), file_(std::move(file)), symbols_(file_) {}
+const SymbolTable& Module::symbols() const {
+  if (!symbols_) symbols_.emplace(file_, debug_file_ ? &*debug_file_ : nullptr);
+  return *symbols_;
+}
+
+const DebugInfo& Module::debug_info() const {
+  if (!debug_info_) debug_info_.emplace(debug_file_ ? *debug_file_ : file_);
+  return *debug_info_;
+}
+
+const std::vector<FunctionSymbol>& Module::unnamed_functions() const {
+  if (unnamed_functions_) return *unnamed_functions_;
+  std::vector<FunctionSymbol>& functions = unnamed_functions_.emplace();
+  const ElfSection* text = file_.FindSection(".text");
+  if (!symbols().stripped() || text == nullptr) return functions;
+  for (const AddressRange& range : unwind_table().ranges()) {
+    // Code that starts with a frame in place is the cold part of some function.
+    if (!text->range().Contains(range.start) || unwind_table().FrameIsSetUp(range.start) ||
+        symbols().FunctionContaining(range.start) != nullptr) {
+      continue;
+    }
+    functions.push_back(
+        {.range = range,
+         .names = {made_up_names_.emplace_back(absl::StrCat("sub_", absl::Hex(range.start)))},
+         .sized = true});
+  }
+  return functions;
+}
+
+const FunctionSymbol* Module::AnyFunctionAt(uint64_t address) const {
+  if (const FunctionSymbol* named = symbols().FunctionAt(address)) return named;
+  const auto found = std::ranges::lower_bound(
+      unnamed_functions(), address, {}, [](const auto& function) { return function.range.start; });
+  return found != unnamed_functions().end() && found->range.start == address ? &*found : nullptr;
+}
 
 const UnwindTable& Module::unwind_table() const {
   if (!unwind_table_) unwind_table_.emplace(file_);
@@ -30,10 +62,12 @@ std::vector<std::string> Module::Spellings() const {
   return spellings;
 }
 
-bool Module::InSystemFolder() const {
-  constexpr std::array kFolders = {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"};
-  return std::ranges::any_of(
-      kFolders, [this](const char* folder) { return absl::StartsWith(path_, folder); });
+bool Module::IsSystemLibrary() const {
+  return StartsWithAny(path_, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"});
+}
+
+bool Module::IsSystemProgram() const {
+  return StartsWithAny(path_, {"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/"});
 }
 
 bool Module::IsGo() const {

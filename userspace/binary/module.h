@@ -1,43 +1,59 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "binary/debug_info.h"
 #include "binary/elf_file.h"
 #include "binary/symbols.h"
 #include "binary/unwind_table.h"
 
 namespace tracer {
 
-// An executable or shared library with its symbols. Not thread-safe.
+// An executable or shared library. Its tables are read on first use. Not thread-safe.
 class Module {
  public:
   // Reads `access_path`, which leads to the file that its users know as `path`.
   static absl::StatusOr<std::unique_ptr<Module>> Open(const std::string& access_path,
                                                       std::string path);
 
-  Module(std::string path, ElfFile file);
+  Module(std::string path, ElfFile file) : path_(std::move(path)), file_(std::move(file)) {}
+
+  // Only before any table is read.
+  void UseDebugFile(ElfFile debug_file) { debug_file_ = std::move(debug_file); }
 
   const std::string& path() const { return path_; }
   const ElfFile& file() const { return file_; }
-  const SymbolTable& symbols() const { return symbols_; }
+  const SymbolTable& symbols() const;
   const UnwindTable& unwind_table() const;
+  const DebugInfo& debug_info() const;
+
+  // Those that only the unwind table shows, named "sub_" and their address. Ordered by address.
+  const std::vector<FunctionSymbol>& unnamed_functions() const;
+  // Named or not.
+  const FunctionSymbol* AnyFunctionAt(uint64_t address) const;
 
   // Its path, its file name and its soname, which is the name that programs link to.
   std::vector<std::string> Spellings() const;
 
-  // Whether it lies in one of the system's library folders.
-  bool InSystemFolder() const;
+  // Whether it lies in one of the system's folders for libraries, or for programs.
+  bool IsSystemLibrary() const;
+  bool IsSystemProgram() const;
   bool IsGo() const;
 
  private:
   std::string path_;
   ElfFile file_;
-  SymbolTable symbols_;
+  std::optional<ElfFile> debug_file_;
+  mutable std::optional<SymbolTable> symbols_;
   mutable std::optional<UnwindTable> unwind_table_;
+  mutable std::optional<DebugInfo> debug_info_;
+  mutable std::optional<std::vector<FunctionSymbol>> unnamed_functions_;
+  mutable std::deque<std::string> made_up_names_;
 };
 
 }  // namespace tracer

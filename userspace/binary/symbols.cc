@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "absl/strings/str_cat.h"
+#include "binary/go_symbols.h"
+
 namespace tracer {
 namespace {
 
@@ -10,6 +13,7 @@ struct RawSymbol {
   GElf_Sym entry{};
   absl::string_view name;
   absl::string_view source_file;
+  int index = 0;
 
   int type() const { return GELF_ST_TYPE(entry.st_info); }
   bool local() const { return GELF_ST_BIND(entry.st_info) == STB_LOCAL; }
@@ -24,6 +28,7 @@ std::vector<RawSymbol> ReadSymbols(const ElfFile& file, const ElfSection& table)
   for (int i = 0; gelf_getsym(data, i, &symbol.entry) != nullptr; ++i) {
     symbol.name = absl::NullSafeStringView(
         elf_strptr(file.elf(), table.header.sh_link, symbol.entry.st_name));
+    symbol.index = i;
     if (symbol.type() == STT_FILE) source_file = symbol.name;
     symbol.source_file = symbol.local() ? source_file : "";
     if (!symbol.name.empty()) symbols.push_back(symbol);
@@ -97,26 +102,90 @@ std::vector<FunctionSymbol> GroupByAddress(const ElfFile& file, std::vector<RawS
   return functions;
 }
 
+absl::flat_hash_map<int, absl::string_view> VersionNames(const ElfFile& file) {
+  absl::flat_hash_map<int, absl::string_view> names;
+  const ElfSection* section = file.FindSection(".gnu.version_d");
+  Elf_Data* data = section == nullptr ? nullptr : elf_getdata(section->handle, nullptr);
+  GElf_Verdef version;
+  GElf_Verdaux name;
+  for (int offset = 0; gelf_getverdef(data, offset, &version) != nullptr &&
+                       gelf_getverdaux(data, offset + version.vd_aux, &name) != nullptr;
+       offset += version.vd_next) {
+    names[version.vd_ndx] =
+        absl::NullSafeStringView(elf_strptr(file.elf(), section->header.sh_link, name.vda_name));
+    if (version.vd_next == 0 || version.vd_next > data->d_size) break;
+  }
+  return names;
+}
+
+// Where dynamic symbols have one name for different code, spells out "f@V1" and "f@@V2".
+void AddVersions(const ElfFile& file, std::vector<RawSymbol>& symbols,
+                 std::deque<std::string>& storage) {
+  constexpr GElf_Versym kNotDefault = 0x8000;
+  const ElfSection* section = file.FindSection(".gnu.version");
+  if (section == nullptr) return;
+  absl::flat_hash_map<absl::string_view, absl::flat_hash_set<uint64_t>> addresses;
+  for (const RawSymbol& symbol : symbols) addresses[symbol.name].insert(symbol.entry.st_value);
+  auto names = VersionNames(file);
+  for (RawSymbol& symbol : symbols) {
+    GElf_Versym version = 0;
+    if (!symbol.defined() || addresses[symbol.name].size() < 2 ||
+        gelf_getversym(elf_getdata(section->handle, nullptr), symbol.index, &version) == nullptr) {
+      continue;
+    }
+    symbol.name = storage.emplace_back(absl::StrCat(
+        symbol.name, (version & kNotDefault) != 0 ? "@" : "@@", names[version & ~kNotDefault]));
+  }
+}
+
+std::vector<RawSymbol> ReadTable(const ElfFile& file, uint32_t type) {
+  for (const ElfSection& section : file.sections()) {
+    if (section.header.sh_type == type) return ReadSymbols(file, section);
+  }
+  return {};
+}
+
+std::vector<RawSymbol> ReadGoTable(const ElfFile& file) {
+  std::vector<RawSymbol> symbols;
+  for (const auto& [range, name] : ReadGoFunctions(file)) {
+    symbols.push_back({{.st_info = GELF_ST_INFO(STB_GLOBAL, STT_FUNC),
+                        .st_shndx = SHN_ABS,
+                        .st_value = range.start,
+                        .st_size = range.size()},
+                       name});
+  }
+  return symbols;
+}
+
 }  // namespace
 
-SymbolTable::SymbolTable(const ElfFile& file) {
+SymbolTable::SymbolTable(const ElfFile& file, const ElfFile* debug_file) {
   std::vector<RawSymbol> code;
-  for (const ElfSection& section : file.sections()) {
-    const uint32_t type = section.header.sh_type;
-    if (type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC) != 0) {
-      ReadRelocations(file, section);
+  const auto add_functions = [&](const std::vector<RawSymbol>& symbols) {
+    for (const RawSymbol& symbol : symbols) {
+      if (!IsFunction(file, symbol)) continue;
+      code.push_back(symbol);
+      if (!symbol.local()) address_by_name_[WithoutVersion(symbol.name)] = symbol.entry.st_value;
     }
-    if (type != SHT_SYMTAB && type != SHT_DYNSYM) continue;
-    for (const RawSymbol& symbol : ReadSymbols(file, section)) {
-      if (IsFunction(file, symbol)) {
-        code.push_back(symbol);
-        stripped_ &= type != SHT_SYMTAB;
-        if (!symbol.local()) address_by_name_[WithoutVersion(symbol.name)] = symbol.entry.st_value;
-      } else if (type == SHT_DYNSYM && !symbol.defined()) {
-        imports_.insert(symbol.name);
-      } else if (type == SHT_DYNSYM && symbol.type() == STT_OBJECT) {
-        exported_objects_[symbol.name] = symbol.entry.st_value;
-      }
+  };
+  add_functions(ReadTable(file, SHT_SYMTAB));
+  if (code.empty() && debug_file != nullptr) add_functions(ReadTable(*debug_file, SHT_SYMTAB));
+  if (code.empty()) add_functions(ReadGoTable(file));
+  stripped_ = code.empty();
+
+  std::vector<RawSymbol> dynamic = ReadTable(file, SHT_DYNSYM);
+  for (const RawSymbol& symbol : dynamic) {
+    if (!symbol.defined()) {
+      imports_.insert(symbol.name);
+    } else if (symbol.type() == STT_OBJECT) {
+      exported_objects_[symbol.name] = symbol.entry.st_value;
+    }
+  }
+  AddVersions(file, dynamic, versioned_names_);
+  add_functions(dynamic);
+  for (const ElfSection& section : file.sections()) {
+    if (section.header.sh_type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC) != 0) {
+      ReadRelocations(file, section);
     }
   }
   functions_ = GroupByAddress(file, std::move(code));

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -21,10 +23,12 @@ struct FunctionSymbol {
   bool resolver = false;                 // An IFUNC: it picks the code that callers get.
 };
 
-// The symbols of a file. Its names point into that file's mapping.
+// The symbols of a file and of its debug file, if it has one. Names point into their mappings.
 class SymbolTable {
  public:
-  explicit SymbolTable(const ElfFile& file);
+  SymbolTable(const ElfFile& file, const ElfFile* debug_file);
+  SymbolTable(const SymbolTable&) = delete;
+  SymbolTable& operator=(const SymbolTable&) = delete;
 
   // Ordered by address.
   const std::vector<FunctionSymbol>& functions() const { return functions_; }
@@ -50,6 +54,7 @@ class SymbolTable {
   void IndexNames();
 
   std::vector<FunctionSymbol> functions_;
+  std::deque<std::string> versioned_names_;
   absl::flat_hash_map<absl::string_view, uint64_t> address_by_name_;
   absl::flat_hash_set<absl::string_view> shared_names_;
   absl::flat_hash_map<absl::string_view, std::vector<uint64_t>> cold_parts_;

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "base/status.h"
+#include "base/units.h"
 
 namespace tracer {
 
@@ -59,6 +60,15 @@ std::unique_ptr<Command> MakeDoctorCommand();
 Setter SetFlag(bool& flag, bool value = true);
 Setter SetText(std::string& text);
 Setter AppendText(std::vector<std::string>& texts);
+
+template <typename Id>
+Setter AppendIds(std::vector<Id>& ids) {
+  return [&ids](const std::string& text) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::vector<uint32_t> more, ParseIds(text));
+    ids.insert(ids.end(), more.begin(), more.end());
+    return absl::OkStatus();
+  };
+}
 
 // `parse` takes the text and returns a StatusOr.
 template <typename Target, typename Parse>

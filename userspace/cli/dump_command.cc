@@ -16,14 +16,16 @@ class DumpCommand : public Command {
   }
 
   std::vector<Option> Options() override {
-    return {
+    std::vector<Option> options = {
         {"-f,--function", "GLOB", "Only calls of these functions", AppendText(patterns_)},
         {"--format", "FORMAT", "json, the only one", SetChoice<bool>(json_, {{"json", true}})},
     };
+    std::ranges::move(ThreadFilterOptions(filter_), std::back_inserter(options));
+    return options;
   }
 
   absl::StatusOr<int> Run(const Arguments& arguments) override {
-    CallDumper dumper(patterns_);
+    CallDumper dumper(patterns_, filter_);
     bool has_calls = false;
     const auto print = [&](const Profile& profile, absl::Span<const Call> calls) {
       has_calls = true;
@@ -32,6 +34,7 @@ class DumpCommand : public Command {
     ASSIGN_OR_RETURN(const Trace trace, ReadTrace(TracePath(arguments), print));
     RETURN_IF_ERROR(trace.damage);
     RETURN_IF_ERROR(CheckPatterns(patterns_, trace.profile));
+    RETURN_IF_ERROR(CheckFilter(filter_, trace.profile));
     WarnOfGaps(trace.profile);
     if (!has_calls && !trace.profile.measured.contexts.empty()) {
       PrintWarning("this trace holds only totals; record without --no-events or --min-duration");
@@ -41,6 +44,7 @@ class DumpCommand : public Command {
 
  private:
   std::vector<std::string> patterns_;
+  ThreadFilter filter_;
   bool json_ = true;
 };
 

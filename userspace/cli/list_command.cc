@@ -9,14 +9,21 @@
 #include "cli/recording_options.h"
 #include "probes/features.h"
 #include "report/json_text.h"
+#include "report/labels.h"
 #include "report/table.h"
-#include "target/modules.h"
+#include "target/proc.h"
 
 namespace tracer {
 namespace {
 
 uint64_t OffsetOf(const SelectedFunction& function) {
   return function.module->file().CodeOffset(function.symbol->range.start).value_or(0);
+}
+
+SourceLine SourceOf(const SelectedFunction& function) {
+  return function.module->debug_info()
+      .SourceOf(function.symbol->range.start)
+      .value_or(SourceLine());
 }
 
 Json Identity(const SelectedFunction& function) {
@@ -30,6 +37,9 @@ std::string AsJson(const ProbePlan& plan) {
   Json functions = Json::array();
   for (const PlannedFunction& function : plan.functions) {
     Json& out = functions.emplace_back(Identity(function.selected));
+    const SourceLine source = SourceOf(function.selected);
+    out["source_file"] = source.line == 0 ? Json() : Json(source.file);
+    out["source_line"] = source.line == 0 ? Json() : Json(source.line);
     out["size"] = function.range.size();
     out["entry_offset"] =
         OffsetOf(function.selected) + function.entry.address - function.range.start;
@@ -53,12 +63,15 @@ std::string AsText(const ProbePlan& plan, const TextStyle& style) {
                {"Offset", false, 2},
                {"Entry", true, 4},
                {"Exit", true, 3},
+               {"Source", true, 2},
                {"Function", true}});
   for (const PlannedFunction& function : plan.functions) {
+    const SourceLine source = SourceOf(function.selected);
     table.AddRow({std::string(FileName(function.selected.module->path())),
                   absl::StrCat("0x", absl::Hex(OffsetOf(function.selected))),
                   function.entry.emulated ? "emulated" : "stepped",
                   function.uses_uretprobe ? "uretprobe" : Counted(function.exits.size(), "site"),
+                  source.line == 0 ? "-" : ShortSource(source.file, source.line),
                   Demangle(function.selected.name)});
   }
   std::string text = plan.functions.empty() ? "" : table.Render(style) + "\n";
@@ -93,26 +106,37 @@ class ListCommand : public Command {
     if (arguments.words.empty() == (pid_ == 0)) {
       return absl::InvalidArgumentError("give either a file or -p PID, as in 'tracer list ./app'");
     }
-    const auto pid = static_cast<pid_t>(pid_);
-    ASSIGN_OR_RETURN(const ModuleSet modules, pid != 0
-                                                  ? ModulesOfProcess(pid)
-                                                  : ModulesOfFile(arguments.words[0], SudoUser()));
+    ArmingOptions& arming = options_.arming;
+    ModuleCache modules = MakeModuleCache(arming);
+    pid_t thread = getpid();
+    ProcessCode code;
+    if (pid_ == 0) {
+      ASSIGN_OR_RETURN(code.modules, modules.OfFileAndLibraries(arguments.words[0]));
+    } else {
+      ASSIGN_OR_RETURN(const pid_t pid, FindTraceableProcess(static_cast<pid_t>(pid_)));
+      thread = FindLiveThread(pid).value_or(pid);
+      ASSIGN_OR_RETURN(const std::vector<MappedModule> mapped, modules.OfProcess(thread));
+      for (const MappedModule& entry : mapped) code.modules.push_back(entry.module);
+    }
     // Only root can ask the kernel; others see the plan for a current one.
     const LinkKind links =
         std::min(options_.programs.links, BestLinkKind().value_or(LinkKind::kSession));
-    PlanLimits limits = LimitsFor(links, options_.max_sites);
-    limits.has_seccomp_filter = HasSeccompFilter(pid != 0 ? pid : getpid());
-    const ProbePlan plan = PlanProbes(modules.Pointers(), options_.plan, limits);
+    PlanLimits limits = LimitsFor(links, arming.max_sites);
+    limits.has_seccomp_filter = HasSeccompFilter(thread);
+    const ProbePlan plan = PlanProbes(code, arming.plan, limits);
+    const std::vector<Complaint> complaints = ComplainOfUnused(arming, plan.matched, modules);
 
-    for (const std::string& warning : modules.warnings) PrintWarning(warning);
-    if (plan.functions.empty() && plan.skipped.empty())
-      return ExplainEmptyPlan(plan, *modules.modules[0]);
+    for (const std::string& warning : modules.TakeWarnings()) PrintWarning(warning);
+    if (plan.functions.empty() && plan.skipped.empty()) {
+      return complaints.empty() ? ExplainEmptyPlan(plan, *code.modules[0])
+                                : absl::NotFoundError(complaints[0].message);
+    }
     for (const std::string& warning : plan.warnings) PrintWarning(warning);
     RETURN_IF_ERROR(Print(json_ ? AsJson(plan) : AsText(plan, TextStyle::For(STDOUT_FILENO))));
     int exit_code = 0;
-    for (const UnmatchedPattern& pattern : plan.unmatched) {
-      pattern.IsError() ? PrintMessage(pattern.Describe()) : PrintWarning(pattern.Describe());
-      if (pattern.IsError()) exit_code = kExitError;
+    for (const Complaint& complaint : complaints) {
+      complaint.is_error ? PrintMessage(complaint.message) : PrintWarning(complaint.message);
+      if (complaint.is_error) exit_code = kExitError;
     }
     return exit_code;
   }

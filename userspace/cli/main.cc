@@ -19,6 +19,7 @@ std::string Overview(absl::Span<const std::unique_ptr<Command>> commands) {
   std::string text =
       "tracer shows how often each function of a program ran, and for how long.\n\n"
       "Usage: sudo tracer [OPTIONS] [--] COMMAND [ARGUMENTS]   (short for 'record')\n"
+      "       sudo tracer [OPTIONS] -p PID\n"
       "       tracer SUBCOMMAND [OPTIONS]\n\n";
   for (const auto& command : commands) {
     const Command::Description description = command->Describe();

@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/recording_options.h"
 #include "record/recording.h"
+#include "report/notes.h"
 #include "report/report.h"
 
 namespace tracer {
@@ -16,8 +17,11 @@ class RecordCommand : public Command {
  public:
   Description Describe() const override {
     return {.name = "record",
-            .usage = "sudo tracer [record] [OPTIONS] [--] COMMAND [ARGUMENTS]",
-            .summary = "Run a command and trace its functions.",
+            .usage =
+                "sudo tracer [record] [OPTIONS] [--] COMMAND [ARGUMENTS]\n"
+                "       sudo tracer record [OPTIONS] -p PID | --cgroup PATH | --unit NAME\n"
+                "       sudo tracer record [OPTIONS] -a -m PATH",
+            .summary = "Trace the functions of a command, or of what is running.",
             .takes_command = true,
             .error_exit_code = kExitRecordError};
   }
@@ -29,19 +33,15 @@ class RecordCommand : public Command {
   }
 
   absl::StatusOr<int> Run(const Arguments& arguments) override {
-    if (arguments.words.empty()) {
-      return absl::InvalidArgumentError("no command to trace; give one, as in 'sudo tracer ./app'");
-    }
-    options_.command = arguments.words;
+    options_.scope.command = arguments.words;
     options_.as_given = arguments.options;
-    ASSIGN_OR_RETURN(const std::unique_ptr<Recording> recording, Recording::Start(options_));
-    for (const std::string& warning : recording->warnings()) PrintWarning(warning);
-
+    const auto progress = [this](absl::string_view message) {
+      if (!quiet_) PrintMessage(message);
+    };
+    ASSIGN_OR_RETURN(const std::unique_ptr<Recording> recording,
+                     Recording::Start(options_, {PrintWarning, progress}));
     const absl::Status status = recording->Run();
     if (recording->wrote_output()) PrintSummary(recording->profile(), status.ok());
-    if (recording->command_is_running() && !quiet_) {
-      PrintMessage("recording has stopped; waiting for the command, which runs on untraced");
-    }
     const int exit_code = recording->WaitForCommand();
     RETURN_IF_ERROR(status);
     return exit_code;
@@ -52,6 +52,11 @@ class RecordCommand : public Command {
     if (quiet_) {
       if (const uint64_t lost = profile.losses.total(); lost > 0) {
         PrintWarning(absl::StrCat("lost ", Counted(lost, "record"), "; 'tracer report' says why"));
+      }
+      if (profile.gaps.total() > 0) PrintWarning(NoteOnArmingGaps(profile.gaps));
+      if (!profile.skipped.empty() && !options_.arming.plan.selection.functions.empty()) {
+        PrintWarning(absl::StrCat("skipped ", Counted(profile.skipped.size(), "function"),
+                                  " that -f selects; 'tracer report' says why"));
       }
       return;
     }

@@ -22,6 +22,13 @@ Setter AppendEveryRule(std::vector<EveryRule>& rules) {
   };
 }
 
+Setter AppendDebugFile(std::vector<std::string>& paths) {
+  return [&paths](const std::string& path) {
+    paths.push_back(path);
+    return ElfFile::Open(path, path).status();
+  };
+}
+
 absl::StatusOr<uint64_t> ParseRingBytes(const std::string& text) {
   constexpr uint64_t kSmallest = 4 << 10;
   constexpr uint64_t kLargest = 1 << 30;
@@ -42,7 +49,7 @@ absl::StatusOr<uint32_t> ParseMaxContexts(const std::string& text) {
 }  // namespace
 
 std::vector<Option> PlanningOptions(RecordOptions& options) {
-  Selection& selection = options.plan.selection;
+  Selection& selection = options.arming.plan.selection;
   return {
       {"-f,--function", "GLOB",
        "Trace these functions, in any module. Without it: all of the executable and of its "
@@ -52,23 +59,36 @@ std::vector<Option> PlanningOptions(RecordOptions& options) {
       {"-m,--module", "GLOB", "Only these modules, by path or file name",
        AppendText(selection.modules)},
       {"--every", "[GLOB=]N", "Count all calls, but time only every Nth",
-       AppendEveryRule(options.plan.every)},
+       AppendEveryRule(options.arming.plan.every)},
       {"--returns", "HOW",
        "How exits are seen: auto (the cheapest safe way), ret, or uretprobe (may crash the target)",
-       SetChoice<Returns>(options.plan.returns, {{"auto", Returns::kAuto},
-                                                 {"ret", Returns::kRetSites},
-                                                 {"uretprobe", Returns::kUretprobes}})},
+       SetChoice<Returns>(options.arming.plan.returns, {{"auto", Returns::kAuto},
+                                                        {"ret", Returns::kRetSites},
+                                                        {"uretprobe", Returns::kUretprobes}})},
       {"--links", "KIND", "auto, or attach as older kernels must: multi (6.6) or perf (6.1)",
        SetChoice<LinkKind>(options.programs.links, {{"auto", LinkKind::kSession},
                                                     {"multi", LinkKind::kMulti},
                                                     {"perf", LinkKind::kPerfEvent}})},
       {"--max-sites", "N", "Probe at most N instructions (with perf links, 500 by default)",
-       SetParsed(options.max_sites, ParsePositive)},
+       SetParsed(options.arming.max_sites, ParsePositive)},
+      {"--debug-file", "FILE", "Symbols and DWARF for a stripped module, from the same build",
+       AppendDebugFile(options.arming.debug_files)},
   };
 }
 
 std::vector<Option> RecordingOptions(RecordOptions& options) {
-  std::vector<Option> all = PlanningOptions(options);
+  ScopeOptions& scope = options.scope;
+  std::vector<Option> all = {
+      {"-p,--pid", "PID[,PID]", "Attach to running processes", AppendIds(scope.pids)},
+      {"--cgroup", "PATH", "Attach to all processes in a cgroup", SetText(scope.cgroup)},
+      {"--unit", "NAME", "Attach to all processes of a systemd unit", SetText(scope.unit)},
+      {"-a,--all", "", "Trace every process that maps the files given with -m, now or later",
+       SetFlag(scope.system_wide)},
+      {"--force", "", "Allow -a for the C library or the loader", SetFlag(scope.force)},
+      {"--no-follow", "", "Leave child processes untraced",
+       SetFlag(options.programs.follows_forks, false)},
+  };
+  std::ranges::move(PlanningOptions(options), std::back_inserter(all));
   all.insert(
       all.end(),
       {

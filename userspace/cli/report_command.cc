@@ -6,7 +6,6 @@
 #include "cli/console.h"
 #include "cli/trace_arguments.h"
 #include "report/report.h"
-#include "tracefile/reader.h"
 
 namespace tracer {
 namespace {
@@ -22,11 +21,13 @@ class ReportCommand : public Command {
   }
 
   std::vector<Option> Options() override {
-    return {
-        {"--view", "VIEW", "flat (the default), tree or threads",
-         SetChoice<View>(
-             options_.view,
-             {{"flat", View::kFlat}, {"tree", View::kTree}, {"threads", View::kThreads}})},
+    std::vector<Option> options = {
+        {"--view", "VIEW", "flat (the default), tree, threads, processes or commands",
+         SetChoice<View>(options_.view, {{"flat", View::kFlat},
+                                         {"tree", View::kTree},
+                                         {"threads", View::kThreads},
+                                         {"processes", View::kProcesses},
+                                         {"commands", View::kCommands}})},
         {"--format", "FORMAT", "text (the default), json or csv",
          SetChoice<Format>(
              format_, {{"text", Format::kText}, {"json", Format::kJson}, {"csv", Format::kCsv}})},
@@ -45,11 +46,13 @@ class ReportCommand : public Command {
         {"--all", "", "Also list the functions that were never called",
          SetFlag(options_.with_uncalled)},
     };
+    std::ranges::move(ThreadFilterOptions(filter_), std::back_inserter(options));
+    return options;
   }
 
   absl::StatusOr<int> Run(const Arguments& arguments) override {
     if (options_.limit == 0U) options_.limit.reset();
-    ASSIGN_OR_RETURN(const Trace trace, ReadTrace(TracePath(arguments)));
+    ASSIGN_OR_RETURN(const Trace trace, ReadPartOfTrace(TracePath(arguments), filter_));
     RETURN_IF_ERROR(CheckPatterns(options_.patterns, trace.profile));
     const ReportRows rows(trace.profile, options_);
     if (format_ == Format::kText)
@@ -63,6 +66,7 @@ class ReportCommand : public Command {
 
  private:
   ReportOptions options_;
+  ThreadFilter filter_;
   Format format_ = Format::kText;
 };
 

@@ -15,6 +15,35 @@ std::string TracePath(const Arguments& arguments) {
   return arguments.words.empty() ? RecordOptions().output : arguments.words[0];
 }
 
+std::vector<Option> ThreadFilterOptions(ThreadFilter& filter) {
+  return {
+      {"-p,--pid", "PID[,PID]", "Only these processes", AppendIds(filter.pids)},
+      {"--tid", "TID[,TID]", "Only these threads", AppendIds(filter.tids)},
+      {"--comm", "GLOB", "Only processes with this command name", AppendText(filter.commands)},
+  };
+}
+
+absl::Status CheckFilter(const ThreadFilter& filter, const Profile& profile) {
+  const auto matches = [&filter](const Thread& thread) { return filter.Matches(thread); };
+  if (filter.empty() || std::ranges::any_of(profile.threads, matches)) return absl::OkStatus();
+  return absl::NotFoundError(
+      "no traced thread matches --pid, --tid and --comm; 'tracer report --view threads' lists "
+      "them");
+}
+
+absl::StatusOr<Trace> ReadPartOfTrace(const std::string& path, const ThreadFilter& filter) {
+  if (filter.empty()) return ReadTrace(path);
+  FilteredProfile part(filter);
+  const auto add = [&part](const Profile& so_far, absl::Span<const Call> calls) {
+    part.AddCalls(so_far, calls);
+    return absl::OkStatus();
+  };
+  ASSIGN_OR_RETURN(Trace trace, ReadTrace(path, add));
+  RETURN_IF_ERROR(CheckFilter(filter, trace.profile));
+  trace.profile = part.Take(std::move(trace.profile));
+  return trace;
+}
+
 absl::Status CheckPatterns(const std::vector<std::string>& patterns, const Profile& profile) {
   for (const std::string& pattern : patterns) {
     std::vector<std::string> names;

@@ -7,10 +7,19 @@
 #include "absl/status/status.h"
 #include "cli/command.h"
 #include "profile/profile.h"
+#include "profile/thread_filter.h"
+#include "tracefile/reader.h"
 
 namespace tracer {
 
 std::string TracePath(const Arguments& arguments);
+
+std::vector<Option> ThreadFilterOptions(ThreadFilter& filter);
+
+// Fails if the filter is not empty and no thread of the profile matches it.
+absl::Status CheckFilter(const ThreadFilter& filter, const Profile& profile);
+
+absl::StatusOr<Trace> ReadPartOfTrace(const std::string& path, const ThreadFilter& filter);
 
 // Fails, with near names, if a pattern matches no function of the profile.
 absl::Status CheckPatterns(const std::vector<std::string>& patterns, const Profile& profile);

@@ -65,13 +65,6 @@ class CallScanner {
   absl::flat_hash_map<uint64_t, std::optional<size_t>> stubs_;
 };
 
-std::optional<uint64_t> StartOfCodeAround(const Module& module, uint64_t address) {
-  const FunctionSymbol* symbol = module.symbols().FunctionContaining(address);
-  if (symbol != nullptr && symbol->sized) return symbol->range.start;
-  const std::optional<AddressRange> range = module.unwind_table().RangeContaining(address);
-  return range ? std::optional(range->start) : std::nullopt;
-}
-
 }  // namespace
 
 absl::flat_hash_map<size_t, std::vector<uint64_t>> FindReturnAddresses(const Module& module,

@@ -196,6 +196,17 @@ absl::StatusOr<FunctionBody> FunctionBody::Decode(const Module& module, uint64_t
   return BodyDecoder(module).Run(start);
 }
 
+std::optional<uint64_t> StartOfCodeAround(const Module& module, uint64_t address) {
+  const FunctionSymbol* symbol = module.symbols().FunctionContaining(address);
+  if (symbol != nullptr && symbol->sized) return symbol->range.start;
+  const std::optional<AddressRange> range = module.unwind_table().RangeContaining(address);
+  return range ? std::optional(range->start) : std::nullopt;
+}
+
+absl::StatusOr<FunctionBody> FunctionBody::DecodeAround(const Module& module, uint64_t address) {
+  return Decode(module, StartOfCodeAround(module, address).value_or(0));
+}
+
 bool FunctionBody::Contains(uint64_t address) const {
   return std::ranges::any_of(
       parts_, [address](const AddressRange& part) { return part.Contains(address); });

@@ -10,12 +10,18 @@
 
 namespace tracer {
 
+// Where the function or part that holds `address` starts, if its end is known too.
+std::optional<uint64_t> StartOfCodeAround(const Module& module, uint64_t address);
+
 // The instructions of a function, its cold parts included.
 class FunctionBody {
  public:
   // Fails, with the reason, unless every instruction is certain: a probe on anything else would
   // corrupt the target. `start` is that of a symbol or of an entry in the unwind table.
   static absl::StatusOr<FunctionBody> Decode(const Module& module, uint64_t start);
+
+  // Likewise, for the function or part that holds `address`.
+  static absl::StatusOr<FunctionBody> DecodeAround(const Module& module, uint64_t address);
 
   FunctionBody(std::vector<AddressRange> parts, std::vector<Instruction> instructions)
       : parts_(std::move(parts)), instructions_(std::move(instructions)) {}

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "code/stack_use.h"
 
 namespace tracer {
 namespace {
 
-// How far the entry site may move for speed alone.
+// How far the entry site may move before the time it misses could show.
 constexpr size_t kMaxPassedInstructions = 6;
 
 constexpr RegisterSet kArguments = Only(Register::kRdi) | Only(Register::kRsi) |
@@ -22,11 +23,32 @@ bool IsNoRealWork(const Instruction& instruction) {
          (instruction.CanBeProbed() || instruction.operation == Operation::kPadding);
 }
 
-// The lowest address from the function's start on that a direct jump leads to.
-uint64_t FirstJumpTarget(const FunctionBody& body) {
+bool GrowsGoStack(const Module& module, const FunctionBody& body, uint64_t address) {
+  const absl::Span<const Instruction> run = body.StraightRun(address);
+  if (run.empty() || run.back().flow != Flow::kCall) return false;
+  const FunctionSymbol* callee = module.symbols().FunctionAt(run.back().target);
+  return callee != nullptr && absl::StartsWith(callee->names[0], "runtime.morestack");
+}
+
+// A Go function first checks its stack, and starts over if that had to grow.
+uint64_t StartOfWork(const Module& module, const FunctionBody& body) {
+  uint64_t start = body.range().start;
+  while (module.IsGo()) {
+    const absl::Span<const Instruction> check = body.StraightRun(start);
+    if (check.empty() || check.back().flow != Flow::kConditionalJump ||
+        !GrowsGoStack(module, body, check.back().target)) {
+      break;
+    }
+    start = check.back().end();
+  }
+  return start;
+}
+
+// The lowest address from `start` on that a direct jump leads to.
+uint64_t FirstJumpTarget(const FunctionBody& body, uint64_t start) {
   uint64_t first = body.range().end;
   for (const Instruction& instruction : body.instructions()) {
-    if (instruction.IsDirectJump() && instruction.target >= body.range().start) {
+    if (instruction.IsDirectJump() && instruction.target >= start) {
       first = std::min(first, instruction.target);
     }
   }
@@ -34,15 +56,16 @@ uint64_t FirstJumpTarget(const FunctionBody& body) {
 }
 
 // The first site that can be probed, then those after it that would serve as well.
-std::vector<EntrySite> EntryCandidates(const FunctionBody& body) {
-  const uint64_t first_target = FirstJumpTarget(body);
+std::vector<EntrySite> EntryCandidates(const FunctionBody& body, uint64_t start) {
+  const uint64_t first_target = FirstJumpTarget(body, start);
   const bool has_table =
       std::ranges::count(body.instructions(), Flow::kIndirectJump, &Instruction::flow) > 0;
   std::vector<EntrySite> candidates;
   int64_t stack_offset = 0;
   size_t passed = 0;
+  size_t refused = 0;
   bool late = false;
-  for (const Instruction& instruction : body.StraightRun(body.range().start)) {
+  for (const Instruction& instruction : body.StraightRun(start)) {
     const bool in_loop = instruction.address >= first_target;
     if (in_loop && !candidates.empty() && candidates.front().address < first_target) break;
     // A jump table may lead to any instruction but those that set up the frame.
@@ -58,7 +81,8 @@ std::vector<EntrySite> EntryCandidates(const FunctionBody& body) {
       });
     }
     late |= instruction.operation == Operation::kSystemCall ||
-            instruction.operation == Operation::kRepeatedString;
+            instruction.operation == Operation::kRepeatedString ||
+            (candidates.empty() && ++refused > kMaxPassedInstructions);
     const std::optional<int64_t> growth = StackGrowth(instruction);
     if (!growth || *growth < 0) break;
     stack_offset += *growth;
@@ -90,8 +114,8 @@ JumpRule RuleOf(const Instruction& jump) {
 
 }  // namespace
 
-absl::StatusOr<EntrySites> FindEntrySites(const FunctionBody& body) {
-  std::vector<EntrySite> candidates = EntryCandidates(body);
+absl::StatusOr<EntrySites> FindEntrySites(const Module& module, const FunctionBody& body) {
+  std::vector<EntrySite> candidates = EntryCandidates(body, StartOfWork(module, body));
   const std::optional<EntrySite> cheapest = Cheapest(candidates);
   if (!cheapest) {
     return absl::FailedPreconditionError("none of its first instructions can be probed safely");

@@ -17,7 +17,7 @@ struct EntrySite {
   uint32_t stack_offset = 0;  // How far SP is below the return address there.
   bool emulated = false;
   bool repeats = false;  // A loop may pass it again during the same call.
-  bool late = false;     // It follows an instruction that may take any time.
+  bool late = false;     // It follows instructions that may take noticeable time.
 };
 
 struct EntrySites {
@@ -27,7 +27,7 @@ struct EntrySites {
 };
 
 // Fails, with the reason, if no instruction that starts every call can be probed.
-absl::StatusOr<EntrySites> FindEntrySites(const FunctionBody& body);
+absl::StatusOr<EntrySites> FindEntrySites(const Module& module, const FunctionBody& body);
 
 // A jump goes to the address that `operand` forms, or to the one stored there. RIP is the jump's
 // own address.

@@ -87,7 +87,7 @@ class RuntimeSearch {
   void SearchCopies(absl::string_view code) {
     const ElfSection* section = module_.file().FindSection(".text");
     if (section == nullptr) return;
-    const absl::string_view text = Bytes(section->range());
+    const absl::string_view text = module_.file().SectionBytes(".text");
     for (size_t at = text.find(code); at != absl::string_view::npos; at = text.find(code, at + 1)) {
       if (const auto copy = module_.unwind_table().RangeContaining(section->range().start + at)) {
         Search(copy->start, 0, false);

@@ -1,3 +1,3 @@
 tracer_library(plan
-  SOURCES planner.cc selection.cc tail_calls.cc uretprobe_safety.cc
+  SOURCES planner.cc selection.cc tail_calls.cc unmatched.cc uretprobe_safety.cc
   DEPENDS tracer_code)

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -15,13 +16,22 @@
 namespace tracer {
 namespace {
 
+constexpr absl::string_view kNamesRemedy =
+    "install its debug package, give --debug-file, or use an unstripped build";
+
 absl::Status CheckKind(const SelectedFunction& function) {
-  if (function.module->IsGo()) {
-    return absl::FailedPreconditionError("Go moves its stacks, so its calls cannot be paired");
+  // The register ABI, which keeps the goroutine in r14, brought this function.
+  if (function.module->IsGo() &&
+      function.module->symbols().FindFunction("runtime.spillArgs") == nullptr &&
+      function.module->symbols().FindFunction("runtime.spillArgs.abi0") == nullptr) {
+    return absl::FailedPreconditionError("its Go is too old; build it with Go 1.17 or later");
   }
   if (function.symbol->resolver) {
     return absl::FailedPreconditionError(
-        "it is an IFUNC, whose code is picked at run time; select its implementations");
+        "it is an IFUNC that does not show which code it picks; select its implementations");
+  }
+  if (absl::StartsWith(function.name, "Builtins_")) {
+    return absl::FailedPreconditionError("V8 copies its builtins, and would copy the breakpoints");
   }
   if (function.name == "__restore_rt") {
     return absl::FailedPreconditionError("unwinders recognise it by its bytes");
@@ -46,18 +56,19 @@ uint32_t EveryFor(const SelectedFunction& function, absl::Span<const EveryRule> 
 
 class Planner {
  public:
-  Planner(absl::Span<const Module* const> modules, const PlanOptions& options,
-          const PlanLimits& limits)
-      : modules_(modules),
-        options_(options),
-        limits_(limits),
-        why_unsafe_(WhyUretprobesAreUnsafe(modules, limits.has_seccomp_filter)) {}
+  Planner(const ProcessCode& code, const PlanOptions& options, const PlanLimits& limits)
+      : code_(code), modules_(code.modules), options_(options), limits_(limits) {}
 
   ProbePlan Run() {
-    SelectionResult selection = Select(modules_, options_.selection);
-    plan_.unmatched = std::move(selection.unmatched);
+    SelectionResult selection = Select(code_, options_.selection);
+    plan_.matched = std::move(selection.matched);
     if (selection.functions.empty()) return std::move(plan_);
-    for (const Module* module : modules_) AddStackMoves(*module, FindRuntimeStackMoves(*module));
+    why_unsafe_ = limits_.system_wide
+                      ? "any process may use the file"
+                      : WhyUretprobesAreUnsafe(modules_, limits_.has_seccomp_filter);
+    for (const Module* module : modules_.subspan(code_.first_unwatched)) {
+      AddStackMoves(*module, FindRuntimeStackMoves(*module));
+    }
     for (const SelectedFunction& selected : selection.functions) {
       absl::StatusOr<PlannedFunction> function = PlanFunction(selected);
       if (function.ok()) {
@@ -81,8 +92,9 @@ class Planner {
     const Module& module = *selected.module;
     ASSIGN_OR_RETURN(const FunctionBody body,
                      FunctionBody::Decode(module, selected.symbol->range.start));
-    AddStackMoves(module, FindStackMoves(body));
-    ASSIGN_OR_RETURN(const EntrySites entries, FindEntrySites(body));
+    // Goroutines have their own frames, so their switches need no probes.
+    if (!module.IsGo()) AddStackMoves(module, FindStackMoves(body));
+    ASSIGN_OR_RETURN(const EntrySites entries, FindEntrySites(module, body));
     PlannedFunction function{.selected = selected,
                              .range = body.range(),
                              .every = EveryFor(selected, options_.every),
@@ -99,7 +111,7 @@ class Planner {
 
   bool WantsUretprobe(const Module& module, const FunctionBody& body, const EntrySite& entry) {
     const bool forced = options_.returns == Returns::kUretprobes;
-    if (options_.returns == Returns::kRetSites) return false;
+    if (options_.returns == Returns::kRetSites || module.IsGo()) return false;
     // Only a session can decline the uretprobe when a loop passes the entry again.
     if (!limits_.has_session_links && (!forced || entry.repeats)) return false;
     const CallClosure* closure =
@@ -177,9 +189,7 @@ class Planner {
       const auto matches = [&rule](const SelectedFunction& function) {
         return EveryFor(function, {{rule.pattern, 0}}) == 0;
       };
-      if (std::ranges::none_of(selected, matches)) {
-        plan_.unmatched.push_back({.option = "--every", .pattern = rule.pattern});
-      }
+      if (std::ranges::any_of(selected, matches)) plan_.matched.emplace("--every", rule.pattern);
     }
     if (risky_uretprobes_ > 0) {
       plan_.warnings.push_back(
@@ -188,19 +198,23 @@ class Planner {
                                                          " may unwind, switch or read the stack")),
                        "; --returns auto is safe"));
     }
-    const Module& executable = *modules_.front();
-    if (options_.selection.functions.empty() && options_.selection.modules.empty() &&
-        executable.symbols().stripped()) {
-      plan_.warnings.push_back(absl::StrCat(
-          FileName(executable.path()),
-          " is stripped, so only exported functions are traced; an unstripped build shows all"));
+    absl::flat_hash_set<const Module*> stripped;
+    for (const SelectedFunction& function : selected) {
+      const Module& module = *function.module;
+      if (options_.selection.functions.empty() && !code_.is_helper && module.symbols().stripped() &&
+          stripped.insert(&module).second) {
+        plan_.warnings.push_back(absl::StrCat(FileName(module.path()),
+                                              " is stripped, so functions are called sub_ADDRESS; ",
+                                              kNamesRemedy));
+      }
     }
   }
 
+  const ProcessCode& code_;
   const absl::Span<const Module* const> modules_;
   const PlanOptions& options_;
   const PlanLimits& limits_;
-  const std::optional<std::string> why_unsafe_;
+  std::optional<std::string> why_unsafe_;
   ProbePlan plan_;
   std::map<const Module*, CallGraph> call_graphs_;
   absl::flat_hash_map<std::pair<const Module*, uint64_t>, const CallClosure*> closures_;
@@ -210,9 +224,9 @@ class Planner {
 
 }  // namespace
 
-ProbePlan PlanProbes(absl::Span<const Module* const> modules, const PlanOptions& options,
+ProbePlan PlanProbes(const ProcessCode& code, const PlanOptions& options,
                      const PlanLimits& limits) {
-  return Planner(modules, options, limits).Run();
+  return Planner(code, options, limits).Run();
 }
 
 absl::Status ExplainEmptyPlan(const ProbePlan& plan, const Module& executable) {
@@ -222,11 +236,9 @@ absl::Status ExplainEmptyPlan(const ProbePlan& plan, const Module& executable) {
         absl::StrCat("no selected function can be probed; ", Demangle(first.selected.name), ": ",
                      first.reason, " ('tracer list' gives every reason)"));
   }
-  if (!plan.unmatched.empty()) return absl::NotFoundError(plan.unmatched.front().Describe());
   if (executable.symbols().stripped()) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(executable.path(), " has no function symbols because it was stripped; ",
-                     "use an unstripped build, or select library functions with -f or -m"));
+    return absl::FailedPreconditionError(absl::StrCat(
+        executable.path(), " has no function symbols because it was stripped; ", kNamesRemedy));
   }
   return absl::NotFoundError("the selection leaves no function; exclude fewer with -x");
 }

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/types/span.h"
 #include "plan/probe_plan.h"
 #include "plan/selection.h"
 
@@ -28,14 +27,14 @@ struct PlanOptions {
 struct PlanLimits {
   bool has_session_links = false;
   bool has_seccomp_filter = false;
+  bool system_wide = false;
   size_t max_functions = 0;
   size_t max_sites = 0;
   std::string why_max_sites;  // Completes the reason of a function that does not fit.
 };
 
-// The first module is the executable.
-ProbePlan PlanProbes(absl::Span<const Module* const> modules, const PlanOptions& options,
-                     const PlanLimits& limits);
+// For the new modules.
+ProbePlan PlanProbes(const ProcessCode& code, const PlanOptions& options, const PlanLimits& limits);
 
 // The error to give for a plan that probes nothing.
 absl::Status ExplainEmptyPlan(const ProbePlan& plan, const Module& executable);

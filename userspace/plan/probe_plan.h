@@ -53,7 +53,7 @@ struct ProbePlan {
   std::vector<PlannedFunction> functions;
   std::vector<UnplannedFunction> skipped;
   std::vector<PlannedStackMove> stack_moves;
-  std::vector<UnmatchedPattern> unmatched;
+  PatternSet matched;
   std::vector<std::string> warnings;
 };
 

@@ -3,132 +3,128 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "binary/demangle.h"
+#include "code/ifunc.h"
 
 namespace tracer {
 namespace {
 
 // What the toolchain adds to every program. Only -f selects it.
-bool IsStartupCode(absl::string_view name) {
-  constexpr auto kNames = std::to_array<absl::string_view>(
-      {"_start", "_init", "_fini", "frame_dummy", "register_tm_clones", "deregister_tm_clones",
-       "__do_global_dtors_aux", "_dl_relocate_static_pie"});
-  return std::ranges::count(kNames, name) > 0;
+constexpr auto kStartupCode = std::to_array<absl::string_view>(
+    {"_start", "_init", "_fini", "frame_dummy", "register_tm_clones", "deregister_tm_clones",
+     "__do_global_dtors_aux", "_dl_relocate_static_pie"});
+
+// clang-format off
+constexpr auto kWrappers = std::to_array<absl::string_view>({
+    "bash", "busybox", "chroot", "chrt", "dash", "env", "fish", "flock", "ionice", "ksh", "make",
+    "nice", "nohup", "nsenter", "numactl", "prlimit", "runuser", "setarch", "setpriv", "setsid",
+    "sh", "stdbuf", "su", "sudo", "taskset", "time", "timeout", "unshare", "xargs", "zsh"});
+// clang-format on
+
+bool AnyMatches(const std::vector<std::string>& patterns, const Module& module) {
+  const std::vector<std::string> spellings = module.Spellings();
+  return std::ranges::any_of(
+      patterns, [&](const std::string& pattern) { return MatchesAny(pattern, spellings); });
 }
 
-// Remembers which of its patterns have matched.
-class PatternList {
+class Selector {
  public:
-  PatternList(absl::string_view option, const std::vector<std::string>& patterns)
-      : option_(option), patterns_(patterns), matched_(patterns.size()) {}
+  Selector(const ProcessCode& code, const Selection& selection)
+      : code_(code), selection_(selection) {}
 
-  bool empty() const { return patterns_.empty(); }
-  bool all_matched() const { return std::ranges::count(matched_, false) == 0; }
+  SelectionResult Run() {
+    for (size_t i = code_.first_new; i < code_.modules.size(); ++i) {
+      if (selection_.Searches(*code_.modules[i], i == 0)) AddModule(*code_.modules[i]);
+    }
+    return std::move(result_);
+  }
 
-  bool Match(absl::Span<const std::string> spellings) {
+ private:
+  bool Match(const char* option, const std::vector<std::string>& patterns,
+             absl::Span<const std::string> spellings) {
     bool any = false;
-    for (size_t i = 0; i < patterns_.size(); ++i) {
-      if (MatchesAny(patterns_[i], spellings)) any = matched_[i] = true;
+    for (const std::string& pattern : patterns) {
+      if (!MatchesAny(pattern, spellings)) continue;
+      result_.matched.emplace(option, pattern);
+      any = true;
     }
     return any;
   }
 
-  void AddUnmatched(absl::Span<const std::string> names, std::vector<UnmatchedPattern>& to) const {
-    for (size_t i = 0; i < patterns_.size(); ++i) {
-      if (matched_[i]) continue;
-      const std::string literal = absl::StrReplaceAll(patterns_[i], {{"*", ""}, {"?", ""}});
-      to.push_back({option_, patterns_[i], NearNames(FileName(literal), names)});
+  // Empty unless the function is selected.
+  absl::string_view ChosenName(const FunctionSymbol& symbol) {
+    const bool takes_all = selection_.functions.empty();
+    absl::string_view chosen;
+    bool excluded = false;
+    for (const absl::string_view name : symbol.names) {
+      if (takes_all && selection_.excluded.empty()) break;
+      const std::vector<std::string> spellings = Spellings(name);
+      if (Match("-f", selection_.functions, spellings) && chosen.empty()) chosen = name;
+      excluded |= Match("-x", selection_.excluded, spellings);
     }
+    if (takes_all && std::ranges::count(kStartupCode, symbol.names[0]) == 0) {
+      chosen = symbol.names[0];
+    }
+    return excluded ? "" : chosen;
   }
 
- private:
-  std::string option_;
-  const std::vector<std::string>& patterns_;
-  std::vector<bool> matched_;
-};
-
-class Selector {
- public:
-  explicit Selector(const Selection& selection)
-      : functions_("-f", selection.functions),
-        excluded_("-x", selection.excluded),
-        modules_("-m", selection.modules) {}
-
-  SelectionResult Run(absl::Span<const Module* const> modules) {
-    SelectionResult result;
-    std::vector<std::string> file_names;
-    std::vector<const Module*> searched;
-    for (const Module* module : modules) {
-      file_names.emplace_back(FileName(module->path()));
-      const bool by_default =
-          !functions_.empty() || module == modules.front() || !module->InSystemFolder();
-      if (modules_.empty() ? by_default : modules_.Match(module->Spellings())) {
-        searched.push_back(module);
-        AddFunctions(*module, result.functions);
-      }
+  // Made-up names would bury the real ones, so they must be what the user is after.
+  bool WantsUnnamed(const Module& module) const {
+    if (selection_.functions.empty()) {
+      return !selection_.modules.empty() || !code_.is_helper || !module.IsSystemProgram();
     }
-    modules_.AddUnmatched(file_names, result.unmatched);
-    if (!functions_.all_matched() || !excluded_.all_matched()) {
-      const std::vector<std::string> names = PlainNames(searched);
-      functions_.AddUnmatched(names, result.unmatched);
-      excluded_.AddUnmatched(names, result.unmatched);
-    }
-    return result;
+    return std::ranges::any_of(selection_.functions, [](const std::string& pattern) {
+      return pattern == "*" || absl::StartsWith(pattern, "sub_");
+    });
   }
 
- private:
-  void AddFunctions(const Module& module, std::vector<SelectedFunction>& selected) {
+  void AddModule(const Module& module) {
+    Match("-m", selection_.modules, module.Spellings());
+    absl::flat_hash_set<const FunctionSymbol*> added;
+    const auto add = [&](const FunctionSymbol* symbol, absl::string_view name) {
+      if (added.insert(symbol).second) result_.functions.push_back({&module, symbol, name});
+    };
+    std::vector<SelectedFunction> resolvers;
     for (const FunctionSymbol& symbol : module.symbols().functions()) {
-      if (symbol.cold_part) continue;
-      absl::string_view chosen;
-      bool excluded = false;
-      for (const absl::string_view name : symbol.names) {
-        if (functions_.empty() && excluded_.empty()) break;
-        const std::vector<std::string> spellings = Spellings(name);
-        if (functions_.Match(spellings) && chosen.empty()) chosen = name;
-        excluded |= excluded_.Match(spellings);
-      }
-      if (functions_.empty() && !IsStartupCode(symbol.names[0])) chosen = symbol.names[0];
-      if (!chosen.empty() && !excluded) selected.push_back({&module, &symbol, chosen});
+      const absl::string_view name = symbol.cold_part ? "" : ChosenName(symbol);
+      if (name.empty()) continue;
+      symbol.resolver ? resolvers.push_back({&module, &symbol, name}) : add(&symbol, name);
+    }
+    for (const SelectedFunction& resolver : resolvers) {
+      const auto implementations = FindImplementations(module, *resolver.symbol);
+      for (const FunctionSymbol* symbol : implementations) add(symbol, resolver.name);
+      if (implementations.empty()) add(resolver.symbol, resolver.name);
+    }
+    if (!WantsUnnamed(module)) return;
+    for (const FunctionSymbol& symbol : module.unnamed_functions()) {
+      if (const absl::string_view name = ChosenName(symbol); !name.empty()) add(&symbol, name);
     }
   }
 
-  static std::vector<std::string> PlainNames(absl::Span<const Module* const> modules) {
-    std::vector<std::string> names;
-    for (const Module* module : modules) {
-      for (const FunctionSymbol& symbol : module->symbols().functions()) {
-        if (symbol.cold_part) continue;
-        for (const absl::string_view name : symbol.names) names.push_back(Spellings(name).back());
-      }
-    }
-    return names;
-  }
-
-  PatternList functions_;
-  PatternList excluded_;
-  PatternList modules_;
+  const ProcessCode& code_;
+  const Selection& selection_;
+  SelectionResult result_;
 };
 
 }  // namespace
 
-std::string UnmatchedPattern::Describe() const {
-  const bool of_module = option == "-m";
-  const std::string cause =
-      absl::StrCat(option, " '", pattern, "' matches no ", of_module ? "module" : "function");
-  if (!near_names.empty()) {
-    return absl::StrCat(cause, "; did you mean ", absl::StrJoin(near_names, " or "), "?");
-  }
-  return absl::StrCat(cause, of_module ? "; give the path or file name of a program or library"
-                                       : "; it may be inlined or stripped: see 'tracer list'");
+bool Selection::Searches(const Module& module, bool is_executable) const {
+  if (!modules.empty()) return AnyMatches(modules, module);
+  return !functions.empty() || is_executable || !module.IsSystemLibrary();
 }
 
-SelectionResult Select(absl::Span<const Module* const> modules, const Selection& selection) {
-  return Selector(selection).Run(modules);
+bool Selection::PassesOver(const Module& executable) const {
+  return executable.IsSystemProgram() &&
+         std::ranges::count(kWrappers, FileName(executable.path())) > 0 &&
+         !AnyMatches(modules, executable);
+}
+
+SelectionResult Select(const ProcessCode& code, const Selection& selection) {
+  return Selector(code, selection).Run();
 }
 
 }  // namespace tracer

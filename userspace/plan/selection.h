@@ -1,6 +1,7 @@
 // Which functions -f, -x and -m ask for.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,30 +15,40 @@ struct Selection {
   std::vector<std::string> functions;
   std::vector<std::string> excluded;
   std::vector<std::string> modules;
+
+  // Whether functions may be selected from the module.
+  bool Searches(const Module& module, bool is_executable) const;
+
+  // Whether the program is one of the system's shells or wrappers, such as env, and -m does not ask
+  // for it. What matters then is the program that it runs.
+  bool PassesOver(const Module& executable) const;
+};
+
+// The code of one process. It grows as libraries are loaded.
+struct ProcessCode {
+  std::vector<const Module*> modules;  // The executable first.
+  size_t first_new = 0;                // Those before it have been planned for.
+  size_t first_unwatched = 0;          // Those before it have probes on their unwinders.
+  bool is_helper = false;              // The user did not name the program; another one ran it.
+
+  auto operator<=>(const ProcessCode&) const = default;
 };
 
 struct SelectedFunction {
   const Module* module = nullptr;
   const FunctionSymbol* symbol = nullptr;
-  absl::string_view name;  // Of its mangled names, the one that was asked for.
+  absl::string_view name;  // The mangled name that was asked for, which may be an IFUNC's.
 };
 
-struct UnmatchedPattern {
-  std::string option;  // "-f"
-  std::string pattern;
-  std::vector<std::string> near_names;
-
-  // An exclusion with nothing to exclude loses no measurement.
-  bool IsError() const { return option != "-x"; }
-  std::string Describe() const;
-};
+// Each as its option, such as "-f", and its text.
+using PatternSet = std::set<std::pair<std::string, std::string>>;
 
 struct SelectionResult {
   std::vector<SelectedFunction> functions;
-  std::vector<UnmatchedPattern> unmatched;
+  PatternSet matched;
 };
 
-// The first module is the executable.
-SelectionResult Select(absl::Span<const Module* const> modules, const Selection& selection);
+// From the new modules.
+SelectionResult Select(const ProcessCode& code, const Selection& selection);
 
 }  // namespace tracer

@@ -76,7 +76,7 @@ void AddReturnSites(absl::Span<const Module* const> modules, const TracedFunctio
   }
   for (const Module* module : modules) {
     WantedCallees wanted;
-    const bool is_programs_own = module == modules.front() || !module->InSystemFolder();
+    const bool is_programs_own = module == modules.front() || !module->IsSystemLibrary();
     for (const size_t index : needy) {
       const SelectedFunction& callee = functions[index].selected;
       if (callee.module == module) wanted.by_address[callee.symbol->range.start] = index;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "base/text.h"
 
 namespace tracer {
 namespace {
@@ -40,52 +40,33 @@ constexpr auto kLeavesOrWalksStack = std::to_array<absl::string_view>(
     {"backtrace", "_Unwind_Backtrace", "unw_backtrace", "unw_step", "_ULx86_64_step",
      "_Ux86_64_step", "__cxa_throw", "_Unwind_Resume", "_Unwind_RaiseException",
      "_Unwind_ForcedUnwind", "pthread_exit", "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk",
-     "swapcontext", "setcontext"});
+     "swapcontext", "setcontext", "__gxx_personality_v0"});
 
-constexpr auto kHarmlessImports = std::to_array<absl::string_view>({"memcpy",
-                                                                    "memmove",
-                                                                    "memset",
-                                                                    "memcmp",
-                                                                    "bcmp",
-                                                                    "memchr",
-                                                                    "strlen",
-                                                                    "strnlen",
-                                                                    "strcmp",
-                                                                    "strncmp",
-                                                                    "strchr",
-                                                                    "strrchr",
-                                                                    "strcpy",
-                                                                    "strncpy",
-                                                                    "strstr",
-                                                                    "__memcpy_chk",
-                                                                    "__memset_chk",
-                                                                    "sqrt",
-                                                                    "sqrtf",
-                                                                    "sin",
-                                                                    "cos",
-                                                                    "tan",
-                                                                    "sincos",
-                                                                    "exp",
-                                                                    "log",
-                                                                    "log2",
-                                                                    "pow",
-                                                                    "fmod",
-                                                                    "floor",
-                                                                    "ceil",
-                                                                    "clock_gettime",
-                                                                    "gettimeofday",
-                                                                    "time",
-                                                                    "sleep",
-                                                                    "usleep",
-                                                                    "nanosleep",
-                                                                    "clock_nanosleep",
-                                                                    "__errno_location",
-                                                                    "__stack_chk_fail"});
+// clang-format off
+constexpr auto kHarmlessImports = std::to_array<absl::string_view>({
+    "memcpy", "memmove", "memset", "memcmp", "bcmp", "memchr", "strlen", "strnlen", "strcmp",
+    "strncmp", "strchr", "strrchr", "strcpy", "strncpy", "strstr", "__memcpy_chk", "__memset_chk",
+    "sqrt", "sqrtf", "sin", "cos", "tan", "sincos", "exp", "log", "log2", "pow", "fmod", "floor",
+    "ceil", "clock_gettime", "gettimeofday", "time", "sleep", "usleep", "nanosleep",
+    "clock_nanosleep", "__errno_location", "__stack_chk_fail"});
+// clang-format on
 
 bool IsRuntime(const Module& module) {
-  return std::ranges::any_of(kRuntimeLibraries, [&](absl::string_view prefix) {
-    return absl::StartsWith(FileName(module.path()), prefix);
-  });
+  return StartsWithAny(FileName(module.path()), kRuntimeLibraries);
+}
+
+// The first library that a module links and that is not among them.
+std::optional<std::string> FindMissingLibrary(absl::Span<const Module* const> modules) {
+  absl::flat_hash_set<std::string> present;
+  for (const Module* module : modules) {
+    for (std::string& name : module->Spellings()) present.insert(std::move(name));
+  }
+  for (const Module* module : modules) {
+    for (const std::string& name : module->file().DynamicStrings(DT_NEEDED)) {
+      if (!present.contains(name)) return name;
+    }
+  }
+  return std::nullopt;
 }
 
 // "app uses dlopen", for the first such use outside the runtime libraries.
@@ -113,6 +94,7 @@ std::optional<std::string> WhyUretprobesAreUnsafe(absl::Span<const Module* const
   if (first.file().Interpreter().empty()) {
     return absl::StrCat(FileName(first.path()), " does not show what it asks of the system");
   }
+  if (const auto missing = FindMissingLibrary(modules)) return *missing + " is not known yet";
   if (std::optional<std::string> use = FindUse(modules, kUnsafeAlone)) return use;
   const std::optional<std::string> handles = FindUse(modules, kSetsHandlers);
   const std::optional<std::string> walks = FindUse(modules, kLeavesOrWalksStack);

@@ -18,6 +18,10 @@ absl::Status CheckKernelTypes();
 // The cheapest kind that works. Needs privileges.
 absl::StatusOr<LinkKind> BestLinkKind();
 
+constexpr absl::string_view kCostOfPerfEvents =
+    "probes are perf events here, which take 0.1 s each to remove: at most 500 are placed in a "
+    "process, and they go in the background after the end; Linux 6.10 or later lifts this";
+
 // What a plan must keep to with these links. `max_sites` overrules the usual limit.
 PlanLimits LimitsFor(LinkKind kind, std::optional<uint32_t> max_sites);
 

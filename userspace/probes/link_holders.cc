@@ -63,24 +63,33 @@ class LinkHolders::Holder {
 
   absl::StatusOr<LinkGroupId> Add(LinkGroupId id, const LinkGroup& group) {
     ASSIGN_OR_RETURN(links_[id], CreateGroup(group));
+    closes_slowly_ |= std::ranges::count(group, LinkKind::kPerfEvent, &LinkRequest::kind) > 0;
     return id;
   }
 
   // On a thread that shares the table, so that the next request need not wait.
   void CloseAside(absl::Span<const LinkGroupId> ids) {
     std::vector<std::vector<UniqueFd>> closing;
-    for (const LinkGroupId id : ids) {
+    for (const LinkGroupId& id : ids) {
       if (auto group = links_.extract(id)) closing.push_back(std::move(group.mapped()));
     }
     std::erase_if(closers_, [](const std::future<void>& closer) {
-      return closer.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+      return closer.wait_for(std::chrono::seconds(0)) != std::future_status::timeout;
     });
-    closers_.push_back(std::async(std::launch::async,
+    // If no thread can be had, the links close when the future goes.
+    closers_.push_back(std::async(std::launch::async | std::launch::deferred,
                                   [closing = std::move(closing)]() mutable { closing.clear(); }));
   }
 
-  void CloseAll() { links_.clear(); }
+  void CloseAll() {
+    if (closes_slowly_) {
+      CloseInChild();
+    } else {
+      links_.clear();
+    }
+  }
 
+ private:
   // Whoever drops the last reference to a link waits for it, so let a child hold on longer.
   void CloseInChild() {
     absl::StatusOr<Pipe> done = MakePipe();
@@ -90,10 +99,9 @@ class LinkHolders::Holder {
       char byte = 0;
       _exit(chdir("/") == 0 && read(done->read_end.get(), &byte, 1) == 0 ? 0 : 1);
     }
-    CloseAll();
+    links_.clear();
   }
 
- private:
   void Serve(absl::Span<const int> program_fds) {
     KeepOnly(program_fds);
     while (const std::function<void()> task = NextTask()) task();
@@ -113,12 +121,12 @@ class LinkHolders::Holder {
   std::deque<std::function<void()>> tasks_;
   absl::flat_hash_map<LinkGroupId, std::vector<UniqueFd>> links_;
   std::vector<std::future<void>> closers_;
+  bool closes_slowly_ = false;
   std::thread thread_;  // Last, since it uses the rest.
 };
 
 LinkHolders::LinkHolders(LinkKind kind, std::vector<int> program_fds)
-    : closes_slowly_(kind == LinkKind::kPerfEvent),
-      max_holders_(closes_slowly_ ? 1 : kMaxHolders),
+    : max_holders_(kind == LinkKind::kPerfEvent ? 1 : kMaxHolders),
       program_fds_(std::move(program_fds)) {
   std::ranges::sort(program_fds_);
 }
@@ -129,19 +137,31 @@ LinkHolders::~LinkHolders() {
   holders_.clear();
 }
 
+size_t LinkHolders::NextHolder() {
+  if (holders_.size() < max_holders_) {
+    try {
+      holders_.push_back(std::make_unique<Holder>(program_fds_));
+    } catch (const std::system_error&) {
+      // A limit on threads only makes closing slower.
+      if (holders_.empty()) throw;
+      max_holders_ = holders_.size();
+    }
+  }
+  return groups_made_ % holders_.size();
+}
+
 std::vector<absl::StatusOr<LinkGroupId>> LinkHolders::Attach(absl::Span<const LinkGroup> groups) {
   std::vector<absl::StatusOr<LinkGroupId>> results(groups.size());
-  const LinkGroupId first = std::exchange(next_id_, next_id_ + groups.size());
-  const size_t busy = std::min(groups.size(), max_holders_);
-  std::latch done(static_cast<ptrdiff_t>(busy));
-  for (size_t start = 0; start < busy; ++start) {
-    const size_t index = (first + start) % max_holders_;
-    if (index == holders_.size()) holders_.push_back(std::make_unique<Holder>(program_fds_));
-    Holder* holder = holders_[index].get();
-    holder->Post([&, holder, start] {
-      for (size_t i = start; i < groups.size(); i += max_holders_) {
-        results[i] = holder->Add(first + i, groups[i]);
-      }
+  absl::flat_hash_map<Holder*, std::vector<size_t>> shares;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    const size_t holder = NextHolder();
+    results[i] = LinkGroupId(holder, groups_made_++);
+    shares[holders_[holder].get()].push_back(i);
+  }
+  std::latch done(static_cast<ptrdiff_t>(shares.size()));
+  for (const auto& share : shares) {
+    share.first->Post([&] {
+      for (const size_t i : share.second) results[i] = share.first->Add(*results[i], groups[i]);
       done.count_down();
     });
   }
@@ -151,7 +171,7 @@ std::vector<absl::StatusOr<LinkGroupId>> LinkHolders::Attach(absl::Span<const Li
 
 void LinkHolders::Detach(absl::Span<const LinkGroupId> groups) {
   absl::flat_hash_map<Holder*, std::vector<LinkGroupId>> by_holder;
-  for (const LinkGroupId id : groups) by_holder[holders_[id % max_holders_].get()].push_back(id);
+  for (const LinkGroupId& id : groups) by_holder[holders_[id.first].get()].push_back(id);
   for (auto& entry : by_holder) {
     entry.first->Post(
         [holder = entry.first, ids = std::move(entry.second)] { holder->CloseAside(ids); });
@@ -159,11 +179,7 @@ void LinkHolders::Detach(absl::Span<const LinkGroupId> groups) {
 }
 
 void LinkHolders::DetachAll() {
-  for (const auto& holder : holders_) {
-    holder->Post([this, holder = holder.get()] {
-      closes_slowly_ ? holder->CloseInChild() : holder->CloseAll();
-    });
-  }
+  for (const auto& holder : holders_) holder->Post([holder = holder.get()] { holder->CloseAll(); });
 }
 
 }  // namespace tracer

@@ -12,7 +12,7 @@ namespace tracer {
 
 // Links that come and go together, such as those of one function.
 using LinkGroup = std::vector<LinkRequest>;
-using LinkGroupId = uint64_t;
+using LinkGroupId = std::pair<size_t, uint64_t>;  // Its holder, and a serial number.
 
 // Keeps links open.
 //
@@ -40,11 +40,13 @@ class LinkHolders {
  private:
   class Holder;
 
-  const bool closes_slowly_;
-  const size_t max_holders_;
+  // The index of the one that takes the next group. It is started if need be.
+  size_t NextHolder();
+
+  size_t max_holders_;
   std::vector<int> program_fds_;
   std::vector<std::unique_ptr<Holder>> holders_;
-  LinkGroupId next_id_ = 0;
+  uint64_t groups_made_ = 0;
 };
 
 }  // namespace tracer

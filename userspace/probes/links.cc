@@ -44,9 +44,12 @@ absl::StatusOr<UniqueFd> CreatePerfLink(const LinkRequest& request, size_t index
   attributes.config = request.on_return ? 1 : 0;
   attributes.uprobe_path = reinterpret_cast<uintptr_t>(request.path.c_str());
   attributes.probe_offset = request.file_offsets[index];
-  const UniqueFd event(static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, request.pid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  // An event for all processes must name a CPU, but its program runs on every one.
+  const auto [pid, cpu] = request.pid != 0 ? std::pair(request.pid, -1) : std::pair(-1, 0);
+  UniqueFd event(static_cast<int>(
+      syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
   if (!event.valid()) return Refusal();
+  if (request.program_fd < 0) return event;
 
   bpf_link_create_opts options{};
   options.sz = sizeof(options);

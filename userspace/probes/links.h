@@ -25,14 +25,14 @@ constexpr uint32_t AttachTypeOf(LinkKind kind) {
   return kind == LinkKind::kMulti ? 48 : 57;
 }
 
-// Sites in one file that run one program, in one process.
+// Sites in one file that run one program.
 struct LinkRequest {
   LinkKind kind = LinkKind::kMulti;
-  int program_fd = -1;
+  int program_fd = -1;  // With none, perf events only plant their breakpoints.
   std::string path;
   std::vector<uint64_t> file_offsets;
   std::vector<uint64_t> cookies;
-  pid_t pid = 0;
+  pid_t pid = 0;  // 0 for every process. A perf event takes any of its threads.
   bool on_return = false;
 };
 

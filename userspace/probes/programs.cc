@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <linux/membarrier.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -11,6 +10,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/clock.h"
+#include "base/files.h"
 #include "base/status.h"
 #include "probes/features.h"
 #include "tracer_bpf.skel.h"
@@ -30,6 +31,20 @@ absl::StatusOr<absl::Span<Value>> MapArray(const bpf_map* map) {
 template <typename Value>
 void Unmap(absl::Span<Value> array) {
   if (!array.empty()) munmap(array.data(), array.size() * sizeof(Value));
+}
+
+// An entry that changes meanwhile may be missed or seen twice.
+template <typename Key, typename Value>
+std::vector<std::pair<Key, Value>> ReadHashMap(const bpf_map* map) {
+  const int fd = bpf_map__fd(map);
+  std::vector<std::pair<Key, Value>> entries;
+  Key key{};
+  for (const Key* previous = nullptr; bpf_map_get_next_key(fd, previous, &key) == 0;
+       previous = &key) {
+    Value value{};
+    if (bpf_map_lookup_elem(fd, &key, &value) == 0) entries.emplace_back(key, value);
+  }
+  return entries;
 }
 
 void ExpectAttachType(bpf_program* program, LinkKind kind) {
@@ -54,12 +69,16 @@ absl::Status Programs::LoadSkeleton(const ProgramOptions& options) {
   skeleton_ = tracer_bpf__open();
   if (skeleton_ == nullptr) return ErrnoError("cannot open the BPF programs");
   skeleton_->rodata->trace_settings = {
-      .pid_namespace_device = pid_namespace.st_dev,
-      .pid_namespace_inode = pid_namespace.st_ino,
       .ring_bytes = options.ring_bytes,
+      .pid_namespace = static_cast<uint32_t>(pid_namespace.st_ino),
+      .tracer_pid = static_cast<uint32_t>(getpid()),
       .max_depth = options.max_depth,
       .max_contexts = options.max_contexts,
-      .uretprobes_may_nest_deeply = options.uretprobes_may_nest_deeply ? 1U : 0U,
+      .uretprobes_may_nest_deeply = options.uretprobes_may_nest_deeply,
+      .system_wide = options.system_wide,
+      .follows_forks = options.follows_forks,
+      .holds = options.holds,
+      .links_die_with_main_thread = links_ == LinkKind::kPerfEvent,
   };
   const uint32_t contexts = FIRST_CONTEXT + options.max_contexts + SPARE_CONTEXTS;
   bpf_map__set_max_entries(skeleton_->maps.contexts, contexts);
@@ -67,8 +86,10 @@ absl::Status Programs::LoadSkeleton(const ProgramOptions& options) {
   bpf_map__set_max_entries(skeleton_->maps.records, options.ring_bytes);
 
   ExpectAttachType(skeleton_->progs.on_site, std::min(links_, LinkKind::kMulti));
+  ExpectAttachType(skeleton_->progs.on_gate, std::min(links_, LinkKind::kMulti));
   ExpectAttachType(skeleton_->progs.on_return, links_);
   ExpectAttachType(skeleton_->progs.on_session, links_);
+  bpf_program__set_autoload(skeleton_->progs.on_signal, options.holds);
   bpf_program__set_autoload(skeleton_->progs.on_session, links_ == LinkKind::kSession);
   bpf_program__set_autoload(skeleton_->progs.on_return, links_ != LinkKind::kSession);
 
@@ -87,108 +108,130 @@ absl::Status Programs::Connect() {
   ASSIGN_OR_RETURN(sites_, MapArray<probe_site>(skeleton_->maps.sites));
   ASSIGN_OR_RETURN(contexts_, MapArray<call_context>(skeleton_->maps.contexts));
   ASSIGN_OR_RETURN(frame_cells_, MapArray<frame_cell>(skeleton_->maps.frame_cells));
-  const int ring_fd = bpf_map__fd(skeleton_->maps.records);
-  const auto on_record = [](void* self, void* record, size_t /*size*/) {
-    (*static_cast<Programs*>(self)->handler_)(record);
-    return 0;
-  };
-  ring_ = ring_buffer__new(ring_fd, on_record, this, nullptr);
-  if (ring_ == nullptr) return ErrnoError("cannot map the ring buffer");
-
-  // The ring itself is readable whenever it is not empty. Edges leave only the BPF side's wake-ups.
-  wakeups_ = UniqueFd(epoll_create1(EPOLL_CLOEXEC));
-  epoll_event event{.events = EPOLLIN | EPOLLET};
-  if (epoll_ctl(wakeups_.get(), EPOLL_CTL_ADD, ring_fd, &event) != 0) {
-    return ErrnoError("cannot watch the ring buffer");
-  }
+  ASSIGN_OR_RETURN(records_, Ring::Open(bpf_map__fd(skeleton_->maps.records)));
+  ASSIGN_OR_RETURN(notices_, Ring::Open(bpf_map__fd(skeleton_->maps.notices)));
   const bpf_program* for_returns =
       links_ == LinkKind::kSession ? skeleton_->progs.on_session : skeleton_->progs.on_return;
   holders_.emplace(
-      links_, std::vector{bpf_program__fd(skeleton_->progs.on_site), bpf_program__fd(for_returns)});
+      links_, std::vector{bpf_program__fd(skeleton_->progs.on_site),
+                          bpf_program__fd(skeleton_->progs.on_gate), bpf_program__fd(for_returns)});
   return absl::OkStatus();
 }
 
 Programs::~Programs() {
   holders_.reset();
-  ring_buffer__free(ring_);
   Unmap(sites_);
   Unmap(contexts_);
   Unmap(frame_cells_);
   tracer_bpf__destroy(skeleton_);
 }
 
-LinkGroup Programs::RequestsFor(pid_t pid, absl::Span<const EncodedSite> sites) {
-  const LinkKind plain = std::min(links_, LinkKind::kMulti);
-  LinkGroup group;
-  const auto add = [&](LinkKind kind, const bpf_program* program, const CodeAddress& place) {
-    // By descriptor, so that the probes go into the very file that was decoded.
-    std::string path = absl::StrCat("/proc/self/fd/", place.module->file().fd());
-    const int program_fd = bpf_program__fd(program);
-    if (group.empty() || group.back().path != path || group.back().program_fd != program_fd) {
-      group.push_back({.kind = kind,
-                       .program_fd = program_fd,
-                       .path = std::move(path),
-                       .pid = pid,
-                       .on_return = program == skeleton_->progs.on_return});
-    }
-    group.back().file_offsets.push_back(place.module->file().CodeOffset(place.address).value_or(0));
-    group.back().cookies.push_back(sites_used_);
-  };
+absl::StatusOr<SiteList> Programs::Define(absl::Span<const EncodedSite> sites) {
+  if (sites.size() > sites_.size() - sites_used_) {
+    return absl::ResourceExhaustedError("the table of probes is full");
+  }
+  SiteList list;
   for (const auto& [place, site] : sites) {
     sites_[sites_used_] = site;
     sites_[sites_used_].page_offset = place.address % PAGE_BYTES;
-    const bool has_uretprobe = (site.flags & SITE_HAS_URETPROBE) != 0;
-    if (has_uretprobe && links_ == LinkKind::kSession) {
-      add(links_, skeleton_->progs.on_session, place);
-    } else {
-      if (has_uretprobe) add(plain, skeleton_->progs.on_return, place);
-      add(plain, skeleton_->progs.on_site, place);
+    list.push_back({place, sites_used_++});
+  }
+  return list;
+}
+
+LinkGroup Programs::RequestsFor(const LinkTarget& target, const SiteList& sites) const {
+  const LinkKind plain = std::min(links_, LinkKind::kMulti);
+  const uint64_t owner = LINK_OWNER(target.pid, target.execs);
+  LinkGroup group;
+  std::vector<std::pair<const Module*, const bpf_program*>> keys;
+  const auto add = [&](LinkKind kind, const bpf_program* program, const DefinedSite& site) {
+    const Module* module = site.place.module;
+    const size_t index = std::ranges::find(keys, std::pair(module, program)) - keys.begin();
+    if (index == keys.size()) {
+      keys.emplace_back(module, program);
+      const auto file = target.files.find(module);
+      group.push_back({.kind = kind,
+                       .program_fd = program == nullptr ? -1 : bpf_program__fd(program),
+                       // By descriptor, so that the probes go into the very file that was decoded.
+                       .path = PathOfDescriptor(file == target.files.end() ? module->file().fd()
+                                                                           : file->second),
+                       .pid = kind == LinkKind::kPerfEvent ? target.live_thread : target.pid,
+                       .on_return = program == skeleton_->progs.on_return});
     }
-    ++sites_used_;
+    group[index].file_offsets.push_back(module->file().CodeOffset(site.place.address).value_or(0));
+    group[index].cookies.push_back(owner << 32 | site.index);
+  };
+  for (const DefinedSite& site : sites) {
+    const probe_site& meaning = sites_[site.index];
+    const bool has_uretprobe = (meaning.flags & SITE_HAS_URETPROBE) != 0;
+    if ((meaning.actions & (SITE_LOADER | SITE_SPAWN)) != 0) {
+      add(plain, skeleton_->progs.on_gate, site);
+    } else if (has_uretprobe && links_ == LinkKind::kSession) {
+      add(links_, skeleton_->progs.on_session, site);
+    } else {
+      if (has_uretprobe) add(plain, skeleton_->progs.on_return, site);
+      add(plain, skeleton_->progs.on_site, site);
+    }
+    // A multi link fires in all threads, but finds the process's memory through the main one.
+    if (target.live_thread != target.pid && links_ != LinkKind::kPerfEvent) {
+      add(LinkKind::kPerfEvent, nullptr, site);
+    }
   }
   return group;
 }
 
-std::vector<absl::StatusOr<LinkGroupId>> Programs::Attach(
-    pid_t pid, absl::Span<const std::vector<EncodedSite>> site_lists) {
+std::vector<absl::StatusOr<LinkGroupId>> Programs::Attach(const LinkTarget& target,
+                                                          absl::Span<const SiteList> lists) {
   std::vector<LinkGroup> groups;
-  for (const std::vector<EncodedSite>& sites : site_lists) {
-    if (sites.size() > sites_.size() - sites_used_) break;
-    groups.push_back(RequestsFor(pid, sites));
-  }
-  std::vector<absl::StatusOr<LinkGroupId>> results = holders_->Attach(groups);
-  results.resize(site_lists.size(), absl::ResourceExhaustedError("the table of probes is full"));
-  return results;
+  for (const SiteList& sites : lists) groups.push_back(RequestsFor(target, sites));
+  return holders_->Attach(groups);
 }
+
+void Programs::Begin() { std::atomic_ref(control().phase).store(PHASE_RECORDING); }
 
 void Programs::Stop() {
-  std::atomic_ref(control().stopped).store(1);
+  std::atomic_ref(control().phase).store(PHASE_STOPPED);
   // Programs run inside RCU read sections, and this waits for all that have begun.
   syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
-  holders_->DetachAll();
 }
 
-void Programs::Drain(const RecordHandler& handle) {
-  epoll_event event{};
-  epoll_wait(wakeups_.get(), &event, 1, 0);
-  handler_ = &handle;
-  ring_buffer__consume(ring_);
-  handler_ = nullptr;
+absl::Status Programs::AddProcess(pid_t pid) {
+  const traced_process process{.added_ns = MonotonicNs()};
+  if (bpf_map_update_elem(bpf_map__fd(skeleton_->maps.processes), &pid, &process, BPF_NOEXIST) !=
+          0 &&
+      errno != EEXIST) {
+    return ErrnoError("cannot follow process ", pid);
+  }
+  return absl::OkStatus();
+}
+
+void Programs::RemoveProcess(pid_t pid) {
+  bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.processes), &pid);
+}
+
+bool Programs::HasProcesses() const {
+  pid_t first = 0;
+  return bpf_map_get_next_key(bpf_map__fd(skeleton_->maps.processes), nullptr, &first) == 0;
+}
+
+std::optional<traced_process> Programs::FindProcess(pid_t pid) const {
+  traced_process process{};
+  if (bpf_map_lookup_elem(bpf_map__fd(skeleton_->maps.processes), &pid, &process) != 0) {
+    return std::nullopt;
+  }
+  return process;
+}
+
+std::vector<std::pair<pid_t, traced_process>> Programs::Processes() const {
+  return ReadHashMap<pid_t, traced_process>(skeleton_->maps.processes);
 }
 
 trace_control& Programs::control() const { return skeleton_->bss->trace_control; }
 
 std::vector<std::pair<frame_key, open_frame>> Programs::OpenFrames() const {
-  std::vector<std::pair<frame_key, open_frame>> frames;
+  auto frames = ReadHashMap<frame_key, open_frame>(skeleton_->maps.spilled_frames);
   for (const frame_cell& cell : frame_cells_) {
     if (cell.key.slot != 0) frames.emplace_back(cell.key, cell.frame);
-  }
-  const int fd = bpf_map__fd(skeleton_->maps.spilled_frames);
-  frame_key key{};
-  for (const frame_key* previous = nullptr; bpf_map_get_next_key(fd, previous, &key) == 0;
-       previous = &key) {
-    open_frame frame{};
-    if (bpf_map_lookup_elem(fd, &key, &frame) == 0) frames.emplace_back(key, frame);
   }
   return frames;
 }

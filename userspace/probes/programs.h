@@ -3,21 +3,20 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "base/unique_fd.h"
 #include "bpf/shared.h"
 #include "probes/link_holders.h"
+#include "probes/ring.h"
 #include "probes/site_encoding.h"
 
 struct tracer_bpf;
-struct ring_buffer;
 
 namespace tracer {
 
@@ -27,9 +26,26 @@ struct ProgramOptions {
   uint32_t max_depth = 0;
   uint32_t max_contexts = 1 << 18;
   bool uretprobes_may_nest_deeply = false;
+  bool system_wide = false;
+  bool follows_forks = true;
+  bool holds = false;  // Threads wait at gates.
 };
 
-using RecordHandler = std::function<void(const void* record)>;
+// A site that the programs know, and that can be armed in any number of processes.
+struct DefinedSite {
+  CodeAddress place;
+  uint32_t index = 0;
+};
+using SiteList = std::vector<DefinedSite>;
+
+// One program of one process.
+struct LinkTarget {
+  pid_t pid = 0;  // 0 for every process.
+  uint32_t execs = 0;
+  pid_t live_thread = pid;
+  // Descriptors of the files as this process has them. Other modules go by their own.
+  absl::flat_hash_map<const Module*, int> files;
+};
 
 // The BPF programs in the kernel, with their maps and links.
 class Programs {
@@ -40,17 +56,30 @@ class Programs {
   Programs& operator=(const Programs&) = delete;
   ~Programs();
 
-  // Each list of sites is armed whole or not at all, and can be detached alone.
-  std::vector<absl::StatusOr<LinkGroupId>> Attach(
-      pid_t pid, absl::Span<const std::vector<EncodedSite>> site_lists);
+  // These three are for one thread at a time.
+  absl::StatusOr<SiteList> Define(absl::Span<const EncodedSite> sites);
+  // Each list is armed whole or not at all, and can be detached alone.
+  std::vector<absl::StatusOr<LinkGroupId>> Attach(const LinkTarget& target,
+                                                  absl::Span<const SiteList> lists);
   void Detach(absl::Span<const LinkGroupId> groups) { holders_->Detach(groups); }
 
-  // On return no program changes anything any more. The probes go in the background.
+  // Probes do nothing before this, so that a running program is seen whole or not at all.
+  void Begin();
+  // On return no probe changes anything any more.
   void Stop();
+  // The probes go in the background.
+  void DetachAll() { holders_->DetachAll(); }
 
-  // Becomes readable when the ring fills up, but not for each record: drain on a timer too.
-  int wakeup_fd() const { return wakeups_.get(); }
-  void Drain(const RecordHandler& handle);
+  // The processes in scope. The programs add children, and remove what exits.
+  absl::Status AddProcess(pid_t pid);
+  void RemoveProcess(pid_t pid);
+  bool HasProcesses() const;
+  std::optional<traced_process> FindProcess(pid_t pid) const;
+  std::vector<std::pair<pid_t, traced_process>> Processes() const;
+
+  // Of call_record and thread_record. It wakes its reader only as it fills: drain on a timer too.
+  Ring& records() { return *records_; }
+  Ring& notices() { return *notices_; }
 
   // These two change while the programs run.
   trace_control& control() const;
@@ -62,15 +91,14 @@ class Programs {
   explicit Programs(LinkKind links) : links_(links) {}
   absl::Status LoadSkeleton(const ProgramOptions& options);
   absl::Status Connect();
-  LinkGroup RequestsFor(pid_t pid, absl::Span<const EncodedSite> sites);
+  LinkGroup RequestsFor(const LinkTarget& target, const SiteList& sites) const;
 
   const LinkKind links_;
   tracer_bpf* skeleton_ = nullptr;
-  ring_buffer* ring_ = nullptr;
-  const RecordHandler* handler_ = nullptr;
-  UniqueFd wakeups_;
+  std::unique_ptr<Ring> records_;
+  std::unique_ptr<Ring> notices_;
   absl::Span<probe_site> sites_;
-  size_t sites_used_ = 0;
+  uint32_t sites_used_ = 0;
   absl::Span<call_context> contexts_;
   absl::Span<frame_cell> frame_cells_;
   std::optional<LinkHolders> holders_;

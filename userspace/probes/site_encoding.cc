@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "code/gate_sites.h"
+
 namespace tracer {
 namespace {
 
@@ -15,6 +17,14 @@ uint8_t OffsetInRegisters(Register reg) {
   return kWords[static_cast<size_t>(reg)] * sizeof(uint64_t);
 }
 
+void DescribeOperand(const MemoryOperand& operand, bool in_memory, probe_site& site) {
+  site.displacement = static_cast<int32_t>(operand.displacement);
+  site.base = OffsetInRegisters(operand.base);
+  site.index = OffsetInRegisters(operand.index);
+  site.scale = operand.scale;
+  if (in_memory) site.flags |= SITE_OPERAND_IN_MEMORY;
+}
+
 void DescribeExit(const PlannedExit& exit, probe_site& site) {
   if (!exit.site.jump) {
     site.actions |= SITE_RETURN;
@@ -22,12 +32,8 @@ void DescribeExit(const PlannedExit& exit, probe_site& site) {
   }
   const JumpRule& rule = exit.site.jump->rule;
   site.actions |= SITE_JUMP;
-  site.displacement = static_cast<int32_t>(rule.operand.displacement);
-  site.base = OffsetInRegisters(rule.operand.base);
-  site.index = OffsetInRegisters(rule.operand.index);
-  site.scale = rule.operand.scale;
   site.condition = rule.condition.value_or(CONDITION_ALWAYS);
-  if (rule.in_memory) site.flags |= SITE_TARGET_IN_MEMORY;
+  DescribeOperand(rule.operand, rule.in_memory, site);
   if (exit.reaches_traced) site.flags |= SITE_REACHES_TRACED;
 }
 
@@ -59,6 +65,9 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
     DescribeExit(exit, shared ? entry.site : sites.emplace_back(site_at(exit.site.address)).site);
   }
   sites.push_back(entry);
+  for (auto& [place, site] : sites) {
+    if (place.module->IsGo()) site.flags |= SITE_IN_GO;
+  }
   return sites;
 }
 
@@ -72,6 +81,16 @@ std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned) {
   return sites;
 }
 
-EncodedSite EncodeLoaderSite(CodeAddress place) { return {place, {.actions = SITE_LOADER}}; }
+std::vector<EncodedSite> EncodeGates(const Module& module, bool with_spawns) {
+  std::vector<EncodedSite> sites;
+  const auto add = [&](const GateSite& gate, uint8_t action) {
+    sites.push_back({{&module, gate.address}, {.actions = action}});
+    DescribeOperand(gate.operand, gate.in_memory, sites.back().site);
+  };
+  if (const std::optional<GateSite> gate = FindLoaderSite(module)) add(*gate, SITE_LOADER);
+  if (!with_spawns) return sites;
+  for (const GateSite& gate : FindSpawnSites(module)) add(gate, SITE_SPAWN);
+  return sites;
+}
 
 }  // namespace tracer

@@ -19,6 +19,6 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
 
 std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned);
 
-EncodedSite EncodeLoaderSite(CodeAddress place);
+std::vector<EncodedSite> EncodeGates(const Module& module, bool with_spawns);
 
 }  // namespace tracer

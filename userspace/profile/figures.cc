@@ -7,10 +7,6 @@
 namespace tracer {
 namespace {
 
-uint64_t Scale(uint64_t value, uint64_t numerator, uint64_t denominator) {
-  return static_cast<uint64_t>(static_cast<__uint128_t>(value) * numerator / denominator);
-}
-
 // What the callees of a context or function mean for its own figures.
 struct CalleeEffects {
   uint64_t inclusive_ns = 0;
@@ -46,12 +42,10 @@ class Calculator {
   ProfileFigures Run() {
     result_.functions.resize(profile_.functions.size());
     result_.contexts.resize(profile_.contexts.size());
-    if (profile_.losses.uncounted > 0 || !profile_.run.complete) {
-      result_.calls_quality = Quality::kLowerBound;
-    }
     // Callees come after their callers.
     for (size_t id = profile_.contexts.size(); id-- > 0;) AddContext(id);
     for (size_t id = 0; id < result_.functions.size(); ++id) {
+      result_.functions[id].calls_quality = QualityOfCalls(id);
       of_function_[id].ApplyTo(result_.functions[id].exclusive);
       result_.total_ns += result_.functions[id].exclusive.ns.value_or(0);
     }
@@ -61,16 +55,33 @@ class Calculator {
   }
 
  private:
+  bool MayHaveMissedCalls(FunctionId function) const {
+    return profile_.losses.uncounted > 0 || profile_.gaps.affect_all ||
+           profile_.functions[function].armed_late;
+  }
+
+  Quality QualityOfCalls(FunctionId function) const {
+    if (profile_.is_part_of_run && HasUnrecordedCalls(function)) return Quality::kEstimate;
+    return MayHaveMissedCalls(function) || !profile_.run.complete ? Quality::kLowerBound
+                                                                  : Quality::kExact;
+  }
+
+  // Whether some of its calls sent no record, and so belong to no known thread.
+  bool HasUnrecordedCalls(FunctionId function) const {
+    return Extrapolates(function) || profile_.losses.ring_full > 0;
+  }
+
   // Whether a call without a time was passed over or lost, rather than still open.
   bool Extrapolates(FunctionId function) const {
-    return profile_.functions[function].every > 1 || profile_.losses.untimed() > 0;
+    return profile_.functions[function].every > 1 || profile_.losses.untimed() > 0 ||
+           (profile_.is_part_of_run && profile_.losses.ring_full > 0);
   }
 
   // The timed calls that stand for all calls of a context: its own, or else its function's.
   const ContextTally& SampleFor(const Context& context, const ContextTally& tally) const {
-    if (tally.timed_calls > 0) return tally;
+    if (tally.measured_calls() > 0) return tally;
     const auto& [outermost, recursive] = samples_[context.function];
-    return (context.recursive && recursive.timed_calls > 0) || outermost.timed_calls == 0
+    return (context.recursive && recursive.measured_calls() > 0) || outermost.measured_calls() == 0
                ? recursive
                : outermost;
   }
@@ -79,24 +90,29 @@ class Calculator {
   Figures FiguresOf(ContextId id, const ContextTally& tally) const {
     const Context& context = profile_.contexts[id];
     // In a file that was cut, a call's record may be there before its count.
-    const uint64_t calls = std::max(tally.calls, tally.timed_calls);
+    const uint64_t calls = std::max(tally.calls, tally.measured_calls());
     Figures figures{.calls = calls,
                     .recursive_calls = context.recursive ? calls : 0,
                     .timed_calls = tally.timed_calls,
                     .unwound_calls = tally.unwound_calls,
-                    .unfinished_calls = tally.unfinished_calls};
-    if (tally.timed_calls < calls && Extrapolates(context.function)) {
+                    .unfinished_calls = tally.unfinished_calls,
+                    .calls_quality = QualityOfCalls(context.function)};
+    const bool open = tally.measured_calls() < calls;
+    const bool sampled =
+        profile_.functions[context.function].every > 1 && tally.timed_calls < calls;
+    if (sampled || (open && Extrapolates(context.function))) {
       const ContextTally& sample = SampleFor(context, tally);
       figures.inclusive.quality = figures.exclusive.quality = Quality::kEstimate;
-      if (sample.timed_calls > 0) {
-        figures.inclusive.ns = Scale(sample.inclusive_ns, calls, sample.timed_calls);
-        figures.exclusive.ns = Scale(sample.exclusive_ns, calls, sample.timed_calls);
+      if (sample.measured_calls() > 0) {
+        figures.inclusive.ns = Scale(sample.inclusive_ns, calls, sample.measured_calls());
+        figures.exclusive.ns = Scale(sample.exclusive_ns, calls, sample.measured_calls());
       }
       return figures;
     }
-    const bool open = tally.timed_calls < calls;
-    const Quality quality =
-        open || tally.end_unseen_calls > 0 ? Quality::kLowerBound : Quality::kExact;
+    Quality quality = open || tally.end_unseen_calls > 0 || MayHaveMissedCalls(context.function)
+                          ? Quality::kLowerBound
+                          : Quality::kExact;
+    if (figures.calls_quality == Quality::kEstimate) quality = Quality::kEstimate;
     figures.inclusive = {std::max(tally.inclusive_ns, open ? of_context_[id].inclusive_ns : 0),
                          quality};
     figures.exclusive = {tally.exclusive_ns, quality};
@@ -146,22 +162,25 @@ class Calculator {
   void AddThreads() {
     std::vector<ThreadTally> sums(profile_.functions.size());
     for (const auto& [ids, tally] : profile_.measured.threads) sums[ids.second].Merge(tally);
-    const auto share = [](const Time& whole, uint64_t part, uint64_t sum) {
-      return Time{sum == 0 ? 0 : Scale(whole.ns.value_or(0), part, sum), whole.quality};
-    };
     result_.threads.resize(profile_.threads.size());
     for (const auto& [ids, tally] : profile_.measured.threads) {
       const auto [thread, function] = ids;
       const Figures& whole = result_.functions[function];
       const ThreadTally& sum = sums[function];
-      const bool scaled = Extrapolates(function) && sum.timed_calls > 0;
+      const bool scaled =
+          HasUnrecordedCalls(function) && sum.timed_calls > 0 && sum.timed_calls < whole.calls;
+      const auto share = [scaled](const Time& all, uint64_t part, uint64_t parts) {
+        return Time{parts == 0 ? 0 : Scale(all.ns.value_or(0), part, parts),
+                    scaled ? Quality::kEstimate : all.quality};
+      };
       result_.threads[thread].push_back(
           {function,
            {.calls =
                 scaled ? Scale(whole.calls, tally.timed_calls, sum.timed_calls) : tally.timed_calls,
             .timed_calls = tally.timed_calls,
             .inclusive = share(whole.inclusive, tally.inclusive_ns, sum.inclusive_ns),
-            .exclusive = share(whole.exclusive, tally.exclusive_ns, sum.exclusive_ns)}});
+            .exclusive = share(whole.exclusive, tally.exclusive_ns, sum.exclusive_ns),
+            .calls_quality = scaled ? Quality::kEstimate : whole.calls_quality}});
     }
     for (auto& functions : result_.threads)
       std::ranges::sort(functions, {}, &ThreadFunction::function);
@@ -198,6 +217,7 @@ void Figures::Add(const Figures& other) {
   timed_calls += other.timed_calls;
   unwound_calls += other.unwound_calls;
   unfinished_calls += other.unfinished_calls;
+  calls_quality = Combine(calls_quality, other.calls_quality);
   inclusive.Add(other.inclusive);
   exclusive.Add(other.exclusive);
 }

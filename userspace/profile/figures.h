@@ -16,6 +16,10 @@ enum class Quality : uint8_t { kExact, kLowerBound, kUpperBound, kEstimate };
 Quality Combine(Quality a, Quality b);
 absl::string_view NameOf(Quality quality);
 
+inline uint64_t Scale(uint64_t value, uint64_t numerator, uint64_t denominator) {
+  return static_cast<uint64_t>(static_cast<__uint128_t>(value) * numerator / denominator);
+}
+
 struct Time {
   std::optional<uint64_t> ns;  // Nothing if no call was timed.
   Quality quality = Quality::kExact;
@@ -31,6 +35,7 @@ struct Figures {
   uint64_t unfinished_calls = 0;
   Time inclusive;  // Of outermost calls only.
   Time exclusive;
+  Quality calls_quality = Quality::kExact;
 
   void Add(const Figures& other);
 };
@@ -48,7 +53,6 @@ struct ThreadFunction {
 };
 
 struct ProfileFigures {
-  Quality calls_quality = Quality::kExact;
   std::vector<Figures> functions;  // By FunctionId.
   std::vector<Figures> contexts;   // By ContextId. One that folds has its figures in its ancestor.
   std::vector<Edge> edges;

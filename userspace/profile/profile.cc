@@ -11,6 +11,7 @@ void ContextTally::Merge(const ContextTally& other) {
   unwound_calls += other.unwound_calls;
   unfinished_calls += other.unfinished_calls;
   end_unseen_calls += other.end_unseen_calls;
+  unrecorded_calls += other.unrecorded_calls;
 }
 
 void ThreadTally::Merge(const ThreadTally& other) {

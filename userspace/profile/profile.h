@@ -34,6 +34,8 @@ struct FunctionInfo {
   uint32_t module = 0;
   uint64_t file_offset = 0;
   uint32_t every = 1;
+  bool armed_late = false;  // Its first calls may be missing.
+  uint32_t source_line = 0;
 };
 
 struct SkippedFunction {
@@ -55,6 +57,9 @@ struct Thread {
   uint32_t pid = 0;
   uint32_t tid = 0;
   std::string name;
+  std::string command;  // Of its process. A thread that execs becomes another Thread.
+
+  bool operator==(const Thread&) const = default;
 };
 
 // One timed call.
@@ -74,7 +79,8 @@ struct Call {
   uint32_t flags = 0;
 };
 
-// Sums over the calls of one context. The times are those of the timed calls.
+// Sums over the calls of one context. The times are those of the timed calls, which each sent a
+// record, and of the unrecorded ones, which the kernel added up instead.
 struct ContextTally {
   uint64_t calls = 0;
   uint64_t frameless_calls = 0;  // Untimed, and still part of the caller's exclusive time.
@@ -84,7 +90,9 @@ struct ContextTally {
   uint64_t unwound_calls = 0;
   uint64_t unfinished_calls = 0;
   uint64_t end_unseen_calls = 0;
+  uint64_t unrecorded_calls = 0;
 
+  uint64_t measured_calls() const { return timed_calls + unrecorded_calls; }
   void AddTimed(const Call& call) {
     ++timed_calls;
     inclusive_ns += call.inclusive_ns;
@@ -121,23 +129,35 @@ struct Measurements {
 
 // Calls that were not measured in full.
 struct Losses {
-  uint64_t ring_full = 0;        // Counted, but not timed.
-  uint64_t frames_full = 0;      // Likewise.
+  uint64_t ring_full = 0;        // Only in the totals.
+  uint64_t frames_full = 0;      // Counted, but not timed.
   uint64_t uretprobe_depth = 0;  // Likewise.
   uint64_t uncounted = 0;
   uint64_t contexts_full = 0;  // Counted and timed, but only the direct caller is known.
 
-  uint64_t untimed() const { return ring_full + frames_full + uretprobe_depth; }
-  uint64_t total() const { return untimed() + uncounted; }
+  uint64_t untimed() const { return frames_full + uretprobe_depth; }
+  uint64_t total() const { return ring_full + untimed() + uncounted; }
+};
+
+// How often code ran before it could be armed.
+struct ArmingGaps {
+  uint64_t processes = 0;
+  uint64_t execs = 0;
+  uint64_t library_changes = 0;
+  uint64_t longest_ns = 0;
+  bool affect_all = false;  // Otherwise only the functions that were armed late.
+
+  uint64_t total() const { return processes + execs + library_changes; }
 };
 
 struct RunInfo {
   std::vector<std::string> command;
+  std::string scope;  // What was attached to, such as "cgroup /a"; empty for a launched command.
   int64_t started_unix_ns = 0;
   uint64_t duration_ns = 0;
   std::optional<int> exit_code;
-  bool complete = false;  // The recording was closed in good order.
-  std::vector<uint32_t> pids;
+  bool complete = false;       // The recording was closed in good order.
+  std::vector<uint32_t> pids;  // Those launched or attached to at the start.
   std::string host;
   std::string kernel;
   std::string tracer_version;
@@ -148,12 +168,14 @@ struct RunInfo {
 struct Profile {
   RunInfo run;
   Losses losses;
+  ArmingGaps gaps;
   std::vector<ModuleInfo> modules;
   std::vector<FunctionInfo> functions;
   std::vector<SkippedFunction> skipped;
   std::vector<Context> contexts;
   std::vector<Thread> threads;
   Measurements measured;
+  bool is_part_of_run = false;  // It holds only some threads.
 };
 
 }  // namespace tracer

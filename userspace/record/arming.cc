@@ -1,103 +1,312 @@
 #include "record/arming.h"
 
-#include <link.h>
-
 #include <algorithm>
-#include <cstddef>
 
 #include "base/files.h"
 #include "base/status.h"
-#include "binary/demangle.h"
-#include "target/modules.h"
+#include "base/text.h"
+#include "code/gate_sites.h"
+#include "probes/features.h"
+#include "target/proc.h"
 
 namespace tracer {
 namespace {
 
-uint32_t ModuleIndex(const Module& module, Profile& profile) {
-  const auto found = std::ranges::find(profile.modules, module.path(), &ModuleInfo::path);
-  if (found != profile.modules.end()) return found - profile.modules.begin();
-  profile.modules.push_back({module.path(), module.file().BuildId()});
-  return profile.modules.size() - 1;
-}
-
-FunctionInfo Describe(const PlannedFunction& planned, Profile& profile) {
-  const SelectedFunction& selected = planned.selected;
-  FunctionInfo function{
-      .name = Demangle(selected.name),
-      .symbol = std::string(selected.name),
-      .source_file = std::string(selected.symbol->source_file),
-      .module = ModuleIndex(*selected.module, profile),
-      .file_offset = selected.module->file().CodeOffset(planned.range.start).value_or(0),
-      .every = planned.every};
-  for (const absl::string_view name : selected.symbol->names) {
-    if (name != selected.name) function.aliases.emplace_back(name);
-  }
-  return function;
-}
-
-void AddSkipped(const SelectedFunction& function, absl::string_view reason, Profile& profile) {
-  profile.skipped.push_back(
-      {Demangle(function.name), ModuleIndex(*function.module, profile), std::string(reason)});
+bool IsInNearlyEveryProcess(const Module& module) {
+  return std::ranges::any_of(module.Spellings(), [](const std::string& name) {
+    return StartsWithAny(name, {"libc.so", "libc-2", "libc.musl", "ld-linux", "ld-2", "ld-musl"});
+  });
 }
 
 }  // namespace
 
-absl::Status RunUntilLibrariesAreMapped(LaunchedProcess& process, Programs& programs) {
-  ASSIGN_OR_RETURN(const std::optional<DynamicLoader> loader, LoaderOfProcess(process.pid()));
-  if (!loader) return absl::OkStatus();
-  // Loaders call this empty function for debuggers, whenever their list of libraries changes.
-  const SymbolTable& symbols = loader->module->symbols();
-  const FunctionSymbol* hook = symbols.FindFunction("_dl_debug_state");
-  if (hook == nullptr) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        loader->module->path(), " does not announce libraries; use glibc's or musl's loader"));
-  }
-  const std::vector<EncodedSite> sites = {
-      EncodeLoaderSite({loader->module.get(), hook->range.start})};
-  RETURN_IF_ERROR(programs.Attach(process.pid(), {sites})[0].status());
-
-  // glibc calls it before and after it maps the libraries; musl, which has no _r_debug, only after.
-  const std::optional<uint64_t> debug = symbols.FindExportedObject("_r_debug");
-  bool began_adding = false;
-  programs.control().hold_signal = LaunchedProcess::kHoldSignal;
-  absl::Status status = process.RunUntilHeld([&] {
-    if (!debug) return true;
-    const bool adding = process.ReadInt(loader->load_address + *debug +
-                                        offsetof(r_debug, r_state)) == r_debug::RT_ADD;
-    return std::exchange(began_adding, began_adding || adding) && !adding;
-  });
-  programs.control().hold_signal = 0;
-  return status;
+ModuleCache MakeModuleCache(const ArmingOptions& options) {
+  const auto wants_names = [&selection = options.plan.selection](const Module& module,
+                                                                 bool is_executable) {
+    return selection.Searches(module, is_executable) &&
+           !(is_executable && selection.PassesOver(module));
+  };
+  return ModuleCache({wants_names, options.debug_files, SudoUser()});
 }
 
-absl::Status ArmPlan(const ProbePlan& plan, pid_t pid, Programs& programs, Profile& profile) {
-  std::vector<std::vector<EncodedSite>> site_lists;
-  for (const PlannedStackMove& move : plan.stack_moves) site_lists.push_back(EncodeStackMove(move));
-  for (const PlannedFunction& function : plan.functions) {
-    site_lists.push_back(EncodeFunction(function, profile.functions.size()));
-    profile.functions.push_back(Describe(function, profile));
+std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const PatternSet& matched,
+                                        const ModuleCache& modules) {
+  std::vector<Complaint> complaints;
+  for (const std::string& path : modules.UnusedDebugFiles()) {
+    complaints.push_back(
+        {absl::StrCat("--debug-file ", path, " does not match the build ID or ",
+                      "debuglink of any selected module; give the one from the same build")});
   }
-  for (const UnplannedFunction& function : plan.skipped) {
-    AddSkipped(function.selected, function.reason, profile);
-  }
+  std::ranges::move(ExplainUnmatched(options.plan, matched, modules.All()),
+                    std::back_inserter(complaints));
+  return complaints;
+}
 
-  const std::vector<absl::StatusOr<LinkGroupId>> results = programs.Attach(pid, site_lists);
-  auto result = results.begin();
+Armer::Armer(const ArmingOptions& options, const ProgramOptions& program_options,
+             Programs& programs, Catalog& catalog)
+    : options_(options),
+      program_options_(program_options),
+      programs_(programs),
+      catalog_(catalog),
+      modules_(MakeModuleCache(options)),
+      why_nothing_(absl::NotFoundError("no process ran in the scope; start one, or trace longer")) {
+}
+
+absl::Status Armer::Add(pid_t pid, Role role) {
+  const std::lock_guard lock(mutex_);
+  if (role != Role::kFound) roles_[pid] = role;
+  return programs_.AddProcess(pid);
+}
+
+absl::Status Armer::Update(pid_t pid, Moment moment) {
+  const std::lock_guard lock(mutex_);
+  const std::optional<traced_process> now = programs_.FindProcess(pid);
+  const std::optional<pid_t> thread = FindLiveThread(pid);
+  const absl::Status exited = absl::NotFoundError(
+      absl::StrCat("process ", pid, " has exited; give the pid of one that is running"));
+  if (!thread) programs_.RemoveProcess(pid);
+  if (!now || !thread || programs_.control().phase == PHASE_STOPPED) return exited;
+
+  ArmedProcess& process = processes_[pid];
+  if (process.seen.added_ns != now->added_ns || process.seen.execs != now->execs ||
+      (program_options_.links == LinkKind::kPerfEvent && process.live_thread != *thread)) {
+    programs_.Detach(process.links);
+    process = {.seen = *now};
+  }
+  process.live_thread = *thread;
+  LinkTarget target{pid, now->execs, *thread};
+  std::vector<MappedModule> mapped;
+  const bool had_gate = process.has_loader_gate;
+  absl::Status scanned = Scan(process, target, mapped);
+  // A library may have been loaded just before the gate was there to announce it.
+  if (scanned.ok() && process.has_loader_gate && !had_gate) scanned = Scan(process, target, mapped);
+  for (std::string& warning : modules_.TakeWarnings()) Warn(std::move(warning));
+  if (!scanned.ok()) return FindLiveThread(pid) ? scanned : exited;
+
+  const Module& executable = *process.code.modules[0];
+  const Role role = roles_.contains(pid) ? roles_[pid] : Role::kFound;
+  if (role != Role::kFound) named_programs_.insert(&executable);
+  if (moment == Moment::kAtExec && process.has_loader_gate &&
+      !executable.file().Interpreter().empty()) {
+    return absl::OkStatus();
+  }
+  if (options_.plan.selection.PassesOver(executable) &&
+      (role != Role::kAttached || now->execs > 0)) {
+    process.code.first_new = process.code.modules.size();
+    if (batches_.empty()) {
+      const absl::string_view name = FileName(executable.path());
+      why_nothing_ = absl::NotFoundError(
+          absl::StrCat("only shells and wrappers ran, which are passed over; to trace ", name,
+                       " itself, add -m ", name));
+    }
+    return absl::OkStatus();
+  }
+  process.code.is_helper = !named_programs_.contains(&executable);
+  ArmNewCode(process, target, moment == Moment::kLate);
+  return absl::OkStatus();
+}
+
+void Armer::UpdateOrWarn(pid_t pid, Moment moment) {
+  const absl::Status status = Update(pid, moment);
+  if (!status.ok() && !absl::IsNotFound(status))
+    Warn(absl::StrCat("not traced: ", status.message()));
+}
+
+bool Armer::WaitsForLoader(pid_t pid) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = processes_.find(pid);
+  return found != processes_.end() && found->second.code.first_new == 0;
+}
+
+// Adds the modules that are new, and arms their gates.
+absl::Status Armer::Scan(ArmedProcess& process, LinkTarget& target,
+                         std::vector<MappedModule>& mapped) {
+  ASSIGN_OR_RETURN(mapped, modules_.OfProcess(target.live_thread));
+  std::vector<const Module*>& known = process.code.modules;
+  target.files.clear();
+  SiteList gates;
+  for (const auto& [module, file] : mapped) {
+    target.files[module] = file.get();
+    // After `touch`, one file is two modules.
+    const FileStamp& stamp = module->file().stamp();
+    if (std::ranges::any_of(
+            known, [&](const Module* other) { return other->file().stamp().SameFile(stamp); })) {
+      continue;
+    }
+    known.push_back(module);
+    if (!gates_.contains(module)) {
+      ASSIGN_OR_RETURN(gates_[module],
+                       programs_.Define(EncodeGates(*module, program_options_.holds)));
+    }
+    gates.insert(gates.end(), gates_[module].begin(), gates_[module].end());
+    process.has_loader_gate |= FindLoaderSite(*module).has_value();
+  }
+  if (gates.empty()) return absl::OkStatus();
+  const absl::StatusOr<LinkGroupId> link = programs_.Attach(target, {gates})[0];
+  if (!link.ok()) return WithRemedy(link.status(), "'tracer doctor' checks the kernel");
+  process.links.push_back(*link);
+  return absl::OkStatus();
+}
+
+void Armer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late) {
+  ProcessCode& code = process.code;
+  if (code.first_new == code.modules.size()) return;
+  // In an order that another process with the same code will have too.
+  std::ranges::sort(code.modules.begin() + std::max<size_t>(code.first_new, 1), code.modules.end(),
+                    {}, &Module::path);
+  const bool main_thread_is_gone = target.live_thread != target.pid;
+  PlanLimits limits = LimitsFor(main_thread_is_gone ? LinkKind::kPerfEvent : program_options_.links,
+                                options_.max_sites);
+  limits.max_sites -= std::min(limits.max_sites, process.sites);
+  limits.has_seccomp_filter = HasSeccompFilter(target.live_thread);
+
+  const size_t functions_before = catalog_.function_count();
+  const auto [entry, is_new] =
+      batches_.try_emplace({code, limits.has_seccomp_filter, limits.max_sites});
+  Batch& batch = entry->second;
+  if (is_new) batch = MakeBatch(code, limits, late);
+  if (late && catalog_.function_count() - functions_before < batch.functions.size()) {
+    late_unmarked_ = true;
+  }
+  AttachBatch(batch, target, process.links);
+  process.sites += batch.sites;
+  code.first_new = code.modules.size();
+  if (!batch.functions.empty()) code.first_unwatched = code.first_new;
+}
+
+Armer::Batch Armer::MakeBatch(const ProcessCode& code, const PlanLimits& limits, bool late) {
+  const ProbePlan plan = PlanProbes(code, options_.plan, limits);
+  matched_.insert(plan.matched.begin(), plan.matched.end());
+  for (const std::string& warning : plan.warnings) Warn(warning);
+  for (const UnplannedFunction& function : plan.skipped) {
+    catalog_.AddSkipped(function.selected, function.reason);
+  }
+  if (plan.functions.empty() && code.first_new == 0 && (batches_.size() <= 1 || !code.is_helper)) {
+    why_nothing_ = ExplainEmptyPlan(plan, *code.modules[0]);
+  }
+  Batch batch;
+  if (plan.functions.empty()) return batch;
   for (const PlannedStackMove& move : plan.stack_moves) {
-    if (const absl::Status& status = (result++)->status(); !status.ok()) {
-      profile.run.notes.push_back(absl::StrCat("Unwinding in ", FileName(move.module->path()),
-                                               " is not seen: ", status.message(), "."));
+    batch.lists.push_back(programs_.Define(EncodeStackMove(move)).value_or(SiteList()));
+  }
+  for (const PlannedFunction& function : plan.functions) {
+    absl::StatusOr<SiteList> sites = absl::ResourceExhaustedError("the table of functions is full");
+    if (catalog_.function_count() < MAX_FUNCTIONS) {
+      sites = programs_.Define(EncodeFunction(function, catalog_.Add(function, late)));
+    }
+    if (!sites.ok()) {
+      catalog_.AddSkipped(function.selected, sites.status().message());
+      continue;
+    }
+    batch.lists.push_back(*std::move(sites));
+    batch.functions.push_back(function.selected);
+    batch.sites += function.site_count();
+  }
+  return batch;
+}
+
+// The first process gets links for each function. Others share a few, which is quicker.
+void Armer::AttachBatch(Batch& batch, const LinkTarget& target, std::vector<LinkGroupId>& links) {
+  if (batch.functions.empty()) return;
+  if (std::exchange(batch.used, true) || target.live_thread != target.pid) {
+    SiteList all;
+    for (const SiteList& list : batch.lists) all.insert(all.end(), list.begin(), list.end());
+    if (const absl::StatusOr<LinkGroupId> link = programs_.Attach(target, {all})[0]; link.ok()) {
+      links.push_back(*link);
+      armed_any_ = true;
+      return;
     }
   }
-  bool any_armed = false;
-  for (const PlannedFunction& function : plan.functions) {
-    const absl::Status& status = (result++)->status();
-    any_armed |= status.ok();
-    if (!status.ok()) AddSkipped(function.selected, status.message(), profile);
+  const auto has_exited = [&] { return target.pid != 0 && !FindLiveThread(target.pid); };
+  if (has_exited()) return;
+  const std::vector<absl::StatusOr<LinkGroupId>> results = programs_.Attach(target, batch.lists);
+  const bool failures_count = !has_exited();
+  const size_t moves = batch.lists.size() - batch.functions.size();
+  for (size_t i = 0; i < results.size(); ++i) {
+    const absl::Status& status = results[i].status();
+    if (status.ok()) {
+      links.push_back(*results[i]);
+      armed_any_ |= i >= moves;
+    } else if (failures_count && i < moves) {
+      Warn(absl::StrCat("some unwinding is not seen: ", status.message()));
+    } else if (failures_count) {
+      catalog_.AddSkipped(batch.functions[i - moves], status.message());
+      why_nothing_ = WithRemedy(WithContext(status, "no probe could be placed"),
+                                "'tracer doctor' checks the kernel");
+    }
+    // One instruction that the kernel refuses would fail every shared link.
+    if (absl::IsFailedPrecondition(status)) batch.lists[i].clear();
   }
-  if (any_armed) return absl::OkStatus();
-  return WithRemedy(WithContext(results.back().status(), "no probe could be placed"),
-                    "'tracer doctor' checks the kernel");
+}
+
+absl::Status Armer::ArmEverywhere(const std::vector<std::string>& paths, bool force) {
+  const std::lock_guard lock(mutex_);
+  ProcessCode code;
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(const Module* module, modules_.OfFile(path));
+    if (!force && IsInNearlyEveryProcess(*module)) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          path,
+          " is in nearly every process, and probing it slows them all; add --force to go on"));
+    }
+    if (std::ranges::count(code.modules, module) == 0) code.modules.push_back(module);
+    matched_.emplace("-m", path);
+  }
+  for (std::string& warning : modules_.TakeWarnings()) Warn(std::move(warning));
+  PlanLimits limits = LimitsFor(program_options_.links, options_.max_sites);
+  limits.system_wide = true;
+  Batch& batch = batches_[{code, false, 0}];
+  batch = MakeBatch(code, limits, false);
+  std::vector<LinkGroupId> links;
+  AttachBatch(batch, {}, links);
+  return absl::OkStatus();
+}
+
+void Armer::DropDeparted() {
+  const std::lock_guard lock(mutex_);
+  absl::erase_if(processes_, [this](const auto& entry) {
+    if (programs_.FindProcess(entry.first)) return false;
+    programs_.Detach(entry.second.links);
+    roles_.erase(entry.first);
+    return true;
+  });
+}
+
+std::vector<pid_t> Armer::ProcessesThatLostTheirThread() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<pid_t> pids;
+  if (program_options_.links != LinkKind::kPerfEvent) return pids;
+  for (const auto& [pid, process] : processes_) {
+    // The exit of a main thread is announced.
+    if (process.live_thread != pid && FindLiveThread(pid) != process.live_thread)
+      pids.push_back(pid);
+  }
+  return pids;
+}
+
+void Armer::Warn(std::string warning) {
+  const std::lock_guard lock(warnings_mutex_);
+  if (ever_warned_.insert(warning).second) warnings_.push_back(std::move(warning));
+}
+
+std::vector<std::string> Armer::TakeWarnings() {
+  const std::lock_guard lock(warnings_mutex_);
+  return std::exchange(warnings_, {});
+}
+
+std::vector<Complaint> Armer::Complaints() const {
+  const std::lock_guard lock(mutex_);
+  return ComplainOfUnused(options_, matched_, modules_);
+}
+
+bool Armer::HasPlanned() const {
+  const std::lock_guard lock(mutex_);
+  return !batches_.empty();
+}
+
+absl::Status Armer::WhyNothingIsArmed() const {
+  const std::lock_guard lock(mutex_);
+  return armed_any_ ? absl::OkStatus() : why_nothing_;
 }
 
 }  // namespace tracer

@@ -1,22 +1,126 @@
-// Putting probes into a process that is being held.
 #pragma once
 
 #include <sys/types.h>
 
-#include "absl/status/status.h"
-#include "plan/probe_plan.h"
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
+#include "plan/planner.h"
+#include "plan/unmatched.h"
 #include "probes/programs.h"
-#include "profile/profile.h"
-#include "target/launch.h"
+#include "record/catalog.h"
+#include "target/modules.h"
 
 namespace tracer {
 
-// Lets a process that has just started go on until its libraries are mapped, but no constructor
-// has run.
-absl::Status RunUntilLibrariesAreMapped(LaunchedProcess& process, Programs& programs);
+struct ArmingOptions {
+  PlanOptions plan;
+  std::optional<uint32_t> max_sites;
+  std::vector<std::string> debug_files;
+};
 
-// Arms the plan, and lists each of its functions in the profile as probed or as skipped.
-// Fails if not one function could be armed.
-absl::Status ArmPlan(const ProbePlan& plan, pid_t pid, Programs& programs, Profile& profile);
+// Looks for debug files only where `options` may select something.
+ModuleCache MakeModuleCache(const ArmingOptions& options);
+
+// The patterns that matched nothing, and the debug files that belong to nothing.
+std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const PatternSet& matched,
+                                        const ModuleCache& modules);
+
+// Keeps the probes of each process in step with its code. Thread-safe.
+class Armer {
+ public:
+  enum class Moment {
+    kAtExec,  // It is held before its loader runs, and will be again after.
+    kInTime,
+    kLate,
+  };
+  enum class Role {
+    kFound,
+    kNamed,     // The user asked for it, so its program is no mere helper.
+    kAttached,  // Likewise, and it is traced even if it is a shell.
+  };
+
+  // All arguments must outlive it.
+  Armer(const ArmingOptions& options, const ProgramOptions& program_options, Programs& programs,
+        Catalog& catalog);
+
+  // Puts a process in scope, without probes so far.
+  absl::Status Add(pid_t pid, Role role);
+
+  // Arms the code that a process in scope has gained. NotFound if it has exited.
+  absl::Status Update(pid_t pid, Moment moment);
+  // For when nobody waits for the result: a failure becomes a warning.
+  void UpdateOrWarn(pid_t pid, Moment moment);
+  bool WaitsForLoader(pid_t pid) const;
+
+  // In every process that maps them, now or later.
+  absl::Status ArmEverywhere(const std::vector<std::string>& paths, bool force);
+
+  // Removes the links of the processes that have left the scope.
+  void DropDeparted();
+  // Perf events go with the thread they were made for, so these need an update.
+  std::vector<pid_t> ProcessesThatLostTheirThread() const;
+
+  std::vector<std::string> TakeWarnings();
+  std::vector<Complaint> Complaints() const;
+  // False while only shells and wrappers have run.
+  bool HasPlanned() const;
+  // OK once a function has been armed.
+  absl::Status WhyNothingIsArmed() const;
+  // Whether functions that are not marked as such were armed late in some process.
+  bool WasLateUnmarked() const { return late_unmarked_; }
+
+ private:
+  // The plan for some new modules, ready for any process that has the same.
+  struct Batch {
+    std::vector<SiteList> lists;  // Stack moves, then functions.
+    std::vector<SelectedFunction> functions;
+    size_t sites = 0;
+    bool used = false;
+  };
+  struct ArmedProcess {
+    traced_process seen{};
+    pid_t live_thread = 0;
+    ProcessCode code;
+    bool has_loader_gate = false;
+    size_t sites = 0;
+    std::vector<LinkGroupId> links;
+  };
+
+  absl::Status Scan(ArmedProcess& process, LinkTarget& target, std::vector<MappedModule>& mapped);
+  void ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late);
+  Batch MakeBatch(const ProcessCode& code, const PlanLimits& limits, bool late);
+  void AttachBatch(Batch& batch, const LinkTarget& target, std::vector<LinkGroupId>& links);
+  void Warn(std::string warning);
+
+  const ArmingOptions& options_;
+  const ProgramOptions& program_options_;
+  Programs& programs_;
+  Catalog& catalog_;
+
+  mutable std::mutex mutex_;
+  ModuleCache modules_;
+  absl::flat_hash_map<pid_t, Role> roles_;
+  absl::flat_hash_map<pid_t, ArmedProcess> processes_;
+  absl::flat_hash_set<const Module*> named_programs_;
+  absl::flat_hash_map<const Module*, SiteList> gates_;
+  std::map<std::tuple<ProcessCode, bool, size_t>, Batch> batches_;  // With seccomp and site limit.
+  PatternSet matched_;
+  absl::Status why_nothing_;
+  bool armed_any_ = false;
+  std::atomic<bool> late_unmarked_ = false;
+
+  std::mutex warnings_mutex_;  // So that taking them never waits for arming.
+  std::vector<std::string> warnings_;
+  absl::flat_hash_set<std::string> ever_warned_;
+};
 
 }  // namespace tracer

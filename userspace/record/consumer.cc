@@ -1,6 +1,7 @@
 #include "record/consumer.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace tracer {
@@ -17,6 +18,18 @@ Value ReadLive(const Value& value) {
   return __atomic_load_n(&value, __ATOMIC_ACQUIRE);
 }
 
+uint64_t KeyOf(uint32_t pid, uint32_t tid) { return uint64_t{pid} << 32 | tid; }
+
+// What the kernel counts for a context, in the reverse of the order in which it does.
+constexpr std::array<std::pair<__u64 call_context::*, uint64_t ContextTally::*>, 6> kCounters = {{
+    {&call_context::unrecorded_calls, &ContextTally::unrecorded_calls},
+    {&call_context::unrecorded_end_unseen_calls, &ContextTally::end_unseen_calls},
+    {&call_context::unrecorded_exclusive_ns, &ContextTally::exclusive_ns},
+    {&call_context::unrecorded_inclusive_ns, &ContextTally::inclusive_ns},
+    {&call_context::frameless_calls, &ContextTally::frameless_calls},
+    {&call_context::calls, &ContextTally::calls},
+}};
+
 }  // namespace
 
 void Consumer::AddRecord(const void* record) {
@@ -25,8 +38,14 @@ void Consumer::AddRecord(const void* record) {
     return;
   }
   const auto& thread = *static_cast<const thread_record*>(record);
+  // The id may be that of an earlier thread, or of this one before an exec.
+  if (thread.kind == RECORD_THREAD_BEGAN) threads_.erase(KeyOf(thread.pid, thread.tid));
   const ThreadId id = ThreadFor(thread.pid, thread.tid);
-  profile_.threads[id].name.assign(thread.name, strnlen(thread.name, sizeof(thread.name)));
+  Thread& known = profile_.threads[id];
+  known.name.assign(thread.name, strnlen(thread.name, sizeof(thread.name)));
+  if (known.command.empty()) {
+    known.command.assign(thread.command, strnlen(thread.command, sizeof(thread.command)));
+  }
 }
 
 void Consumer::AddCall(const call_record& record) {
@@ -68,6 +87,7 @@ Consumer::KnownContext& Consumer::ContextFor(uint32_t kernel_id) {
 // Ids are given on first use, because the kernel's table has holes where threads raced.
 void Consumer::DefineContext(uint32_t kernel_id) {
   if (kernel_id >= contexts_.size()) contexts_.resize(kernel_id + 1);
+  catalog_.CopyNewInto(profile_);
   std::vector<uint32_t> undefined;
   for (uint32_t id = kernel_id; id >= FIRST_CONTEXT && contexts_[id].id == kRootContext;
        id = kernel_contexts_[id].parent) {
@@ -90,8 +110,7 @@ void Consumer::DefineContext(uint32_t kernel_id) {
 }
 
 ThreadId Consumer::ThreadFor(uint32_t pid, uint32_t tid) {
-  const auto [entry, is_new] =
-      threads_.try_emplace(uint64_t{pid} << 32 | tid, profile_.threads.size());
+  const auto [entry, is_new] = threads_.try_emplace(KeyOf(pid, tid), profile_.threads.size());
   if (is_new) profile_.threads.push_back({pid, tid});
   return entry->second;
 }
@@ -99,18 +118,19 @@ ThreadId Consumer::ThreadFor(uint32_t pid, uint32_t tid) {
 void Consumer::Update(const trace_control& control) {
   const size_t end =
       std::min<size_t>(FIRST_CONTEXT + ReadLive(control.contexts_used), kernel_contexts_.size());
+  counted_.resize(end);
   for (uint32_t kernel_id = FIRST_CONTEXT; kernel_id < end; ++kernel_id) {
-    // In this order, since the kernel counts a call before it marks it frameless.
-    const uint64_t frameless_calls = ReadLive(kernel_contexts_[kernel_id].frameless_calls);
-    const uint64_t calls = ReadLive(kernel_contexts_[kernel_id].calls);
-    if (calls == 0) continue;
+    const call_context& live = kernel_contexts_[kernel_id];
+    if (ReadLive(live.calls) == 0) continue;
     KnownContext& known = ContextFor(kernel_id);
     TakeLatest(known);
-    if (calls == known.calls && frameless_calls == known.frameless_calls) continue;
-    ContextTally& tally = recent_.contexts[known.id];
-    tally.calls = calls - std::exchange(known.calls, calls);
-    tally.frameless_calls = frameless_calls - std::exchange(known.frameless_calls, frameless_calls);
+    for (const auto& [counter, sum] : kCounters) {
+      const uint64_t now = ReadLive(live.*counter);
+      const uint64_t gained = now - std::exchange(counted_[kernel_id].*sum, now);
+      if (gained > 0) recent_.contexts[known.id].*sum += gained;
+    }
   }
+  catalog_.CopyNewInto(profile_);
   SortDurations();
   for (FunctionId id = 0; id < durations_.size(); ++id) {
     if (!durations_[id].empty()) recent_.durations[id] = std::exchange(durations_[id], {});

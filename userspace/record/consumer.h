@@ -7,6 +7,7 @@
 #include "absl/types/span.h"
 #include "bpf/shared.h"
 #include "profile/profile.h"
+#include "record/catalog.h"
 #include "tracefile/writer.h"
 
 namespace tracer {
@@ -20,10 +21,14 @@ class Consumer {
     bool keeps_calls = true;
   };
 
-  // `contexts` is the kernel's live table. All three must outlive the consumer.
-  Consumer(const Options& options, absl::Span<const call_context> contexts, Profile& profile,
-           TraceWriter& writer)
-      : options_(options), kernel_contexts_(contexts), profile_(profile), writer_(writer) {}
+  // `contexts` is the kernel's live table. It and the rest must outlive the consumer.
+  Consumer(const Options& options, absl::Span<const call_context> contexts, const Catalog& catalog,
+           Profile& profile, TraceWriter& writer)
+      : options_(options),
+        kernel_contexts_(contexts),
+        catalog_(catalog),
+        profile_(profile),
+        writer_(writer) {}
 
   // A call_record or a thread_record.
   void AddRecord(const void* record);
@@ -38,8 +43,6 @@ class Consumer {
     // The latest calls, all of one thread. Adding them up here spares most calls the hash maps.
     ThreadId thread = 0;
     ContextTally latest;
-    uint64_t calls = 0;
-    uint64_t frameless_calls = 0;
   };
 
   void AddCall(const call_record& record);
@@ -51,11 +54,13 @@ class Consumer {
 
   const Options options_;
   const absl::Span<const call_context> kernel_contexts_;
+  const Catalog& catalog_;
   Profile& profile_;
   TraceWriter& writer_;
   Measurements recent_;
-  std::vector<KnownContext> contexts_;                     // By the kernel's id.
-  std::vector<Histogram> durations_;                       // By function, since the last update.
+  std::vector<KnownContext> contexts_;  // By the kernel's id.
+  std::vector<ContextTally> counted_;   // Likewise: its counters at the last update.
+  std::vector<Histogram> durations_;    // By function, since the last update.
   std::vector<std::pair<FunctionId, uint64_t>> unsorted_;  // Not in those yet.
   absl::flat_hash_map<uint64_t, ThreadId> threads_;
 };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -10,9 +9,9 @@
 namespace tracer {
 
 // Records for the frames that were left when the recording ended, innermost first. Their times are
-// lower bounds. They run to `stop_ns` if the target lives on. Otherwise these are suspended
+// lower bounds. They run to `stop_ns` if their process lives on. Otherwise these are suspended
 // coroutines and the like, which end where they were last seen.
 std::vector<call_record> CloseOpenFrames(std::vector<std::pair<frame_key, open_frame>> frames,
-                                         std::optional<uint64_t> stop_ns);
+                                         uint64_t stop_ns);
 
 }  // namespace tracer

@@ -1,20 +1,22 @@
 #include "record/recording.h"
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
 #include <array>
-#include <chrono>
+#include <filesystem>
 
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "base/clock.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "probes/features.h"
-#include "record/arming.h"
 #include "record/open_calls.h"
-#include "target/modules.h"
 #include "target/output_file.h"
+#include "target/proc.h"
 
 namespace tracer {
 namespace {
@@ -24,157 +26,297 @@ constexpr uint64_t kDrainEveryNs = 100 * kMillisecond;
 constexpr uint64_t kUpdateEveryNs = 1000 * kMillisecond;
 // After a signal: a command that ends within this time is recorded to its end.
 constexpr uint64_t kGraceNs = 1000 * kMillisecond;
+// Whoever signals both us and the command is taken to do so within this time.
+constexpr uint64_t kSignalSpreadNs = 20 * kMillisecond;
 
-// The clock of bpf_ktime_get_ns.
-uint64_t NowNs() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
-RunInfo DescribeRun(const RecordOptions& options, pid_t pid) {
+RunInfo DescribeRun(const RecordOptions& options, const Scope& scope) {
   utsname system{};
   uname(&system);
-  return {.command = options.command,
-          .pids = {static_cast<uint32_t>(pid)},
-          .host = system.nodename,
-          .kernel = system.release,
-          .tracer_version = TRACER_VERSION,
-          .options = options.as_given};
+  RunInfo run{.command = scope.pids.empty() ? options.scope.command : CommandOf(scope.pids[0]),
+              .scope = scope.description,
+              .pids = {scope.pids.begin(), scope.pids.end()},
+              .host = system.nodename,
+              .kernel = system.release,
+              .tracer_version = TRACER_VERSION,
+              .options = options.as_given};
+  if (const uint32_t depth = options.programs.max_depth; depth > 0) {
+    run.notes.push_back(absl::StrCat("Calls deeper than --depth ", depth, " are not counted."));
+  }
+  return run;
 }
 
-void NoteWhatWasNotFollowed(const trace_control& control, std::vector<std::string>& notes) {
-  if (const uint64_t forks = control.gaps[GAP_FORKS]; forks > 0) {
-    notes.push_back(absl::StrCat("Not traced: ", Counted(forks, "child process"), "."));
-  }
-  if (control.gaps[GAP_EXECS] > 0) {
-    notes.emplace_back("The process went on to run another program, which was not traced.");
-  } else if (control.gaps[GAP_LOADER_EVENTS] > 0) {
-    notes.emplace_back("Libraries that were loaded after the start were not traced.");
-  }
+// The descriptors of modules and links must not run out. A command must have forked by now.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+bool IsSamePath(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  const auto plain = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  return plain(a) == plain(b);
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions options) {
+Recording::Recording(RecordOptions options, Messages messages, Scope scope, SignalWatch signals)
+    : options_(std::move(options)),
+      messages_(std::move(messages)),
+      scope_(std::move(scope)),
+      signals_(std::move(signals)) {}
+
+absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions options,
+                                                            Messages messages) {
+  ASSIGN_OR_RETURN(Scope scope, ResolveScope(options.scope, options.arming.plan.selection.modules));
   ASSIGN_OR_RETURN(SignalWatch signals, SignalWatch::Start());
-  std::unique_ptr<Recording> recording(new Recording(std::move(options), std::move(signals)));
-  RETURN_IF_ERROR(recording->Launch());
-  RETURN_IF_ERROR(recording->Arm());
-  if (const std::optional<StopRequest> request = recording->signals_.NextRequest()) {
-    return WithExitCode(absl::CancelledError("interrupted before the command began"),
-                        128 + request->signal);
-  }
-  RETURN_IF_ERROR(recording->CreateFiles());
+  std::unique_ptr<Recording> recording(
+      new Recording(std::move(options), std::move(messages), std::move(scope), std::move(signals)));
+  RETURN_IF_ERROR(recording->Prepare());
+  RETURN_IF_ERROR(recording->options_.programs.holds ? recording->Launch() : recording->Attach());
+  RETURN_IF_ERROR(recording->CheckStart());
+  RETURN_IF_ERROR(recording->Begin());
   return recording;
 }
 
-absl::Status Recording::Launch() {
+absl::Status Recording::Prepare() {
+  ProgramOptions& programs = options_.programs;
   ASSIGN_OR_RETURN(const LinkKind best, BestLinkKind());
-  options_.programs.links = std::min(options_.programs.links, best);
-  options_.programs.uretprobes_may_nest_deeply = options_.plan.returns == Returns::kUretprobes;
+  programs.links = std::min(programs.links, best);
+  programs.uretprobes_may_nest_deeply = options_.arming.plan.returns == Returns::kUretprobes;
+  programs.system_wide = options_.scope.system_wide;
+  programs.holds = !options_.scope.command.empty();
+  if (programs.system_wide) options_.arming.plan.selection.modules = scope_.files;
+
   RETURN_IF_ERROR(CheckOutput(options_.output, user_));
-  if (!options_.ready_file.empty()) RETURN_IF_ERROR(CheckOutput(options_.ready_file, user_));
-  ASSIGN_OR_RETURN(programs_, Programs::Load(options_.programs));
-  ASSIGN_OR_RETURN(
-      process_,
-      LaunchedProcess::Start(options_.command, options_.as_root ? std::nullopt : user_, signals_));
-  programs_->control().target_pid = process_->pid();
-  profile_.run = DescribeRun(options_, process_->pid());
-  return RunUntilLibrariesAreMapped(*process_, *programs_);
+  if (!options_.ready_file.empty()) {
+    RETURN_IF_ERROR(CheckOutput(options_.ready_file, user_));
+    if (IsSamePath(options_.ready_file, options_.output)) {
+      return absl::InvalidArgumentError("--ready-file would replace the trace; give another path");
+    }
+  }
+  ASSIGN_OR_RETURN(programs_, Programs::Load(programs));
+  armer_.emplace(options_.arming, programs, *programs_, catalog_);
+  profile_.run = DescribeRun(options_, scope_);
+  return absl::OkStatus();
 }
 
-absl::Status Recording::Arm() {
-  ASSIGN_OR_RETURN(const ModuleSet modules, ModulesOfProcess(process_->pid()));
-  PlanLimits limits = LimitsFor(options_.programs.links, options_.max_sites);
-  limits.has_seccomp_filter = HasSeccompFilter(process_->pid());
-  const ProbePlan plan = PlanProbes(modules.Pointers(), options_.plan, limits);
-
-  const Selection& selection = options_.plan.selection;
-  const bool by_default = selection.functions.empty() && selection.modules.empty();
-  if (const auto interpreter = process_->ScriptInterpreter(options_.command);
-      interpreter && (by_default || plan.functions.empty())) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        options_.command[0], " is a script, which has no machine code; trace the program that it ",
-        "runs, or select functions of ", *interpreter, " with -f"));
-  }
-  warnings_ = modules.warnings;
-  warnings_.insert(warnings_.end(), plan.warnings.begin(), plan.warnings.end());
-  for (const UnmatchedPattern& pattern : plan.unmatched) {
-    warnings_.push_back(pattern.Describe());
-    if (options_.strict) return absl::NotFoundError(warnings_.back());
-    if (pattern.IsError()) unmatched_.Update(absl::NotFoundError(warnings_.back()));
-  }
-  if (!plan.functions.empty()) return ArmPlan(plan, process_->pid(), *programs_, profile_);
-  if (plan.skipped.empty() && !unmatched_.ok()) return absl::OkStatus();
-  return ExplainEmptyPlan(plan, *modules.modules[0]);
+absl::Status Recording::Launch() {
+  ASSIGN_OR_RETURN(process_,
+                   LaunchedProcess::Start(options_.scope.command,
+                                          options_.as_root ? std::nullopt : user_, signals_));
+  RaiseDescriptorLimit();
+  const pid_t pid = process_->pid();
+  profile_.run.pids.push_back(pid);
+  trace_control& control = programs_->control();
+  control.command_pid = pid;
+  RETURN_IF_ERROR(armer_->Add(pid, Armer::Role::kNamed));
+  RETURN_IF_ERROR(armer_->Update(pid, Armer::Moment::kAtExec));
+  if (!armer_->WaitsForLoader(pid)) return absl::OkStatus();
+  // We are its tracer still, so a signal is the simplest way to hold it again.
+  control.start_signal = LaunchedProcess::kHoldSignal;
+  RETURN_IF_ERROR(process_->RunUntilSignalled());
+  control.start_signal = 0;
+  return armer_->Update(pid, Armer::Moment::kInTime);
 }
 
-absl::Status Recording::CreateFiles() {
+absl::Status Recording::Attach() {
+  RaiseDescriptorLimit();
+  if (options_.scope.system_wide) return armer_->ArmEverywhere(scope_.files, options_.scope.force);
+  const bool by_pid = scope_.cgroup.empty();
+  for (const pid_t pid : scope_.pids) {
+    RETURN_IF_ERROR(armer_->Add(pid, by_pid ? Armer::Role::kAttached : Armer::Role::kNamed));
+    if (by_pid) {
+      RETURN_IF_ERROR(armer_->Update(pid, Armer::Moment::kInTime));
+    } else {
+      armer_->UpdateOrWarn(pid, Armer::Moment::kInTime);
+    }
+  }
+  if (!by_pid) return absl::OkStatus();
+  // Says that it has exited, if that is why there is none.
+  if (!programs_->HasProcesses()) return armer_->Update(scope_.pids[0], Armer::Moment::kInTime);
+  std::vector<pid_t> left_out = ChildrenOf(scope_.pids[0]);
+  std::erase_if(left_out, [this](pid_t pid) { return programs_->FindProcess(pid).has_value(); });
+  if (!left_out.empty()) {
+    messages_.progress(
+        absl::StrCat("children that are running already are not traced; to trace them, add -p ",
+                     absl::StrJoin(left_out, ",")));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Recording::CheckStart() {
+  if (armer_->HasPlanned()) {
+    bool may_match_later = !scope_.cgroup.empty();
+    for (Complaint& complaint : armer_->Complaints()) {
+      if (options_.strict || (complaint.is_error && options_.scope.system_wide)) {
+        return absl::NotFoundError(complaint.message);
+      }
+      may_match_later |= complaint.is_error;
+      complained_of_.push_back(std::move(complaint.message));
+    }
+    if (!may_match_later) RETURN_IF_ERROR(armer_->WhyNothingIsArmed());
+  }
+  if (const std::optional<StopRequest> request = signals_.NextRequest()) {
+    return WithExitCode(absl::CancelledError("interrupted before recording began"),
+                        128 + request->signal);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Recording::Begin() {
   profile_.run.started_unix_ns = absl::GetCurrentTimeNanos();
-  start_ns_ = NowNs();
-  // A mistyped pattern must not cost the user the trace that is there.
-  if (!profile_.functions.empty()) {
-    RETURN_IF_ERROR(CreateOutput(options_.output, user_, [this](UniqueFd file) {
-      const absl::Status& status = writer_.emplace(std::move(file), profile_).status();
-      if (status.ok()) return status;
-      return WithRemedy(WithContext(status, options_.output), "free some space, or use -o");
-    }));
-    consumer_.emplace(Consumer::Options{start_ns_, options_.min_duration_ns, options_.keeps_calls},
-                      programs_->contexts(), profile_, *writer_);
+  start_ns_ = MonotonicNs();
+  RETURN_IF_ERROR(CreateTraceOnceArmed());
+  programs_->Begin();
+  if (!options_.ready_file.empty()) {
+    RETURN_IF_ERROR(
+        CreateOutput(options_.ready_file, user_, [](UniqueFd) { return absl::OkStatus(); }));
   }
-  if (options_.ready_file.empty()) return absl::OkStatus();
-  return CreateOutput(options_.ready_file, user_, [](UniqueFd) { return absl::OkStatus(); });
+  gatekeeper_.emplace(*programs_, *armer_);
+  follower_.emplace(*programs_, *armer_, scope_.cgroup);
+  ShowWarnings();
+  for (const std::string& complaint : complained_of_) messages_.warning(complaint);
+  if (options_.programs.links == LinkKind::kPerfEvent) messages_.progress(kCostOfPerfEvents);
+  if (!process_) {
+    messages_.progress(absl::StrCat("tracing ", Counted(catalog_.function_count(), "function"),
+                                    " in ", scope_.description, "; Ctrl-C stops"));
+  }
+  return absl::OkStatus();
+}
+
+// A mistyped pattern must not cost the user the trace that is there.
+absl::Status Recording::CreateTraceOnceArmed() {
+  if (consumer_ || catalog_.function_count() == 0) return absl::OkStatus();
+  catalog_.CopyNewInto(profile_);
+  RETURN_IF_ERROR(CreateOutput(options_.output, user_, [this](UniqueFd file) {
+    const absl::Status& status = writer_.emplace(std::move(file), profile_).status();
+    if (status.ok()) return status;
+    return WithRemedy(WithContext(status, options_.output), "free some space, or use -o");
+  }));
+  consumer_.emplace(Consumer::Options{start_ns_, options_.min_duration_ns, options_.keeps_calls},
+                    programs_->contexts(), catalog_, profile_, *writer_);
+  return absl::OkStatus();
 }
 
 absl::Status Recording::Run() {
-  process_->Release();
-  if (!writer_) {
-    programs_->Stop();
-    WaitForCommand();
-    return unmatched_;
+  if (process_) process_->Release();
+  absl::Status status = RecordUntilEnd();
+  profile_.run.duration_ns = MonotonicNs() - start_ns_;
+  if (process_) profile_.run.exit_code = process_->PollExitCode();
+  programs_->Stop();
+  gatekeeper_.reset();
+  follower_->Stop();
+  programs_->DetachAll();
+  ShowWarnings();
+  if (status.ok()) status = CreateTraceOnceArmed();
+  RETURN_IF_ERROR(status);
+  if (consumer_) {
+    Finish();
+    RETURN_IF_ERROR(CheckFile());
   }
-  RecordUntilEnd();
-  Finish();
-  RETURN_IF_ERROR(CheckFile());
-  return unmatched_;
+  return CheckEnd();
 }
 
-void Recording::RecordUntilEnd() {
+absl::Status Recording::RecordUntilEnd() {
   uint64_t stop_at_ns = options_.duration_ns ? start_ns_ + *options_.duration_ns : UINT64_MAX;
   uint64_t update_at_ns = start_ns_ + kUpdateEveryNs;
-  std::array<pollfd, 2> events = {{{signals_.fd(), POLLIN}, {programs_->wakeup_fd(), POLLIN}}};
-  for (uint64_t now_ns = NowNs(); now_ns < stop_at_ns && command_is_running(); now_ns = NowNs()) {
+  std::array<pollfd, 4> events = {{{process_ ? process_->exit_fd() : -1, POLLIN},
+                                   {signals_.fd(), POLLIN},
+                                   {programs_->notices().wakeup_fd(), POLLIN},
+                                   {-1, POLLIN}}};
+  for (uint64_t now_ns = MonotonicNs(); now_ns < stop_at_ns && !ScopeHasEnded();
+       now_ns = MonotonicNs()) {
+    if (events[0].fd >= 0 && !command_is_running()) {
+      events[0].fd = -1;
+      if (programs_->HasProcesses()) {
+        messages_.progress(
+            "the command has ended, but its children run on; Ctrl-C stops tracing them");
+      }
+    }
     if (now_ns >= update_at_ns) {
       profile_.run.duration_ns = now_ns - start_ns_;
-      consumer_->Update(programs_->control());
+      if (consumer_) WriteUpdate();
       update_at_ns = now_ns + kUpdateEveryNs;
     }
+    if (consumer_) events[3].fd = programs_->records().wakeup_fd();
     const uint64_t wait_ns = std::min({kDrainEveryNs, stop_at_ns - now_ns, update_at_ns - now_ns});
     const timespec timeout{.tv_nsec = static_cast<int64_t>(wait_ns)};
     ppoll(events.data(), events.size(), &timeout, nullptr);
-    Drain();
-    if (PassOnSignals()) stop_at_ns = std::min(stop_at_ns, NowNs() + kGraceNs);
+    AnswerNotices();
+    ShowWarnings();
+    RETURN_IF_ERROR(CreateTraceOnceArmed());
+    if (consumer_) Drain();
+    const uint64_t grace_ns = command_is_running() ? kGraceNs : 0;
+    if (PassOnSignals()) stop_at_ns = std::min(stop_at_ns, MonotonicNs() + grace_ns);
   }
+  return absl::OkStatus();
+}
+
+bool Recording::ScopeHasEnded() {
+  if (options_.scope.system_wide || command_is_running()) return false;
+  // A cgroup that began empty is there to be filled, perhaps many times.
+  if (!scope_.cgroup.empty() && scope_.pids.empty()) return follower_->cgroup_is_gone();
+  return !programs_->HasProcesses();
+}
+
+void Recording::AnswerNotices() {
+  programs_->control().gates_unanswered = 0;
+  programs_->notices().Drain([this](const void* record) {
+    const auto& news = *static_cast<const notice*>(record);
+    news.kind == NOTICE_CHANGE ? follower_->Wake() : gatekeeper_->Answer(news);
+  });
+}
+
+void Recording::ShowWarnings() {
+  for (const std::string& warning : armer_->TakeWarnings()) messages_.warning(warning);
 }
 
 void Recording::Drain() {
-  programs_->Drain([this](const void* record) { consumer_->AddRecord(record); });
+  programs_->records().Drain([this](const void* record) { consumer_->AddRecord(record); });
+}
+
+void Recording::WriteUpdate() {
+  profile_.gaps = follower_->Gaps();
+  consumer_->Update(programs_->control());
 }
 
 void Recording::Finish() {
-  const uint64_t stop_ns = NowNs();
-  profile_.run.duration_ns = stop_ns - start_ns_;
-  profile_.run.exit_code = process_->PollExitCode();
-  programs_->Stop();
   Drain();
-  const auto runs_until = profile_.run.exit_code ? std::nullopt : std::optional(stop_ns);
-  for (const call_record& record : CloseOpenFrames(programs_->OpenFrames(), runs_until)) {
+  for (const call_record& record :
+       CloseOpenFrames(programs_->OpenFrames(), start_ns_ + profile_.run.duration_ns)) {
     consumer_->AddRecord(&record);
   }
-  NoteWhatWasNotFollowed(programs_->control(), profile_.run.notes);
-  consumer_->Update(programs_->control());
+  const trace_control& control = programs_->control();
+  if (const uint64_t forks = control.gaps[GAP_UNFOLLOWED_FORKS]; forks > 0) {
+    profile_.run.notes.push_back(
+        absl::StrCat("Not traced: ", Counted(forks, "child process"), "."));
+  }
+  if (control.gaps[GAP_FOREIGN_HITS] > 0) {
+    profile_.run.notes.emplace_back("Not traced: processes outside the tracer's PID namespace.");
+  }
+  WriteUpdate();
+  catalog_.AddSourceLines(profile_);
   // In a chunk of its own, so that it follows all else.
   profile_.run.complete = true;
   writer_->WriteUpdate({});
+}
+
+absl::Status Recording::CheckEnd() {
+  absl::Status status;
+  if (!armer_->HasPlanned()) return armer_->WhyNothingIsArmed();
+  for (const Complaint& complaint : armer_->Complaints()) {
+    if (status.ok() && (complaint.is_error || options_.strict)) {
+      status = absl::NotFoundError(complaint.message);
+    } else if (std::ranges::count(complained_of_, complaint.message) == 0) {
+      messages_.warning(complaint.message);
+    }
+  }
+  status.Update(armer_->WhyNothingIsArmed());
+  return status;
 }
 
 absl::Status Recording::CheckFile() {
@@ -191,19 +333,28 @@ bool Recording::PassOnSignals() {
   bool any = false;
   while (const std::optional<StopRequest> request = signals_.NextRequest()) {
     any = true;
-    // Untraced, the command would have been the one to get it.
-    if (!request->from_terminal && command_is_running()) kill(process_->pid(), request->signal);
+    if (request->from_terminal || !command_is_running()) continue;
+    // Untraced, the command would have been the one to get it, but only once.
+    const uint64_t since_ns = MonotonicNs() - kDrainEveryNs;
+    absl::SleepFor(absl::Nanoseconds(kSignalSpreadNs));
+    if (programs_->control().command_signalled_ns[request->signal] < since_ns) {
+      kill(process_->pid(), request->signal);
+    }
   }
   return any;
 }
 
 int Recording::WaitForCommand() {
-  while (true) {
-    PassOnSignals();
-    if (const std::optional<int> exit_code = process_->PollExitCode()) return *exit_code;
-    pollfd event{signals_.fd(), POLLIN};
-    poll(&event, 1, -1);
+  if (!process_) return 0;
+  if (command_is_running()) {
+    messages_.progress("recording has stopped; waiting for the command, which runs on untraced");
   }
+  std::array<pollfd, 2> events = {{{process_->exit_fd(), POLLIN}, {signals_.fd(), POLLIN}}};
+  while (command_is_running()) {
+    poll(events.data(), events.size(), -1);
+    PassOnSignals();
+  }
+  return *process_->PollExitCode();
 }
 
 }  // namespace tracer

@@ -1,16 +1,20 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "plan/planner.h"
 #include "probes/programs.h"
 #include "profile/profile.h"
+#include "record/arming.h"
 #include "record/consumer.h"
+#include "record/follower.h"
+#include "record/gatekeeper.h"
+#include "record/scope.h"
 #include "target/launch.h"
 #include "target/signals.h"
 #include "tracefile/writer.h"
@@ -18,10 +22,9 @@
 namespace tracer {
 
 struct RecordOptions {
-  std::vector<std::string> command;
-  PlanOptions plan;
+  ScopeOptions scope;
+  ArmingOptions arming;
   ProgramOptions programs;  // Its kind of link is the best that may be used.
-  std::optional<uint32_t> max_sites;
   uint64_t min_duration_ns = 0;
   bool keeps_calls = true;
   std::optional<uint64_t> duration_ns;
@@ -33,47 +36,63 @@ struct RecordOptions {
   std::vector<std::string> as_given;  // Stored in the trace.
 };
 
-// One run of one command.
+// What a recording has to tell the user as it goes.
+struct Messages {
+  std::function<void(absl::string_view)> warning;
+  std::function<void(absl::string_view)> progress;
+};
+
+// One recording, of a command or of what is running.
 class Recording {
  public:
-  // Returns with the command held and its probes armed. After a failure none of the command's code
+  // Returns with the probes armed, and a command held. After a failure none of the command's code
   // has run, and the output is as it was.
-  static absl::StatusOr<std::unique_ptr<Recording>> Start(RecordOptions options);
+  static absl::StatusOr<std::unique_ptr<Recording>> Start(RecordOptions options, Messages messages);
 
-  const std::vector<std::string>& warnings() const { return warnings_; }
-
-  // Lets the command run, and records until it ends, the time is up or a signal says so.
+  // Records until every traced process has ended, the time is up or a signal says so.
   // The profile is whole even if this fails.
   absl::Status Run();
 
   const Profile& profile() const { return profile_; }
-  bool wrote_output() const { return writer_.has_value(); }
-  bool command_is_running() { return !process_->PollExitCode(); }
+  bool wrote_output() const { return consumer_.has_value(); }
 
-  // Returns the command's exit status, passing signals on to it meanwhile.
+  // Returns the command's exit status, passing signals on to it meanwhile; 0 if there is none.
   int WaitForCommand();
 
  private:
-  Recording(RecordOptions options, SignalWatch signals)
-      : options_(std::move(options)), signals_(std::move(signals)) {}
+  Recording(RecordOptions options, Messages messages, Scope scope, SignalWatch signals);
 
+  absl::Status Prepare();
   absl::Status Launch();
-  absl::Status Arm();
-  absl::Status CreateFiles();
-  void RecordUntilEnd();
+  absl::Status Attach();
+  absl::Status CheckStart();
+  absl::Status Begin();
+  absl::Status CreateTraceOnceArmed();
+  absl::Status RecordUntilEnd();
+  bool ScopeHasEnded();
+  void AnswerNotices();
+  void ShowWarnings();
   void Drain();
+  void WriteUpdate();
   void Finish();
+  absl::Status CheckEnd();
   absl::Status CheckFile();
+  bool command_is_running() { return process_ && !process_->PollExitCode(); }
   // Returns whether there was any.
   bool PassOnSignals();
 
   RecordOptions options_;
+  Messages messages_;
+  Scope scope_;
   SignalWatch signals_;
   std::optional<User> user_ = SudoUser();
-  std::unique_ptr<Programs> programs_;
   std::unique_ptr<LaunchedProcess> process_;
-  std::vector<std::string> warnings_;
-  absl::Status unmatched_;
+  std::unique_ptr<Programs> programs_;
+  Catalog catalog_;
+  std::optional<Armer> armer_;
+  std::optional<Gatekeeper> gatekeeper_;
+  std::optional<Follower> follower_;
+  std::vector<std::string> complained_of_;
   uint64_t start_ns_ = 0;
   Profile profile_;
   std::optional<TraceWriter> writer_;

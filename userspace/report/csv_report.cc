@@ -21,14 +21,16 @@ std::string Number(const std::optional<uint64_t>& value) {
 
 constexpr absl::string_view kFunctionTitles =
     "name,module,offset,calls,timed_calls,inclusive_ns,exclusive_ns,inclusive_quality,"
-    "exclusive_quality";
+    "exclusive_quality,calls_quality,source_file,source_line";
 
 std::string FunctionFields(const Profile& profile, FunctionId id, const Figures& figures) {
   const FunctionInfo& function = profile.functions[id];
   return absl::StrCat(Text(function.name), ",", Text(profile.modules[function.module].path), ",",
                       function.file_offset, ",", figures.calls, ",", figures.timed_calls, ",",
                       Number(figures.inclusive.ns), ",", Number(figures.exclusive.ns), ",",
-                      NameOf(figures.inclusive.quality), ",", NameOf(figures.exclusive.quality));
+                      NameOf(figures.inclusive.quality), ",", NameOf(figures.exclusive.quality),
+                      ",", NameOf(figures.calls_quality), ",", Text(function.source_file), ",",
+                      function.source_line == 0 ? "" : Number(function.source_line));
 }
 
 std::string Flat(const ReportRows& report) {
@@ -59,11 +61,11 @@ std::string Tree(const ReportRows& report) {
 }
 
 std::string Threads(const ReportRows& report) {
-  std::string csv = absl::StrCat("pid,tid,thread,", kFunctionTitles, "\n");
+  std::string csv = absl::StrCat("pid,tid,thread,command,", kFunctionTitles, "\n");
   for (const ThreadListing& listing : report.Threads()) {
-    const Thread& thread = report.profile().threads[listing.thread];
     for (const auto& [function, figures] : listing.functions.rows) {
-      absl::StrAppend(&csv, thread.pid, ",", thread.tid, ",", Text(thread.name), ",",
+      absl::StrAppend(&csv, Number(listing.pid), ",", Number(listing.tid), ",",
+                      listing.tid ? Text(listing.name) : "", ",", Text(listing.command), ",",
                       FunctionFields(report.profile(), function, figures), "\n");
     }
   }
@@ -74,7 +76,7 @@ std::string Threads(const ReportRows& report) {
 
 std::string CsvReport(const ReportRows& report) {
   if (report.options().view == View::kTree) return Tree(report);
-  if (report.options().view == View::kThreads) return Threads(report);
+  if (report.options().splits_by_thread()) return Threads(report);
   return Flat(report);
 }
 

@@ -26,8 +26,8 @@ std::string CallDumper::Format(const Profile& profile, absl::Span<const Call> ca
   std::string lines;
   for (const Call& call : calls) {
     const std::string& start = LineStart(profile, profile.contexts[call.context].function);
-    if (start.empty()) continue;
     const Thread& thread = profile.threads[call.thread];
+    if (start.empty() || !filter_.Matches(thread)) continue;
     absl::StrAppend(&lines, start, R"(,"pid":)", thread.pid, R"(,"tid":)", thread.tid,
                     R"(,"depth":)", call.depth, R"(,"start_ns":)", call.start_ns,
                     R"(,"duration_ns":)", call.inclusive_ns, R"(,"exclusive_ns":)",

@@ -6,6 +6,7 @@
 
 #include "absl/types/span.h"
 #include "profile/profile.h"
+#include "profile/thread_filter.h"
 
 namespace tracer {
 
@@ -13,7 +14,8 @@ namespace tracer {
 class CallDumper {
  public:
   // With no patterns, every function is wanted.
-  explicit CallDumper(std::vector<std::string> patterns) : patterns_(std::move(patterns)) {}
+  CallDumper(std::vector<std::string> patterns, ThreadFilter filter)
+      : patterns_(std::move(patterns)), filter_(std::move(filter)) {}
 
   std::string Format(const Profile& profile, absl::Span<const Call> calls);
 
@@ -21,6 +23,7 @@ class CallDumper {
   const std::string& LineStart(const Profile& profile, FunctionId id);
 
   std::vector<std::string> patterns_;
+  ThreadFilter filter_;
   std::vector<std::optional<std::string>> line_starts_;  // Empty for an unwanted function.
 };
 

@@ -15,7 +15,8 @@ Json RunOf(const Profile& profile) {
       {"duration_ns", run.duration_ns},
       {"exit_code", OrNull(run.exit_code)},
       {"complete", run.complete},
-      {"pids", run.pids},
+      {"pids", PidsOf(profile)},
+      {"scope", run.scope.empty() ? Json() : Json(run.scope)},
       {"host", run.host},
       {"kernel", run.kernel},
       {"tracer_version", run.tracer_version},
@@ -23,12 +24,12 @@ Json RunOf(const Profile& profile) {
       {"traced_functions", profile.functions.size()}};
 }
 
-void AddFigures(const Figures& figures, Quality calls_quality, Json& out) {
+void AddFigures(const Figures& figures, Json& out) {
   // A function that was never called took no time, and that was measured.
   const auto time = [&figures](const Time& value) {
     return figures.calls == 0 ? Json(0) : OrNull(value.ns);
   };
-  out["quality"] = {{"calls", std::string(NameOf(calls_quality))},
+  out["quality"] = {{"calls", std::string(NameOf(figures.calls_quality))},
                     {"inclusive", std::string(NameOf(figures.inclusive.quality))},
                     {"exclusive", std::string(NameOf(figures.exclusive.quality))}};
   out["calls"] = figures.calls;
@@ -50,9 +51,11 @@ Json FunctionOf(const ReportRows& report, FunctionId id) {
               {"module", module.path},
               {"build_id", module.build_id.empty() ? Json() : Json(module.build_id)},
               {"offset", function.file_offset},
+              {"source_file", function.source_file.empty() ? Json() : Json(function.source_file)},
+              {"source_line", function.source_line == 0 ? Json() : Json(function.source_line)},
               {"state", StateOf(function)},
               {"every", function.every}};
-  AddFigures(figures, report.figures().calls_quality, out);
+  AddFigures(figures, out);
   out["cpu_self_ns"] = nullptr;
   const std::optional<Latencies>& latencies = report.LatenciesOf(id);
   for (const auto& [name, member] : kLatencyFields) {
@@ -74,29 +77,25 @@ Json TreeOf(const ReportRows& report) {
                 {"name", report.profile().functions[row.function].name},
                 {"depth", row.beyond_cap ? Json() : Json(row.level + 1)},
                 {"recursive_calls", row.figures.recursive_calls}};
-    AddFigures(row.figures, report.figures().calls_quality, out);
+    AddFigures(row.figures, out);
     rows.push_back(std::move(out));
   }
   return rows;
 }
 
 Json ThreadsOf(const ReportRows& report) {
-  const auto calls_quality = [&report](const Figures& figures) {
-    return figures.calls == figures.timed_calls ? report.figures().calls_quality
-                                                : Quality::kEstimate;
-  };
   Json threads = Json::array();
   for (const ThreadListing& listing : report.Threads()) {
     Json functions = Json::array();
     for (const auto& [function, figures] : listing.functions.rows) {
       Json out = {{"function_id", function}, {"name", report.profile().functions[function].name}};
-      AddFigures(figures, calls_quality(figures), out);
+      AddFigures(figures, out);
       functions.push_back(std::move(out));
     }
-    const Thread& thread = report.profile().threads[listing.thread];
-    threads.push_back({{"pid", thread.pid},
-                       {"tid", thread.tid},
-                       {"name", thread.name},
+    threads.push_back({{"pid", OrNull(listing.pid)},
+                       {"tid", OrNull(listing.tid)},
+                       {"name", listing.name},
+                       {"command", listing.command},
                        {"calls", listing.total.calls},
                        {"exclusive_ns", OrNull(listing.total.exclusive.ns)},
                        {"functions", std::move(functions)}});
@@ -133,12 +132,19 @@ std::string JsonReport(const ReportRows& report) {
   out["edges"] = std::move(edges);
   if (report.options().view == View::kTree) out["tree"] = TreeOf(report);
   if (report.options().view == View::kThreads) out["threads"] = ThreadsOf(report);
+  if (report.options().view == View::kProcesses) out["processes"] = ThreadsOf(report);
+  if (report.options().view == View::kCommands) out["commands"] = ThreadsOf(report);
   out["skipped"] = std::move(skipped);
   out["lost"] = {{"total", profile.losses.total()},
                  {"ring_full", profile.losses.ring_full},
                  {"frames_full", profile.losses.frames_full},
                  {"uretprobe_depth", profile.losses.uretprobe_depth},
                  {"uncounted", profile.losses.uncounted}};
+  out["gaps"] = {{"total", profile.gaps.total()},
+                 {"processes", profile.gaps.processes},
+                 {"execs", profile.gaps.execs},
+                 {"library_changes", profile.gaps.library_changes},
+                 {"longest_ns", profile.gaps.longest_ns}};
   out["calls_beyond_context_cap"] = profile.losses.contexts_full;
   out["notes"] = NotesOnGaps(profile);
   return JsonDocument(out);

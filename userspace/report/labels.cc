@@ -40,6 +40,10 @@ std::vector<std::string> FormsOf(const Profile& profile, const FunctionInfo& fun
 
 }  // namespace
 
+std::string ShortSource(absl::string_view file, uint32_t line) {
+  return line == 0 ? "" : absl::StrCat(FileName(file), ":", line);
+}
+
 std::vector<std::string> ShortLabels(const Profile& profile, const ProfileFigures& figures) {
   std::vector<std::vector<std::string>> forms(profile.functions.size());
   absl::flat_hash_map<std::pair<size_t, std::string>, int> uses;

@@ -12,4 +12,7 @@ namespace tracer {
 // from the others.
 std::vector<std::string> ShortLabels(const Profile& profile, const ProfileFigures& figures);
 
+// "file.c:12", without folders; empty if the line is not known.
+std::string ShortSource(absl::string_view file, uint32_t line);
+
 }  // namespace tracer

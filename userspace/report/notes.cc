@@ -12,15 +12,14 @@ namespace tracer {
 namespace {
 
 constexpr size_t kMostReasons = 3;
-constexpr size_t kMostNames = 3;
 
 void NoteLosses(const Losses& losses, std::vector<std::string>& notes) {
   const auto note = [&notes](uint64_t count, absl::string_view what) {
     if (count > 0) notes.push_back(absl::StrCat(Counted(count, "call"), " ", what));
   };
   note(losses.ring_full,
-       "lost their times because the ring buffer overflowed. Counts are still exact; raise "
-       "--buffer-size or use --every.");
+       "left no record because the ring buffer overflowed. Counts and totals are whole, but not "
+       "percentiles or 'dump'; raise --buffer-size or use --every.");
   note(losses.frames_full, "lost their times because too many were in progress; use --depth.");
   note(losses.uretprobe_depth,
        "lost their times because the kernel nests only 64 uretprobes; use --returns auto.");
@@ -39,13 +38,10 @@ void NoteSkipped(const Profile& profile, std::vector<std::string>& notes) {
   for (const auto& [reason, functions] : by_reason) {
     if (++reasons > kMostReasons) break;
     std::vector<std::string> names;
-    for (const SkippedFunction* function : absl::MakeSpan(functions).subspan(0, kMostNames)) {
+    for (const SkippedFunction* function : functions) {
       names.push_back(ReplaceTemplateArguments(WithoutParameters(function->name), "<…>"));
     }
-    if (functions.size() > names.size()) {
-      names.push_back(absl::StrCat("and ", FormatCount(functions.size() - names.size()), " more"));
-    }
-    notes.push_back(absl::StrCat("Skipped ", absl::StrJoin(names, ", "), ": ", reason, "."));
+    notes.push_back(absl::StrCat("Skipped ", FirstFew(std::move(names)), ": ", reason, "."));
     left -= functions.size();
   }
   if (left > 0) {
@@ -56,12 +52,25 @@ void NoteSkipped(const Profile& profile, std::vector<std::string>& notes) {
 
 }  // namespace
 
+std::string NoteOnArmingGaps(const ArmingGaps& gaps) {
+  std::vector<std::string> causes;
+  if (gaps.processes > 0) causes.push_back(Counted(gaps.processes, "process"));
+  if (gaps.execs > 0) causes.push_back(Counted(gaps.execs, "exec"));
+  if (gaps.library_changes > 0) causes.push_back(Counted(gaps.library_changes, "library change"));
+  return absl::StrCat("Probes were armed late for ", absl::StrJoin(causes, ", "),
+                      gaps.longest_ns > 0
+                          ? absl::StrCat(" (after up to ", FormatDuration(gaps.longest_ns), ")")
+                          : "",
+                      ", so calls in that gap were missed.");
+}
+
 std::vector<std::string> NotesOnGaps(const Profile& profile) {
   std::vector<std::string> notes;
   if (!profile.run.complete) {
     notes.emplace_back("This trace is incomplete: it is still being written, or was cut short.");
   }
   NoteLosses(profile.losses, notes);
+  if (profile.gaps.total() > 0) notes.push_back(NoteOnArmingGaps(profile.gaps));
   NoteSkipped(profile, notes);
   uint64_t unfinished = 0;
   for (const auto& [id, tally] : profile.measured.contexts) unfinished += tally.unfinished_calls;

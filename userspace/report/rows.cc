@@ -1,8 +1,10 @@
 #include "report/rows.h"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
+#include "absl/container/flat_hash_set.h"
 #include "base/text.h"
 #include "binary/demangle.h"
 
@@ -45,6 +47,15 @@ std::vector<std::string> SpellingsOf(const FunctionInfo& function) {
   }
   std::ranges::move(Spellings(function.symbol), std::back_inserter(spellings));
   return spellings;
+}
+
+std::vector<uint32_t> PidsOf(const Profile& profile) {
+  std::vector<uint32_t> pids = profile.run.pids;
+  absl::flat_hash_set<uint32_t> seen(pids.begin(), pids.end());
+  for (const Thread& thread : profile.threads) {
+    if (seen.insert(thread.pid).second) pids.push_back(thread.pid);
+  }
+  return pids;
 }
 
 ReportRows::ReportRows(const Profile& profile, ReportOptions options)
@@ -119,13 +130,29 @@ Listing<TreeRow> ReportRows::Tree() const {
 }
 
 std::vector<ThreadListing> ReportRows::Threads() const {
+  // A process that execs has a group for each command.
+  std::map<std::tuple<std::string, uint32_t, ThreadId>, std::vector<ThreadId>> groups;
+  const bool has_pid = options_.view != View::kCommands;
+  const bool has_tid = options_.view == View::kThreads;
+  for (ThreadId id = 0; id < profile_.threads.size(); ++id) {
+    const Thread& thread = profile_.threads[id];
+    groups[{thread.command, has_pid ? thread.pid : 0, has_tid ? id : 0}].push_back(id);
+  }
   std::vector<ThreadListing> threads;
-  for (ThreadId id = 0; id < figures_.threads.size(); ++id) {
-    ThreadListing thread{.thread = id};
+  for (const auto& [key, members] : groups) {
+    const Thread& first = profile_.threads[members[0]];
+    ThreadListing thread{.pid = has_pid ? std::optional(first.pid) : std::nullopt,
+                         .tid = has_tid ? std::optional(first.tid) : std::nullopt,
+                         .name = has_tid ? first.name : first.command,
+                         .command = first.command};
+    std::map<FunctionId, Figures> sums;
+    for (const ThreadId id : members) {
+      for (const auto& [function, figures] : figures_.threads[id]) sums[function].Add(figures);
+    }
     std::vector<ThreadFunction> functions;
-    for (const ThreadFunction& function : figures_.threads[id]) {
-      thread.total.Add(function.figures);
-      if (wanted_[function.function]) functions.push_back(function);
+    for (const auto& [function, figures] : sums) {
+      thread.total.Add(figures);
+      if (wanted_[function]) functions.push_back({function, figures});
     }
     if (functions.empty()) continue;
     std::ranges::sort(functions, [this](const ThreadFunction& a, const ThreadFunction& b) {

@@ -13,15 +13,17 @@
 
 namespace tracer {
 
-enum class View { kFlat, kTree, kThreads };
+enum class View { kFlat, kTree, kThreads, kProcesses, kCommands };
 enum class SortKey { kExclusive, kInclusive, kCalls, kName, kP50, kP99, kMax };
 
 struct ReportOptions {
   View view = View::kFlat;
   std::optional<SortKey> sort;  // By default inclusive time in the tree, otherwise exclusive.
-  std::optional<size_t> limit;  // In the view of threads, for each thread.
+  std::optional<size_t> limit;  // In a view of threads, for each group of them.
   std::vector<std::string> patterns;
   bool with_uncalled = false;
+
+  bool splits_by_thread() const { return view >= View::kThreads; }
 };
 
 // Of the calls whose end was seen.
@@ -53,11 +55,18 @@ struct Listing {
   size_t beyond_limit = 0;
 };
 
+// One thread, one process, or all processes of one command.
 struct ThreadListing {
-  ThreadId thread = 0;
+  std::optional<uint32_t> pid;
+  std::optional<uint32_t> tid;
+  std::string name;  // The thread's, or else the command's.
+  std::string command;
   Figures total;  // Over all its functions; only calls and exclusive time add up.
   Listing<ThreadFunction> functions;
 };
+
+// Those that the run began with, then those in which a probe was hit.
+std::vector<uint32_t> PidsOf(const Profile& profile);
 
 // Every spelling by which a pattern may name the function.
 std::vector<std::string> SpellingsOf(const FunctionInfo& function);

@@ -23,13 +23,21 @@ struct Mark {
 // By Quality.
 constexpr std::array<Mark, 4> kMarks = {{
     {"", ""},
-    {">", "at least: some calls were not seen whole"},
+    {">", "at least: some calls were not seen, or not whole"},
     {"<", "at most: may hold time of callees that were not seen whole"},
-    {"~", "estimated from the calls that were timed"},
+    {"~", "an estimate"},
 }};
 
 // Deeper rows give their depth as a number, to leave room for the name.
 constexpr int kMostIndentedLevels = 12;
+
+std::string TitleOf(const ThreadListing& listing) {
+  if (listing.tid) {
+    return absl::StrCat("Thread ", *listing.tid, " (", listing.name, ") of process ", *listing.pid);
+  }
+  return listing.pid ? absl::StrCat("Process ", *listing.pid, " (", listing.name, ")")
+                     : absl::StrCat("Command ", listing.name);
+}
 
 class TextWriter {
  public:
@@ -44,7 +52,7 @@ class TextWriter {
     const View view = report_.options().view;
     if (view == View::kFlat) WriteFlat();
     if (view == View::kTree) WriteTree();
-    if (view == View::kThreads) WriteThreads();
+    if (report_.options().splits_by_thread()) WriteThreads();
     WriteFootnotes();
     return std::move(text_);
   }
@@ -66,7 +74,7 @@ class TextWriter {
   }
 
   std::string Calls(const Figures& figures) {
-    return Marked(report_.figures().calls_quality, FormatCount(figures.calls));
+    return Marked(figures.calls_quality, FormatCount(figures.calls));
   }
 
   const std::string& Label(FunctionId id) const {
@@ -81,14 +89,24 @@ class TextWriter {
       calls += function.calls;
       called += function.calls > 0 ? 1 : 0;
     }
-    const std::string command = Printable(absl::StrJoin(run.command, " "));
+    const std::string command =
+        Printable(absl::StrCat(run.scope, run.scope.empty() || run.command.empty() ? "" : ": ",
+                               absl::StrJoin(run.command, " ")));
+    size_t threads = 0;
+    std::set<uint32_t> pids;
+    for (ThreadId id = 0; id < profile_.threads.size(); ++id) {
+      if (report_.figures().threads[id].empty()) continue;
+      ++threads;
+      pids.insert(profile_.threads[id].pid);
+    }
     absl::StrAppend(&text_, style_.Bold(style_.width ? Elide(command, *style_.width) : command),
                     "\n");
     text_ += style_.Paragraph(absl::StrCat(
         FormatDuration(run.duration_ns),
         run.exit_code ? absl::StrCat(", exit status ", *run.exit_code) : "", ", ",
-        Counted(profile_.threads.size(), "thread"), ", ", Counted(calls, "call"), " to ",
-        FormatCount(called), " of ", Counted(profile_.functions.size(), "traced function")));
+        pids.size() > 1 ? Counted(pids.size(), "process") + ", " : "", Counted(threads, "thread"),
+        ", ", Counted(calls, "call"), " to ", FormatCount(called), " of ",
+        Counted(profile_.functions.size(), "traced function")));
   }
 
   void WriteTable(const Table& table, size_t rows, size_t beyond_limit, absl::string_view noun) {
@@ -107,7 +125,10 @@ class TextWriter {
     std::vector<Table::Column> columns = {{"Exclusive"},     {"%", false, 1},   {"Inclusive"},
                                           {"Calls"},         {"p50", false, 2}, {"p99", false, 3},
                                           {"Max", false, 5}, {"Function", true}};
+    const bool has_lines = std::ranges::any_of(
+        listing.rows, [&](FunctionId id) { return profile_.functions[id].source_line > 0; });
     if (many_modules) columns.push_back({"Module", true, 4});
+    if (has_lines) columns.push_back({"Source", true, 4});
     Table table(std::move(columns));
     for (const FunctionId id : listing.rows) {
       const Figures& figures = report_.figures().functions[id];
@@ -121,6 +142,10 @@ class TextWriter {
                                         latency(&Latencies::max_ns), Label(id)};
       if (many_modules)
         cells.emplace_back(FileName(profile_.modules[profile_.functions[id].module].path));
+      if (has_lines) {
+        const FunctionInfo& function = profile_.functions[id];
+        cells.push_back(ShortSource(function.source_file, function.source_line));
+      }
       table.AddRow(std::move(cells));
     }
     WriteTable(table, listing.rows.size(), listing.beyond_limit, "function");
@@ -151,18 +176,14 @@ class TextWriter {
 
   void WriteThreads() {
     for (const ThreadListing& listing : report_.Threads()) {
-      const Thread& thread = profile_.threads[listing.thread];
-      text_ +=
-          "\n" + style_.Paragraph(absl::StrCat(
-                     "Thread ", thread.tid, " (", thread.name, ") of process ", thread.pid, ": ",
-                     Cell(listing.total.exclusive), " in ", Counted(listing.total.calls, "call")));
+      text_ += "\n" +
+               style_.Paragraph(absl::StrCat(TitleOf(listing), ": ", Cell(listing.total.exclusive),
+                                             " in ", Counted(listing.total.calls, "call")));
+      shared_out_ |= listing.total.calls_quality == Quality::kEstimate;
       Table table({{"Exclusive"}, {"%", false, 1}, {"Inclusive"}, {"Calls"}, {"Function", true}});
       for (const auto& [function, figures] : listing.functions.rows) {
-        const std::string calls = figures.calls == figures.timed_calls
-                                      ? Calls(figures)
-                                      : Marked(Quality::kEstimate, FormatCount(figures.calls));
         table.AddRow({Cell(figures.exclusive), Share(figures.exclusive), Cell(figures.inclusive),
-                      calls, Label(function)});
+                      Calls(figures), Label(function)});
       }
       text_ += table.Render(style_);
       WriteTable(table, 0, listing.functions.beyond_limit, "function");
@@ -170,7 +191,13 @@ class TextWriter {
   }
 
   void WriteFootnotes() {
-    const std::vector<std::string> notes = NotesOnGaps(profile_);
+    std::vector<std::string> notes = NotesOnGaps(profile_);
+    if (shared_out_) {
+      notes.emplace_back(
+          "Only calls that were recorded have a known thread. The rest are shared out like them, "
+          "so "
+          "a thread with few calls may be missing.");
+    }
     if (!notes.empty() || !marks_used_.empty()) text_ += "\n";
     for (const Quality quality : marks_used_) {
       const Mark& mark = kMarks[static_cast<size_t>(quality)];
@@ -184,6 +211,7 @@ class TextWriter {
   const TextStyle& style_;
   const std::vector<std::string> labels_;
   std::set<Quality> marks_used_;
+  bool shared_out_ = false;
   std::string text_;
 };
 

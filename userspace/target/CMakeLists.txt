@@ -1,3 +1,3 @@
 tracer_library(target
-  SOURCES launch.cc modules.cc output_file.cc signals.cc user.cc
+  SOURCES cgroups.cc hold.cc launch.cc modules.cc output_file.cc proc.cc signals.cc user.cc
   DEPENDS tracer_binary Threads::Threads)

@@ -1,13 +1,16 @@
 #include "target/launch.h"
 
+#include <linux/capability.h>
+#include <poll.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "binary/elf_file.h"
+#include "target/proc.h"
 
 namespace tracer {
 namespace {
@@ -46,14 +49,6 @@ absl::Status ExplainFailedExec(const std::string& program, int error) {
                                     : "check that it is a program which this user may run");
 }
 
-// The descriptors of modules and links must not run out. The child has forked with the old limit.
-void RaiseDescriptorLimit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
@@ -66,6 +61,8 @@ absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
   ASSIGN_OR_RETURN(Pipe go, MakePipe());
   ASSIGN_OR_RETURN(Pipe failure, MakePipe());
 
+  // Capabilities from our file made us undumpable, and a child that is cannot be traced.
+  if (!HasCapability(CAP_SYS_PTRACE)) prctl(PR_SET_DUMPABLE, 1);
   const pid_t pid = fork();
   if (pid < 0) return ErrnoError("cannot start a process");
   if (pid == 0) {
@@ -79,7 +76,6 @@ absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
   }
 
   auto process = std::make_unique<LaunchedProcess>(pid);
-  RaiseDescriptorLimit();
   failure.write_end.Close();
   if (ptrace(PTRACE_SEIZE, pid, nullptr, PTRACE_O_TRACEEXEC) != 0) {
     return WithRemedy(ErrnoError("cannot hold the command with ptrace"),
@@ -87,7 +83,9 @@ absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
   }
   RETURN_IF_ERROR(WriteAll(go.write_end.get(), "!"));
   if (process->WaitForStop([](int status) { return PtraceEvent(status) == PTRACE_EVENT_EXEC; })) {
-    return process;
+    if (HasCapability(CAP_SYS_PTRACE) || !GrantsPrivileges(ProcPath(pid, "exe"))) return process;
+    return absl::PermissionDeniedError(absl::StrCat(
+        command[0], " would lose its own privileges; use sudo, or add CAP_SYS_PTRACE"));
   }
   int error = 0;
   if (read(failure.read_end.get(), &error, sizeof(error)) != sizeof(error)) {
@@ -97,6 +95,9 @@ absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
   return WithExitCode(ExplainFailedExec(command[0], error),
                       error == ENOENT ? kNotFound : kCannotExecute);
 }
+
+LaunchedProcess::LaunchedProcess(pid_t pid)
+    : pid_(pid), exit_fd_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))) {}
 
 LaunchedProcess::~LaunchedProcess() {
   if (!held_ || exit_code_) return;
@@ -114,34 +115,18 @@ bool LaunchedProcess::WaitForStop(const std::function<bool(int)>& wanted) {
   return false;
 }
 
-std::optional<std::string> LaunchedProcess::ScriptInterpreter(
-    const std::vector<std::string>& command) const {
-  // The kernel puts a script's interpreter in front of the arguments.
-  const std::vector<std::string> words =
-      absl::StrSplit(ReadFile(absl::StrCat("/proc/", pid_, "/cmdline")).value_or(""), '\0');
-  return words.size() > command.size() + 1 ? std::optional(words[0]) : std::nullopt;
-}
-
-absl::Status LaunchedProcess::RunUntilHeld(const std::function<bool()>& far_enough) {
+absl::Status LaunchedProcess::RunUntilSignalled() {
   uint64_t mask = 0;
   ptrace(PTRACE_GETSIGMASK, pid_, sizeof(mask), &mask);
   uint64_t open_mask = mask & ~(uint64_t{1} << (kHoldSignal - 1));
   ptrace(PTRACE_SETSIGMASK, pid_, sizeof(mask), &open_mask);
-  do {
-    ptrace(PTRACE_CONT, pid_, nullptr, 0);
-    if (!WaitForStop([](int status) { return status >> 8 == kHoldSignal; })) {
-      return WithExitCode(absl::AbortedError("the command ended while its libraries were loading"),
-                          *exit_code_);
-    }
-  } while (!far_enough());
+  ptrace(PTRACE_CONT, pid_, nullptr, 0);
+  if (!WaitForStop([](int status) { return status >> 8 == kHoldSignal; })) {
+    return WithExitCode(absl::AbortedError("the command ended while its libraries were loading"),
+                        *exit_code_);
+  }
   ptrace(PTRACE_SETSIGMASK, pid_, sizeof(mask), &mask);
   return absl::OkStatus();
-}
-
-std::optional<int32_t> LaunchedProcess::ReadInt(uint64_t address) const {
-  errno = 0;
-  const auto word = ptrace(PTRACE_PEEKDATA, pid_, address, nullptr);
-  return errno == 0 ? std::optional(static_cast<int32_t>(word)) : std::nullopt;
 }
 
 void LaunchedProcess::Release() {
@@ -151,7 +136,11 @@ void LaunchedProcess::Release() {
 
 std::optional<int> LaunchedProcess::PollExitCode() {
   int status = 0;
-  if (!exit_code_ && waitpid(pid_, &status, WNOHANG) == pid_) exit_code_ = ShellExitCode(status);
+  // While it runs, waitpid would take the stops that a ThreadHold is waiting for.
+  pollfd exited{exit_fd(), POLLIN};
+  if (!exit_code_ && poll(&exited, 1, 0) == 1 && waitpid(pid_, &status, 0) == pid_) {
+    exit_code_ = ShellExitCode(status);
+  }
   return exit_code_;
 }
 

@@ -29,21 +29,18 @@ class LaunchedProcess {
       const std::vector<std::string>& command, const std::optional<User>& user,
       const SignalWatch& signals);
 
-  explicit LaunchedProcess(pid_t pid) : pid_(pid) {}
+  explicit LaunchedProcess(pid_t pid);
   LaunchedProcess(const LaunchedProcess&) = delete;
   LaunchedProcess& operator=(const LaunchedProcess&) = delete;
   ~LaunchedProcess();
 
   pid_t pid() const { return pid_; }
 
-  // The program that runs in the command's place, if the command is a script.
-  std::optional<std::string> ScriptInterpreter(const std::vector<std::string>& command) const;
+  // Readable once it has exited.
+  int exit_fd() const { return exit_fd_.get(); }
 
-  // Lets it run until the kernel sends it kHoldSignal at a moment when `far_enough` holds.
-  absl::Status RunUntilHeld(const std::function<bool()>& far_enough);
-
-  // Only while it is held.
-  std::optional<int32_t> ReadInt(uint64_t address) const;
+  // Lets it run until the kernel sends it kHoldSignal.
+  absl::Status RunUntilSignalled();
 
   void Release();
 
@@ -55,6 +52,7 @@ class LaunchedProcess {
   bool WaitForStop(const std::function<bool(int wait_status)>& wanted);
 
   pid_t pid_;
+  UniqueFd exit_fd_;
   bool held_ = true;
   std::optional<int> exit_code_;
 };

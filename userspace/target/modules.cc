@@ -13,59 +13,66 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "binary/debug_file.h"
+#include "target/proc.h"
 
 namespace tracer {
 namespace {
 
 constexpr const char* kSystemLoader = "/lib64/ld-linux-x86-64.so.2";
 
-std::string ProcPath(pid_t pid, absl::string_view entry) {
-  return absl::StrCat("/proc/", pid, "/", entry);
-}
+constexpr absl::string_view kDeleted = " (deleted)";
 
 struct Mapping {
-  uint64_t start = 0;
-  bool executable = false;
+  std::string addresses;  // As map_files names them.
   std::string path;
 };
 
-absl::StatusOr<std::vector<Mapping>> FileMappings(pid_t pid) {
-  ASSIGN_OR_RETURN(const std::string maps, ReadFile(ProcPath(pid, "maps")));
+// The first mapping of code from each file.
+absl::StatusOr<std::vector<Mapping>> CodeMappings(pid_t thread) {
+  ASSIGN_OR_RETURN(const std::string maps, ReadFile(ProcPath(thread, "maps")));
   std::vector<Mapping> mappings;
+  absl::flat_hash_set<std::pair<absl::string_view, absl::string_view>> seen;
   for (const absl::string_view line : absl::StrSplit(maps, '\n')) {
     // "start-end permissions offset device inode   path"
     const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(' ', 5));
-    Mapping mapping;
-    if (fields.size() < 6 || !absl::SimpleHexAtoi(line.substr(0, line.find('-')), &mapping.start)) {
-      continue;
+    if (fields.size() < 6 || !absl::StrContains(fields[1], 'x')) continue;
+    const std::pair<absl::string_view, absl::string_view> ends = absl::StrSplit(fields[0], '-');
+    const absl::string_view path = absl::StripLeadingAsciiWhitespace(fields[5]);
+    uint64_t start = 0;
+    uint64_t end = 0;
+    if (absl::StartsWith(path, "/") && absl::SimpleHexAtoi(ends.first, &start) &&
+        absl::SimpleHexAtoi(ends.second, &end) && seen.emplace(fields[3], fields[4]).second) {
+      mappings.push_back({absl::StrCat(absl::Hex(start), "-", absl::Hex(end)), std::string(path)});
     }
-    mapping.executable = absl::StrContains(fields[1], 'x');
-    mapping.path = std::string(absl::StripLeadingAsciiWhitespace(fields[5]));
-    if (absl::StartsWith(mapping.path, "/")) mappings.push_back(std::move(mapping));
   }
   return mappings;
 }
 
-absl::StatusOr<std::unique_ptr<Module>> OpenExecutable(pid_t pid) {
-  std::error_code error;
-  const std::string link = ProcPath(pid, "exe");
-  const std::string path = std::filesystem::read_symlink(link, error);
-  if (error) {
-    return absl::NotFoundError(absl::StrCat("cannot find the program of process ", pid, ": ",
-                                            error.message(), "; check the pid, or use sudo"));
-  }
-  return Module::Open(link, path);
+UniqueFd Locate(const std::string& path) {
+  return UniqueFd(open(path.c_str(), O_PATH | O_CLOEXEC));
 }
 
-void AddLibrary(const std::string& access_path, const std::string& path, ModuleSet& set) {
-  absl::StatusOr<std::unique_ptr<Module>> library = Module::Open(access_path, path);
-  if (library.ok()) {
-    set.modules.push_back(*std::move(library));
-  } else {
-    set.warnings.push_back(absl::StrCat("a library is left out: ", library.status().message()));
+// map_files leads to the very file, but needs a capability that a file still in place does not.
+UniqueFd LocateMapped(pid_t thread, const Mapping& mapping) {
+  UniqueFd file = Locate(ProcPath(thread, "map_files/" + mapping.addresses));
+  return file.valid() ? std::move(file) : Locate(ProcPath(thread, "root" + mapping.path));
+}
+
+// Overlays of one file differ in their device, and in the high half of the inode number.
+bool IsSameFile(const ElfFile& known, int fd) {
+  const FileStamp& stamp = known.stamp();
+  const FileStamp other = FileStamp::Of(fd);
+  if (stamp == other) return true;
+  if (static_cast<uint32_t>(stamp.inode ^ other.inode) != 0 || stamp.size != other.size ||
+      stamp.modified_ns != other.modified_ns || known.WasOverwritten()) {
+    return false;
   }
+  const absl::StatusOr<ElfFile> file = ElfFile::Open(PathOfDescriptor(fd), "");
+  return file.ok() && file->image() == known.image();
 }
 
 // The system's loader only maps the libraries and lists them. The loader that the file itself
@@ -94,42 +101,99 @@ absl::StatusOr<std::string> ListLinkedLibraries(std::string path) {
 
 }  // namespace
 
-std::vector<const Module*> ModuleSet::Pointers() const {
-  std::vector<const Module*> pointers;
-  pointers.reserve(modules.size());
-  for (const auto& module : modules) pointers.push_back(module.get());
-  return pointers;
+void ModuleCache::FindNames(Module& module, const std::string& root) {
+  DebugSearch search{root, options_.debug_files};
+  if (std::getenv("DEBUGINFOD_URLS") != nullptr) {
+    search.download = [this](const std::string& build_id) {
+      std::string path;
+      RunAs(options_.user, [&] {
+        path = DownloadDebugFile(build_id);
+        return absl::OkStatus();
+      }).IgnoreError();
+      return path;
+    };
+  }
+  DebugFile found = FindDebugFile(module.file(), module.path(), search);
+  for (const std::string& path : found.mismatched) {
+    warnings_.push_back(absl::StrCat(path, " is not used, since it is from another build than ",
+                                     module.path(), "; install the one that matches"));
+  }
+  if (!found.file) return;
+  used_debug_files_.insert(found.path);
+  module.UseDebugFile(*std::move(found.file));
 }
 
-absl::StatusOr<ModuleSet> ModulesOfProcess(pid_t pid) {
-  ModuleSet set;
-  ASSIGN_OR_RETURN(set.modules.emplace_back(), OpenExecutable(pid));
-  ASSIGN_OR_RETURN(const std::vector<Mapping> mappings, FileMappings(pid));
-  absl::flat_hash_set<std::string> seen = {set.modules[0]->path()};
+absl::StatusOr<const Module*> ModuleCache::Open(int fd, const std::string& path,
+                                                const std::string& root, bool is_executable) {
+  for (const auto& module : modules_) {
+    if (IsSameFile(module->file(), fd)) return module.get();
+  }
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<Module> module,
+      Module::Open(PathOfDescriptor(fd), std::string(absl::StripSuffix(path, kDeleted))));
+  if (options_.wants_names && options_.wants_names(*module, is_executable))
+    FindNames(*module, root);
+  return modules_.emplace_back(std::move(module)).get();
+}
+
+absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread) {
+  const std::string root = ProcPath(thread, "root");
+  std::vector<MappedModule> modules(1);
+  modules[0].file = Locate(ProcPath(thread, "exe"));
+  if (!modules[0].file.valid()) {
+    return WithRemedy(ErrnoError("cannot find the program of process ", thread),
+                      "use sudo, or add CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+  }
+  std::error_code ignored;
+  const std::string path = std::filesystem::read_symlink(ProcPath(thread, "exe"), ignored);
+  ASSIGN_OR_RETURN(modules[0].module, Open(modules[0].file.get(), path, root, true));
+
+  ASSIGN_OR_RETURN(const std::vector<Mapping> mappings, CodeMappings(thread));
   for (const Mapping& mapping : mappings) {
-    if (mapping.executable && seen.insert(mapping.path).second) {
-      AddLibrary(ProcPath(pid, "root" + mapping.path), mapping.path, set);
+    if (mapping.path == path) continue;
+    UniqueFd file = LocateMapped(thread, mapping);
+    const absl::StatusOr<const Module*> module =
+        file.valid()
+            ? Open(file.get(), mapping.path, root, false)
+            : absl::PermissionDeniedError(absl::StrCat(
+                  "cannot reach ", mapping.path, "; use sudo, or add CAP_CHECKPOINT_RESTORE"));
+    if (module.ok()) {
+      modules.push_back({*module, std::move(file)});
+    } else if (!absl::IsInvalidArgument(module.status()) && FindLiveThread(thread)) {
+      // Not for the files of a JIT, which are no ELF files.
+      warnings_.push_back(absl::StrCat("a library is left out: ", module.status().message()));
     }
   }
-  return set;
+  return modules;
 }
 
-absl::StatusOr<ModuleSet> ModulesOfFile(const std::string& path, const std::optional<User>& user) {
+absl::StatusOr<const Module*> ModuleCache::OpenPath(const std::string& path, bool is_executable) {
+  const UniqueFd file = Locate(path);
+  if (!file.valid()) {
+    return WithRemedy(ErrnoError("cannot read ", path), "check the path and its permissions");
+  }
   std::error_code ignored;
-  const std::string real_path = std::filesystem::canonical(path, ignored);
-  ModuleSet set;
-  ASSIGN_OR_RETURN(set.modules.emplace_back(),
-                   Module::Open(path, real_path.empty() ? path : real_path));
-  const ElfFile& file = set.modules[0]->file();
-  if (file.DynamicStrings(DT_NEEDED).empty()) return set;
+  return Open(file.get(), std::filesystem::read_symlink(PathOfDescriptor(file.get()), ignored), "",
+              is_executable);
+}
+
+absl::StatusOr<const Module*> ModuleCache::OfFile(const std::string& path) {
+  return OpenPath(path, true);
+}
+
+absl::StatusOr<std::vector<const Module*>> ModuleCache::OfFileAndLibraries(
+    const std::string& path) {
+  ASSIGN_OR_RETURN(const Module* first, OfFile(path));
+  std::vector<const Module*> modules = {first};
+  if (first->file().DynamicStrings(DT_NEEDED).empty()) return modules;
 
   std::string listing;
-  const absl::Status listed = RunAs(user, [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(listing, ListLinkedLibraries(real_path));
+  const absl::Status listed = RunAs(options_.user, [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(listing, ListLinkedLibraries(first->path()));
     return absl::OkStatus();
   });
   if (!listed.ok())
-    set.warnings.push_back(absl::StrCat("its libraries are left out: ", listed.message()));
+    warnings_.push_back(absl::StrCat("its libraries are left out: ", listed.message()));
   for (absl::string_view line : absl::StrSplit(listing, '\n')) {
     // "\tNAME => PATH (ADDRESS)", or "\tPATH (ADDRESS)".
     line = absl::StripLeadingAsciiWhitespace(line.substr(0, line.rfind(" (0x")));
@@ -137,27 +201,27 @@ absl::StatusOr<ModuleSet> ModulesOfFile(const std::string& path, const std::opti
       line.remove_prefix(arrow + std::strlen(" => "));
     }
     if (!absl::StrContains(line, '/')) continue;
-    const std::string library = std::filesystem::canonical(std::string(line), ignored);
-    AddLibrary(library, library, set);
+    const absl::StatusOr<const Module*> library = OpenPath(std::string(line), false);
+    library.ok()
+        ? modules.push_back(*library)
+        : warnings_.push_back(absl::StrCat("a library is left out: ", library.status().message()));
   }
-  return set;
+  return modules;
 }
 
-absl::StatusOr<std::optional<DynamicLoader>> LoaderOfProcess(pid_t pid) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Module> executable, OpenExecutable(pid));
-  ASSIGN_OR_RETURN(const std::vector<Mapping> mappings, FileMappings(pid));
-  // So far the kernel has mapped no other file.
-  for (const Mapping& mapping : mappings) {
-    if (mapping.path == executable->path()) continue;
-    ASSIGN_OR_RETURN(std::unique_ptr<Module> loader,
-                     Module::Open(ProcPath(pid, "root" + mapping.path), mapping.path));
-    return DynamicLoader{std::move(loader), mapping.start};
+std::vector<const Module*> ModuleCache::All() const {
+  std::vector<const Module*> readable;
+  for (const auto& module : modules_) {
+    if (!module->file().WasOverwritten()) readable.push_back(module.get());
   }
-  return std::nullopt;
+  return readable;
 }
 
-bool HasSeccompFilter(pid_t pid) {
-  return !absl::StrContains(ReadFile(ProcPath(pid, "status")).value_or(""), "\nSeccomp:\t0");
+std::vector<std::string> ModuleCache::UnusedDebugFiles() const {
+  std::vector<std::string> unused = options_.debug_files;
+  std::erase_if(unused,
+                [this](const std::string& path) { return used_debug_files_.contains(path); });
+  return unused;
 }
 
 }  // namespace tracer

@@ -1,11 +1,12 @@
-// The modules of a program, the executable first.
+// Finding the files that hold a program's code.
 #pragma once
 
 #include <sys/types.h>
 
-#include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,27 +16,49 @@
 
 namespace tracer {
 
-struct ModuleSet {
-  std::vector<std::unique_ptr<Module>> modules;
-  std::vector<std::string> warnings;  // One for each library that could not be read.
-
-  std::vector<const Module*> Pointers() const;
+struct MappedModule {
+  const Module* module = nullptr;
+  UniqueFd file;  // As this process has it, which may be through another mount.
 };
 
-// What a process has mapped as code.
-absl::StatusOr<ModuleSet> ModulesOfProcess(pid_t pid);
+// Opens each module once, and keeps it.
+class ModuleCache {
+ public:
+  struct Options {
+    // Whether names and lines are worth looking for in a debug file.
+    std::function<bool(const Module&, bool is_executable)> wants_names;
+    std::vector<std::string> debug_files;
+    std::optional<User> user;  // For whom the loader and debuginfod are asked.
+  };
 
-// A file and the libraries that it links, as the system's loader finds them for `user`.
-absl::StatusOr<ModuleSet> ModulesOfFile(const std::string& path, const std::optional<User>& user);
+  explicit ModuleCache(Options options) : options_(std::move(options)) {}
 
-struct DynamicLoader {
-  std::unique_ptr<Module> module;
-  uint64_t load_address = 0;
+  // What the process of a live thread has mapped as code, the executable first. That includes
+  // deleted files and those in containers.
+  absl::StatusOr<std::vector<MappedModule>> OfProcess(pid_t thread);
+
+  absl::StatusOr<const Module*> OfFile(const std::string& path);
+  // And after it the libraries that it links, as the system's loader finds them.
+  absl::StatusOr<std::vector<const Module*>> OfFileAndLibraries(const std::string& path);
+
+  // Those that can still be read.
+  std::vector<const Module*> All() const;
+
+  // About libraries that are left out, and debug files that are refused.
+  std::vector<std::string> TakeWarnings() { return std::exchange(warnings_, {}); }
+  std::vector<std::string> UnusedDebugFiles() const;
+
+ private:
+  // `root` leads to the folder that `path` starts from.
+  absl::StatusOr<const Module*> Open(int fd, const std::string& path, const std::string& root,
+                                     bool is_executable);
+  absl::StatusOr<const Module*> OpenPath(const std::string& path, bool is_executable);
+  void FindNames(Module& module, const std::string& root);
+
+  Options options_;
+  std::vector<std::unique_ptr<Module>> modules_;
+  std::vector<std::string> warnings_;
+  std::set<std::string> used_debug_files_;
 };
-
-// Of a process that has just started a program. Nothing if that is static.
-absl::StatusOr<std::optional<DynamicLoader>> LoaderOfProcess(pid_t pid);
-
-bool HasSeccompFilter(pid_t pid);
 
 }  // namespace tracer

@@ -1,5 +1,6 @@
 #include "target/output_file.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -25,8 +26,17 @@ absl::Status CannotWrite(const std::string& path) {
   return WithRemedy(ErrnoError("cannot write ", path), kRemedy);
 }
 
+bool IsProgram(const std::string& path) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
+  std::string start(SELFMAG, '\0');
+  return read(file.get(), start.data(), start.size()) == SELFMAG && start == ELFMAG;
+}
+
 // What is at `path` now, if anything, provided that it may be written or replaced.
 absl::StatusOr<std::optional<struct stat>> Inspect(const std::string& path) {
+  if (path == "-") {
+    return absl::InvalidArgumentError("standard output belongs to the command; give a file name");
+  }
   struct stat existing {};
   const bool exists = lstat(path.c_str(), &existing) == 0;
   if (!exists && (errno != ENOENT || FileName(path).empty())) return CannotWrite(path);
@@ -34,6 +44,10 @@ absl::StatusOr<std::optional<struct stat>> Inspect(const std::string& path) {
     return absl::FailedPreconditionError(
         absl::StrCat("will not write ", path, ", which is a ",
                      S_ISLNK(existing.st_mode) ? "symbolic link" : "folder", "; ", kRemedy));
+  }
+  if (exists && S_ISREG(existing.st_mode) && IsProgram(path)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("will not replace ", path, ", which is a program; ", kRemedy));
   }
   if (exists && faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) return CannotWrite(path);
   if ((!exists || S_ISREG(existing.st_mode)) &&
@@ -46,8 +60,10 @@ absl::StatusOr<std::optional<struct stat>> Inspect(const std::string& path) {
 absl::Status Create(const std::string& path, const std::function<absl::Status(UniqueFd)>& begin) {
   ASSIGN_OR_RETURN(const std::optional<struct stat> existing, Inspect(path));
   if (existing && !S_ISREG(existing->st_mode)) {
-    UniqueFd device(open(path.c_str(), kOpenFlags));
-    return device.valid() ? begin(std::move(device)) : CannotWrite(path);
+    // A pipe with no reader must fail rather than wait.
+    UniqueFd device(open(path.c_str(), kOpenFlags | O_NONBLOCK));
+    return device.valid() && fcntl(device.get(), F_SETFL, 0) == 0 ? begin(std::move(device))
+                                                                  : CannotWrite(path);
   }
   uint64_t unique = 0;
   if (getrandom(&unique, sizeof(unique), 0) < 0) return CannotWrite(path);

@@ -14,7 +14,7 @@ absl::StatusOr<SignalWatch> SignalWatch::Start() {
 
   sigset_t watched;
   sigemptyset(&watched);
-  for (const int signal : {SIGINT, SIGTERM, SIGQUIT, SIGCHLD}) sigaddset(&watched, signal);
+  for (const int signal : {SIGINT, SIGTERM, SIGQUIT}) sigaddset(&watched, signal);
   struct sigaction on_hangup {};
   sigaction(SIGHUP, nullptr, &on_hangup);
   if (on_hangup.sa_handler != SIG_IGN) sigaddset(&watched, SIGHUP);
@@ -32,12 +32,8 @@ absl::StatusOr<SignalWatch> SignalWatch::Start() {
 
 std::optional<StopRequest> SignalWatch::NextRequest() const {
   signalfd_siginfo info{};
-  while (read(fd(), &info, sizeof(info)) == sizeof(info)) {
-    if (info.ssi_signo != SIGCHLD) {
-      return StopRequest{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
-    }
-  }
-  return std::nullopt;
+  if (read(fd(), &info, sizeof(info)) != sizeof(info)) return std::nullopt;
+  return StopRequest{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
 }
 
 void SignalWatch::RestoreInChild() const {

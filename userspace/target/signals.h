@@ -18,10 +18,10 @@ class SignalWatch {
  public:
   static absl::StatusOr<SignalWatch> Start();
 
-  // Readable after a request to stop, and when a child changes state.
+  // Readable after a request to stop.
   int fd() const { return fd_.get(); }
 
-  // Reads on to the next request to stop. Does not wait.
+  // Does not wait.
   std::optional<StopRequest> NextRequest() const;
 
   // Gives a child the signal state that this process started with. Safe between fork and exec.

@@ -41,6 +41,14 @@ void EncodeRun(const Profile& profile, wire::ProfileUpdate& update) {
   out.set_tracer_version(run.tracer_version);
   Assign(out.mutable_options(), run.options);
   Assign(out.mutable_notes(), run.notes);
+  out.set_scope(run.scope);
+
+  wire::ArmingGaps& gaps = *update.mutable_gaps();
+  gaps.set_processes(profile.gaps.processes);
+  gaps.set_execs(profile.gaps.execs);
+  gaps.set_library_changes(profile.gaps.library_changes);
+  gaps.set_longest_ns(profile.gaps.longest_ns);
+  gaps.set_affect_all(profile.gaps.affect_all);
 
   wire::Losses& losses = *update.mutable_losses();
   losses.set_ring_full(profile.losses.ring_full);
@@ -54,6 +62,7 @@ void DecodeRun(const wire::ProfileUpdate& update, Profile& profile) {
   const wire::Run& run = update.run();
   profile.run = {
       .command = ToVector(run.command()),
+      .scope = run.scope(),
       .started_unix_ns = run.started_unix_ns(),
       .duration_ns = run.duration_ns(),
       .exit_code = run.has_exit_code() ? std::optional(run.exit_code()) : std::nullopt,
@@ -65,6 +74,9 @@ void DecodeRun(const wire::ProfileUpdate& update, Profile& profile) {
       .options = ToVector(run.options()),
       .notes = ToVector(run.notes()),
   };
+  const wire::ArmingGaps& gaps = update.gaps();
+  profile.gaps = {gaps.processes(), gaps.execs(), gaps.library_changes(), gaps.longest_ns(),
+                  gaps.affect_all()};
   const wire::Losses& losses = update.losses();
   profile.losses = {losses.ring_full(), losses.frames_full(), losses.uretprobe_depth(),
                     losses.uncounted(), losses.contexts_full()};
@@ -78,6 +90,7 @@ void EncodeFunction(const FunctionInfo& function, wire::Function& out) {
   out.set_module(function.module);
   out.set_file_offset(function.file_offset);
   out.set_every(function.every);
+  out.set_armed_late(function.armed_late);
 }
 
 void EncodeContext(ContextId id, const Context& context, wire::Context& out) {
@@ -122,7 +135,12 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
   for (const wire::Function& in : update.functions()) {
     RETURN_IF_ERROR(Require(in.module() < profile.modules.size(), "a bad function"));
     profile.functions.push_back({in.name(), in.symbol(), ToVector(in.aliases()), in.source_file(),
-                                 in.module(), in.file_offset(), in.every()});
+                                 in.module(), in.file_offset(), in.every(), in.armed_late()});
+  }
+  for (const wire::SourceLine& in : update.source_lines()) {
+    RETURN_IF_ERROR(Require(in.function() < profile.functions.size(), "a bad source line"));
+    profile.functions[in.function()].source_file = in.file();
+    profile.functions[in.function()].source_line = in.line();
   }
   for (const wire::SkippedFunction& in : update.skipped()) {
     RETURN_IF_ERROR(Require(in.module() < profile.modules.size(), "a bad skipped function"));
@@ -134,7 +152,7 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
   for (const wire::Thread& thread : update.threads()) {
     RETURN_IF_ERROR(Require(thread.id() <= profile.threads.size(), "a bad thread"));
     if (thread.id() == profile.threads.size()) profile.threads.emplace_back();
-    profile.threads[thread.id()] = {thread.pid(), thread.tid(), thread.name()};
+    profile.threads[thread.id()] = {thread.pid(), thread.tid(), thread.name(), thread.command()};
   }
   return absl::OkStatus();
 }
@@ -153,6 +171,7 @@ void EncodeMeasurements(const Measurements& measured, wire::ProfileUpdate& updat
     contexts.add_unwound_calls(tally.unwound_calls);
     contexts.add_unfinished_calls(tally.unfinished_calls);
     contexts.add_end_unseen_calls(tally.end_unseen_calls);
+    contexts.add_unrecorded_calls(tally.unrecorded_calls);
   }
   wire::ThreadTallies& threads = *update.mutable_thread_tallies();
   for (const auto* entry : SortedByKey(measured.threads)) {
@@ -175,18 +194,20 @@ void EncodeMeasurements(const Measurements& measured, wire::ProfileUpdate& updat
 
 absl::Status DecodeContextTallies(const wire::ContextTallies& in, Profile& profile) {
   const int rows = in.context_step_size();
-  for (const int size : {in.calls_size(), in.frameless_calls_size(), in.timed_calls_size(),
-                         in.inclusive_ns_size(), in.exclusive_ns_size(), in.unwound_calls_size(),
-                         in.unfinished_calls_size(), in.end_unseen_calls_size()}) {
+  for (const int size :
+       {in.calls_size(), in.frameless_calls_size(), in.timed_calls_size(), in.inclusive_ns_size(),
+        in.exclusive_ns_size(), in.unwound_calls_size(), in.unfinished_calls_size(),
+        in.end_unseen_calls_size(), in.unrecorded_calls_size()}) {
     RETURN_IF_ERROR(Require(size == rows, "uneven columns"));
   }
   ContextId id = 0;
   for (int i = 0; i < rows; ++i) {
     id += in.context_step(i);
     RETURN_IF_ERROR(Require(id < profile.contexts.size(), "sums of an unknown context"));
-    profile.measured.contexts[id].Merge(
-        {in.calls(i), in.frameless_calls(i), in.timed_calls(i), in.inclusive_ns(i),
-         in.exclusive_ns(i), in.unwound_calls(i), in.unfinished_calls(i), in.end_unseen_calls(i)});
+    profile.measured.contexts[id].Merge({in.calls(i), in.frameless_calls(i), in.timed_calls(i),
+                                         in.inclusive_ns(i), in.exclusive_ns(i),
+                                         in.unwound_calls(i), in.unfinished_calls(i),
+                                         in.end_unseen_calls(i), in.unrecorded_calls(i)});
   }
   return absl::OkStatus();
 }
@@ -221,7 +242,7 @@ absl::Status DecodeDurations(const wire::Durations& in, Profile& profile) {
 }  // namespace
 
 bool UpdateEncoder::HasNewDefinitions(const Profile& profile) const {
-  return contexts_ < profile.contexts.size() || thread_names_.size() < profile.threads.size();
+  return contexts_ < profile.contexts.size() || threads_.size() < profile.threads.size();
 }
 
 std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& measured) {
@@ -236,6 +257,16 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
   for (; functions_ < profile.functions.size(); ++functions_) {
     EncodeFunction(profile.functions[functions_], *update.add_functions());
   }
+  has_source_line_.resize(functions_);
+  for (FunctionId id = 0; id < functions_; ++id) {
+    const FunctionInfo& function = profile.functions[id];
+    if (function.source_line == 0 || has_source_line_[id]) continue;
+    has_source_line_[id] = true;
+    wire::SourceLine& out = *update.add_source_lines();
+    out.set_function(id);
+    out.set_file(function.source_file);
+    out.set_line(function.source_line);
+  }
   for (; skipped_ < profile.skipped.size(); ++skipped_) {
     wire::SkippedFunction& out = *update.add_skipped();
     out.set_name(profile.skipped[skipped_].name);
@@ -247,14 +278,15 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
   }
   for (ThreadId id = 0; id < profile.threads.size(); ++id) {
     const Thread& thread = profile.threads[id];
-    if (id < thread_names_.size() && thread_names_[id] == thread.name) continue;
-    if (id == thread_names_.size()) thread_names_.emplace_back();
-    thread_names_[id] = thread.name;
+    if (id < threads_.size() && threads_[id] == thread) continue;
+    if (id == threads_.size()) threads_.emplace_back();
+    threads_[id] = thread;
     wire::Thread& out = *update.add_threads();
     out.set_id(id);
     out.set_pid(thread.pid);
     out.set_tid(thread.tid);
     out.set_name(thread.name);
+    out.set_command(thread.command);
   }
   EncodeMeasurements(measured, update);
   return update.SerializeAsString();

@@ -26,7 +26,8 @@ class UpdateEncoder {
   size_t functions_ = 0;
   size_t skipped_ = 0;
   size_t contexts_ = 0;
-  std::vector<std::string> thread_names_;
+  std::vector<Thread> threads_;
+  std::vector<bool> has_source_line_;
   bool starts_over_ = false;
 };
 

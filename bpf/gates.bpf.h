@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * A gate is a probe just before a fork or exec, or after a library was mapped. BPF cannot put a
+ * thread to sleep, so it spins here for the moment that userspace needs to take hold of it.
+ */
+#pragma once
+
+#include "processes.bpf.h"
+
+#define GATE_PATIENCE_NS 500000000
+#define MAX_LOOPS (1 << 23) /* The kernel's BPF_MAX_LOOPS. */
+
+__u32 next_ticket;
+
+struct gate_wait {
+	__u64 deadline_ns;
+	__u64 stack;
+	__u32 ticket;
+};
+
+static __always_inline __u32 *gate_cell(__u32 ticket)
+{
+	return &trace_control.gate_cells[ticket / GATE_STATES % GATE_CELLS];
+}
+
+static long spin_at_gate(__u32 step, struct gate_wait *wait)
+{
+	__u32 state = *(volatile __u32 *)gate_cell(wait->ticket) - wait->ticket;
+	char byte;
+
+	if (state > GATE_CLAIMED || trace_control.phase == PHASE_STOPPED)
+		return 1;
+	if (state == GATE_WAITING && bpf_ktime_get_ns() > wait->deadline_ns) {
+		trace_control.gates_unanswered = true;
+		return 1;
+	}
+	/* Only because it lets the scheduler in, on kernels that do not preempt. */
+	bpf_copy_from_user_task(&byte, sizeof(byte), (const void *)wait->stack,
+				bpf_get_current_task_btf(), 0);
+	return 0;
+}
+
+/* Returns whether userspace took hold of the thread. */
+static __always_inline bool wait_at_gate(enum notice_kind kind, __u32 pid, __u64 stack)
+{
+	struct gate_wait wait = {bpf_ktime_get_ns() + GATE_PATIENCE_NS, stack};
+	__u32 *cell;
+
+	if (!trace_settings.holds || trace_control.gates_unanswered)
+		return false;
+	wait.ticket = __sync_fetch_and_add(&next_ticket, GATE_STATES);
+	cell = gate_cell(wait.ticket);
+	*cell = wait.ticket + GATE_WAITING;
+	if (send_notice(kind, pid, current_tid(), wait.ticket))
+		bpf_loop(MAX_LOOPS, spin_at_gate, &wait, 0);
+	/* From here on userspace must leave the thread alone. */
+	return __sync_val_compare_and_swap(cell, wait.ticket + GATE_WAITING,
+					   wait.ticket + GATE_MISSED) == wait.ticket + GATE_HELD;
+}
+
+static __always_inline void pass_gate(const struct pt_regs *regs, const struct probe_site *site,
+				      __u32 pid, struct traced_process *process)
+{
+	__u32 operand = read_operand(regs, site);
+	struct thread_state *thread;
+
+	if (site->actions & SITE_SPAWN) {
+		if (operand & CLONE_THREAD)
+			return;
+		thread = state_of_thread(BPF_LOCAL_STORAGE_GET_F_CREATE);
+		if (thread)
+			thread->held = wait_at_gate(NOTICE_AT_SPAWN, pid, regs->sp);
+	} else if (operand == RT_CONSISTENT) {
+		if (trace_control.start_signal)
+			bpf_send_signal_thread(trace_control.start_signal);
+		else if (!wait_at_gate(NOTICE_AT_LOADER, pid, regs->sp))
+			note_late_change(process, GAP_LOADS);
+	}
+}

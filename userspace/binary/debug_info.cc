@@ -1,0 +1,100 @@
+#include "binary/debug_info.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace tracer {
+namespace {
+
+std::vector<AddressRange> RangesOf(Dwarf_Die& entry) {
+  std::vector<AddressRange> ranges;
+  Dwarf_Addr base = 0;
+  AddressRange range;
+  for (ptrdiff_t next = 0;
+       (next = dwarf_ranges(&entry, next, &base, &range.start, &range.end)) > 0;) {
+    // Linkers move what they discard to address 0.
+    if (range.start > 0 && range.start < range.end) ranges.push_back(range);
+  }
+  return ranges;
+}
+
+const char* SymbolOrName(Dwarf_Die& function) {
+  Dwarf_Attribute attribute;
+  const char* symbol =
+      dwarf_formstring(dwarf_attr_integrate(&function, DW_AT_linkage_name, &attribute));
+  return symbol != nullptr ? symbol : dwarf_diename(&function);
+}
+
+}  // namespace
+
+DebugInfo::DebugInfo(const ElfFile& file)
+    : dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr)) {
+  Dwarf_Die unit;
+  for (Dwarf_CU* handle = nullptr;
+       dwarf_get_units(dwarf_.get(), handle, &handle, nullptr, nullptr, &unit, nullptr) == 0;) {
+    units_.push_back(unit);
+    for (const AddressRange& range : RangesOf(unit)) ranges_.push_back({range, unit});
+  }
+  std::ranges::sort(ranges_, {}, [](const UnitRange& entry) { return entry.range.start; });
+}
+
+std::optional<SourceLine> DebugInfo::SourceOf(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(
+      ranges_, address, {}, [](const UnitRange& entry) { return entry.range.start; });
+  if (after == ranges_.begin() || !std::prev(after)->range.Contains(address)) return std::nullopt;
+  Dwarf_Die unit = std::prev(after)->unit;
+  Dwarf_Lines* rows = nullptr;
+  size_t count = 0;
+  if (dwarf_getsrclines(&unit, &rows, &count) != 0) return std::nullopt;
+
+  // dwarf_getsrc_die gives the last row for an address, which may be of an inlined callee.
+  size_t index = 0;
+  Dwarf_Addr found = 0;
+  for (size_t end = count; index < end;) {
+    const size_t middle = index + (end - index) / 2;
+    dwarf_lineaddr(dwarf_onesrcline(rows, middle), &found);
+    found < address ? index = middle + 1 : end = middle;
+  }
+  for (; index < count; ++index) {
+    Dwarf_Line* row = dwarf_onesrcline(rows, index);
+    bool ends_sequence = false;
+    int line = 0;
+    if (dwarf_lineaddr(row, &found) != 0 || found != address) break;
+    dwarf_lineendsequence(row, &ends_sequence);
+    const char* file = dwarf_linesrc(row, nullptr, nullptr);
+    if (!ends_sequence && file != nullptr && dwarf_lineno(row, &line) == 0 && line > 0) {
+      return SourceLine{file, static_cast<uint32_t>(line)};
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<uint64_t> DebugInfo::FindInlined(
+    const std::function<bool(const char* name)>& wanted) const {
+  std::vector<uint64_t> addresses;
+  absl::flat_hash_map<const char*, bool> verdicts;
+  std::vector<Dwarf_Die> pending = units_;
+  while (!pending.empty()) {
+    Dwarf_Die entry = pending.back();
+    pending.pop_back();
+    const int tag = dwarf_tag(&entry);
+    if (const char* name = tag == DW_TAG_inlined_subroutine ? SymbolOrName(entry) : nullptr) {
+      const auto [verdict, is_new] = verdicts.try_emplace(name);
+      if (is_new) verdict->second = wanted(name);
+      const auto ranges = verdict->second ? RangesOf(entry) : std::vector<AddressRange>();
+      if (!ranges.empty()) addresses.push_back(ranges[0].start);
+    }
+    Dwarf_Die next;
+    if (tag != DW_TAG_compile_unit && dwarf_siblingof(&entry, &next) == 0) pending.push_back(next);
+    const bool may_hold_code = tag == DW_TAG_compile_unit || tag == DW_TAG_namespace ||
+                               tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
+                               tag == DW_TAG_inlined_subroutine;
+    if (may_hold_code && dwarf_child(&entry, &next) == 0) pending.push_back(next);
+  }
+  return addresses;
+}
+
+}  // namespace tracer

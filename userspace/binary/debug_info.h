@@ -1,0 +1,48 @@
+// What DWARF says about where code came from.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "binary/elf_file.h"
+
+namespace tracer {
+
+struct SourceLine {
+  std::string file;
+  uint32_t line = 0;
+};
+
+// A file without DWARF gives no answers.
+class DebugInfo {
+ public:
+  explicit DebugInfo(const ElfFile& file);
+
+  // Of a function's first instruction.
+  std::optional<SourceLine> SourceOf(uint64_t address) const;
+
+  // Addresses within the inlined copies of the functions whose symbol or name is `wanted`.
+  std::vector<uint64_t> FindInlined(const std::function<bool(const char* name)>& wanted) const;
+
+ private:
+  struct DwarfCloser {
+    void operator()(Dwarf* dwarf) const { dwarf_end(dwarf); }
+  };
+  struct UnitRange {
+    AddressRange range;
+    Dwarf_Die unit;
+  };
+
+  std::unique_ptr<Dwarf, DwarfCloser> dwarf_;
+  std::vector<Dwarf_Die> units_;
+  // Ordered by address. clang writes no .debug_aranges, which libdw would need for this.
+  std::vector<UnitRange> ranges_;
+};
+
+}  // namespace tracer

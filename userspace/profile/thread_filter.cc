@@ -1,0 +1,79 @@
+#include "profile/thread_filter.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "profile/figures.h"
+
+namespace tracer {
+
+bool ThreadFilter::Matches(const Thread& thread) const {
+  const auto names_it = [&](const std::string& glob) {
+    // The kernel keeps only the start of a name.
+    constexpr size_t kLongestName = 15;
+    return MatchesAny(glob, {thread.command}) || glob.substr(0, kLongestName) == thread.command;
+  };
+  return (pids.empty() || std::ranges::count(pids, thread.pid) > 0) &&
+         (tids.empty() || std::ranges::count(tids, thread.tid) > 0) &&
+         (commands.empty() || std::ranges::any_of(commands, names_it));
+}
+
+void FilteredProfile::AddCalls(const Profile& so_far, absl::Span<const Call> calls) {
+  stored_calls_ += calls.size();
+  while (matches_.size() < so_far.threads.size()) {
+    matches_.push_back(filter_.Matches(so_far.threads[matches_.size()]));
+  }
+  for (const Call& call : calls) {
+    if (!matches_[call.thread]) continue;
+    const Context& context = so_far.contexts[call.context];
+    ContextTally tally;
+    tally.AddTimed(call);
+    part_.Add(call.context, context, call.thread, tally);
+    if (tally.end_unseen_calls == 0) part_.durations[context.function].Add(call.inclusive_ns);
+  }
+}
+
+// Leaves one context for each function.
+void FilteredProfile::AddTotalsOfThreads(Profile& whole) {
+  Measurements by_function;
+  for (const auto& [id, tally] : whole.measured.contexts) {
+    by_function.contexts[whole.contexts[id].function].Merge(tally);
+  }
+  whole.contexts.clear();
+  for (FunctionId id = 0; id < whole.functions.size(); ++id) {
+    whole.contexts.push_back({.parent = kOverflowContext, .function = id});
+  }
+  part_ = {};
+  for (const auto& [ids, tally] : whole.measured.threads) {
+    const auto [thread, function] = ids;
+    if (!filter_.Matches(whole.threads[thread])) continue;
+    part_.Add(function, whole.contexts[function], thread,
+              {.timed_calls = tally.timed_calls,
+               .inclusive_ns = tally.inclusive_ns,
+               .exclusive_ns = tally.exclusive_ns,
+               .end_unseen_calls = by_function.contexts[function].end_unseen_calls});
+  }
+  whole.measured = std::move(by_function);
+  whole.run.notes.emplace_back(
+      "Not every call is stored in this trace, so a part of it has no callers or percentiles.");
+}
+
+Profile FilteredProfile::Take(Profile whole) {
+  uint64_t timed_calls = 0;
+  for (const auto& [id, tally] : whole.measured.contexts) timed_calls += tally.timed_calls;
+  if (stored_calls_ < timed_calls) AddTotalsOfThreads(whole);
+
+  for (auto& [id, tally] : part_.contexts) {
+    const ContextTally& all = whole.measured.contexts[id];
+    const uint64_t timed = std::max(all.timed_calls, tally.timed_calls);
+    if (timed == 0) continue;
+    const bool complete = whole.run.complete;  // Otherwise calls without a record may be open.
+    tally.calls = complete ? Scale(all.calls, tally.timed_calls, timed) : tally.timed_calls;
+    tally.frameless_calls = Scale(all.frameless_calls, tally.timed_calls, timed);
+  }
+  whole.measured = std::move(part_);
+  whole.is_part_of_run = true;
+  return whole;
+}
+
+}  // namespace tracer

@@ -1,0 +1,43 @@
+// The part of a profile that some of its threads made.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+// A thread must match one value of each list that is not empty.
+struct ThreadFilter {
+  std::vector<uint32_t> pids;
+  std::vector<uint32_t> tids;
+  std::vector<std::string> commands;  // Globs.
+
+  bool empty() const { return pids.empty() && tids.empty() && commands.empty(); }
+  bool Matches(const Thread& thread) const;
+};
+
+class FilteredProfile {
+ public:
+  explicit FilteredProfile(ThreadFilter filter) : filter_(std::move(filter)) {}
+
+  // Takes the stored calls, in any number of batches.
+  void AddCalls(const Profile& so_far, absl::Span<const Call> calls);
+
+  // Callers and percentiles are known only if every timed call was stored. Calls that sent no
+  // record are shared out like those that did.
+  Profile Take(Profile whole);
+
+ private:
+  void AddTotalsOfThreads(Profile& whole);
+
+  ThreadFilter filter_;
+  std::vector<bool> matches_;  // By ThreadId.
+  uint64_t stored_calls_ = 0;
+  Measurements part_;
+};
+
+}  // namespace tracer

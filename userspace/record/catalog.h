@@ -1,0 +1,41 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "plan/probe_plan.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+// Gives each function one id, whatever process has it. The threads that arm probes add to it, and
+// the one that owns the profile copies from it.
+class Catalog {
+ public:
+  FunctionId Add(const PlannedFunction& function, bool armed_late);
+  void AddSkipped(const SelectedFunction& function, absl::string_view reason);
+  size_t function_count() const;
+
+  void CopyNewInto(Profile& profile) const;
+
+  // For the functions that were called. It reads their modules, so arming must be over.
+  void AddSourceLines(Profile& profile) const;
+
+ private:
+  using Place = std::pair<const Module*, uint64_t>;
+
+  uint32_t ModuleIndex(const Module& module);
+
+  mutable std::mutex mutex_;
+  std::vector<ModuleInfo> modules_;
+  std::vector<FunctionInfo> functions_;
+  std::vector<SkippedFunction> skipped_;
+  absl::flat_hash_map<const Module*, uint32_t> module_indexes_;
+  absl::flat_hash_map<Place, FunctionId> ids_;
+  absl::flat_hash_set<Place> skipped_places_;
+};
+
+}  // namespace tracer

@@ -1,0 +1,91 @@
+#include "record/follower.h"
+
+#include "base/clock.h"
+#include "target/cgroups.h"
+#include "target/proc.h"
+
+namespace tracer {
+namespace {
+
+// The kernel announces neither a process that joins a cgroup nor, to us, any thread but the main.
+constexpr std::chrono::milliseconds kLookEvery(50);
+
+}  // namespace
+
+Follower::Follower(Programs& programs, Armer& armer, std::string cgroup)
+    : programs_(programs),
+      armer_(armer),
+      cgroup_(std::move(cgroup)),
+      thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+
+void Follower::Wake() {
+  const std::lock_guard lock(mutex_);
+  has_news_ = true;
+  woken_.notify_one();
+}
+
+ArmingGaps Follower::Gaps() const {
+  const auto& counted = programs_.control().gaps;
+  ArmingGaps gaps{
+      .processes = counted[GAP_FORKS] + counted[GAP_MAIN_THREAD_EXITS] + processes_found_,
+      .execs = counted[GAP_EXECS],
+      .library_changes = counted[GAP_LOADS],
+      .longest_ns = longest_gap_ns_};
+  gaps.affect_all = gaps.processes + gaps.execs > 0 || armer_.WasLateUnmarked();
+  return gaps;
+}
+
+void Follower::Run(const std::stop_token& stop) {
+  uint64_t looked_ns = MonotonicNs();
+  while (!stop.stop_requested()) {
+    std::unique_lock lock(mutex_);
+    woken_.wait_for(lock, stop, kLookEvery, [this] { return has_news_; });
+    const bool has_news = std::exchange(has_news_, false);
+    lock.unlock();
+    if (has_news) ArmLateChanges();
+    if (std::chrono::nanoseconds(MonotonicNs() - looked_ns) < kLookEvery) continue;
+    const uint64_t since_ns = std::exchange(looked_ns, MonotonicNs());
+    for (const pid_t pid : armer_.ProcessesThatLostTheirThread()) ArmLate(pid, since_ns);
+    if (!cgroup_.empty()) FollowCgroup(since_ns);
+  }
+}
+
+void Follower::ArmLate(pid_t pid, uint64_t since_ns) {
+  armer_.UpdateOrWarn(pid, Armer::Moment::kLate);
+  longest_gap_ns_ = std::max<uint64_t>(longest_gap_ns_, MonotonicNs() - since_ns);
+}
+
+void Follower::ArmLateChanges() {
+  auto handled_before = std::exchange(handled_, {});
+  for (const auto& [pid, process] : programs_.Processes()) {
+    if (process.late_changes == 0) continue;
+    handled_[pid] = process;
+    const traced_process& before = handled_before[pid];
+    if (before.added_ns != process.added_ns || before.late_changes != process.late_changes) {
+      ArmLate(pid, process.changed_ns);
+    }
+  }
+  armer_.DropDeparted();
+}
+
+void Follower::FollowCgroup(uint64_t since_ns) {
+  // In this order, so that a child forked in between is not taken for one that left.
+  const auto traced = programs_.Processes();
+  const std::optional<std::set<pid_t>> members = ProcessesInCgroup(cgroup_);
+  cgroup_is_gone_ = !members;
+  if (!members) return;
+  for (const auto& [pid, process] : traced) {
+    if (members->contains(pid)) continue;
+    programs_.RemoveProcess(pid);
+    Wake();
+  }
+  for (const pid_t pid : *members) {
+    if (programs_.FindProcess(pid) || !FindLiveThread(pid) ||
+        !armer_.Add(pid, Armer::Role::kFound).ok())
+      continue;
+    ++processes_found_;
+    ArmLate(pid, since_ns);
+  }
+}
+
+}  // namespace tracer

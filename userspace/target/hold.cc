@@ -1,0 +1,113 @@
+#include "target/hold.h"
+
+#include <linux/capability.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "target/proc.h"
+
+namespace tracer {
+namespace {
+
+// With TRACESYSGOOD, a stop at a system call leaves no valid signal behind if we die.
+constexpr int kOptions = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                         PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
+constexpr int kAtSystemCall = SIGTRAP | 0x80;
+constexpr int kRestart = -513;  // ERESTARTNOINTR: a signal came first.
+
+// Signal handlers may run before the call that we wait for, or never return to it.
+constexpr int kMaxStops = 512;
+
+bool IsExec(uint64_t number) { return number == SYS_execve || number == SYS_execveat; }
+
+bool IsFork(uint64_t number) {
+  return number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork;
+}
+
+// The kernel withholds a setuid program's privileges if its tracer lacks CAP_SYS_PTRACE.
+bool ExecCouldSuffer(pid_t tid, const __ptrace_syscall_info& call) {
+  if (HasCapability(CAP_SYS_PTRACE)) return false;
+  std::array<char, PATH_MAX + 1> path{};
+  const iovec local{path.data(), PATH_MAX};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the other process.
+  const iovec remote{reinterpret_cast<void*>(call.entry.args[0]), PATH_MAX};
+  return call.entry.nr != SYS_execve || process_vm_readv(tid, &local, 1, &remote, 1, 0) <= 0 ||
+         GrantsPrivileges(
+             absl::StrCat(ProcPath(tid, path[0] == '/' ? "root" : "cwd/"), path.data()));
+}
+
+}  // namespace
+
+ThreadHold::ThreadHold(pid_t tid) {
+  if (ptrace(PTRACE_SEIZE, tid, nullptr, kOptions) != 0) return;
+  tid_ = tid;
+  ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+}
+
+ThreadHold::~ThreadHold() { Release(); }
+
+void ThreadHold::Release() {
+  if (seized() && (stopped_ || WaitForStop())) {
+    ptrace(PTRACE_DETACH, tid_, nullptr, std::exchange(pending_signal_, 0));
+  }
+  stopped_ = false;
+}
+
+std::optional<int> ThreadHold::WaitForStop() {
+  // WNOWAIT leaves a signal, and an exit status, to those they are meant for. An exec gives any
+  // thread the id of the main one.
+  siginfo_t info{};
+  if (TEMP_FAILURE_RETRY(waitid(in_exec_ ? P_ALL : P_PID, tid_, &info,
+                                WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD)) != 0 ||
+      info.si_code != CLD_TRAPPED) {
+    tid_ = 0;
+    return std::nullopt;
+  }
+  tid_ = info.si_pid;
+  stopped_ = true;
+  pending_signal_ = info.si_status < kAtSystemCall ? info.si_status : 0;
+  return info.si_status;
+}
+
+std::optional<ThreadHold::Spawned> ThreadHold::HoldWhatItSpawns() {
+  bool in_spawn = false;
+  int stops = 0;
+  while (const std::optional<int> stop = WaitForStop()) {
+    const int event = *stop >> 8;
+    if (event == PTRACE_EVENT_EXEC) return Spawned{tid_, true};
+    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE) {
+      uint64_t child = 0;
+      if (ptrace(PTRACE_GETEVENTMSG, tid_, nullptr, &child) != 0) break;
+      Release();
+      tid_ = static_cast<pid_t>(child);
+      return Spawned{tid_, false};
+    }
+    // Job control stopped it, and must be the one to continue it.
+    if (event == PTRACE_EVENT_STOP && (*stop & 0xff) != SIGTRAP) break;
+    if (*stop == kAtSystemCall) {
+      __ptrace_syscall_info call{};
+      ptrace(PTRACE_GET_SYSCALL_INFO, tid_, sizeof(call), &call);
+      if (call.op == PTRACE_SYSCALL_INFO_ENTRY) {
+        in_exec_ = IsExec(call.entry.nr);
+        in_spawn = in_exec_ || IsFork(call.entry.nr);
+        if (in_exec_ && ExecCouldSuffer(tid_, call)) break;
+      } else if (in_spawn && call.exit.rval != kRestart) {
+        break;
+      }
+    }
+    if (++stops == kMaxStops) break;
+    stopped_ = false;
+    ptrace(PTRACE_SYSCALL, tid_, nullptr, std::exchange(pending_signal_, 0));
+  }
+  return std::nullopt;
+}
+
+}  // namespace tracer

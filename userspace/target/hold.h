@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+namespace tracer {
+
+// Keeps a thread of another process from running, through ptrace, which its parent does not see
+// and which the kernel undoes if we die. The thread is traced only for this moment, so debuggers
+// and LeakSanitizer can trace it at any other.
+//
+// Use it on a thread of its own that then ends: that hands back whatever was killed meanwhile.
+class ThreadHold {
+ public:
+  // The thread must be in no system call, which this would interrupt.
+  explicit ThreadHold(pid_t tid);
+  ThreadHold(const ThreadHold&) = delete;
+  ThreadHold& operator=(const ThreadHold&) = delete;
+  ~ThreadHold();
+
+  // If so, it will stop before it runs on. It fails where a debugger is attached.
+  bool seized() const { return tid_ != 0; }
+
+  struct Spawned {
+    pid_t pid = 0;
+    bool by_exec = false;
+  };
+
+  // Lets the thread run through its next fork or exec, and holds the child or the new program
+  // instead. Nothing if that fails, or cannot be held without harm.
+  std::optional<Spawned> HoldWhatItSpawns();
+
+ private:
+  // The stop's signal, with a ptrace event in the next byte. Nothing if the thread has died.
+  std::optional<int> WaitForStop();
+  void Release();
+
+  pid_t tid_ = 0;
+  bool stopped_ = false;
+  bool in_exec_ = false;
+  int pending_signal_ = 0;
+};
+
+}  // namespace tracer

@@ -1,0 +1,115 @@
+#include "target/proc.h"
+
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/files.h"
+
+namespace tracer {
+namespace {
+
+// PF_EXITING and PF_KTHREAD in the kernel's include/linux/sched.h.
+constexpr uint32_t kExiting = 0x4;
+constexpr uint32_t kKernelThread = 0x200000;
+
+std::string StatusField(pid_t id, absl::string_view name) {
+  const std::string status = ReadFile(ProcPath(id, "status")).value_or("");
+  for (absl::string_view line : absl::StrSplit(status, '\n')) {
+    if (absl::ConsumePrefix(&line, name) && absl::ConsumePrefix(&line, ":\t")) {
+      return std::string(line);
+    }
+  }
+  return "";
+}
+
+// A thread that is gone counts as exiting.
+uint32_t KernelFlags(pid_t id) {
+  constexpr size_t kFlagsAfterName = 7;
+  const std::string stat = ReadFile(ProcPath(id, "stat")).value_or("");
+  const std::vector<absl::string_view> fields =
+      absl::StrSplit(absl::ClippedSubstr(stat, stat.rfind(')')), ' ');
+  uint32_t flags = 0;
+  return fields.size() > kFlagsAfterName && absl::SimpleAtoi(fields[kFlagsAfterName], &flags)
+             ? flags
+             : kExiting;
+}
+
+std::vector<pid_t> IdsIn(const std::string& folder) {
+  std::vector<pid_t> ids;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;
+       entry.increment(error)) {
+    if (pid_t id = 0; absl::SimpleAtoi(entry->path().filename().string(), &id)) ids.push_back(id);
+  }
+  return ids;
+}
+
+}  // namespace
+
+std::string ProcPath(pid_t id, absl::string_view entry) {
+  return absl::StrCat("/proc/", id, "/", entry);
+}
+
+absl::StatusOr<pid_t> FindTraceableProcess(pid_t id) {
+  pid_t pid = 0;
+  if (!absl::SimpleAtoi(StatusField(id, "Tgid"), &pid)) {
+    return absl::NotFoundError(
+        absl::StrCat("there is no process ", id, "; check the pid with ps or pgrep"));
+  }
+  if ((KernelFlags(pid) & kKernelThread) != 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(id, " is a kernel thread, which runs no program; give the pid of a process"));
+  }
+  if (pid == getpid()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(id, " is the tracer itself; give the pid of another process"));
+  }
+  if (!FindLiveThread(pid)) {
+    return absl::NotFoundError(
+        absl::StrCat("process ", id, " has exited; give the pid of one that is running"));
+  }
+  return pid;
+}
+
+std::optional<pid_t> FindLiveThread(pid_t pid) {
+  if ((KernelFlags(pid) & kExiting) == 0) return pid;
+  for (const pid_t thread : IdsIn(ProcPath(pid, "task"))) {
+    if ((KernelFlags(thread) & kExiting) == 0) return thread;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> CommandOf(pid_t id) {
+  return absl::StrSplit(ReadFile(ProcPath(id, "cmdline")).value_or(""), '\0', absl::SkipEmpty());
+}
+
+std::vector<pid_t> ChildrenOf(pid_t pid) {
+  std::vector<pid_t> ids = IdsIn("/proc");
+  const std::string parent = absl::StrCat(pid);
+  std::erase_if(ids, [&](pid_t id) { return id == getpid() || StatusField(id, "PPid") != parent; });
+  return ids;
+}
+
+bool HasSeccompFilter(pid_t id) { return StatusField(id, "Seccomp") != "0"; }
+
+bool HasCapability(int capability) {
+  uint64_t effective = 0;
+  return absl::SimpleHexAtoi(StatusField(getpid(), "CapEff"), &effective) &&
+         (effective >> capability & 1) != 0;
+}
+
+bool GrantsPrivileges(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 &&
+         ((status.st_mode & (S_ISUID | S_ISGID)) != 0 ||
+          getxattr(path.c_str(), "security.capability", nullptr, 0) > 0);
+}
+
+}  // namespace tracer

@@ -1,0 +1,33 @@
+// What /proc says about a process.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace tracer {
+
+std::string ProcPath(pid_t id, absl::string_view entry);
+
+// The process of a pid or thread id, or why that cannot be traced.
+absl::StatusOr<pid_t> FindTraceableProcess(pid_t id);
+
+// The main thread, or another if that has exited. Nothing if the whole process has.
+std::optional<pid_t> FindLiveThread(pid_t pid);
+
+std::vector<std::string> CommandOf(pid_t id);
+std::vector<pid_t> ChildrenOf(pid_t pid);
+bool HasSeccompFilter(pid_t id);
+
+// Whether this process has one of the CAP_ constants in effect.
+bool HasCapability(int capability);
+
+// Whether running the file changes a process's ids or capabilities.
+bool GrantsPrivileges(const std::string& path);
+
+}  // namespace tracer
