@@ -11,11 +11,17 @@ test_packages=(
   binutils bsdutils busybox-static gdb golang-go libcap2-bin libgmock-dev libgtest-dev
   lld mount nodejs python3.11-dbg redis-tools rustc sqlite3 strace sudo util-linux xz-utils
 )
+kernel_packages=(cpio qemu-system-x86)
 benchmark_packages=(bpftrace)
 lint_packages=(clang-format clang-tidy git shellcheck)
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+update_package_lists() {
+  [[ -n ${lists_are_fresh:-} ]] || as_root apt-get update -qq >&2
+  lists_are_fresh=1
 }
 
 install_packages() {
@@ -31,7 +37,21 @@ install_packages() {
     return 0
   fi
   echo "Installing: ${missing[*]}" >&2
-  as_root apt-get update -qq >&2
+  update_package_lists
   as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# unpack_package NAME FOLDER: for what must not be installed, such as a kernel or a server that would
+# start as a service.
+unpack_package() {
+  [[ ! -d $2 ]] || return 0
+  echo "Unpacking: $1" >&2
+  update_package_lists
+  rm -rf "$2.part"
+  mkdir -p "$2.part"
+  (cd "$2.part" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1")
+  dpkg -x "$2.part"/*.deb "$2.part"
+  rm "$2.part"/*.deb
+  mv "$2.part" "$2"
 }

@@ -14,6 +14,8 @@ namespace tracer::test {
 void BenchmarkCallCost();
 void BenchmarkArming();
 void BenchmarkRecords();
+void BenchmarkListing();
+void BenchmarkFollowing();
 
 using Samples = std::vector<double>;
 

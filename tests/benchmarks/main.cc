@@ -13,6 +13,8 @@ int main(int argc, char** argv) {
       {"call-cost", BenchmarkCallCost},
       {"arming", BenchmarkArming},
       {"records", BenchmarkRecords},
+      {"listing", BenchmarkListing},
+      {"following", BenchmarkFollowing},
   });
   const Words wanted(argv + 1, argv + argc);
   for (const std::string& name : wanted) {

@@ -30,7 +30,7 @@ class DebugFileTest : public TracingTest {
     EXPECT_EQ(trace.profile().modules[0].path, folder_ / "app");
     const auto middle = std::ranges::find(trace.profile().functions, "middle", &FunctionInfo::name);
     EXPECT_EQ(middle->source_line, line_of_middle);
-    EXPECT_THAT(middle->source_file, testing::EndsWith("nested.c"));
+    EXPECT_EQ(middle->source_file.ends_with("nested.c"), line_of_middle > 0);
   }
 
   static constexpr uint32_t kLineOfMiddle = 11;
@@ -170,9 +170,9 @@ TEST_F(ContainerTest, FromOutsideByPid) {
 
 TEST_F(ContainerTest, FollowedIntoItWithOneFileThroughTwoOverlays) {
   const TraceContent trace =
-      Trace({"-f", "work", "-f", "library_function"},
+      Trace({"-f", "work", "-f", "library_helper"},
             Contained({TargetPath("puppet"), "one/lib.so", "call", "two/lib.so", "call", "fork"}));
-  EXPECT_EQ(trace.Calls(), (Counts{{"work", 10}, {"library_function", 14}}));
+  EXPECT_EQ(trace.Calls(), (Counts{{"work", 10}, {"library_helper", 14}}));
   trace.ExpectExactTimes();
 }
 

@@ -107,9 +107,9 @@ TEST_F(HoldingTest, ChildrenCanBeLeftOut) {
 
 TEST_F(HoldingTest, ThousandsOfThreadsAndNoMainThread) {
   const TraceContent trace =
-      Trace({"-f", "work", "-f", "library_function"},
+      Trace({"-f", "work", "-f", "library_helper"},
             {puppet_, "threads", "leave-main", "work", TargetPath("libsample.so"), "call"});
-  EXPECT_EQ(trace.Calls(), (Counts{{"work", 3100}, {"library_function", 7}}));
+  EXPECT_EQ(trace.Calls(), (Counts{{"work", 3100}, {"library_helper", 7}}));
   EXPECT_EQ(trace.profile().threads.size(), 3002) << "main unwinds, so it is among them";
   trace.ExpectExactTimes();
 }

@@ -95,12 +95,13 @@ bool Eventually(const std::function<bool()>& condition) {
   return true;
 }
 
-pid_t ChildOf(pid_t parent) {
+pid_t ChildOf(pid_t parent, const std::string& name) {
   pid_t child = 0;
   Eventually([&] {
     for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-      if (absl::StrContains(ContentOf(entry.path() / "status"),
-                            absl::StrCat("\nPPid:\t", parent, "\n"))) {
+      const std::string status = ContentOf(entry.path() / "status");
+      if (status.starts_with("Name:\t" + name) &&
+          absl::StrContains(status, absl::StrCat("\nPPid:\t", parent, "\n"))) {
         return absl::SimpleAtoi(entry.path().filename().string(), &child);
       }
     }

@@ -58,8 +58,8 @@ Outcome RunProgram(Words command, const std::string& folder = ".");
 // False if `condition` does not come true within a minute.
 bool Eventually(const std::function<bool()>& condition);
 
-// The first child of a process, once it has one.
-pid_t ChildOf(pid_t parent);
+// The first child of a process whose name starts so, once it has one.
+pid_t ChildOf(pid_t parent, const std::string& name = "");
 
 // How many bytes of a process's executable differ from its file.
 int CountBreakpoints(pid_t pid);

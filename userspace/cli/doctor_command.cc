@@ -1,9 +1,11 @@
+#include <linux/capability.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -11,12 +13,13 @@
 #include "probes/programs.h"
 #include "report/json_text.h"
 #include "report/table.h"
+#include "target/proc.h"
 
 namespace tracer {
 namespace {
 
-enum class Finding { kOk, kSlow, kUnknown, kFailed };
-constexpr std::array kFindingNames = {"ok", "slow", "unknown", "failed"};
+enum class Finding { kOk, kSlow, kLimited, kUnknown, kFailed };
+constexpr std::array kFindingNames = {"ok", "slow", "limited", "unknown", "failed"};
 
 struct Check {
   std::string name;
@@ -37,6 +40,12 @@ Check Helpful(std::string name, bool present, absl::string_view if_present,
           std::string(present ? if_present : if_not)};
 }
 
+Check CapabilityCheck(const char* name, int capability, absl::string_view use) {
+  const bool present = HasCapability(capability);
+  return {absl::AsciiStrToLower(name), present ? Finding::kOk : Finding::kLimited,
+          absl::StrCat(present ? "has " : "lacks ", name, ", needed ", use)};
+}
+
 std::vector<Check> RunChecks() {
   utsname system{};
   uname(&system);
@@ -44,7 +53,15 @@ std::vector<Check> RunChecks() {
   std::vector<Check> checks = {
       {"kernel", Finding::kOk,
        absl::StrCat(system.sysname, " ", system.release, " on ", system.machine)},
-      Required("privileges", privileges, "this user may load eBPF programs"),
+      Required(
+          "privileges", privileges,
+          "this user may load eBPF programs; the least that allows it is CAP_BPF and CAP_PERFMON"),
+      CapabilityCheck("CAP_SYS_PTRACE", CAP_SYS_PTRACE,
+                      "for other users' processes and setuid programs"),
+      CapabilityCheck("CAP_DAC_READ_SEARCH", CAP_DAC_READ_SEARCH,
+                      "for files that this user cannot read"),
+      CapabilityCheck("CAP_CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE,
+                      "for libraries that were deleted or replaced"),
       Required("btf", CheckKernelTypes(), "the kernel describes its types"),
       Required("uprobes", UprobeEventType().status(), "the kernel can probe programs"),
   };
@@ -59,10 +76,13 @@ std::vector<Check> RunChecks() {
   }
   checks.push_back(Required("programs", Programs::Load({.links = *links}).status(),
                             "the kernel accepts the tracer's programs"));
+  if (*links == LinkKind::kPerfEvent) {
+    checks.push_back(
+        CapabilityCheck("CAP_SYS_ADMIN", CAP_SYS_ADMIN, "for perf-event probes on most kernels"));
+  }
   checks.push_back(Helpful("multi_links", *links >= LinkKind::kMulti,
                            "thousands of functions attach and detach within seconds",
-                           "each probe takes 0.1 s to remove, so only 500 are placed; "
-                           "Linux 6.6 or later lifts this"));
+                           kCostOfPerfEvents));
   checks.push_back(Helpful("session_links", *links >= LinkKind::kSession,
                            "uretprobes make calls cheaper where they are safe",
                            "every exit needs a single step, which doubles the cost of short "
@@ -103,7 +123,7 @@ class DoctorCommand : public Command {
     std::string text;
     for (const Check& check : checks) {
       const std::string line = style.Paragraph(
-          absl::StrFormat("%-8s %-14s %s", check.FindingName(), check.name, check.detail));
+          absl::StrFormat("%-8s %-22s %s", check.FindingName(), check.name, check.detail));
       text += check.finding == Finding::kOk ? line : style.Warning(line);
     }
     return text + "\n" +

@@ -52,9 +52,10 @@ absl::Status CheckPrivileges() {
                       "use one with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS");
   }
   return absl::PermissionDeniedError(
-      geteuid() != 0 ? "tracing needs root privileges; run it with sudo"
-                     : "even root lacks the privileges to load eBPF programs here; in a container, "
-                       "add CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN");
+      geteuid() != 0
+          ? "tracing needs root privileges; run it with sudo, or grant CAP_BPF and CAP_PERFMON"
+          : "even root lacks the privileges to load eBPF programs here; in a container, "
+            "add CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN");
 }
 
 absl::Status CheckKernelTypes() {

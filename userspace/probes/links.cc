@@ -34,7 +34,9 @@ absl::Status Refusal() {
   if (errno == kNotSupported) {
     return absl::FailedPreconditionError("the kernel refuses to probe one of its instructions");
   }
-  return ErrnoError("the kernel refused the probe");
+  const bool forbidden = errno == EACCES || errno == EPERM;
+  const absl::Status refusal = ErrnoError("the kernel refused the probe");
+  return forbidden ? WithRemedy(refusal, "use sudo, or add CAP_SYS_ADMIN") : refusal;
 }
 
 absl::StatusOr<UniqueFd> CreatePerfLink(const LinkRequest& request, size_t index) {

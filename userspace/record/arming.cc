@@ -143,7 +143,7 @@ absl::Status Armer::Scan(ArmedProcess& process, LinkTarget& target,
   }
   if (gates.empty()) return absl::OkStatus();
   const absl::StatusOr<LinkGroupId> link = programs_.Attach(target, {gates})[0];
-  if (!link.ok()) return WithRemedy(link.status(), "'tracer doctor' checks the kernel");
+  if (!link.ok()) return link.status();
   process.links.push_back(*link);
   return absl::OkStatus();
 }

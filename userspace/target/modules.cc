@@ -142,7 +142,7 @@ absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread) {
   modules[0].file = Locate(ProcPath(thread, "exe"));
   if (!modules[0].file.valid()) {
     return WithRemedy(ErrnoError("cannot find the program of process ", thread),
-                      "use sudo, or add CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+                      "use sudo, or add CAP_SYS_PTRACE");
   }
   std::error_code ignored;
   const std::string path = std::filesystem::read_symlink(ProcPath(thread, "exe"), ignored);
@@ -153,10 +153,10 @@ absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread) {
     if (mapping.path == path) continue;
     UniqueFd file = LocateMapped(thread, mapping);
     const absl::StatusOr<const Module*> module =
-        file.valid()
-            ? Open(file.get(), mapping.path, root, false)
-            : absl::PermissionDeniedError(absl::StrCat(
-                  "cannot reach ", mapping.path, "; use sudo, or add CAP_CHECKPOINT_RESTORE"));
+        file.valid() ? Open(file.get(), mapping.path, root, false)
+                     : absl::PermissionDeniedError(absl::StrCat(
+                           "cannot reach ", mapping.path,
+                           "; use sudo, or add CAP_CHECKPOINT_RESTORE and CAP_DAC_READ_SEARCH"));
     if (module.ok()) {
       modules.push_back({*module, std::move(file)});
     } else if (!absl::IsInvalidArgument(module.status()) && FindLiveThread(thread)) {

@@ -1,0 +1,28 @@
+// What a launched program pays for being held at a fork, an exec or a dlopen.
+#include "tests/benchmarks/benchmark.h"
+#include "tracefile/reader.h"
+
+namespace tracer::test {
+
+void BenchmarkFollowing() {
+  constexpr int kTimes = 100;
+  const TempFolder folder;
+  const auto milliseconds_each = [&](const Words& selection, const Words& orders) {
+    Words command = Words{TracerPath(), "--exact"} + selection + Words{TargetPath("puppet")};
+    for (int i = 0; i < kTimes; ++i) command = command + orders;
+    Succeeded(RunProgram(command, folder.path()));
+    const Profile profile = ReadTrace(folder / "tracer.trace").value().profile;
+    Require(profile.gaps.total() == 0, "a hold was missed");
+    return static_cast<double>(profile.run.duration_ns) / 1e6 / kTimes;
+  };
+  const auto print = [&](const std::string& what, const Words& selection, const Words& orders) {
+    PrintFigure(what, Alternate(3, {[&] { return milliseconds_each(selection, orders); }})[0],
+                "ms");
+  };
+  print("fork and wait, 13 functions", {}, {"fork"});
+  print("fork and wait, all of the C library", {"-m", "libc.so.6"}, {"fork"});
+  print("exec, 13 functions", {}, {"exec"});
+  print("dlopen and dlclose, 3 functions", {}, {TargetPath("libsample.so"), "unload"});
+}
+
+}  // namespace tracer::test

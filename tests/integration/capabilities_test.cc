@@ -1,0 +1,70 @@
+// Tracing with a few capabilities in place of root.
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "probes/features.h"
+#include "tests/support/tracing.h"
+
+namespace tracer::test {
+namespace {
+
+using testing::HasSubstr;
+
+class CapabilitiesTest : public TracingTest {
+ protected:
+  CapabilitiesTest() { chmod(folder_.path().c_str(), 0777); }
+
+  // Runs a copy of the tracer, as nobody, that has these and the two it always needs.
+  Outcome RunWith(const std::string& more, const Words& arguments) const {
+    const std::string perf = BestLinkKind().value() == LinkKind::kPerfEvent ? ",cap_sys_admin" : "";
+    EXPECT_EQ(RunProgram({"setcap", "cap_bpf,cap_perfmon" + perf + more + "+ep", tracer_}).err, "");
+    return RunProgram(AsNobody(Words{tracer_} + arguments), folder_.path());
+  }
+
+  const std::string tracer_ = folder_.Copy(TracerPath(), "tracer");
+  const std::string puppet_ = folder_.Copy(TargetPath("puppet"), "puppet");
+};
+
+TEST_F(CapabilitiesTest, TwoSufficeForACommandAndAllItStarts) {
+  const Outcome outcome =
+      RunWith("", {"--exact", "-f", "work", puppet_, "fork", "spawn", "exec", "work"});
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  const TraceContent trace(TracePath());
+  EXPECT_EQ(trace.Of("work").calls, 210);
+  trace.ExpectExactTimes();
+  EXPECT_THAT(RunWith("", {"-q", "-m", "grep", "grep", "CapEff", "/proc/self/status"}).out,
+              HasSubstr("\t0000000000000000"));
+}
+
+TEST_F(CapabilitiesTest, SetuidProgramsNeverLoseTheirPrivilege) {
+  const std::string setuid = folder_.Copy(TargetPath("surroundings"), "setuid");
+  chmod(setuid.c_str(), 04755);
+  const std::string untraced = RunProgram(AsNobody({setuid})).out;
+  EXPECT_EQ(RunWith("", {"env", setuid}).out, untraced);
+  ExpectError(RunWith("", {setuid}), 125, {"would lose", "CAP_SYS_PTRACE"});
+  EXPECT_EQ(RunWith(",cap_sys_ptrace", {"env", setuid}).out, untraced);
+  EXPECT_EQ(TraceContent(TracePath()).Of("main").calls, 1);
+}
+
+TEST_F(CapabilitiesTest, AnotherUsersProcessAndItsDeletedLibrary) {
+  const std::string library = folder_.Copy(TargetPath("libsample.so"), "libgone.so");
+  const auto puppet = StartPuppet({puppet_, library});
+  std::filesystem::remove(library);
+  const Words attach = PidOption(puppet->pid()) + Words{"-d", "1ms", "-q", "-f", "library_helper"};
+  ExpectError(RunWith("", attach), 125, {"CAP_SYS_PTRACE"});
+  EXPECT_THAT(RunWith(",cap_sys_ptrace", attach).err, HasSubstr("CAP_CHECKPOINT_RESTORE"));
+  const Outcome outcome =
+      RunWith(",cap_sys_ptrace,cap_dac_read_search,cap_checkpoint_restore", attach);
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
+}
+
+TEST_F(CapabilitiesTest, DoctorNamesThem) {
+  const Outcome outcome = RunWith("", {"doctor"});
+  EXPECT_EQ(outcome.exit_code, 0);
+  EXPECT_THAT(outcome.out, HasSubstr("CAP_BPF and CAP_PERFMON"));
+  EXPECT_THAT(outcome.out, HasSubstr("lacks CAP_SYS_PTRACE"));
+}
+
+}  // namespace
+}  // namespace tracer::test
