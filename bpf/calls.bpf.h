@@ -8,24 +8,24 @@
 /* The kernel's MAX_URETPROBE_DEPTH: deeper returns are not reported. */
 #define KERNEL_URETPROBE_DEPTH 64
 
-/* Counts the calls of each function that --every applies to. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, MAX_FUNCTIONS);
-	__type(key, __u32);
-	__type(value, __u64);
-} tickets SEC(".maps");
-
 static __always_inline bool takes_its_turn(const struct probe_site *site)
 {
-	__u32 function = site->function;
 	__u32 every = site->every;
-	__u64 *ticket;
+	struct function_account *account;
+	__u64 ticket;
+	__u64 round;
 
 	if (every <= 1)
 		return true;
-	ticket = bpf_map_lookup_elem(&tickets, &function);
-	return ticket && __sync_fetch_and_add(ticket, 1) % every == 0;
+	account = account_of(site->function);
+	if (!account)
+		return false;
+	ticket = __sync_fetch_and_add(&account->tickets, 1);
+	round = ticket / every;
+	/* Jitter times one call of each round too, but not always the first. */
+	if (trace_settings.jitter)
+		return ticket % every == hash_bits(round * hash_bits(round, 32), 32) % every;
+	return ticket % every == 0;
 }
 
 static __always_inline bool uretprobe_is_refused(const struct probe_site *site)

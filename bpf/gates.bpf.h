@@ -8,7 +8,8 @@
 #include "processes.bpf.h"
 
 #define GATE_PATIENCE_NS 500000000
-#define MAX_LOOPS (1 << 23) /* The kernel's BPF_MAX_LOOPS. */
+#define FORK_PATIENCE_NS 30000000 /* Nothing else runs on the CPU meanwhile. */
+#define MAX_LOOPS (1 << 23)	  /* The kernel's BPF_MAX_LOOPS. */
 
 __u32 next_ticket;
 
@@ -23,12 +24,19 @@ static __always_inline __u32 *gate_cell(__u32 ticket)
 	return &trace_control.gate_cells[ticket / GATE_STATES % GATE_CELLS];
 }
 
+static __always_inline __u32 gate_state(const struct gate_wait *wait)
+{
+	if (trace_control.phase == PHASE_STOPPED)
+		return GATE_MISSED;
+	return *(volatile __u32 *)gate_cell(wait->ticket) - wait->ticket;
+}
+
 static long spin_at_gate(__u32 step, struct gate_wait *wait)
 {
-	__u32 state = *(volatile __u32 *)gate_cell(wait->ticket) - wait->ticket;
+	__u32 state = gate_state(wait);
 	char byte;
 
-	if (state > GATE_CLAIMED || trace_control.phase == PHASE_STOPPED)
+	if (state > GATE_CLAIMED)
 		return 1;
 	if (state == GATE_WAITING && bpf_ktime_get_ns() > wait->deadline_ns) {
 		trace_control.gates_unanswered = true;
@@ -40,22 +48,47 @@ static long spin_at_gate(__u32 step, struct gate_wait *wait)
 	return 0;
 }
 
-/* Returns whether userspace took hold of the thread. */
+static long spin_in_fork(__u32 step, struct gate_wait *wait)
+{
+	return gate_state(wait) > GATE_CLAIMED || bpf_ktime_get_ns() > wait->deadline_ns;
+}
+
+static __always_inline bool begin_waiting(struct gate_wait *wait, enum notice_kind kind, __u32 pid,
+					  __u32 tid)
+{
+	if (!trace_settings.holds || trace_control.gates_unanswered)
+		return false;
+	wait->ticket = __sync_fetch_and_add(&next_ticket, GATE_STATES);
+	*gate_cell(wait->ticket) = wait->ticket + GATE_WAITING;
+	return send_notice(kind, pid, tid, wait->ticket);
+}
+
+/* Returns whether userspace took hold. If it has not begun to, it must now leave things alone. */
+static __always_inline bool stop_waiting(const struct gate_wait *wait)
+{
+	return __sync_val_compare_and_swap(gate_cell(wait->ticket), wait->ticket + GATE_WAITING,
+					   wait->ticket + GATE_MISSED) == wait->ticket + GATE_HELD;
+}
+
 static __always_inline bool wait_at_gate(enum notice_kind kind, __u32 pid, __u64 stack)
 {
 	struct gate_wait wait = {bpf_ktime_get_ns() + GATE_PATIENCE_NS, stack};
-	__u32 *cell;
 
-	if (!trace_settings.holds || trace_control.gates_unanswered)
+	if (!begin_waiting(&wait, kind, pid, current_tid()))
 		return false;
-	wait.ticket = __sync_fetch_and_add(&next_ticket, GATE_STATES);
-	cell = gate_cell(wait.ticket);
-	*cell = wait.ticket + GATE_WAITING;
-	if (send_notice(kind, pid, current_tid(), wait.ticket))
-		bpf_loop(MAX_LOOPS, spin_at_gate, &wait, 0);
-	/* From here on userspace must leave the thread alone. */
-	return __sync_val_compare_and_swap(cell, wait.ticket + GATE_WAITING,
-					   wait.ticket + GATE_MISSED) == wait.ticket + GATE_HELD;
+	bpf_loop(MAX_LOOPS, spin_at_gate, &wait, 0);
+	return stop_waiting(&wait);
+}
+
+/* For a fork that passed no gate. The child exists, but does not run until this returns. */
+static __always_inline bool wait_for_hold_of_child(__u32 pid)
+{
+	struct gate_wait wait = {bpf_ktime_get_ns() + FORK_PATIENCE_NS};
+
+	if (!begin_waiting(&wait, NOTICE_AT_CHILD, pid, pid))
+		return false;
+	bpf_loop(MAX_LOOPS, spin_in_fork, &wait, 0);
+	return stop_waiting(&wait);
 }
 
 static __always_inline void pass_gate(const struct pt_regs *regs, const struct probe_site *site,
@@ -65,7 +98,10 @@ static __always_inline void pass_gate(const struct pt_regs *regs, const struct p
 	struct thread_state *thread;
 
 	if (site->actions & SITE_SPAWN) {
-		if (operand & CLONE_THREAD)
+		/* Holding one of several threads could interrupt the others: see ThreadHold. */
+		if ((site->flags & SITE_FORKS) &&
+		    ((operand & CLONE_THREAD) || !trace_settings.follows_forks ||
+		     bpf_get_current_task_btf()->signal->live.counter > 1))
 			return;
 		thread = state_of_thread(BPF_LOCAL_STORAGE_GET_F_CREATE);
 		if (thread)

@@ -6,6 +6,7 @@
 
 /* The kernel's MAX_PID_NS_LEVEL. */
 #define MAX_NAMESPACE_LEVEL 32
+#define MAX_CGROUP_LEVELS 32
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -71,6 +72,22 @@ static __always_inline void note_late_change(struct traced_process *process, enu
 	send_notice(NOTICE_CHANGE, 0, 0, 0);
 }
 
+/* Counts a process that enters the scope's cgroup, however briefly. Userspace then looks. */
+static __always_inline void note_if_joining(const struct cgroup *cgroup)
+{
+	/* Hierarchy 0 is cgroup v2. */
+	if (!trace_settings.cgroup_id || BPF_CORE_READ(cgroup, root, hierarchy_id))
+		return;
+	for (int level = 0; level < MAX_CGROUP_LEVELS && cgroup; level++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == trace_settings.cgroup_id) {
+			count_gap(GAP_JOINS);
+			send_notice(NOTICE_CHANGE, 0, 0, 0);
+			return;
+		}
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+}
+
 static __always_inline void emit_thread(const struct thread_state *thread, enum record_kind kind)
 {
 	struct thread_record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
@@ -95,8 +112,8 @@ __noinline int begin_thread(void)
 
 	if (!pid)
 		count_gap(GAP_FOREIGN_HITS);
-	if (!thread || !pid || pid == trace_settings.tracer_pid ||
-	    !(process || trace_settings.system_wide))
+	if (!thread || !pid ||
+	    !(process || (trace_settings.system_wide && pid != trace_settings.tracer_pid)))
 		return false;
 	thread->link_owner = process ? LINK_OWNER(pid, process->execs) : 0;
 	thread->current.pid = pid;

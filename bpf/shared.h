@@ -27,6 +27,7 @@ enum {
 /* Set before loading, so the verifier prunes what is switched off. */
 struct trace_settings {
 	__u64 ring_bytes;
+	__u64 cgroup_id;     /* Of the scope, or 0. */
 	__u32 pid_namespace; /* The tracer's, by inode. All ids are as it sees them. */
 	__u32 tracer_pid;
 	__u32 max_depth; /* 0: no limit. */
@@ -36,9 +37,11 @@ struct trace_settings {
 	__u8 follows_forks;
 	__u8 holds;
 	__u8 links_die_with_main_thread;
-	__u8 padding[3];
+	__u8 governed;
+	__u8 jitter;
+	__u8 padding;
 };
-ASSERT_SIZE(struct trace_settings, 32);
+ASSERT_SIZE(struct trace_settings, 40);
 
 /* A process in scope. Userspace only adds and deletes these. */
 struct traced_process {
@@ -75,6 +78,7 @@ enum site_flag {
 	SITE_REACHES_TRACED = 1 << 4, /* The jump gets to a traced function through a stub. */
 	SITE_LATE = 1 << 5, /* The call may have run for any time before this entry site. */
 	SITE_IN_GO = 1 << 6,
+	SITE_FORKS = 1 << 7, /* A gate before a fork rather than an exec. */
 };
 
 enum { REGISTER_NONE = 0xff, CONDITION_ALWAYS = 0xff };
@@ -95,15 +99,29 @@ struct probe_site {
 	__u8 scale;
 	__u8 condition;	    /* The low four bits of a jcc opcode. */
 	__u32 stack_offset; /* Added to SP to get the stack position. */
+	__u32 cost_ns;	    /* Of a hit. A uretprobe is a second one. */
 	__u8 actions;
 	__u8 flags;
 	__u16 page_offset; /* The low bits of its address, which no mapping changes. */
+	__u32 padding;
 };
-ASSERT_SIZE(struct probe_site, 32);
+ASSERT_SIZE(struct probe_site, 40);
 
 /* Ids below FIRST_CONTEXT are parents only and have no entry. */
 enum { ROOT_CONTEXT = 0, OVERFLOW_CONTEXT = 1, FIRST_CONTEXT = 2 };
-enum { NO_FUNCTION = MAX_FUNCTIONS };
+
+/* Ids beyond the traced functions. Probes on unwinders are charged to NO_FUNCTION. */
+enum { NO_FUNCTION = MAX_FUNCTIONS, CALIBRATION_FUNCTION, ACCOUNT_COUNT };
+
+/* What a function's probes have cost, in all processes. */
+struct function_account {
+	__u64 spent_ns;
+	__u64 limit_ns; /* Passing it sends one notice. 0 stands for trace_control's first limit. */
+	__u64 tickets;	/* Its calls, if --every applies. */
+	__u32 throttled;
+	__u32 padding;
+};
+ASSERT_SIZE(struct function_account, 32);
 
 /* A function as called from one chain of callers. */
 struct call_context {
@@ -114,6 +132,7 @@ struct call_context {
 	__u64 unrecorded_inclusive_ns;
 	__u64 unrecorded_exclusive_ns;
 	__u64 unrecorded_end_unseen_calls;
+	__u64 waiting_ns; /* Off the CPU, as the innermost frame. */
 	__u32 parent;
 	__u32 function;
 	__u32 caller;
@@ -121,7 +140,7 @@ struct call_context {
 	__u32 recursive;     /* The function is already on the stack. */
 	__u32 padding;
 };
-ASSERT_SIZE(struct call_context, 72);
+ASSERT_SIZE(struct call_context, 80);
 
 /* A call that takes over its caller's stack slot by a tail jump is one level up. */
 enum { MAX_TAIL_LEVEL = 63, SUSPENDED_LEVEL = MAX_TAIL_LEVEL + 1 };
@@ -149,6 +168,7 @@ struct open_frame {
 	__u64 start_ns;
 	__u64 seen_ns; /* When it was last known to be in progress. */
 	__u64 callees_ns;
+	__u64 waiting_since_ns; /* 0 while its thread is on a CPU. */
 	__u64 parent_slot;
 	__u64 return_address; /* Both set by a tail jump. */
 	__u64 jump_target;
@@ -160,7 +180,7 @@ struct open_frame {
 	__u16 parent_level;
 	__u16 flags;
 };
-ASSERT_SIZE(struct open_frame, 72);
+ASSERT_SIZE(struct open_frame, 80);
 
 /* Where the frames with one hash value go first. Its key's slot is 0 while it is free. */
 struct frame_cell {
@@ -168,9 +188,14 @@ struct frame_cell {
 	struct open_frame frame;
 	__u64 spilled; /* How many others are in the hash map. */
 };
-ASSERT_SIZE(struct frame_cell, 96);
+ASSERT_SIZE(struct frame_cell, 104);
 
-enum record_kind { RECORD_CALL = 1, RECORD_THREAD_BEGAN = 2, RECORD_THREAD_ENDED = 3 };
+enum record_kind {
+	RECORD_CALL = 1,
+	RECORD_THREAD_BEGAN = 2,
+	RECORD_THREAD_ENDED = 3,
+	RECORD_SAMPLE = 4
+};
 
 enum call_flag {
 	CALL_UNWOUND = 1 << 0,	  /* Ended by an exception or longjmp. */
@@ -201,14 +226,33 @@ struct thread_record {
 };
 ASSERT_SIZE(struct thread_record, 44);
 
-enum notice_kind { NOTICE_CHANGE, NOTICE_AT_LOADER, NOTICE_AT_SPAWN };
+enum sample_place { SAMPLE_IN_FILE, SAMPLE_IN_MEMORY, SAMPLE_IN_PROBE, SAMPLE_UNKNOWN };
 
-/* Wakes userspace because a traced_process changed, or because a thread waits at a gate. */
+/* Where a thread was at a tick of its CPU clock. Time in the kernel counts where it was entered. */
+struct sample_record {
+	__u32 kind;
+	__u32 place;
+	__u32 context;
+	__u32 owner; /* In a file, the low half of its inode number; in other memory, the pid. */
+	__u64 file_bytes;
+	__u64 offset; /* In the file, or else the address. */
+};
+ASSERT_SIZE(struct sample_record, 32);
+
+enum notice_kind {
+	NOTICE_CHANGE,
+	NOTICE_AT_LOADER,
+	NOTICE_AT_SPAWN,
+	NOTICE_AT_CHILD,
+	NOTICE_LIMIT
+};
+
+/* Wakes userspace: a traced_process changed, a thread waits at a gate, or an account is spent. */
 struct notice {
 	__u32 kind;
 	__u32 pid;
 	__u32 tid;
-	__u32 ticket;
+	__u32 ticket; /* Or the function. */
 };
 ASSERT_SIZE(struct notice, 16);
 
@@ -222,6 +266,7 @@ enum gap_kind {
 	GAP_URETPROBE_DEPTH,
 	GAP_CONTEXTS_FULL,
 	GAP_UNCOUNTED,
+	GAP_SAMPLES,
 	GAP_UNFOLLOWED_FORKS,
 	GAP_FOREIGN_HITS, /* By processes that have no id in the tracer's namespace. */
 	/* The kinds of late change. */
@@ -229,6 +274,7 @@ enum gap_kind {
 	GAP_EXECS,
 	GAP_LOADS,
 	GAP_MAIN_THREAD_EXITS,
+	GAP_JOINS,
 	GAP_KIND_COUNT,
 };
 
@@ -238,10 +284,10 @@ enum trace_phase { PHASE_ARMING, PHASE_RECORDING, PHASE_STOPPED };
 struct trace_control {
 	__u32 phase;
 	__u32 start_signal;	/* Sent at the loader's gate, to a command that has yet to begin. */
-	__u32 gates_unanswered; /* Userspace is not running, so nobody waits for it. */
+	__u32 gates_unanswered; /* Userspace is stopped or out of budget, so nobody waits. */
 	__u32 contexts_used;
 	__u32 command_pid;
-	__u32 padding;
+	__u32 first_limit_ns;
 	__u64 command_signalled_ns[SIGNALS_WATCHED]; /* By anyone but the tracer. */
 	__u32 gate_cells[GATE_CELLS];
 	__u64 gaps[GAP_KIND_COUNT];

@@ -43,8 +43,9 @@ static long unwind_frame(__u32 step, struct unwinding *unwinding)
 			return 1;
 	}
 	/* A frame that jumped away may have been over before the unwinding began. */
-	if (unwinding->seen && (!(frame->flags & FRAME_JUMPED) || frame->seen_ns == hit->now_ns ||
-				return_address_intact(hit, frame, slot)))
+	if (unwinding->seen && !is_throttled(frame->function) &&
+	    (!(frame->flags & FRAME_JUMPED) || frame->seen_ns == hit->now_ns ||
+	     return_address_intact(hit, frame, slot)))
 		end_frame(hit->thread, frame, hit->now_ns, CALL_UNWOUND);
 	else
 		end_unseen_frame(hit->thread, frame);
@@ -114,7 +115,8 @@ static long end_unfinished_frame(__u32 step, struct hit *hit)
 
 	if (!frame)
 		return 1;
-	if ((frame->flags & FRAME_JUMPED) && frame->seen_ns != hit->now_ns)
+	if (is_throttled(frame->function) ||
+	    ((frame->flags & FRAME_JUMPED) && frame->seen_ns != hit->now_ns))
 		end_unseen_frame(hit->thread, frame);
 	else
 		end_frame(hit->thread, frame, hit->now_ns, CALL_UNFINISHED);

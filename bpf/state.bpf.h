@@ -16,6 +16,7 @@ struct thread_state {
 	__u32 tid;		  /* 0 until the thread's first hit. */
 	__u32 link_owner;
 	__u32 held;		 /* Userspace is watching its next fork or exec. */
+	__u64 in_probe_until_ns; /* About when the latest hit is over. */
 	__u32 unchecked_records; /* How many it may send before it looks at the ring again. */
 };
 
@@ -43,6 +44,14 @@ struct {
 	__type(value, struct thread_state);
 } threads SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, ACCOUNT_COUNT);
+	__type(key, __u32);
+	__type(value, struct function_account);
+} accounts SEC(".maps");
+
 /* Both sized by userspace. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -58,6 +67,22 @@ struct {
 static __always_inline void count_gap(enum gap_kind kind)
 {
 	__sync_fetch_and_add(&trace_control.gaps[kind], 1);
+}
+
+static __always_inline struct function_account *account_of(__u32 function)
+{
+	return bpf_map_lookup_elem(&accounts, &function);
+}
+
+/* If so its probes are gone or going, and its open frames will never see their return. */
+static __always_inline bool is_throttled(__u32 function)
+{
+	const struct function_account *account;
+
+	if (!trace_settings.governed)
+		return false;
+	account = account_of(function);
+	return account && account->throttled;
 }
 
 /* Fibonacci hashing. */

@@ -2,6 +2,7 @@
 /* The programs that userspace attaches. docs/architecture.md explains how they fit together. */
 
 #include "calls.bpf.h"
+#include "clock.bpf.h"
 #include "gates.bpf.h"
 #include "goroutines.bpf.h"
 
@@ -9,6 +10,22 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* What a session program returns at entry. */
 enum { PLACE_URETPROBE = 0, SKIP_URETPROBE = 1 };
+
+/* Returns whether the function is still traced. */
+static __always_inline bool charge(const struct probe_site *site)
+{
+	struct function_account *account = account_of(site->function);
+	__u64 limit_ns;
+
+	if (!account)
+		return false;
+	limit_ns = account->limit_ns ?: trace_control.first_limit_ns;
+	if (__sync_fetch_and_add(&account->spent_ns, site->cost_ns) >= limit_ns) {
+		account->limit_ns = -1;
+		send_notice(NOTICE_LIMIT, 0, 0, site->function);
+	}
+	return !account->throttled;
+}
 
 /* Fills in `hit` and returns its site, or NULL if there is nothing to do. */
 static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, struct hit *hit)
@@ -22,6 +39,9 @@ static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, 
 	if (!hit->thread)
 		return NULL;
 	hit->now_ns = bpf_ktime_get_ns();
+	hit->thread->in_probe_until_ns = hit->now_ns + site->cost_ns / 2;
+	if (trace_settings.governed && !charge(site))
+		return NULL;
 	hit->ip = regs->ip;
 	hit->position = regs->sp + site->stack_offset;
 	return site;
@@ -124,8 +144,10 @@ int on_fork(__u64 *arguments)
 	if (task->pid != task->tgid || trace_control.phase == PHASE_STOPPED)
 		return 0;
 	pid = current_pid();
-	if (!bpf_map_lookup_elem(&processes, &pid))
+	if (!bpf_map_lookup_elem(&processes, &pid)) {
+		note_if_joining(BPF_CORE_READ(task, cgroups, dfl_cgrp));
 		return 0;
+	}
 	/* A global function takes no kernel pointer, only a number. */
 	pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
 	if (trace_settings.follows_forks)
@@ -133,8 +155,19 @@ int on_fork(__u64 *arguments)
 	child = bpf_map_lookup_elem(&processes, &pid);
 	if (!child)
 		count_gap(GAP_UNFOLLOWED_FORKS);
-	else if (!is_held(state_of_thread(0)))
+	else if (!is_held(state_of_thread(0)) && !wait_for_hold_of_child(pid))
 		note_late_change(child, GAP_FORKS);
+	return 0;
+}
+
+SEC("tp_btf/cgroup_attach_task")
+int on_cgroup_move(__u64 *arguments)
+{
+	const struct task_struct *task = (const struct task_struct *)arguments[2];
+	__u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
+
+	if (trace_control.phase != PHASE_STOPPED && !bpf_map_lookup_elem(&processes, &pid))
+		note_if_joining((const struct cgroup *)arguments[0]);
 	return 0;
 }
 
@@ -200,5 +233,32 @@ int on_signal(__u64 *arguments)
 	if (signal < SIGNALS_WATCHED && current_pid() != trace_settings.tracer_pid &&
 	    visible_id((__u64)BPF_CORE_READ(task, group_leader)) == trace_control.command_pid)
 		trace_control.command_signalled_ns[signal % SIGNALS_WATCHED] = bpf_ktime_get_ns();
+	return 0;
+}
+
+SEC("perf_event")
+int on_clock_tick(struct pt_regs *regs)
+{
+	__u32 pid = current_pid();
+
+	/* Kernel addresses have the top bit set. */
+	if (trace_control.phase == PHASE_RECORDING && bpf_map_lookup_elem(&processes, &pid))
+		take_sample(pid, (__s64)regs->ip < 0);
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	struct open_frame *frame;
+
+	if (trace_control.phase != PHASE_RECORDING)
+		return 0;
+	frame = live_frame_of((struct task_struct *)arguments[1]);
+	if (frame)
+		frame->waiting_since_ns = bpf_ktime_get_ns();
+	frame = live_frame_of((struct task_struct *)arguments[2]);
+	if (frame)
+		end_waiting(frame);
 	return 0;
 }

@@ -8,6 +8,6 @@ function(tracer_library name)
 endfunction()
 
 # In dependency order: a folder uses only those before it.
-foreach(folder base binary code plan profile tracefile target probes record report cli)
+foreach(folder base binary code profile plan governor tracefile target probes record report cli)
   add_subdirectory(${folder})
 endforeach()

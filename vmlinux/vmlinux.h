@@ -47,6 +47,28 @@ struct pt_regs {
 
 struct uprobe_task {
 	unsigned int depth;
+	void *active_uprobe;
+} KERNEL_TYPE;
+
+struct xol_area {
+	unsigned long vaddr;
+} KERNEL_TYPE;
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+} KERNEL_TYPE;
+
+struct mm_struct {
+	struct uprobes_state uprobes_state;
+} KERNEL_TYPE;
+
+struct inode {
+	unsigned long i_ino;
+	long long i_size;
+} KERNEL_TYPE;
+
+struct file {
+	struct inode *f_inode;
 } KERNEL_TYPE;
 
 struct ns_common {
@@ -77,12 +99,39 @@ struct signal_struct {
 	struct task_struct *group_exec_task;
 } KERNEL_TYPE;
 
+struct cgroup;
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+} KERNEL_TYPE;
+
+struct cgroup_root {
+	int hierarchy_id;
+} KERNEL_TYPE;
+
+struct kernfs_node {
+	__u64 id;
+} KERNEL_TYPE;
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+	struct cgroup_root *root;
+} KERNEL_TYPE;
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+} KERNEL_TYPE;
+
 struct task_struct {
+	struct css_set *cgroups;
 	int pid;
 	int tgid;
 	unsigned int ptrace;
 	char comm[16];
 	struct task_struct *group_leader;
+	struct mm_struct *mm;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
 	unsigned long sas_ss_sp;
@@ -93,4 +142,6 @@ struct task_struct {
 struct vm_area_struct {
 	unsigned long vm_start;
 	unsigned long vm_end;
+	unsigned long vm_pgoff;
+	struct file *vm_file;
 } KERNEL_TYPE;

@@ -16,6 +16,12 @@ void BenchmarkArming();
 void BenchmarkRecords();
 void BenchmarkListing();
 void BenchmarkFollowing();
+void BenchmarkPython();
+void BenchmarkSqlite();
+void BenchmarkRedis();
+void BenchmarkHonestTimes();
+void BenchmarkTechniques();
+void BenchmarkPeers();
 
 using Samples = std::vector<double>;
 

@@ -5,7 +5,7 @@
 namespace tracer::test {
 
 void BenchmarkFollowing() {
-  constexpr int kTimes = 100;
+  constexpr int kTimes = 20;
   const TempFolder folder;
   const auto milliseconds_each = [&](const Words& selection, const Words& orders) {
     Words command = Words{TracerPath(), "--exact"} + selection + Words{TargetPath("puppet")};

@@ -15,6 +15,12 @@ int main(int argc, char** argv) {
       {"records", BenchmarkRecords},
       {"listing", BenchmarkListing},
       {"following", BenchmarkFollowing},
+      {"python", BenchmarkPython},
+      {"sqlite", BenchmarkSqlite},
+      {"redis", BenchmarkRedis},
+      {"honest-times", BenchmarkHonestTimes},
+      {"techniques", BenchmarkTechniques},
+      {"peers", BenchmarkPeers},
   });
   const Words wanted(argv + 1, argv + argc);
   for (const std::string& name : wanted) {

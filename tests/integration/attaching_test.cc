@@ -210,6 +210,23 @@ TEST_F(CgroupTest, ProcessesAreArmedAsTheyJoinAndFreedAsTheyLeave) {
   EXPECT_EQ(Stop(*tracer).profile().gaps.processes, 1);
 }
 
+TEST_F(CgroupTest, BriefVisitorsAreCountedAsGaps) {
+  const auto resident = StartPuppet();
+  Move(*resident, "");
+  const auto tracer = Attach({"--cgroup", cgroup_, "-f", "work"});
+  for (int i = 0; i < 6; ++i) {
+    const auto visitor = StartPuppet();
+    Move(*visitor, "/inner");
+  }
+  EXPECT_EQ(Stop(*tracer).profile().gaps.processes, 6);
+}
+
+TEST_F(AttachedTest, SystemWideRecordingEndsIfItsFileIsOverwritten) {
+  const auto tracer = Attach({"-a", "-m", folder_.Copy(TargetPath("libsample.so"), "plugin.so")});
+  folder_.Write("plugin.so", ContentOf(TargetPath("libsample.O0.so")));
+  EXPECT_THAT(tracer->Wait().err, HasSubstr("was overwritten"));
+}
+
 using SystemWideTest = AttachingTest;
 
 TEST_P(SystemWideTest, TracesEveryProcessWithTheFileNowAndLater) {

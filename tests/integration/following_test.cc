@@ -86,6 +86,31 @@ TEST_F(HoldingTest, SignalsDuringTheHoldLoseNothing) {
   trace.ExpectExactTimes();
 }
 
+TEST_F(HoldingTest, OtherThreadsAreNotInterrupted) {
+  const TraceContent trace = Trace({"-f", "work"}, {puppet_, "fork-beside-a-thread"});
+  EXPECT_EQ(traced_.exit_code, 0);
+  // Such a hold needs a free CPU at once, so it may be missed, but never silently.
+  EXPECT_GE(trace.Of("work").calls + 10 * trace.profile().gaps.processes, 400);
+  EXPECT_LE(trace.Of("work").calls, 400);
+}
+
+TEST_F(HoldingTest, ParentCanTraceItsChild) {
+  Trace({}, {puppet_, "trace-child", "trace-child", "trace-child"});
+  EXPECT_EQ(traced_.exit_code, 0);
+}
+
+TEST_F(HoldingTest, LibraryRewrittenInPlaceIsArmedAnew) {
+  const std::string library = folder_.Copy(TargetPath("libsample.so"), "plugin.so");
+  Process tracer(RecordCommand({"-f", "library_helper"}, {puppet_, library, "call"}));
+  Order(tracer, "unload");
+  folder_.Write("plugin.so", ContentOf(TargetPath("libsample.O0.so")));
+  tracer.Type(library + "\ncall\nunload\n" + library + "\ncall\nexit\n");
+  EXPECT_EQ(tracer.Wait().exit_code, 0);
+  const TraceContent trace(TracePath());
+  EXPECT_EQ(trace.Calls(), (Counts{{"library_helper", 21}}));
+  trace.ExpectExactTimes();
+}
+
 TEST_F(HoldingTest, LeakSanitizerStillWorks) {
   const TraceContent trace =
       Trace({"-f", "work"}, {TargetPath("puppet.leak-checked"), "spawn", "work"});

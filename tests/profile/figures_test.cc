@@ -25,6 +25,25 @@ TEST(FiguresTest, SampledCalleeIsScaledAndTakenOffItsCaller) {
   EXPECT_EQ(figures.total_ns, 1500);
 }
 
+TEST(FiguresTest, ProbeCostComesOffTheFunctionAndAllAboveIt) {
+  Profile profile = EmptyProfile();
+  // Untraced: 50,000 ns of its own, and 20 calls of 5 ns.
+  const ContextId caller = AddCallee(profile, kRootContext, "caller", Timed(1, 70'700, 58'600));
+  const ContextId tiny = AddCallee(profile, caller, "tiny", Timed(20, 12'100, 12'100));
+  for (FunctionInfo& function : profile.functions) function.cost = {1000, 600, 500};
+
+  const ProfileFigures figures = ComputeFigures(profile, Times::kLessProbeCost);
+  EXPECT_EQ(figures.functions[tiny].inclusive.ns, 100);
+  EXPECT_EQ(figures.functions[caller].exclusive.ns, 50'000);
+  EXPECT_EQ(figures.functions[caller].inclusive.ns, 50'100);
+  EXPECT_EQ(figures.unsubtracted_ns, 0);
+
+  profile.functions[tiny].cost.inside_ns = 700;
+  const ProfileFigures overshot = ComputeFigures(profile, Times::kLessProbeCost);
+  EXPECT_EQ(overshot.functions[tiny].exclusive.ns, 0);
+  EXPECT_EQ(overshot.unsubtracted_ns, 1900);
+}
+
 TEST(FiguresTest, UnseenEndBoundsBothCalleeAndCaller) {
   Profile profile = EmptyProfile();
   const ContextId caller = AddCallee(profile, kRootContext, "caller", Timed(1, 100, 90));

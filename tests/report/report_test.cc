@@ -12,8 +12,8 @@
 namespace tracer::test {
 namespace {
 
-constexpr auto kViews = {View::kFlat, View::kTree, View::kThreads, View::kProcesses,
-                         View::kCommands};
+constexpr auto kViews = {View::kFlat,    View::kTree,      View::kLines,
+                         View::kThreads, View::kProcesses, View::kCommands};
 constexpr const char* kHostileName = "=cmd|\"a,b\"\033[2J\n\xff";
 
 class ReportTest : public testing::Test {
@@ -30,6 +30,9 @@ class ReportTest : public testing::Test {
               Timed(2000, 3000, 3000));
     profile_.functions[0].source_file = kHostileName;
     profile_.functions[0].source_line = 1;
+    profile_.samples = {.period_ns = 100,
+                        .by_context = {{0, 2, 1}},
+                        .by_line = {{2, kHostileName, 1, kHostileName, 1}}};
   }
 
   Profile profile_ = EmptyProfile();
@@ -52,6 +55,14 @@ TEST_F(ReportTest, NoFormatPassesOnControlCharacters) {
 TEST_F(ReportTest, CsvQuotesTextAndStartsNoFormula) {
   EXPECT_THAT(CsvReport(ReportRows(profile_, {})),
               testing::HasSubstr("\n\"'=cmd|\"\"a,b\"\"\\x1b[2J\\x0a\\xff\",/srv/app,1,4,4,5000,"));
+}
+
+TEST_F(ReportTest, MarksWhatIsTooShortToTime) {
+  profile_.functions[2].cost = {.total_ns = 20, .inside_ns = 10, .entry_ns = 10};
+  const ReportRows rows(profile_, {});
+  EXPECT_TRUE(rows.IsTooShortToTime(2));
+  EXPECT_FALSE(rows.IsTooShortToTime(1));
+  EXPECT_THAT(TextReport(rows, {}), testing::HasSubstr("? too short to time"));
 }
 
 TEST_F(ReportTest, JsonKeepsTheName) {

@@ -56,6 +56,7 @@ void TraceContent::ExpectExactTimes(const Words& lower_bounds) const {
   for (FunctionId id = 0; id < figures_.functions.size(); ++id) {
     const Figures& function = figures_.functions[id];
     EXPECT_EQ(function.timed_calls, function.calls) << NameOf(id);
+    if (profile_.functions[id].unprobed) continue;
     const bool bound = std::ranges::count(lower_bounds, NameOf(id)) > 0;
     EXPECT_EQ(function.inclusive.quality, bound ? Quality::kLowerBound : Quality::kExact)
         << NameOf(id);

@@ -44,6 +44,7 @@ add_builds(names SOURCES names.cc names_other.cc
            FLAGS -ffunction-sections -fuse-ld=lld -Wl,--icf=all)
 
 add_program(libsample.so ${GCC} SOURCES library.c FLAGS -O2 -shared -fPIC)
+add_program(libsample.O0.so ${GCC} SOURCES library.c FLAGS -O0 -shared -fPIC)
 add_builds(uses_library SOURCES uses_library.c FLAGS -L. -lsample "-Wl,-rpath,$ORIGIN"
            NEEDS libsample.so)
 
@@ -69,6 +70,11 @@ add_program(panics ${RUSTC} SOURCES panics.rs FLAGS -O -Dwarnings)
 add_program(puppet ${GCC} SOURCES puppet.c FLAGS -O2 -g -pthread)
 add_program(puppet.static ${GCC} SOURCES puppet.c FLAGS -O2 -static -pthread)
 add_program(puppet.leak-checked ${GCC} SOURCES puppet.c FLAGS -O2 -pthread -fsanitize=leak)
+foreach(layout pie no-pie)
+  add_program(evolving.${layout} ${GCC} SOURCES evolving.c FLAGS -O2 -f${layout} -${layout})
+  add_program(evolved.${layout} ${GCC} SOURCES evolving.c FLAGS -O2 -f${layout} -${layout} -DNEXT_BUILD)
+endforeach()
+add_program(workload ${GCC} SOURCES workload.c FLAGS -O2 -g -pthread)
 add_program(nested.debug ${GCC} SOURCES nested.c FLAGS -O2 -g)
 add_program(nested.clang-debug ${CLANG} SOURCES nested.c FLAGS -O2 -g)
 add_program(nested.no-id ${GCC} SOURCES nested.c FLAGS -O2 -g -Wl,--build-id=none)

@@ -10,7 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -126,6 +128,30 @@ static void fork_in_a_storm(void) {
   setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 }
 
+static void* wait_for_nothing(void* unused) {
+  struct epoll_event event;
+  epoll_wait(epoll_create1(0), &event, 1, -1);
+  abort();
+  return unused;
+}
+
+// No signal has a handler, so nothing may interrupt the other thread.
+static void fork_beside_a_thread(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, wait_for_nothing, NULL);
+  for (int i = 0; i < 40; ++i) {
+    if (forker() == 0) _exit(work_times(10) != NULL);
+  }
+  while (wait(NULL) > 0) continue;
+}
+
+static void trace_own_child(void) {
+  const pid_t child = fork();
+  if (child == 0) _exit(pause());
+  const long refused = ptrace(PTRACE_SEIZE, child, NULL, NULL);
+  if (kill(child, SIGKILL) != 0 || wait(NULL) != child || refused) abort();
+}
+
 #define ALLOW(call) \
   BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##call, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
 
@@ -148,6 +174,8 @@ static void obey(const char* order) {
   if (IS("spawn")) spawn_worker();
   if (IS("daemon")) become_daemon();
   if (IS("storm")) fork_in_a_storm();
+  if (IS("fork-beside-a-thread")) fork_beside_a_thread();
+  if (IS("trace-child")) trace_own_child();
   if (IS("exec")) exec_self(NULL);
   if (IS("exec-on-thread")) on_thread(exec_self);
   if (IS("leave-main")) leave_main();

@@ -43,6 +43,15 @@ absl::StatusOr<uint64_t> ParseBytes(absl::string_view text) {
   return uint64_t{count} << shift;
 }
 
+absl::StatusOr<double> ParsePercent(absl::string_view text) {
+  double percent = 0;
+  if (absl::SimpleAtod(absl::StripSuffix(text, "%"), &percent) && percent > 0 && percent <= 100) {
+    return percent / 100;
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("'", text, "' is not a percentage; give one above 0 and up to 100, such as 5%"));
+}
+
 absl::StatusOr<uint32_t> ParseCount(absl::string_view text, uint32_t least) {
   uint32_t count = 0;
   if (!absl::SimpleAtoi(text, &count) || count < least) {

@@ -21,6 +21,18 @@ std::vector<AddressRange> RangesOf(Dwarf_Die& entry) {
   return ranges;
 }
 
+bool MayHoldCode(int tag) {
+  return tag == DW_TAG_compile_unit || tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||
+         tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine;
+}
+
+std::optional<SourceLine> Describe(Dwarf_Line* row) {
+  int line = 0;
+  const char* file = dwarf_linesrc(row, nullptr, nullptr);
+  if (file == nullptr || dwarf_lineno(row, &line) != 0 || line <= 0) return std::nullopt;
+  return SourceLine{file, static_cast<uint32_t>(line)};
+}
+
 const char* SymbolOrName(Dwarf_Die& function) {
   Dwarf_Attribute attribute;
   const char* symbol =
@@ -41,14 +53,46 @@ DebugInfo::DebugInfo(const ElfFile& file)
   std::ranges::sort(ranges_, {}, [](const UnitRange& entry) { return entry.range.start; });
 }
 
-std::optional<SourceLine> DebugInfo::SourceOf(uint64_t address) const {
+std::optional<Dwarf_Die> DebugInfo::UnitAt(uint64_t address) const {
   const auto after = std::ranges::upper_bound(
       ranges_, address, {}, [](const UnitRange& entry) { return entry.range.start; });
   if (after == ranges_.begin() || !std::prev(after)->range.Contains(address)) return std::nullopt;
-  Dwarf_Die unit = std::prev(after)->unit;
+  return std::prev(after)->unit;
+}
+
+std::optional<SourceLine> DebugInfo::LineOf(uint64_t address) const {
+  std::optional<Dwarf_Die> unit = UnitAt(address);
+  return unit ? Describe(dwarf_getsrc_die(&*unit, address)) : std::nullopt;
+}
+
+std::string DebugInfo::InlinedFunctionAt(uint64_t address) const {
+  std::optional<Dwarf_Die> unit = UnitAt(address);
+  if (!unit) return "";
+  const char* name = nullptr;
+  Dwarf_Die entry;
+  // Depth first, but only into namespaces and into what holds the address.
+  std::vector<Dwarf_Die> pending;
+  if (dwarf_child(&*unit, &entry) == 0) pending.push_back(entry);
+  while (!pending.empty()) {
+    entry = pending.back();
+    pending.pop_back();
+    const int tag = dwarf_tag(&entry);
+    const bool holds_it = MayHoldCode(tag) && dwarf_haspc(&entry, address) == 1;
+    if (holds_it) pending.clear();
+    if (holds_it && tag == DW_TAG_inlined_subroutine) name = SymbolOrName(entry);
+    Dwarf_Die next;
+    if (!holds_it && dwarf_siblingof(&entry, &next) == 0) pending.push_back(next);
+    if ((holds_it || tag == DW_TAG_namespace) && dwarf_child(&entry, &next) == 0)
+      pending.push_back(next);
+  }
+  return name == nullptr ? "" : name;
+}
+
+std::optional<SourceLine> DebugInfo::SourceOf(uint64_t address) const {
+  std::optional<Dwarf_Die> unit = UnitAt(address);
   Dwarf_Lines* rows = nullptr;
   size_t count = 0;
-  if (dwarf_getsrclines(&unit, &rows, &count) != 0) return std::nullopt;
+  if (!unit || dwarf_getsrclines(&*unit, &rows, &count) != 0) return std::nullopt;
 
   // dwarf_getsrc_die gives the last row for an address, which may be of an inlined callee.
   size_t index = 0;
@@ -61,13 +105,9 @@ std::optional<SourceLine> DebugInfo::SourceOf(uint64_t address) const {
   for (; index < count; ++index) {
     Dwarf_Line* row = dwarf_onesrcline(rows, index);
     bool ends_sequence = false;
-    int line = 0;
     if (dwarf_lineaddr(row, &found) != 0 || found != address) break;
     dwarf_lineendsequence(row, &ends_sequence);
-    const char* file = dwarf_linesrc(row, nullptr, nullptr);
-    if (!ends_sequence && file != nullptr && dwarf_lineno(row, &line) == 0 && line > 0) {
-      return SourceLine{file, static_cast<uint32_t>(line)};
-    }
+    if (std::optional<SourceLine> source = Describe(row); source && !ends_sequence) return source;
   }
   return std::nullopt;
 }
@@ -89,10 +129,7 @@ std::vector<uint64_t> DebugInfo::FindInlined(
     }
     Dwarf_Die next;
     if (tag != DW_TAG_compile_unit && dwarf_siblingof(&entry, &next) == 0) pending.push_back(next);
-    const bool may_hold_code = tag == DW_TAG_compile_unit || tag == DW_TAG_namespace ||
-                               tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
-                               tag == DW_TAG_inlined_subroutine;
-    if (may_hold_code && dwarf_child(&entry, &next) == 0) pending.push_back(next);
+    if (MayHoldCode(tag) && dwarf_child(&entry, &next) == 0) pending.push_back(next);
   }
   return addresses;
 }

@@ -27,6 +27,10 @@ class DebugInfo {
   // Of a function's first instruction.
   std::optional<SourceLine> SourceOf(uint64_t address) const;
 
+  // Of any instruction: its line, and the name of the inlined function that it belongs to, if any.
+  std::optional<SourceLine> LineOf(uint64_t address) const;
+  std::string InlinedFunctionAt(uint64_t address) const;
+
   // Addresses within the inlined copies of the functions whose symbol or name is `wanted`.
   std::vector<uint64_t> FindInlined(const std::function<bool(const char* name)>& wanted) const;
 
@@ -38,6 +42,8 @@ class DebugInfo {
     AddressRange range;
     Dwarf_Die unit;
   };
+
+  std::optional<Dwarf_Die> UnitAt(uint64_t address) const;
 
   std::unique_ptr<Dwarf, DwarfCloser> dwarf_;
   std::vector<Dwarf_Die> units_;

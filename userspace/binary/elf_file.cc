@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "absl/strings/escaping.h"
@@ -124,6 +125,18 @@ absl::Span<const uint8_t> ElfFile::BytesAt(uint64_t address) const {
   const GElf_Phdr* segment = SegmentOf(address);
   if (segment == nullptr) return {};
   return image_.subspan(segment->p_offset, segment->p_filesz).subspan(address - segment->p_vaddr);
+}
+
+absl::Span<const uint8_t> ElfFile::ConstantsAt(uint64_t address) const {
+  const GElf_Phdr* segment = SegmentOf(address);
+  if (segment == nullptr || (segment->p_flags & PF_W) != 0) return {};
+  return BytesAt(address);
+}
+
+bool ElfFile::Maps(uint64_t address) const {
+  return std::ranges::any_of(segments_, [address](const GElf_Phdr& segment) {
+    return segment.p_type == PT_LOAD && address - segment.p_vaddr <= segment.p_memsz;
+  });
 }
 
 std::optional<uint64_t> ElfFile::CodeOffset(uint64_t address) const {

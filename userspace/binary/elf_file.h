@@ -69,6 +69,10 @@ class ElfFile {
   // The bytes from `address` to the end of its segment; none if the file does not hold it.
   absl::Span<const uint8_t> BytesAt(uint64_t address) const;
 
+  // Likewise, but none if the program can write to them.
+  absl::Span<const uint8_t> ConstantsAt(uint64_t address) const;
+  bool Maps(uint64_t address) const;
+
   // Where an address of executable code lies in the file: what a uprobe takes.
   std::optional<uint64_t> CodeOffset(uint64_t address) const;
   std::optional<uint64_t> AddressOfOffset(uint64_t file_offset) const;

@@ -255,6 +255,13 @@ std::vector<const FunctionSymbol*> SymbolTable::ColdParts(const FunctionSymbol& 
   return parts;
 }
 
+const FunctionSymbol& SymbolTable::OwnerOf(const FunctionSymbol& part) const {
+  const absl::string_view name = OwnerOfColdPart(part.names[0]);
+  const FunctionSymbol* owner =
+      name.empty() || shared_names_.contains(name) ? nullptr : FindFunction(name);
+  return owner == nullptr ? part : *owner;
+}
+
 absl::string_view SymbolTable::SymbolInSlot(uint64_t address) const {
   const auto found = slots_.find(address);
   return found == slots_.end() ? "" : found->second;

@@ -42,6 +42,9 @@ class SymbolTable {
   // The parts named after `function`; none if another function has its name too.
   std::vector<const FunctionSymbol*> ColdParts(const FunctionSymbol& function) const;
 
+  // The function that a cold part belongs to; any other function itself.
+  const FunctionSymbol& OwnerOf(const FunctionSymbol& part) const;
+
   // Whether only the dynamic symbols are left.
   bool stripped() const { return stripped_; }
   bool Imports(absl::string_view name) const { return imports_.contains(name); }

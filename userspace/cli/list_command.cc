@@ -47,6 +47,7 @@ std::string AsJson(const ProbePlan& plan) {
     out["returns"] = function.uses_uretprobe ? "uretprobe" : "ret";
     out["sites"] = function.site_count();
     out["every"] = function.every;
+    out["why"] = function.why.empty() ? Json() : Json(function.why);
   }
   Json skipped = Json::array();
   for (const UnplannedFunction& function : plan.skipped) {
@@ -59,12 +60,14 @@ std::string AsJson(const ProbePlan& plan) {
 }
 
 std::string AsText(const ProbePlan& plan, const TextStyle& style) {
+  const bool has_reasons = !plan.functions.empty() && !plan.functions[0].why.empty();
   Table table({{"Module", true, 1},
                {"Offset", false, 2},
                {"Entry", true, 4},
                {"Exit", true, 3},
                {"Source", true, 2},
-               {"Function", true}});
+               {"Function", true},
+               {has_reasons ? "Why" : "", true}});
   for (const PlannedFunction& function : plan.functions) {
     const SourceLine source = SourceOf(function.selected);
     table.AddRow({std::string(FileName(function.selected.module->path())),
@@ -72,7 +75,7 @@ std::string AsText(const ProbePlan& plan, const TextStyle& style) {
                   function.entry.emulated ? "emulated" : "stepped",
                   function.uses_uretprobe ? "uretprobe" : Counted(function.exits.size(), "site"),
                   source.line == 0 ? "-" : ShortSource(source.file, source.line),
-                  Demangle(function.selected.name)});
+                  Demangle(function.selected.name), function.why});
   }
   std::string text = plan.functions.empty() ? "" : table.Render(style) + "\n";
   for (const UnplannedFunction& function : plan.skipped) {

@@ -23,8 +23,8 @@ std::string Help(const Command::Description& description, const std::vector<Opti
     const std::string names =
         absl::StrCat(absl::StartsWith(option.names, "--") ? "    " : "",
                      absl::StrReplaceAll(option.names, {{",", ", "}}), " ", option.value_name);
-    constexpr int kNamesWidth = 24;
-    constexpr int kHelpWidth = 52;
+    constexpr int kNamesWidth = 30;
+    constexpr int kHelpWidth = 47;
     const std::string indent = "\n" + std::string(kNamesWidth + 3, ' ');
     absl::StrAppendFormat(&help, "  %-*s %s\n", kNamesWidth, names,
                           absl::StrReplaceAll(Wrap(option.help, kHelpWidth), {{"\n  ", indent}}));

@@ -4,6 +4,8 @@
 #include <bit>
 
 #include "base/units.h"
+#include "binary/debug_file.h"
+#include "tracefile/reader.h"
 
 namespace tracer {
 namespace {
@@ -29,6 +31,34 @@ Setter AppendDebugFile(std::vector<std::string>& paths) {
   };
 }
 
+absl::StatusOr<uint32_t> ParseStrength(const std::string& text) {
+  absl::StatusOr<uint32_t> strength = ParseCount(text, 0);
+  if (strength.ok() && *strength <= 100) return strength;
+  return absl::InvalidArgumentError(
+      absl::StrCat("'", text, "' is not a whole number from 0 to 100"));
+}
+
+absl::StatusOr<std::shared_ptr<const Profile>> ReadPrior(const std::string& path) {
+  ASSIGN_OR_RETURN(Trace trace, ReadTrace(path));
+  RETURN_IF_ERROR(trace.damage);
+  return std::make_shared<const Profile>(std::move(trace.profile));
+}
+
+Setter AppendOldBuild(std::vector<std::shared_ptr<const Module>>& builds) {
+  return [&builds](const std::string& path) -> absl::Status {
+    ASSIGN_OR_RETURN(std::unique_ptr<Module> module, Module::Open(path, path));
+    if (DebugFile found = FindDebugFile(module->file(), path, {}); found.file) {
+      module->UseDebugFile(*std::move(found.file));
+    }
+    if (module->symbols().stripped()) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          path, " is stripped, so its functions cannot be matched; use an unstripped build"));
+    }
+    builds.push_back(std::move(module));
+    return absl::OkStatus();
+  };
+}
+
 absl::StatusOr<uint64_t> ParseRingBytes(const std::string& text) {
   constexpr uint64_t kSmallest = 4 << 10;
   constexpr uint64_t kLargest = 1 << 30;
@@ -37,6 +67,13 @@ absl::StatusOr<uint64_t> ParseRingBytes(const std::string& text) {
     return absl::InvalidArgumentError(absl::StrCat("'", text, "' is out of range; give 4K to 1G"));
   }
   return std::bit_ceil(bytes);
+}
+
+absl::StatusOr<uint64_t> ParseSamplePeriod(const std::string& text) {
+  constexpr uint32_t kMost = 20'000;
+  ASSIGN_OR_RETURN(const uint32_t rate, ParseCount(text, 0));
+  if (rate <= kMost) return rate == 0 ? 0 : 1'000'000'000 / rate;
+  return absl::InvalidArgumentError(absl::StrCat("'", text, "' is too high; give at most ", kMost));
 }
 
 absl::StatusOr<uint32_t> ParseMaxContexts(const std::string& text) {
@@ -50,6 +87,7 @@ absl::StatusOr<uint32_t> ParseMaxContexts(const std::string& text) {
 
 std::vector<Option> PlanningOptions(RecordOptions& options) {
   Selection& selection = options.arming.plan.selection;
+  Thinning& thinning = options.arming.plan.thinning;
   return {
       {"-f,--function", "GLOB",
        "Trace these functions, in any module. Without it: all of the executable and of its "
@@ -73,6 +111,27 @@ std::vector<Option> PlanningOptions(RecordOptions& options) {
        SetParsed(options.arming.max_sites, ParsePositive)},
       {"--debug-file", "FILE", "Symbols and DWARF for a stripped module, from the same build",
        AppendDebugFile(options.arming.debug_files)},
+      {"--keep", "GLOB", "Never drop these functions, or detach their probes",
+       AppendText(options.arming.plan.kept)},
+      {"--strength", "0-100",
+       "Drop functions beforehand by the next four rules, the more the higher",
+       SetParsed(thinning.strength, ParseStrength)},
+      {"--projection", "LEVEL", "Drop functions that lie deeper than this in the call graph",
+       SetParsed(thinning.deepest_level,
+                 [](const std::string& text) { return ParseCount(text, 0); })},
+      {"--static-baseline", "N",
+       "Drop functions that have no loop, and at most N instructions with their callees",
+       SetParsed(thinning.constant_instructions, ParsePositive)},
+      {"--dynamic-baseline", "N",
+       "Drop functions that had over N calls of even length in --prior, or were merely wrapped",
+       SetParsed(thinning.frequent_calls, ParsePositive)},
+      {"--sampling-control", "N", "Time about N calls of each function",
+       SetParsed(thinning.timed_calls, ParsePositive)},
+      {"--prior", "TRACE", "An earlier trace for those rules; alone, --dynamic-baseline 10000",
+       SetParsed(thinning.prior, ReadPrior)},
+      {"--changed-since", "OLD_BINARY",
+       "Never drop functions whose code differs from this build's; alone, drop all others",
+       AppendOldBuild(thinning.old_builds)},
   };
 }
 
@@ -92,6 +151,15 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
   all.insert(
       all.end(),
       {
+          {"--budget", "PERCENT",
+           "Detach the hottest probes to keep overhead within this share of the run (5%), or 0.5 s "
+           "if that is more",
+           SetParsed(options.budget.share, ParsePercent)},
+
+          {"--sample-rate", "HZ", "Clock samples for each second of CPU time (499); 0 for none",
+           SetParsed(options.arming.sample_period_ns, ParseSamplePeriod)},
+          {"--jitter", "", "With --every, time a call at a varying place in each N",
+           SetFlag(options.programs.jitter)},
           {"--exact", "", "Never detach a probe, whatever it costs", SetFlag(options.exact)},
           {"--depth", "D", "Ignore calls under more than D traced frames",
            SetParsed(options.programs.max_depth, ParsePositive)},

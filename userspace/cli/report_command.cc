@@ -22,17 +22,19 @@ class ReportCommand : public Command {
 
   std::vector<Option> Options() override {
     std::vector<Option> options = {
-        {"--view", "VIEW", "flat (the default), tree, threads, processes or commands",
+        {"--view", "VIEW", "flat (the default), tree, lines, threads, processes or commands",
          SetChoice<View>(options_.view, {{"flat", View::kFlat},
                                          {"tree", View::kTree},
+                                         {"lines", View::kLines},
                                          {"threads", View::kThreads},
                                          {"processes", View::kProcesses},
                                          {"commands", View::kCommands}})},
         {"--format", "FORMAT", "text (the default), json or csv",
          SetChoice<Format>(
              format_, {{"text", Format::kText}, {"json", Format::kJson}, {"csv", Format::kCsv}})},
-        {"--sort", "KEY", "exclusive, inclusive, calls, name, p50, p99 or max",
-         SetChoice<SortKey>(options_.sort, {{"exclusive", SortKey::kExclusive},
+        {"--sort", "KEY", "self, exclusive, inclusive, calls, name, p50, p99 or max",
+         SetChoice<SortKey>(options_.sort, {{"self", SortKey::kSelf},
+                                            {"exclusive", SortKey::kExclusive},
                                             {"inclusive", SortKey::kInclusive},
                                             {"calls", SortKey::kCalls},
                                             {"name", SortKey::kName},

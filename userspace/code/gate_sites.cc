@@ -23,8 +23,10 @@ std::optional<GateSite> GateAt(const Module& module, const Instruction& mov) {
     next = Decode(module.file().BytesAt(next->end()), next->end());
     if (!next || next->flow != Flow::kNext) break;
     if (next->operation == Operation::kSystemCall) {
-      if (!flags_are_set) return GateSite{mov.address};
-      return GateSite{mov.address, {.base = Register::kRdi}, number == SYS_clone3};
+      if (flags_are_set)
+        return GateSite{mov.address, {.base = Register::kRdi}, number == SYS_clone3, true};
+      return GateSite{.address = mov.address,
+                      .forks = number != SYS_execve && number != SYS_execveat};
     }
     if (next->Writes(Register::kRax)) break;
     flags_are_set &= !next->Writes(Register::kRdi);

@@ -16,6 +16,7 @@ struct GateSite {
   // base register, every hit does. RIP is the site's own address.
   MemoryOperand operand;
   bool in_memory = false;
+  bool forks = false;
 };
 
 // Shortly before the system calls that make a process or start a program, in a C library or a

@@ -167,6 +167,7 @@ void ReadOperands(Operands operands, Instruction& instruction) {
     } else if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY && written_out) {
       instruction.memory = {ToRegister(operand.mem.base), ToRegister(operand.mem.index),
                             operand.mem.scale, operand.mem.disp.value};
+      instruction.memory_bytes = operand.size / 8;
     } else if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operand.imm.is_relative != 0) {
       instruction.target = instruction.end() + operand.imm.value.s;
     } else if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
@@ -197,6 +198,8 @@ std::optional<Instruction> Decode(absl::Span<const uint8_t> bytes, uint64_t addr
     return std::nullopt;
   }
   Instruction instruction{.address = address,
+                          .mnemonic = static_cast<uint16_t>(decoded.mnemonic),
+                          .operand_bytes = static_cast<uint8_t>(decoded.operand_width / 8),
                           .length = decoded.length,
                           .flow = FlowOf(decoded),
                           .operation = OperationOf(decoded),

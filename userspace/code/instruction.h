@@ -66,6 +66,9 @@ struct Instruction {
   std::optional<int64_t> immediate;
   RegisterSet reads = 0;  // Not counting those that only form an address.
   RegisterSet writes = 0;
+  uint16_t mnemonic = 0;
+  uint8_t operand_bytes = 0;
+  uint8_t memory_bytes = 0;
   uint8_t length = 0;
   std::optional<uint8_t> condition;  // The low four bits of a jcc opcode.
   Flow flow = Flow::kNext;

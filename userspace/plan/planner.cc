@@ -39,19 +39,11 @@ absl::Status CheckKind(const SelectedFunction& function) {
   return absl::OkStatus();
 }
 
-uint32_t EveryFor(const SelectedFunction& function, absl::Span<const EveryRule> rules) {
-  uint32_t general = 1;
-  std::optional<uint32_t> specific;
-  for (const EveryRule& rule : rules) {
-    if (rule.pattern.empty()) {
-      general = rule.every;
-      continue;
-    }
-    for (const absl::string_view name : function.symbol->names) {
-      if (MatchesAny(rule.pattern, Spellings(name))) specific = rule.every;
-    }
-  }
-  return specific.value_or(general);
+bool IsNamedBy(const std::string& pattern, const SelectedFunction& function) {
+  return MatchesAny(pattern, Spellings(function.name)) ||
+         std::ranges::any_of(function.symbol->names, [&](absl::string_view name) {
+           return name != function.name && MatchesAny(pattern, Spellings(name));
+         });
 }
 
 class Planner {
@@ -77,6 +69,10 @@ class Planner {
         plan_.skipped.push_back({selected, std::string(function.status().message())});
       }
     }
+    Thin(options_.thinning, *modules_.front(), plan_);
+    if (options_.thinning.frequent_calls && !options_.thinning.prior) {
+      plan_.warnings.emplace_back("--dynamic-baseline does nothing without --prior TRACE");
+    }
     const size_t sites_left = KeepWhatFits();
     const TracedFunctions traced(plan_.functions);
     MarkLeaves(traced);
@@ -87,6 +83,31 @@ class Planner {
   }
 
  private:
+  bool Matches(const char* option, const std::string& pattern, const SelectedFunction& function) {
+    if (!IsNamedBy(pattern, function)) return false;
+    plan_.matched.emplace(option, pattern);
+    return true;
+  }
+
+  uint32_t EveryFor(const SelectedFunction& function) {
+    uint32_t general = 1;
+    std::optional<uint32_t> specific;
+    for (const EveryRule& rule : options_.every) {
+      if (rule.pattern.empty()) {
+        general = rule.every;
+      } else if (Matches("--every", rule.pattern, function)) {
+        specific = rule.every;
+      }
+    }
+    return specific.value_or(general);
+  }
+
+  bool IsKept(const SelectedFunction& function) {
+    return std::ranges::count_if(options_.kept, [&](const std::string& pattern) {
+             return Matches("--keep", pattern, function);
+           }) > 0;
+  }
+
   absl::StatusOr<PlannedFunction> PlanFunction(const SelectedFunction& selected) {
     RETURN_IF_ERROR(CheckKind(selected));
     const Module& module = *selected.module;
@@ -97,7 +118,14 @@ class Planner {
     ASSIGN_OR_RETURN(const EntrySites entries, FindEntrySites(module, body));
     PlannedFunction function{.selected = selected,
                              .range = body.range(),
-                             .every = EveryFor(selected, options_.every),
+                             .every = EveryFor(selected),
+                             .kept = IsKept(selected),
+                             .named = std::ranges::any_of(options_.selection.functions,
+                                                          [&](const std::string& pattern) {
+                                                            return pattern.find_first_of("*?") ==
+                                                                       std::string::npos &&
+                                                                   IsNamedBy(pattern, selected);
+                                                          }),
                              .entry = entries.cheapest};
     if (entries.for_uretprobe && WantsUretprobe(module, body, *entries.for_uretprobe)) {
       function.entry = *entries.for_uretprobe;
@@ -132,11 +160,13 @@ class Planner {
     }
   }
 
-  // Prefers `main`, then large functions, which tend to hold the time. Returns the sites left.
+  // Prefers `main` and named functions, then large functions, which tend to hold the time. Returns
+  // the sites left.
   size_t KeepWhatFits() {
     const auto rank = [this](size_t index) {
       const PlannedFunction& function = plan_.functions[index];
-      return std::pair(function.selected.name == "main", function.range.size());
+      return std::pair(function.selected.name == "main" || function.named || function.kept,
+                       function.range.size());
     };
     std::vector<size_t> order(plan_.functions.size());
     std::iota(order.begin(), order.end(), 0);
@@ -185,12 +215,6 @@ class Planner {
   }
 
   void AddWarnings(absl::Span<const SelectedFunction> selected) {
-    for (const EveryRule& rule : options_.every) {
-      const auto matches = [&rule](const SelectedFunction& function) {
-        return EveryFor(function, {{rule.pattern, 0}}) == 0;
-      };
-      if (std::ranges::any_of(selected, matches)) plan_.matched.emplace("--every", rule.pattern);
-    }
     if (risky_uretprobes_ > 0) {
       plan_.warnings.push_back(
           absl::StrCat("--returns uretprobe may crash the target: ",
@@ -201,8 +225,8 @@ class Planner {
     absl::flat_hash_set<const Module*> stripped;
     for (const SelectedFunction& function : selected) {
       const Module& module = *function.module;
-      if (options_.selection.functions.empty() && !code_.is_helper && module.symbols().stripped() &&
-          stripped.insert(&module).second) {
+      if (options_.selection.functions.empty() && !(code_.is_helper && module.IsSystemProgram()) &&
+          module.symbols().stripped() && stripped.insert(&module).second) {
         plan_.warnings.push_back(absl::StrCat(FileName(module.path()),
                                               " is stripped, so functions are called sub_ADDRESS; ",
                                               kNamesRemedy));

@@ -6,6 +6,7 @@
 
 #include "plan/probe_plan.h"
 #include "plan/selection.h"
+#include "plan/thinning.h"
 
 namespace tracer {
 
@@ -21,6 +22,8 @@ struct PlanOptions {
   Selection selection;
   std::vector<EveryRule> every;  // The last matching pattern wins, and beats a bare number.
   Returns returns = Returns::kAuto;
+  std::vector<std::string> kept;
+  Thinning thinning;
 };
 
 // What the kernel and the process allow.

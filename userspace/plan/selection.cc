@@ -114,7 +114,9 @@ class Selector {
 
 bool Selection::Searches(const Module& module, bool is_executable) const {
   if (!modules.empty()) return AnyMatches(modules, module);
-  return !functions.empty() || is_executable || !module.IsSystemLibrary();
+  // The loader is the executable in `ld.so ./app`.
+  const bool is_program = is_executable && !absl::StartsWith(FileName(module.path()), "ld-");
+  return !functions.empty() || is_program || !module.IsSystemLibrary();
 }
 
 bool Selection::PassesOver(const Module& executable) const {

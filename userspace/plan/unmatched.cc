@@ -81,6 +81,7 @@ std::vector<Complaint> ExplainUnmatched(const PlanOptions& options, const Patter
   for (const std::string& pattern : selection.functions) check("-f", pattern);
   for (const std::string& pattern : selection.excluded) check("-x", pattern);
   for (const EveryRule& rule : options.every) check("--every", rule.pattern);
+  for (const std::string& pattern : options.kept) check("--keep", pattern);
   return complaints;
 }
 

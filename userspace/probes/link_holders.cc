@@ -68,7 +68,7 @@ class LinkHolders::Holder {
   }
 
   // On a thread that shares the table, so that the next request need not wait.
-  void CloseAside(absl::Span<const LinkGroupId> ids) {
+  void CloseAside(absl::Span<const LinkGroupId> ids, std::shared_ptr<void> token) {
     std::vector<std::vector<UniqueFd>> closing;
     for (const LinkGroupId& id : ids) {
       if (auto group = links_.extract(id)) closing.push_back(std::move(group.mapped()));
@@ -76,9 +76,15 @@ class LinkHolders::Holder {
     std::erase_if(closers_, [](const std::future<void>& closer) {
       return closer.wait_for(std::chrono::seconds(0)) != std::future_status::timeout;
     });
-    // If no thread can be had, the links close when the future goes.
-    closers_.push_back(std::async(std::launch::async | std::launch::deferred,
-                                  [closing = std::move(closing)]() mutable { closing.clear(); }));
+    closers_.push_back(
+        std::async(std::launch::async | std::launch::deferred,
+                   [closing = std::move(closing), token = std::move(token)]() mutable {
+                     closing.clear();
+                     token.reset();
+                   }));
+    // No thread could be had.
+    if (closers_.back().wait_for(std::chrono::seconds(0)) == std::future_status::deferred)
+      closers_.back().wait();
   }
 
   void CloseAll() {
@@ -129,6 +135,7 @@ LinkHolders::LinkHolders(LinkKind kind, std::vector<int> program_fds)
     : max_holders_(kind == LinkKind::kPerfEvent ? 1 : kMaxHolders),
       program_fds_(std::move(program_fds)) {
   std::ranges::sort(program_fds_);
+  holders_.reserve(max_holders_);  // Detach reads it while Attach adds to it.
 }
 
 LinkHolders::~LinkHolders() {
@@ -169,12 +176,20 @@ std::vector<absl::StatusOr<LinkGroupId>> LinkHolders::Attach(absl::Span<const Li
   return results;
 }
 
-void LinkHolders::Detach(absl::Span<const LinkGroupId> groups) {
+void LinkHolders::DetachAndWait(absl::Span<const LinkGroupId> groups) {
+  std::latch closed(1);
+  Detach(groups,
+         std::shared_ptr<void>(nullptr, [&closed](void* /*nothing*/) { closed.count_down(); }));
+  closed.wait();
+}
+
+void LinkHolders::Detach(absl::Span<const LinkGroupId> groups, const std::shared_ptr<void>& token) {
   absl::flat_hash_map<Holder*, std::vector<LinkGroupId>> by_holder;
   for (const LinkGroupId& id : groups) by_holder[holders_[id.first].get()].push_back(id);
   for (auto& entry : by_holder) {
-    entry.first->Post(
-        [holder = entry.first, ids = std::move(entry.second)] { holder->CloseAside(ids); });
+    entry.first->Post([holder = entry.first, ids = std::move(entry.second), token] {
+      holder->CloseAside(ids, token);
+    });
   }
 }
 

@@ -34,11 +34,16 @@ class LinkHolders {
   std::vector<absl::StatusOr<LinkGroupId>> Attach(absl::Span<const LinkGroup> groups);
 
   // These two return at once. A link's breakpoints go as soon as its turn to close comes.
-  void Detach(absl::Span<const LinkGroupId> groups);
+  void Detach(absl::Span<const LinkGroupId> groups) { Detach(groups, nullptr); }
   void DetachAll();
+
+  void DetachAndWait(absl::Span<const LinkGroupId> groups);
 
  private:
   class Holder;
+
+  // Holds on to `token` until the links are closed.
+  void Detach(absl::Span<const LinkGroupId> groups, const std::shared_ptr<void>& token);
 
   // The index of the one that takes the next group. It is started if need be.
   size_t NextHolder();

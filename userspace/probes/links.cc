@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include "absl/strings/numbers.h"
@@ -39,6 +40,11 @@ absl::Status Refusal() {
   return forbidden ? WithRemedy(refusal, "use sudo, or add CAP_SYS_ADMIN") : refusal;
 }
 
+UniqueFd OpenPerfEvent(const perf_event_attr& attributes, pid_t pid, int cpu) {
+  return UniqueFd(static_cast<int>(
+      syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
 absl::StatusOr<UniqueFd> CreatePerfLink(const LinkRequest& request, size_t index) {
   perf_event_attr attributes{};
   attributes.size = sizeof(attributes);
@@ -48,8 +54,7 @@ absl::StatusOr<UniqueFd> CreatePerfLink(const LinkRequest& request, size_t index
   attributes.probe_offset = request.file_offsets[index];
   // An event for all processes must name a CPU, but its program runs on every one.
   const auto [pid, cpu] = request.pid != 0 ? std::pair(request.pid, -1) : std::pair(-1, 0);
-  UniqueFd event(static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+  UniqueFd event = OpenPerfEvent(attributes, pid, cpu);
   if (!event.valid()) return Refusal();
   if (request.program_fd < 0) return event;
 
@@ -88,6 +93,20 @@ absl::StatusOr<std::vector<UniqueFd>> CreateLinks(const LinkRequest& request) {
     ASSIGN_OR_RETURN(links.emplace_back(), CreatePerfLink(request, i));
   }
   return links;
+}
+
+absl::StatusOr<UniqueFd> CreateClockEvent(pid_t thread, uint64_t period_ns, int program_fd) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof(attributes);
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+  attributes.sample_period = period_ns;
+  attributes.inherit = 1;
+  UniqueFd event = OpenPerfEvent(attributes, thread, -1);
+  if (!event.valid() || ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program_fd) != 0) {
+    return ErrnoError("cannot sample the CPU clock");
+  }
+  return event;
 }
 
 const absl::StatusOr<uint32_t>& UprobeEventType() {

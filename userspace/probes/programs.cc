@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <filesystem>
 
 #include "base/clock.h"
 #include "base/files.h"
@@ -21,6 +22,7 @@ namespace {
 
 template <typename Value>
 absl::StatusOr<absl::Span<Value>> MapArray(const bpf_map* map) {
+  static_assert(sizeof(Value) % 8 == 0, "the kernel rounds up the size of an element");
   const size_t count = bpf_map__max_entries(map);
   void* memory =
       mmap(nullptr, count * sizeof(Value), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
@@ -66,10 +68,17 @@ absl::Status Programs::LoadSkeleton(const ProgramOptions& options) {
   if (stat("/proc/self/ns/pid", &pid_namespace) != 0) {
     return WithRemedy(ErrnoError("cannot read /proc/self/ns/pid"), "mount /proc");
   }
+  std::error_code ignored;
+  if (std::filesystem::read_symlink("/proc/self", ignored) != std::to_string(getpid())) {
+    return absl::FailedPreconditionError(
+        "/proc shows another PID namespace than the tracer's; mount its own, as unshare "
+        "--mount-proc does");
+  }
   skeleton_ = tracer_bpf__open();
   if (skeleton_ == nullptr) return ErrnoError("cannot open the BPF programs");
   skeleton_->rodata->trace_settings = {
       .ring_bytes = options.ring_bytes,
+      .cgroup_id = options.cgroup_id,
       .pid_namespace = static_cast<uint32_t>(pid_namespace.st_ino),
       .tracer_pid = static_cast<uint32_t>(getpid()),
       .max_depth = options.max_depth,
@@ -79,6 +88,8 @@ absl::Status Programs::LoadSkeleton(const ProgramOptions& options) {
       .follows_forks = options.follows_forks,
       .holds = options.holds,
       .links_die_with_main_thread = links_ == LinkKind::kPerfEvent,
+      .governed = options.governed,
+      .jitter = options.jitter,
   };
   const uint32_t contexts = FIRST_CONTEXT + options.max_contexts + SPARE_CONTEXTS;
   bpf_map__set_max_entries(skeleton_->maps.contexts, contexts);
@@ -89,6 +100,7 @@ absl::Status Programs::LoadSkeleton(const ProgramOptions& options) {
   ExpectAttachType(skeleton_->progs.on_gate, std::min(links_, LinkKind::kMulti));
   ExpectAttachType(skeleton_->progs.on_return, links_);
   ExpectAttachType(skeleton_->progs.on_session, links_);
+  bpf_program__set_autoload(skeleton_->progs.on_cgroup_move, options.cgroup_id != 0);
   bpf_program__set_autoload(skeleton_->progs.on_signal, options.holds);
   bpf_program__set_autoload(skeleton_->progs.on_session, links_ == LinkKind::kSession);
   bpf_program__set_autoload(skeleton_->progs.on_return, links_ != LinkKind::kSession);
@@ -108,6 +120,7 @@ absl::Status Programs::Connect() {
   ASSIGN_OR_RETURN(sites_, MapArray<probe_site>(skeleton_->maps.sites));
   ASSIGN_OR_RETURN(contexts_, MapArray<call_context>(skeleton_->maps.contexts));
   ASSIGN_OR_RETURN(frame_cells_, MapArray<frame_cell>(skeleton_->maps.frame_cells));
+  ASSIGN_OR_RETURN(accounts_, MapArray<function_account>(skeleton_->maps.accounts));
   ASSIGN_OR_RETURN(records_, Ring::Open(bpf_map__fd(skeleton_->maps.records)));
   ASSIGN_OR_RETURN(notices_, Ring::Open(bpf_map__fd(skeleton_->maps.notices)));
   const bpf_program* for_returns =
@@ -123,6 +136,7 @@ Programs::~Programs() {
   Unmap(sites_);
   Unmap(contexts_);
   Unmap(frame_cells_);
+  Unmap(accounts_);
   tracer_bpf__destroy(skeleton_);
 }
 
@@ -187,7 +201,13 @@ std::vector<absl::StatusOr<LinkGroupId>> Programs::Attach(const LinkTarget& targ
   return holders_->Attach(groups);
 }
 
+absl::StatusOr<UniqueFd> Programs::Sample(pid_t thread, uint64_t period_ns) const {
+  return CreateClockEvent(thread, period_ns, bpf_program__fd(skeleton_->progs.on_clock_tick));
+}
+
 void Programs::Begin() { std::atomic_ref(control().phase).store(PHASE_RECORDING); }
+
+void Programs::Pause() { std::atomic_ref(control().phase).store(PHASE_ARMING); }
 
 void Programs::Stop() {
   std::atomic_ref(control().phase).store(PHASE_STOPPED);

@@ -26,9 +26,12 @@ struct ProgramOptions {
   uint32_t max_depth = 0;
   uint32_t max_contexts = 1 << 18;
   bool uretprobes_may_nest_deeply = false;
+  uint64_t cgroup_id = 0;
   bool system_wide = false;
   bool follows_forks = true;
   bool holds = false;  // Threads wait at gates.
+  bool governed = false;
+  bool jitter = false;
 };
 
 // A site that the programs know, and that can be armed in any number of processes.
@@ -56,15 +59,20 @@ class Programs {
   Programs& operator=(const Programs&) = delete;
   ~Programs();
 
-  // These three are for one thread at a time.
+  // Define and Attach are for one thread at a time; Detach is for any.
   absl::StatusOr<SiteList> Define(absl::Span<const EncodedSite> sites);
   // Each list is armed whole or not at all, and can be detached alone.
   std::vector<absl::StatusOr<LinkGroupId>> Attach(const LinkTarget& target,
                                                   absl::Span<const SiteList> lists);
   void Detach(absl::Span<const LinkGroupId> groups) { holders_->Detach(groups); }
+  void DetachAndWait(absl::Span<const LinkGroupId> groups) { holders_->DetachAndWait(groups); }
+
+  // Samples the CPU clock of a thread, and of all threads and processes that it goes on to start.
+  absl::StatusOr<UniqueFd> Sample(pid_t thread, uint64_t period_ns) const;
 
   // Probes do nothing before this, so that a running program is seen whole or not at all.
   void Begin();
+  void Pause();
   // On return no probe changes anything any more.
   void Stop();
   // The probes go in the background.
@@ -81,7 +89,8 @@ class Programs {
   Ring& records() { return *records_; }
   Ring& notices() { return *notices_; }
 
-  // These two change while the programs run.
+  // These three change while the programs run.
+  absl::Span<function_account> accounts() const { return accounts_; }
   trace_control& control() const;
   absl::Span<const call_context> contexts() const { return contexts_; }
 
@@ -101,6 +110,7 @@ class Programs {
   uint32_t sites_used_ = 0;
   absl::Span<call_context> contexts_;
   absl::Span<frame_cell> frame_cells_;
+  absl::Span<function_account> accounts_;
   std::optional<LinkHolders> holders_;
 };
 

@@ -39,15 +39,18 @@ void DescribeExit(const PlannedExit& exit, probe_site& site) {
 
 }  // namespace
 
-std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_t id) {
-  const auto site_at = [&](uint64_t address) {
+std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_t id,
+                                        const HitCosts& costs) {
+  const auto site_at = [&](uint64_t address, bool emulated) {
     return EncodedSite{{function.selected.module, address},
                        {.function = id,
                         .every = function.every,
                         .function_start = static_cast<int32_t>(function.range.start - address),
-                        .function_bytes = static_cast<uint32_t>(function.range.size())}};
+                        .function_bytes = static_cast<uint32_t>(function.range.size()),
+                        .cost_ns = costs.OfHit(emulated)}};
   };
-  EncodedSite entry = site_at(function.entry.address);
+  EncodedSite entry = site_at(function.entry.address, function.entry.emulated);
+  if (function.uses_uretprobe) entry.site.cost_ns = costs.OfCall(function).total_ns / 2;
   entry.site.actions = SITE_ENTER;
   entry.site.stack_offset = function.entry.stack_offset;
   if (function.entry.repeats) entry.site.flags |= SITE_REPEATS;
@@ -57,12 +60,15 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
 
   std::vector<EncodedSite> sites;
   for (const CodeAddress& place : function.return_sites) {
-    sites.push_back({place, {.function = id, .actions = SITE_AFTER_CALL}});
+    sites.push_back(
+        {place, {.function = id, .cost_ns = costs.OfHit(false), .actions = SITE_AFTER_CALL}});
   }
   for (const PlannedExit& exit : function.exits) {
     // The kernel keeps no order among probes on one instruction.
     const bool shared = exit.site.address == function.entry.address;
-    DescribeExit(exit, shared ? entry.site : sites.emplace_back(site_at(exit.site.address)).site);
+    DescribeExit(exit,
+                 shared ? entry.site
+                        : sites.emplace_back(site_at(exit.site.address, exit.site.emulated)).site);
   }
   sites.push_back(entry);
   for (auto& [place, site] : sites) {
@@ -71,12 +77,16 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
   return sites;
 }
 
-std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned) {
+std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned, const HitCosts& costs) {
   std::vector<EncodedSite> sites = {
       {{planned.module, planned.move.land_address},
        {.stack_offset = planned.move.land_stack_offset, .actions = SITE_LAND}}};
   if (planned.move.leave_address) {
     sites.push_back({{planned.module, *planned.move.leave_address}, {.actions = SITE_LEAVE_STACK}});
+  }
+  for (auto& [place, site] : sites) {
+    site.function = NO_FUNCTION;
+    site.cost_ns = costs.OfHit(false);
   }
   return sites;
 }
@@ -84,7 +94,9 @@ std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned) {
 std::vector<EncodedSite> EncodeGates(const Module& module, bool with_spawns) {
   std::vector<EncodedSite> sites;
   const auto add = [&](const GateSite& gate, uint8_t action) {
-    sites.push_back({{&module, gate.address}, {.actions = action}});
+    sites.push_back(
+        {{&module, gate.address},
+         {.actions = action, .flags = static_cast<uint8_t>(gate.forks ? SITE_FORKS : 0)}});
     DescribeOperand(gate.operand, gate.in_memory, sites.back().site);
   };
   if (const std::optional<GateSite> gate = FindLoaderSite(module)) add(*gate, SITE_LOADER);

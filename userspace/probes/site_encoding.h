@@ -6,6 +6,7 @@
 
 #include "bpf/shared.h"
 #include "plan/probe_plan.h"
+#include "probes/hit_costs.h"
 
 namespace tracer {
 
@@ -15,9 +16,10 @@ struct EncodedSite {
 };
 
 // The entry comes last, so that no call can begin before its exits are armed.
-std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_t id);
+std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_t id,
+                                        const HitCosts& costs = {});
 
-std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned);
+std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned, const HitCosts& costs);
 
 std::vector<EncodedSite> EncodeGates(const Module& module, bool with_spawns);
 

@@ -7,29 +7,45 @@
 namespace tracer {
 namespace {
 
+// Stops at zero, and returns the rest.
+uint64_t TakeOff(Time& time, uint64_t ns) {
+  const uint64_t taken = std::min(time.ns.value_or(0), ns);
+  if (time.ns) *time.ns -= taken;
+  return ns - taken;
+}
+
 // What the callees of a context or function mean for its own figures.
 struct CalleeEffects {
   uint64_t inclusive_ns = 0;
   uint64_t frameless_ns = 0;
+  uint64_t waiting_ns = 0;
+  uint64_t probes_in_exclusive_ns = 0;
+  uint64_t probes_in_inclusive_ns = 0;
   Quality on_exclusive = Quality::kExact;
 
   void Add(const CalleeEffects& other) {
     inclusive_ns += other.inclusive_ns;
     frameless_ns += other.frameless_ns;
+    waiting_ns += other.waiting_ns;
+    probes_in_exclusive_ns += other.probes_in_exclusive_ns;
+    probes_in_inclusive_ns += other.probes_in_inclusive_ns;
     on_exclusive = Combine(on_exclusive, other.on_exclusive);
   }
 
-  void ApplyTo(Time& exclusive) const {
-    if (!exclusive.ns) return;
+  // Returns how much could not be taken off.
+  uint64_t ApplyTo(Time& exclusive) const {
+    if (!exclusive.ns) return 0;
     *exclusive.ns -= std::min(*exclusive.ns, frameless_ns);
     exclusive.quality = Combine(exclusive.quality, on_exclusive);
+    return TakeOff(exclusive, probes_in_exclusive_ns);
   }
 };
 
 class Calculator {
  public:
-  explicit Calculator(const Profile& profile)
+  Calculator(const Profile& profile, Times times)
       : profile_(profile),
+        subtracts_(times == Times::kLessProbeCost),
         samples_(profile.functions.size()),
         of_context_(profile.contexts.size()),
         of_function_(profile.functions.size()) {
@@ -42,11 +58,19 @@ class Calculator {
   ProfileFigures Run() {
     result_.functions.resize(profile_.functions.size());
     result_.contexts.resize(profile_.contexts.size());
+    for (const auto& [context, function, count] : profile_.samples.by_context) {
+      if (context == kRootContext || !profile_.functions[function].throttled_at_ns) continue;
+      of_context_[context].on_exclusive = Quality::kUpperBound;
+      of_function_[profile_.contexts[context].function].on_exclusive = Quality::kUpperBound;
+    }
     // Callees come after their callers.
     for (size_t id = profile_.contexts.size(); id-- > 0;) AddContext(id);
     for (size_t id = 0; id < result_.functions.size(); ++id) {
       result_.functions[id].calls_quality = QualityOfCalls(id);
-      of_function_[id].ApplyTo(result_.functions[id].exclusive);
+      Time& exclusive = result_.functions[id].exclusive;
+      const Quality own = exclusive.quality;
+      result_.unsubtracted_ns += of_function_[id].ApplyTo(exclusive);
+      if (profile_.functions[id].throttled_at_ns) exclusive.quality = own;
       result_.total_ns += result_.functions[id].exclusive.ns.value_or(0);
     }
     for (const auto& [ends, edge] : edges_) result_.edges.push_back(edge);
@@ -57,7 +81,7 @@ class Calculator {
  private:
   bool MayHaveMissedCalls(FunctionId function) const {
     return profile_.losses.uncounted > 0 || profile_.gaps.affect_all ||
-           profile_.functions[function].armed_late;
+           profile_.functions[function].armed_late || profile_.functions[function].throttled_at_ns;
   }
 
   Quality QualityOfCalls(FunctionId function) const {
@@ -125,13 +149,37 @@ class Calculator {
     if (tally.frameless_calls > 0 && figures.inclusive.ns) {
       effects.frameless_ns = Scale(*figures.inclusive.ns, tally.frameless_calls, figures.calls);
     }
-    if (tally.frameless_calls > 0 || profile_.functions[context.function].every > 1) {
+    if (profile_.functions[context.function].throttled_at_ns) {
+      effects.on_exclusive = Quality::kUpperBound;
+    } else if (tally.frameless_calls > 0 || profile_.functions[context.function].every > 1) {
       effects.on_exclusive = Quality::kEstimate;
     } else if (tally.end_unseen_calls > tally.unfinished_calls) {
       // What the callee did after it was last seen stays with the caller.
       effects.on_exclusive = Quality::kUpperBound;
     }
     return effects;
+  }
+
+  CallCost CostOf(const Context& context) const {
+    return subtracts_ ? profile_.functions[context.function].cost : CallCost{};
+  }
+
+  // Their estimated time has it, though they never paid it.
+  uint64_t InsideCostOfFrameless(const Context& context, const ContextTally& tally) const {
+    return tally.frameless_calls * CostOf(context).inside_ns;
+  }
+
+  // Takes a context's own probes off its times, and those beneath it off its inclusive time.
+  // Returns the cost that lies outside its calls.
+  uint64_t AccountForProbes(ContextId id, const ContextTally& tally, Figures& figures) {
+    const CallCost cost = CostOf(profile_.contexts[id]);
+    const uint64_t inside_ns = figures.calls * cost.inside_ns;
+    figures.probe_cost_ns = inside_ns + of_context_[id].probes_in_inclusive_ns;
+    TakeOff(figures.inclusive, figures.probe_cost_ns);
+    result_.unsubtracted_ns += TakeOff(figures.exclusive, inside_ns);
+    const uint64_t frameless = std::min(tally.frameless_calls, figures.calls);
+    return frameless * cost.entry_ns +
+           (figures.calls - frameless) * (cost.total_ns - std::min(cost.total_ns, cost.inside_ns));
   }
 
   void AddContext(ContextId id) {
@@ -141,9 +189,21 @@ class Calculator {
     const Context& context = profile_.contexts[id];
     Figures figures = FiguresOf(id, tally);
     if (figures.calls == 0) return;
-    const CalleeEffects effects = EffectsOnCaller(context, tally, figures);
+    const uint64_t probes_around_ns = AccountForProbes(id, tally, figures);
+    CalleeEffects effects = EffectsOnCaller(context, tally, figures);
+    effects.probes_in_exclusive_ns = probes_around_ns;
+    effects.probes_in_inclusive_ns =
+        probes_around_ns + figures.probe_cost_ns - InsideCostOfFrameless(context, tally);
+    effects.waiting_ns = tally.waiting_ns + of_context_[id].waiting_ns;
+    if (!profile_.functions[context.function].changes_thread && !profile_.is_part_of_run) {
+      figures.waiting_ns = tally.waiting_ns;
+    }
+    figures.waiting_inclusive_ns = context.recursive ? 0 : effects.waiting_ns;
     if (context.parent < profile_.contexts.size()) of_context_[context.parent].Add(effects);
-    if (context.recursive) figures.inclusive = {.ns = 0};
+    if (context.recursive) {
+      figures.inclusive = {.ns = 0};
+      figures.probe_cost_ns = 0;
+    }
 
     result_.functions[context.function].Add(figures);
     result_.contexts[context.folds_into.value_or(id)].Add(figures);
@@ -187,6 +247,7 @@ class Calculator {
   }
 
   const Profile& profile_;
+  const bool subtracts_;
   std::vector<std::array<ContextTally, 2>> samples_;  // Outermost and recursive, by function.
   std::vector<CalleeEffects> of_context_;
   std::vector<CalleeEffects> of_function_;
@@ -218,10 +279,15 @@ void Figures::Add(const Figures& other) {
   unwound_calls += other.unwound_calls;
   unfinished_calls += other.unfinished_calls;
   calls_quality = Combine(calls_quality, other.calls_quality);
+  if (other.waiting_ns) waiting_ns = waiting_ns.value_or(0) + *other.waiting_ns;
+  waiting_inclusive_ns += other.waiting_inclusive_ns;
+  probe_cost_ns += other.probe_cost_ns;
   inclusive.Add(other.inclusive);
   exclusive.Add(other.exclusive);
 }
 
-ProfileFigures ComputeFigures(const Profile& profile) { return Calculator(profile).Run(); }
+ProfileFigures ComputeFigures(const Profile& profile, Times times) {
+  return Calculator(profile, times).Run();
+}
 
 }  // namespace tracer

@@ -1,6 +1,7 @@
 // From what was measured to what is reported: totals, estimates, and what each is worth.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -36,7 +37,15 @@ struct Figures {
   Time inclusive;  // Of outermost calls only.
   Time exclusive;
   Quality calls_quality = Quality::kExact;
+  std::optional<uint64_t> waiting_ns;  // Off the CPU, within the exclusive time,
+  uint64_t waiting_inclusive_ns = 0;   // and within the inclusive time.
+  uint64_t probe_cost_ns = 0;          // In the raw inclusive time.
 
+  // The rest of the exclusive time.
+  std::optional<uint64_t> OnCpuNs() const {
+    if (!waiting_ns || !exclusive.ns) return std::nullopt;
+    return *exclusive.ns - std::min(*exclusive.ns, *waiting_ns);
+  }
   void Add(const Figures& other);
 };
 
@@ -58,8 +67,11 @@ struct ProfileFigures {
   std::vector<Edge> edges;
   std::vector<std::vector<ThreadFunction>> threads;  // By ThreadId.
   uint64_t total_ns = 0;                             // Of all exclusive time.
+  uint64_t unsubtracted_ns = 0;  // Probe cost that would have taken times below zero.
 };
 
-ProfileFigures ComputeFigures(const Profile& profile);
+enum class Times { kRaw, kLessProbeCost };
+
+ProfileFigures ComputeFigures(const Profile& profile, Times times = Times::kRaw);
 
 }  // namespace tracer

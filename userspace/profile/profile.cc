@@ -12,6 +12,7 @@ void ContextTally::Merge(const ContextTally& other) {
   unfinished_calls += other.unfinished_calls;
   end_unseen_calls += other.end_unseen_calls;
   unrecorded_calls += other.unrecorded_calls;
+  waiting_ns += other.waiting_ns;
 }
 
 void ThreadTally::Merge(const ThreadTally& other) {

@@ -26,6 +26,13 @@ struct ModuleInfo {
   std::string build_id;
 };
 
+// What probes add to one call.
+struct CallCost {
+  uint32_t total_ns = 0;
+  uint32_t inside_ns = 0;  // The part that its own time takes in. The rest is in its caller's.
+  uint32_t entry_ns = 0;   // All that a call without a frame costs.
+};
+
 struct FunctionInfo {
   std::string name;
   std::string symbol;
@@ -35,7 +42,13 @@ struct FunctionInfo {
   uint64_t file_offset = 0;
   uint32_t every = 1;
   bool armed_late = false;  // Its first calls may be missing.
+  CallCost cost;
+  bool unprobed = false;        // Only the clock sampler saw it.
+  bool changes_thread = false;  // Its waiting is not its thread's, and so not known.
+
+  // These are learnt after it is defined.
   uint32_t source_line = 0;
+  std::optional<uint64_t> throttled_at_ns;
 };
 
 struct SkippedFunction {
@@ -91,6 +104,7 @@ struct ContextTally {
   uint64_t unfinished_calls = 0;
   uint64_t end_unseen_calls = 0;
   uint64_t unrecorded_calls = 0;
+  uint64_t waiting_ns = 0;  // Off the CPU, within exclusive time.
 
   uint64_t measured_calls() const { return timed_calls + unrecorded_calls; }
   void AddTimed(const Call& call) {
@@ -125,6 +139,29 @@ struct Measurements {
   // Timed calls that one thread made in one context.
   void Add(ContextId id, const Context& context, ThreadId thread, const ContextTally& tally);
   void Merge(const Measurements& other);
+};
+
+// Ticks of the CPU clock in one function, under one traced context.
+struct ContextSamples {
+  ContextId context = kRootContext;
+  FunctionId function = 0;
+  uint64_t count = 0;
+};
+
+struct LineSamples {
+  FunctionId function = 0;
+  std::string file;
+  uint32_t line = 0;
+  std::string inlined;  // The function that the line is of, if that is not `function`.
+  uint64_t count = 0;
+};
+
+struct ClockSamples {
+  uint64_t period_ns = 0;  // 0 if the clock was not sampled.
+  uint64_t in_probes = 0;
+  uint64_t unattributed = 0;
+  std::vector<ContextSamples> by_context;
+  std::vector<LineSamples> by_line;
 };
 
 // Calls that were not measured in full.
@@ -162,6 +199,7 @@ struct RunInfo {
   std::string kernel;
   std::string tracer_version;
   std::vector<std::string> options;  // As "--name=value".
+  uint64_t overhead_ns = 0;          // The governor's estimate.
   std::vector<std::string> notes;    // What a reader must know about gaps.
 };
 
@@ -175,6 +213,7 @@ struct Profile {
   std::vector<Context> contexts;
   std::vector<Thread> threads;
   Measurements measured;
+  ClockSamples samples;
   bool is_part_of_run = false;  // It holds only some threads.
 };
 

@@ -72,6 +72,7 @@ Profile FilteredProfile::Take(Profile whole) {
     tally.frameless_calls = Scale(all.frameless_calls, tally.timed_calls, timed);
   }
   whole.measured = std::move(part_);
+  whole.samples = {};
   whole.is_part_of_run = true;
   return whole;
 }

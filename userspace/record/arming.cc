@@ -43,11 +43,13 @@ std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const Patt
 }
 
 Armer::Armer(const ArmingOptions& options, const ProgramOptions& program_options,
-             Programs& programs, Catalog& catalog)
+             const HitCosts& costs, Programs& programs, Catalog& catalog, Throttler& throttler)
     : options_(options),
       program_options_(program_options),
+      costs_(costs),
       programs_(programs),
       catalog_(catalog),
+      throttler_(throttler),
       modules_(MakeModuleCache(options)),
       why_nothing_(absl::NotFoundError("no process ran in the scope; start one, or trace longer")) {
 }
@@ -55,7 +57,17 @@ Armer::Armer(const ArmingOptions& options, const ProgramOptions& program_options
 absl::Status Armer::Add(pid_t pid, Role role) {
   const std::lock_guard lock(mutex_);
   if (role != Role::kFound) roles_[pid] = role;
-  return programs_.AddProcess(pid);
+  RETURN_IF_ERROR(programs_.AddProcess(pid));
+  if (options_.sample_period_ns == 0) return absl::OkStatus();
+  for (const pid_t thread : ThreadsOf(pid)) {
+    absl::StatusOr<UniqueFd> event = programs_.Sample(thread, options_.sample_period_ns);
+    if (event.ok()) {
+      clock_events_.push_back(*std::move(event));
+    } else if (!absl::IsNotFound(event.status())) {
+      Warn(absl::StrCat(event.status().message(), "; functions without probes will be missing"));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Armer::Update(pid_t pid, Moment moment) {
@@ -70,7 +82,7 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
   ArmedProcess& process = processes_[pid];
   if (process.seen.added_ns != now->added_ns || process.seen.execs != now->execs ||
       (program_options_.links == LinkKind::kPerfEvent && process.live_thread != *thread)) {
-    programs_.Detach(process.links);
+    DropLinks(pid, process);
     process = {.seen = *now};
   }
   process.live_thread = *thread;
@@ -121,10 +133,10 @@ bool Armer::WaitsForLoader(pid_t pid) const {
 // Adds the modules that are new, and arms their gates.
 absl::Status Armer::Scan(ArmedProcess& process, LinkTarget& target,
                          std::vector<MappedModule>& mapped) {
-  ASSIGN_OR_RETURN(mapped, modules_.OfProcess(target.live_thread));
+  ASSIGN_OR_RETURN(mapped, modules_.OfProcess(target.live_thread, roles_.contains(target.pid)));
+  DropUnloaded(process, mapped);
   std::vector<const Module*>& known = process.code.modules;
   target.files.clear();
-  SiteList gates;
   for (const auto& [module, file] : mapped) {
     target.files[module] = file.get();
     // After `touch`, one file is two modules.
@@ -138,14 +150,37 @@ absl::Status Armer::Scan(ArmedProcess& process, LinkTarget& target,
       ASSIGN_OR_RETURN(gates_[module],
                        programs_.Define(EncodeGates(*module, program_options_.holds)));
     }
-    gates.insert(gates.end(), gates_[module].begin(), gates_[module].end());
+    if (gates_[module].empty()) continue;
+    ASSIGN_OR_RETURN(const LinkGroupId link,
+                     absl::StatusOr(programs_.Attach(target, {gates_[module]})[0]));
+    process.links[module].push_back(link);
     process.has_loader_gate |= FindLoaderSite(*module).has_value();
   }
-  if (gates.empty()) return absl::OkStatus();
-  const absl::StatusOr<LinkGroupId> link = programs_.Attach(target, {gates})[0];
-  if (!link.ok()) return link.status();
-  process.links.push_back(*link);
   return absl::OkStatus();
+}
+
+// The file may be rewritten and loaded again, and links would then plant breakpoints in other code.
+void Armer::DropUnloaded(ArmedProcess& process, const std::vector<MappedModule>& mapped) {
+  ProcessCode& code = process.code;
+  for (size_t i = code.modules.size(); i-- > 1;) {
+    const Module* module = code.modules[i];
+    if (std::ranges::any_of(mapped, [module](const MappedModule& other) {
+          return other.module == module ||
+                 other.module->file().stamp().SameFile(module->file().stamp());
+        })) {
+      continue;
+    }
+    if (const auto links = process.links.extract(module)) programs_.DetachAndWait(links.mapped());
+    code.modules.erase(code.modules.begin() + i);
+    if (i < code.first_new) --code.first_new;
+    if (i < code.first_unwatched) --code.first_unwatched;
+    process.sites.erase(module);
+  }
+}
+
+void Armer::DropLinks(pid_t pid, const ArmedProcess& process) {
+  for (const auto& [module, links] : process.links) programs_.Detach(links);
+  throttler_.ForgetLinks(pid);
 }
 
 void Armer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late) {
@@ -157,7 +192,8 @@ void Armer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool lat
   const bool main_thread_is_gone = target.live_thread != target.pid;
   PlanLimits limits = LimitsFor(main_thread_is_gone ? LinkKind::kPerfEvent : program_options_.links,
                                 options_.max_sites);
-  limits.max_sites -= std::min(limits.max_sites, process.sites);
+  for (const auto& [module, sites] : process.sites)
+    limits.max_sites -= std::min(limits.max_sites, sites);
   limits.has_seccomp_filter = HasSeccompFilter(target.live_thread);
 
   const size_t functions_before = catalog_.function_count();
@@ -169,7 +205,7 @@ void Armer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool lat
     late_unmarked_ = true;
   }
   AttachBatch(batch, target, process.links);
-  process.sites += batch.sites;
+  for (const auto& [module, sites] : batch.sites) process.sites[module] += sites;
   code.first_new = code.modules.size();
   if (!batch.functions.empty()) code.first_unwatched = code.first_new;
 }
@@ -187,45 +223,68 @@ Armer::Batch Armer::MakeBatch(const ProcessCode& code, const PlanLimits& limits,
   Batch batch;
   if (plan.functions.empty()) return batch;
   for (const PlannedStackMove& move : plan.stack_moves) {
-    batch.lists.push_back(programs_.Define(EncodeStackMove(move)).value_or(SiteList()));
+    batch.lists.push_back(programs_.Define(EncodeStackMove(move, costs_)).value_or(SiteList()));
+    batch.accounts.push_back(NO_FUNCTION);
   }
   for (const PlannedFunction& function : plan.functions) {
     absl::StatusOr<SiteList> sites = absl::ResourceExhaustedError("the table of functions is full");
+    FunctionId id = 0;
     if (catalog_.function_count() < MAX_FUNCTIONS) {
-      sites = programs_.Define(EncodeFunction(function, catalog_.Add(function, late)));
+      id = catalog_.Add(function, costs_.OfCall(function), late);
+      throttler_.AddFunction(id, function.kept);
+      sites = programs_.Define(EncodeFunction(function, id, costs_));
     }
     if (!sites.ok()) {
       catalog_.AddSkipped(function.selected, sites.status().message());
       continue;
     }
     batch.lists.push_back(*std::move(sites));
+    batch.accounts.push_back(id);
     batch.functions.push_back(function.selected);
-    batch.sites += function.site_count();
+    batch.sites[function.selected.module] += function.site_count();
   }
   return batch;
 }
 
-// The first process gets links for each function. Others share a few, which is quicker.
-void Armer::AttachBatch(Batch& batch, const LinkTarget& target, std::vector<LinkGroupId>& links) {
+// Each function gets its own links, or else all share a few, which is quicker.
+void Armer::AttachBatch(Batch& batch, const LinkTarget& target, ModuleLinks& links) {
   if (batch.functions.empty()) return;
-  if (std::exchange(batch.used, true) || target.live_thread != target.pid) {
-    SiteList all;
-    for (const SiteList& list : batch.lists) all.insert(all.end(), list.begin(), list.end());
-    if (const absl::StatusOr<LinkGroupId> link = programs_.Attach(target, {all})[0]; link.ok()) {
-      links.push_back(*link);
-      armed_any_ = true;
-      return;
+  for (size_t i = 0; i < batch.lists.size(); ++i) {
+    if (throttler_.IsThrottled(batch.accounts[i])) batch.lists[i].clear();
+  }
+  if (!program_options_.governed &&
+      (std::exchange(batch.used, true) || target.live_thread != target.pid)) {
+    // A list's last site is in the module that it is for.
+    absl::flat_hash_map<const Module*, SiteList> by_module;
+    for (const SiteList& list : batch.lists) {
+      if (!list.empty())
+        std::ranges::copy(list, std::back_inserter(by_module[list.back().place.module]));
     }
+    for (const auto& [module, sites] : by_module) {
+      const absl::StatusOr<LinkGroupId> link = programs_.Attach(target, {sites})[0];
+      armed_any_ |= link.ok();
+      if (link.ok()) {
+        links[module].push_back(*link);
+      } else if (FindLiveThread(target.pid)) {
+        Warn(absl::StrCat(FileName(module->path()),
+                          " is not traced in every process: ", link.status().message()));
+        late_unmarked_ = true;
+      }
+    }
+    return;
   }
   const auto has_exited = [&] { return target.pid != 0 && !FindLiveThread(target.pid); };
   if (has_exited()) return;
   const std::vector<absl::StatusOr<LinkGroupId>> results = programs_.Attach(target, batch.lists);
   const bool failures_count = !has_exited();
   const size_t moves = batch.lists.size() - batch.functions.size();
+  Throttler::FunctionLinks by_function;
   for (size_t i = 0; i < results.size(); ++i) {
     const absl::Status& status = results[i].status();
+    if (batch.lists[i].empty()) continue;
     if (status.ok()) {
-      links.push_back(*results[i]);
+      links[batch.lists[i].back().place.module].push_back(*results[i]);
+      by_function.emplace_back(batch.accounts[i], *results[i]);
       armed_any_ |= i >= moves;
     } else if (failures_count && i < moves) {
       Warn(absl::StrCat("some unwinding is not seen: ", status.message()));
@@ -237,6 +296,7 @@ void Armer::AttachBatch(Batch& batch, const LinkTarget& target, std::vector<Link
     // One instruction that the kernel refuses would fail every shared link.
     if (absl::IsFailedPrecondition(status)) batch.lists[i].clear();
   }
+  if (program_options_.governed) throttler_.AddLinks(target.pid, by_function);
 }
 
 absl::Status Armer::ArmEverywhere(const std::vector<std::string>& paths, bool force) {
@@ -257,16 +317,22 @@ absl::Status Armer::ArmEverywhere(const std::vector<std::string>& paths, bool fo
   limits.system_wide = true;
   Batch& batch = batches_[{code, false, 0}];
   batch = MakeBatch(code, limits, false);
-  std::vector<LinkGroupId> links;
+  shared_files_ = code.modules;
+  ModuleLinks links;
   AttachBatch(batch, {}, links);
   return absl::OkStatus();
+}
+
+bool Armer::SharedFileWasOverwritten() const {
+  return std::ranges::any_of(shared_files_,
+                             [](const Module* module) { return module->file().WasOverwritten(); });
 }
 
 void Armer::DropDeparted() {
   const std::lock_guard lock(mutex_);
   absl::erase_if(processes_, [this](const auto& entry) {
     if (programs_.FindProcess(entry.first)) return false;
-    programs_.Detach(entry.second.links);
+    DropLinks(entry.first, entry.second);
     roles_.erase(entry.first);
     return true;
   });
@@ -287,6 +353,11 @@ std::vector<pid_t> Armer::ProcessesThatLostTheirThread() const {
 void Armer::Warn(std::string warning) {
   const std::lock_guard lock(warnings_mutex_);
   if (ever_warned_.insert(warning).second) warnings_.push_back(std::move(warning));
+}
+
+std::vector<const Module*> Armer::Modules() const {
+  const std::lock_guard lock(mutex_);
+  return modules_.All();
 }
 
 std::vector<std::string> Armer::TakeWarnings() {

@@ -17,6 +17,7 @@
 #include "plan/unmatched.h"
 #include "probes/programs.h"
 #include "record/catalog.h"
+#include "record/throttler.h"
 #include "target/modules.h"
 
 namespace tracer {
@@ -25,9 +26,10 @@ struct ArmingOptions {
   PlanOptions plan;
   std::optional<uint32_t> max_sites;
   std::vector<std::string> debug_files;
+  uint64_t sample_period_ns = 2'003'000;  // Odd, so as not to keep step with timers. 0 for none.
 };
 
-// Looks for debug files only where `options` may select something.
+// Downloads debug files only where `options` may select something.
 ModuleCache MakeModuleCache(const ArmingOptions& options);
 
 // The patterns that matched nothing, and the debug files that belong to nothing.
@@ -49,10 +51,10 @@ class Armer {
   };
 
   // All arguments must outlive it.
-  Armer(const ArmingOptions& options, const ProgramOptions& program_options, Programs& programs,
-        Catalog& catalog);
+  Armer(const ArmingOptions& options, const ProgramOptions& program_options, const HitCosts& costs,
+        Programs& programs, Catalog& catalog, Throttler& throttler);
 
-  // Puts a process in scope, without probes so far.
+  // Puts a process in scope and samples its clock, without probes so far.
   absl::Status Add(pid_t pid, Role role);
 
   // Arms the code that a process in scope has gained. NotFound if it has exited.
@@ -64,11 +66,16 @@ class Armer {
   // In every process that maps them, now or later.
   absl::Status ArmEverywhere(const std::vector<std::string>& paths, bool force);
 
+  // Whether one of those files was overwritten in place, so that its probes are in the wrong
+  // places.
+  bool SharedFileWasOverwritten() const;
+
   // Removes the links of the processes that have left the scope.
   void DropDeparted();
   // Perf events go with the thread they were made for, so these need an update.
   std::vector<pid_t> ProcessesThatLostTheirThread() const;
 
+  std::vector<const Module*> Modules() const;
   std::vector<std::string> TakeWarnings();
   std::vector<Complaint> Complaints() const;
   // False while only shells and wrappers have run.
@@ -81,30 +88,36 @@ class Armer {
  private:
   // The plan for some new modules, ready for any process that has the same.
   struct Batch {
-    std::vector<SiteList> lists;  // Stack moves, then functions.
+    std::vector<SiteList> lists;       // Stack moves, then functions.
+    std::vector<FunctionId> accounts;  // One for each list.
     std::vector<SelectedFunction> functions;
-    size_t sites = 0;
+    absl::flat_hash_map<const Module*, size_t> sites;
     bool used = false;
   };
+  using ModuleLinks = absl::flat_hash_map<const Module*, std::vector<LinkGroupId>>;
   struct ArmedProcess {
     traced_process seen{};
     pid_t live_thread = 0;
     ProcessCode code;
     bool has_loader_gate = false;
-    size_t sites = 0;
-    std::vector<LinkGroupId> links;
+    absl::flat_hash_map<const Module*, size_t> sites;
+    ModuleLinks links;
   };
 
   absl::Status Scan(ArmedProcess& process, LinkTarget& target, std::vector<MappedModule>& mapped);
   void ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late);
   Batch MakeBatch(const ProcessCode& code, const PlanLimits& limits, bool late);
-  void AttachBatch(Batch& batch, const LinkTarget& target, std::vector<LinkGroupId>& links);
+  void AttachBatch(Batch& batch, const LinkTarget& target, ModuleLinks& links);
+  void DropUnloaded(ArmedProcess& process, const std::vector<MappedModule>& mapped);
+  void DropLinks(pid_t pid, const ArmedProcess& process);
   void Warn(std::string warning);
 
   const ArmingOptions& options_;
   const ProgramOptions& program_options_;
+  const HitCosts& costs_;
   Programs& programs_;
   Catalog& catalog_;
+  Throttler& throttler_;
 
   mutable std::mutex mutex_;
   ModuleCache modules_;
@@ -113,6 +126,8 @@ class Armer {
   absl::flat_hash_set<const Module*> named_programs_;
   absl::flat_hash_map<const Module*, SiteList> gates_;
   std::map<std::tuple<ProcessCode, bool, size_t>, Batch> batches_;  // With seccomp and site limit.
+  std::vector<UniqueFd> clock_events_;  // Children sample through their ancestors'.
+  std::vector<const Module*> shared_files_;
   PatternSet matched_;
   absl::Status why_nothing_;
   bool armed_any_ = false;

@@ -12,28 +12,58 @@ void AppendNew(const std::vector<Value>& all, std::vector<Value>& copy) {
 
 }  // namespace
 
-uint32_t Catalog::ModuleIndex(const Module& module) {
-  const auto [entry, is_new] = module_indexes_.try_emplace(&module, modules_.size());
-  if (is_new) modules_.push_back({module.path(), module.file().BuildId()});
+uint32_t Catalog::ModuleIndex(const Module* module) {
+  const auto [entry, is_new] = module_indexes_.try_emplace(module, modules_.size());
+  if (is_new) {
+    modules_.push_back(module == nullptr ? ModuleInfo{"[jit]"}
+                                         : ModuleInfo{module->path(), module->file().BuildId()});
+  }
   return entry->second;
 }
 
-FunctionId Catalog::Add(const PlannedFunction& function, bool armed_late) {
+FunctionInfo Catalog::Describe(const SelectedFunction& function) {
+  FunctionInfo info{
+      .name = Demangle(function.name),
+      .symbol = std::string(function.name),
+      .source_file = std::string(function.symbol->source_file),
+      .module = ModuleIndex(function.module),
+      .file_offset = function.module->file().CodeOffset(function.symbol->range.start).value_or(0),
+      .changes_thread = function.module->IsGo()};
+  for (const absl::string_view name : function.symbol->names) {
+    if (name != function.name) info.aliases.emplace_back(name);
+  }
+  return info;
+}
+
+FunctionId Catalog::Add(const PlannedFunction& function, const CallCost& cost, bool armed_late) {
   const std::lock_guard lock(mutex_);
-  const SelectedFunction& selected = function.selected;
   const auto [entry, is_new] =
-      ids_.try_emplace({selected.module, function.range.start}, functions_.size());
+      ids_.try_emplace({function.selected.module, function.range.start}, functions_.size());
   if (!is_new) return entry->second;
-  FunctionInfo& info = functions_.emplace_back(FunctionInfo{
-      .name = Demangle(selected.name),
-      .symbol = std::string(selected.name),
-      .source_file = std::string(selected.symbol->source_file),
-      .module = ModuleIndex(*selected.module),
-      .file_offset = selected.module->file().CodeOffset(function.range.start).value_or(0),
-      .every = function.every,
-      .armed_late = armed_late});
-  for (const absl::string_view name : selected.symbol->names) {
-    if (name != selected.name) info.aliases.emplace_back(name);
+  FunctionInfo& info = functions_.emplace_back(Describe(function.selected));
+  info.every = function.every;
+  info.armed_late = armed_late;
+  info.cost = cost;
+  return entry->second;
+}
+
+FunctionId Catalog::AddSampled(const Module& module, const FunctionSymbol& symbol) {
+  const std::lock_guard lock(mutex_);
+  const auto [entry, is_new] = ids_.try_emplace({&module, symbol.range.start}, functions_.size());
+  if (is_new)
+    functions_.emplace_back(Describe({&module, &symbol, symbol.names[0]})).unprobed = true;
+  return entry->second;
+}
+
+FunctionId Catalog::AddCompiledAtRunTime(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  const auto [entry, is_new] = run_time_ids_.try_emplace(name, functions_.size());
+  if (is_new) {
+    functions_.push_back({.name = name,
+                          .symbol = name,
+                          .module = ModuleIndex(nullptr),
+                          .file_offset = entry->second,
+                          .unprobed = true});
   }
   return entry->second;
 }
@@ -41,7 +71,7 @@ FunctionId Catalog::Add(const PlannedFunction& function, bool armed_late) {
 void Catalog::AddSkipped(const SelectedFunction& function, absl::string_view reason) {
   const std::lock_guard lock(mutex_);
   if (!skipped_places_.emplace(function.module, function.symbol->range.start).second) return;
-  skipped_.push_back({Demangle(function.name), ModuleIndex(*function.module), std::string(reason)});
+  skipped_.push_back({Demangle(function.name), ModuleIndex(function.module), std::string(reason)});
 }
 
 size_t Catalog::function_count() const {
@@ -60,9 +90,10 @@ void Catalog::AddSourceLines(Profile& profile) const {
   const std::lock_guard lock(mutex_);
   std::vector<bool> called(functions_.size());
   for (const Context& context : profile.contexts) called[context.function] = true;
+  for (const ContextSamples& samples : profile.samples.by_context) called[samples.function] = true;
   absl::flat_hash_set<const Module*> readable;
   for (const auto& [module, index] : module_indexes_) {
-    if (!module->file().WasOverwritten()) readable.insert(module);
+    if (module != nullptr && !module->file().WasOverwritten()) readable.insert(module);
   }
   for (const auto& [place, id] : ids_) {
     if (!called[id] || !readable.contains(place.first)) continue;

@@ -15,19 +15,24 @@ namespace tracer {
 // the one that owns the profile copies from it.
 class Catalog {
  public:
-  FunctionId Add(const PlannedFunction& function, bool armed_late);
+  FunctionId Add(const PlannedFunction& function, const CallCost& cost, bool armed_late);
+  // These two are for what the clock sampler found.
+  FunctionId AddSampled(const Module& module, const FunctionSymbol& symbol);
+  FunctionId AddCompiledAtRunTime(const std::string& name);
   void AddSkipped(const SelectedFunction& function, absl::string_view reason);
   size_t function_count() const;
 
   void CopyNewInto(Profile& profile) const;
 
-  // For the functions that were called. It reads their modules, so arming must be over.
+  // For the functions that were called or sampled. It reads their modules, so arming must be over.
   void AddSourceLines(Profile& profile) const;
 
  private:
   using Place = std::pair<const Module*, uint64_t>;
 
-  uint32_t ModuleIndex(const Module& module);
+  // Null stands for code that was compiled at run time.
+  uint32_t ModuleIndex(const Module* module);
+  FunctionInfo Describe(const SelectedFunction& function);
 
   mutable std::mutex mutex_;
   std::vector<ModuleInfo> modules_;
@@ -35,6 +40,7 @@ class Catalog {
   std::vector<SkippedFunction> skipped_;
   absl::flat_hash_map<const Module*, uint32_t> module_indexes_;
   absl::flat_hash_map<Place, FunctionId> ids_;
+  absl::flat_hash_map<std::string, FunctionId> run_time_ids_;
   absl::flat_hash_set<Place> skipped_places_;
 };
 

@@ -21,7 +21,8 @@ Value ReadLive(const Value& value) {
 uint64_t KeyOf(uint32_t pid, uint32_t tid) { return uint64_t{pid} << 32 | tid; }
 
 // What the kernel counts for a context, in the reverse of the order in which it does.
-constexpr std::array<std::pair<__u64 call_context::*, uint64_t ContextTally::*>, 6> kCounters = {{
+constexpr std::array<std::pair<__u64 call_context::*, uint64_t ContextTally::*>, 7> kCounters = {{
+    {&call_context::waiting_ns, &ContextTally::waiting_ns},
     {&call_context::unrecorded_calls, &ContextTally::unrecorded_calls},
     {&call_context::unrecorded_end_unseen_calls, &ContextTally::end_unseen_calls},
     {&call_context::unrecorded_exclusive_ns, &ContextTally::exclusive_ns},
@@ -35,6 +36,10 @@ constexpr std::array<std::pair<__u64 call_context::*, uint64_t ContextTally::*>,
 void Consumer::AddRecord(const void* record) {
   if (*static_cast<const uint32_t*>(record) == RECORD_CALL) {
     AddCall(*static_cast<const call_record*>(record));
+    return;
+  }
+  if (*static_cast<const uint32_t*>(record) == RECORD_SAMPLE) {
+    AddSample(*static_cast<const sample_record*>(record));
     return;
   }
   const auto& thread = *static_cast<const thread_record*>(record);
@@ -64,6 +69,20 @@ void Consumer::AddCall(const call_record& record) {
     unsorted_.emplace_back(known.function, call.inclusive_ns);
   if (unsorted_.size() == kDurationsPerBatch) SortDurations();
   if (options_.keeps_calls && call.inclusive_ns >= options_.min_duration_ns) writer_.AddCall(call);
+}
+
+void Consumer::AddSample(const sample_record& record) {
+  ++sample_count_;
+  if (record.place == SAMPLE_IN_PROBE || record.place == SAMPLE_UNKNOWN) {
+    ++samples_[{record.place}];
+    return;
+  }
+  ++samples_[{record.place, record.owner, record.file_bytes, record.offset,
+              record.context == ROOT_CONTEXT ? kRootContext : ContextFor(record.context).id}];
+}
+
+void Consumer::AddWaiting(uint32_t kernel_context, uint64_t waiting_ns) {
+  recent_.contexts[ContextFor(kernel_context).id].waiting_ns += waiting_ns;
 }
 
 // The histograms of many functions outgrow the cache. In a tight loop the misses overlap.
@@ -121,7 +140,7 @@ void Consumer::Update(const trace_control& control) {
   counted_.resize(end);
   for (uint32_t kernel_id = FIRST_CONTEXT; kernel_id < end; ++kernel_id) {
     const call_context& live = kernel_contexts_[kernel_id];
-    if (ReadLive(live.calls) == 0) continue;
+    if (ReadLive(live.calls) == 0 || live.function == CALIBRATION_FUNCTION) continue;
     KnownContext& known = ContextFor(kernel_id);
     TakeLatest(known);
     for (const auto& [counter, sum] : kCounters) {

@@ -8,6 +8,7 @@
 #include "bpf/shared.h"
 #include "profile/profile.h"
 #include "record/catalog.h"
+#include "record/sample_names.h"
 #include "tracefile/writer.h"
 
 namespace tracer {
@@ -30,8 +31,13 @@ class Consumer {
         profile_(profile),
         writer_(writer) {}
 
-  // A call_record or a thread_record.
+  // A call_record, a thread_record or a sample_record.
   void AddRecord(const void* record);
+  // For a call that is still waiting at the end.
+  void AddWaiting(uint32_t kernel_context, uint64_t waiting_ns);
+
+  const SampleCounts& samples() const { return samples_; }
+  uint64_t sample_count() const { return sample_count_; }
 
   // Takes in the counters, adds all since the last update to the profile, and writes it.
   void Update(const trace_control& control);
@@ -46,6 +52,7 @@ class Consumer {
   };
 
   void AddCall(const call_record& record);
+  void AddSample(const sample_record& record);
   void SortDurations();
   void TakeLatest(KnownContext& known);
   KnownContext& ContextFor(uint32_t kernel_id);
@@ -58,6 +65,8 @@ class Consumer {
   Profile& profile_;
   TraceWriter& writer_;
   Measurements recent_;
+  SampleCounts samples_;
+  uint64_t sample_count_ = 0;
   std::vector<KnownContext> contexts_;  // By the kernel's id.
   std::vector<ContextTally> counted_;   // Likewise: its counters at the last update.
   std::vector<Histogram> durations_;    // By function, since the last update.

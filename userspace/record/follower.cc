@@ -7,7 +7,7 @@
 namespace tracer {
 namespace {
 
-// The kernel announces neither a process that joins a cgroup nor, to us, any thread but the main.
+// For what the programs do not announce, such as a process that leaves the cgroup.
 constexpr std::chrono::milliseconds kLookEvery(50);
 
 }  // namespace
@@ -26,24 +26,29 @@ void Follower::Wake() {
 
 ArmingGaps Follower::Gaps() const {
   const auto& counted = programs_.control().gaps;
-  ArmingGaps gaps{
-      .processes = counted[GAP_FORKS] + counted[GAP_MAIN_THREAD_EXITS] + processes_found_,
-      .execs = counted[GAP_EXECS],
-      .library_changes = counted[GAP_LOADS],
-      .longest_ns = longest_gap_ns_};
+  ArmingGaps gaps{.processes = counted[GAP_FORKS] + counted[GAP_MAIN_THREAD_EXITS] +
+                               std::max<uint64_t>(counted[GAP_JOINS], processes_found_),
+                  .execs = counted[GAP_EXECS],
+                  .library_changes = counted[GAP_LOADS],
+                  .longest_ns = longest_gap_ns_};
   gaps.affect_all = gaps.processes + gaps.execs > 0 || armer_.WasLateUnmarked();
   return gaps;
 }
 
 void Follower::Run(const std::stop_token& stop) {
   uint64_t looked_ns = MonotonicNs();
+  uint64_t joins_seen = 0;
   while (!stop.stop_requested()) {
     std::unique_lock lock(mutex_);
     woken_.wait_for(lock, stop, kLookEvery, [this] { return has_news_; });
     const bool has_news = std::exchange(has_news_, false);
     lock.unlock();
     if (has_news) ArmLateChanges();
-    if (std::chrono::nanoseconds(MonotonicNs() - looked_ns) < kLookEvery) continue;
+    const uint64_t joins = programs_.control().gaps[GAP_JOINS];
+    if (std::exchange(joins_seen, joins) == joins &&
+        std::chrono::nanoseconds(MonotonicNs() - looked_ns) < kLookEvery) {
+      continue;
+    }
     const uint64_t since_ns = std::exchange(looked_ns, MonotonicNs());
     for (const pid_t pid : armer_.ProcessesThatLostTheirThread()) ArmLate(pid, since_ns);
     if (!cgroup_.empty()) FollowCgroup(since_ns);

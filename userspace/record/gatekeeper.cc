@@ -4,7 +4,9 @@
 #include <mutex>
 #include <thread>
 
+#include "base/clock.h"
 #include "target/hold.h"
+#include "target/proc.h"
 
 namespace tracer {
 namespace {
@@ -18,15 +20,18 @@ bool Advance(Programs& programs, const notice& waiting, gate_state from, gate_st
 
 }  // namespace
 
-Gatekeeper::Gatekeeper(Programs& programs, Armer& armer) : access_(std::make_shared<Access>()) {
+Gatekeeper::Gatekeeper(Programs& programs, Armer& armer, Throttler& throttler)
+    : access_(std::make_shared<Access>()) {
   access_->programs = &programs;
   access_->armer = &armer;
+  access_->throttler = &throttler;
 }
 
 Gatekeeper::~Gatekeeper() {
   const std::lock_guard lock(access_->mutex);
   access_->programs = nullptr;
   access_->armer = nullptr;
+  access_->throttler = nullptr;
 }
 
 void Gatekeeper::Answer(const notice& waiting) {
@@ -47,23 +52,25 @@ void Gatekeeper::Hold(const std::shared_ptr<Access>& access, notice waiting) {
   const auto open_gate = [&](gate_state how) {
     Advance(*access->programs, waiting, GATE_CLAIMED, how);
   };
-  const bool seized = hold.emplace(static_cast<pid_t>(waiting.tid)).seized();
+  const auto arm = [&](pid_t process, Armer::Moment moment) {
+    const uint64_t start_ns = MonotonicNs();
+    access->armer->UpdateOrWarn(process, moment);
+    access->throttler->ChargeHold(MonotonicNs() - start_ns);
+  };
+  const auto pid = static_cast<pid_t>(waiting.pid);
+  const bool at_loader = waiting.kind == NOTICE_AT_LOADER;
+  const bool seized = (!at_loader || ThreadsOf(pid).size() == 1) &&
+                      hold.emplace(static_cast<pid_t>(waiting.tid)).seized();
   if (seized) open_gate(GATE_HELD);
-
-  if (waiting.kind == NOTICE_AT_LOADER) {
-    // Under a debugger the thread spins at the gate instead of sleeping.
-    access->armer->UpdateOrWarn(static_cast<pid_t>(waiting.pid), Armer::Moment::kInTime);
-    open_gate(GATE_HELD);
-    return;
-  }
-  open_gate(GATE_MISSED);
-  if (!seized) return;
+  // At the loader, a thread that is not seized spins instead of sleeping.
+  if (at_loader || (seized && waiting.kind == NOTICE_AT_CHILD)) arm(pid, Armer::Moment::kInTime);
+  open_gate(at_loader ? GATE_HELD : GATE_MISSED);
+  if (!seized || waiting.kind != NOTICE_AT_SPAWN) return;
   lock.unlock();
   const std::optional<ThreadHold::Spawned> spawned = hold->HoldWhatItSpawns();
   lock.lock();
   if (!spawned || access->armer == nullptr) return;
-  access->armer->UpdateOrWarn(spawned->pid,
-                              spawned->by_exec ? Armer::Moment::kAtExec : Armer::Moment::kInTime);
+  arm(spawned->pid, spawned->by_exec ? Armer::Moment::kAtExec : Armer::Moment::kInTime);
 }
 
 }  // namespace tracer

@@ -12,7 +12,7 @@ namespace tracer {
 // Takes hold of the threads that wait at gates, and lets each go on once its new code is armed.
 class Gatekeeper {
  public:
-  Gatekeeper(Programs& programs, Armer& armer);
+  Gatekeeper(Programs& programs, Armer& armer, Throttler& throttler);
   Gatekeeper(const Gatekeeper&) = delete;
   Gatekeeper& operator=(const Gatekeeper&) = delete;
 
@@ -28,6 +28,7 @@ class Gatekeeper {
     std::shared_mutex mutex;
     Programs* programs = nullptr;
     Armer* armer = nullptr;
+    Throttler* throttler = nullptr;
   };
 
   static void Hold(const std::shared_ptr<Access>& access, notice waiting);

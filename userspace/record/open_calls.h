@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "bpf/shared.h"
+#include "profile/profile.h"
 
 namespace tracer {
 
 // Records for the frames that were left when the recording ended, innermost first. Their times are
 // lower bounds. They run to `stop_ns` if their process lives on. Otherwise these are suspended
-// coroutines and the like, which end where they were last seen.
+// coroutines and the like, which, like throttled functions, end where they were last seen.
 std::vector<call_record> CloseOpenFrames(std::vector<std::pair<frame_key, open_frame>> frames,
-                                         uint64_t stop_ns);
+                                         uint64_t stop_ns, const Profile& profile);
 
 }  // namespace tracer

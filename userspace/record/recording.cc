@@ -13,8 +13,10 @@
 #include "base/clock.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "probes/calibration.h"
 #include "probes/features.h"
 #include "record/open_calls.h"
+#include "target/cgroups.h"
 #include "target/output_file.h"
 #include "target/proc.h"
 
@@ -89,7 +91,12 @@ absl::Status Recording::Prepare() {
   programs.uretprobes_may_nest_deeply = options_.arming.plan.returns == Returns::kUretprobes;
   programs.system_wide = options_.scope.system_wide;
   programs.holds = !options_.scope.command.empty();
-  if (programs.system_wide) options_.arming.plan.selection.modules = scope_.files;
+  programs.cgroup_id = scope_.cgroup.empty() ? 0 : CgroupId(scope_.cgroup);
+  programs.governed = !options_.exact;
+  if (programs.system_wide) {
+    options_.arming.plan.selection.modules = scope_.files;
+    options_.arming.sample_period_ns = 0;
+  }
 
   RETURN_IF_ERROR(CheckOutput(options_.output, user_));
   if (!options_.ready_file.empty()) {
@@ -99,7 +106,10 @@ absl::Status Recording::Prepare() {
     }
   }
   ASSIGN_OR_RETURN(programs_, Programs::Load(programs));
-  armer_.emplace(options_.arming, programs, *programs_, catalog_);
+  ASSIGN_OR_RETURN(costs_, Calibrate(*programs_, programs.links == LinkKind::kSession &&
+                                                     !HasSeccompFilter(getpid())));
+  throttler_.emplace(options_.budget, *programs_);
+  armer_.emplace(options_.arming, programs, costs_, *programs_, catalog_, *throttler_);
   profile_.run = DescribeRun(options_, scope_);
   return absl::OkStatus();
 }
@@ -176,7 +186,7 @@ absl::Status Recording::Begin() {
     RETURN_IF_ERROR(
         CreateOutput(options_.ready_file, user_, [](UniqueFd) { return absl::OkStatus(); }));
   }
-  gatekeeper_.emplace(*programs_, *armer_);
+  gatekeeper_.emplace(*programs_, *armer_, *throttler_);
   follower_.emplace(*programs_, *armer_, scope_.cgroup);
   ShowWarnings();
   for (const std::string& complaint : complained_of_) messages_.warning(complaint);
@@ -224,6 +234,7 @@ absl::Status Recording::Run() {
 absl::Status Recording::RecordUntilEnd() {
   uint64_t stop_at_ns = options_.duration_ns ? start_ns_ + *options_.duration_ns : UINT64_MAX;
   uint64_t update_at_ns = start_ns_ + kUpdateEveryNs;
+  uint64_t tick_at_ns = start_ns_ + kDrainEveryNs;
   std::array<pollfd, 4> events = {{{process_ ? process_->exit_fd() : -1, POLLIN},
                                    {signals_.fd(), POLLIN},
                                    {programs_->notices().wakeup_fd(), POLLIN},
@@ -242,8 +253,15 @@ absl::Status Recording::RecordUntilEnd() {
       if (consumer_) WriteUpdate();
       update_at_ns = now_ns + kUpdateEveryNs;
     }
+    if (now_ns >= tick_at_ns) {
+      // A tick of the clock is an interrupt, and so about as dear as a single step.
+      const uint64_t samples = consumer_ ? consumer_->sample_count() : 0;
+      throttler_->Tick(now_ns - start_ns_, samples * costs_.OfHit(false));
+      tick_at_ns = now_ns + kDrainEveryNs;
+    }
     if (consumer_) events[3].fd = programs_->records().wakeup_fd();
-    const uint64_t wait_ns = std::min({kDrainEveryNs, stop_at_ns - now_ns, update_at_ns - now_ns});
+    const uint64_t wait_ns =
+        std::min({tick_at_ns - now_ns, stop_at_ns - now_ns, update_at_ns - now_ns});
     const timespec timeout{.tv_nsec = static_cast<int64_t>(wait_ns)};
     ppoll(events.data(), events.size(), &timeout, nullptr);
     AnswerNotices();
@@ -257,6 +275,11 @@ absl::Status Recording::RecordUntilEnd() {
 }
 
 bool Recording::ScopeHasEnded() {
+  if (armer_->SharedFileWasOverwritten()) {
+    profile_.run.notes.emplace_back("Recording stopped because a traced file was overwritten.");
+    messages_.warning("a traced file was overwritten, so its probes are being removed");
+    return true;
+  }
   if (options_.scope.system_wide || command_is_running()) return false;
   // A cgroup that began empty is there to be filled, perhaps many times.
   if (!scope_.cgroup.empty() && scope_.pids.empty()) return follower_->cgroup_is_gone();
@@ -264,10 +287,16 @@ bool Recording::ScopeHasEnded() {
 }
 
 void Recording::AnswerNotices() {
-  programs_->control().gates_unanswered = 0;
+  programs_->control().gates_unanswered = options_.exact || throttler_->MayHold() ? 0 : 1;
   programs_->notices().Drain([this](const void* record) {
     const auto& news = *static_cast<const notice*>(record);
-    news.kind == NOTICE_CHANGE ? follower_->Wake() : gatekeeper_->Answer(news);
+    if (news.kind == NOTICE_CHANGE) {
+      follower_->Wake();
+    } else if (news.kind == NOTICE_LIMIT) {
+      throttler_->Review(news.ticket, MonotonicNs() - start_ns_);
+    } else {
+      gatekeeper_->Answer(news);
+    }
   });
 }
 
@@ -281,13 +310,24 @@ void Recording::Drain() {
 
 void Recording::WriteUpdate() {
   profile_.gaps = follower_->Gaps();
+  catalog_.CopyNewInto(profile_);
+  if (!options_.exact) throttler_->Describe(profile_);
   consumer_->Update(programs_->control());
 }
 
 void Recording::Finish() {
   Drain();
-  for (const call_record& record :
-       CloseOpenFrames(programs_->OpenFrames(), start_ns_ + profile_.run.duration_ns)) {
+  WriteUpdate();
+  const uint64_t stop_ns = start_ns_ + profile_.run.duration_ns;
+  const auto frames = programs_->OpenFrames();
+  for (const auto& [key, frame] : frames) {
+    if (frame.waiting_since_ns == 0 || frame.waiting_since_ns > stop_ns ||
+        profile_.functions[frame.function].throttled_at_ns) {
+      continue;
+    }
+    consumer_->AddWaiting(frame.context, stop_ns - frame.waiting_since_ns);
+  }
+  for (const call_record& record : CloseOpenFrames(frames, stop_ns, profile_)) {
     consumer_->AddRecord(&record);
   }
   const trace_control& control = programs_->control();
@@ -295,10 +335,17 @@ void Recording::Finish() {
     profile_.run.notes.push_back(
         absl::StrCat("Not traced: ", Counted(forks, "child process"), "."));
   }
+  if (throttler_->IsThrottled(NO_FUNCTION)) {
+    profile_.run.notes.emplace_back(
+        "Unwinding and stack switches cost too much to watch to the end; --exact does.");
+  }
   if (control.gaps[GAP_FOREIGN_HITS] > 0) {
     profile_.run.notes.emplace_back("Not traced: processes outside the tracer's PID namespace.");
   }
   WriteUpdate();
+  profile_.samples = {.period_ns = options_.arming.sample_period_ns,
+                      .unattributed = control.gaps[GAP_SAMPLES]};
+  NameSamples(consumer_->samples(), armer_->Modules(), catalog_, profile_);
   catalog_.AddSourceLines(profile_);
   // In a chunk of its own, so that it follows all else.
   profile_.run.complete = true;

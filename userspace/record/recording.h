@@ -30,7 +30,8 @@ struct RecordOptions {
   std::optional<uint64_t> duration_ns;
   std::string output = "tracer.trace";
   std::string ready_file;
-  bool exact = false;  // A promise that no probe is detached, which holds without it too.
+  Budget budget;
+  bool exact = false;  // There is no budget.
   bool strict = false;
   bool as_root = false;
   std::vector<std::string> as_given;  // Stored in the trace.
@@ -89,6 +90,8 @@ class Recording {
   std::unique_ptr<LaunchedProcess> process_;
   std::unique_ptr<Programs> programs_;
   Catalog catalog_;
+  HitCosts costs_;
+  std::optional<Throttler> throttler_;
   std::optional<Armer> armer_;
   std::optional<Gatekeeper> gatekeeper_;
   std::optional<Follower> follower_;

@@ -25,21 +25,29 @@ constexpr absl::string_view kFunctionTitles =
 
 std::string FunctionFields(const Profile& profile, FunctionId id, const Figures& figures) {
   const FunctionInfo& function = profile.functions[id];
-  return absl::StrCat(Text(function.name), ",", Text(profile.modules[function.module].path), ",",
-                      function.file_offset, ",", figures.calls, ",", figures.timed_calls, ",",
-                      Number(figures.inclusive.ns), ",", Number(figures.exclusive.ns), ",",
-                      NameOf(figures.inclusive.quality), ",", NameOf(figures.exclusive.quality),
-                      ",", NameOf(figures.calls_quality), ",", Text(function.source_file), ",",
-                      function.source_line == 0 ? "" : Number(function.source_line));
+  return absl::StrCat(
+      Text(function.name), ",", Text(profile.modules[function.module].path), ",",
+      function.file_offset, ",",
+      function.unprobed ? "," : absl::StrCat(figures.calls, ",", figures.timed_calls), ",",
+      Number(figures.inclusive.ns), ",", Number(figures.exclusive.ns), ",",
+      NameOf(figures.inclusive.quality), ",", NameOf(figures.exclusive.quality), ",",
+      NameOf(figures.calls_quality), ",", Text(function.source_file), ",",
+      function.source_line == 0 ? "" : Number(function.source_line));
 }
 
 std::string Flat(const ReportRows& report) {
-  std::string csv = absl::StrCat(kFunctionTitles, ",state");
+  std::string csv = absl::StrCat(
+      kFunctionTitles, ",state,self_ns,cpu_self_ns,waiting_ns,raw_inclusive_ns,raw_exclusive_ns");
   for (const auto& [name, member] : kLatencyFields) absl::StrAppend(&csv, ",", name);
   csv += "\n";
   for (const FunctionId id : report.Functions().rows) {
     absl::StrAppend(&csv, FunctionFields(report.profile(), id, report.figures().functions[id]), ",",
                     StateOf(report.profile().functions[id]));
+    const Figures& raw = report.raw_figures().functions[id];
+    for (const auto& value : {report.SelfTimeOf(id).self.ns, report.SelfTimeOf(id).cpu_ns,
+                              raw.waiting_ns, raw.inclusive.ns, raw.exclusive.ns}) {
+      absl::StrAppend(&csv, ",", Number(value));
+    }
     const std::optional<Latencies>& latencies = report.LatenciesOf(id);
     for (const auto& [name, member] : kLatencyFields) {
       absl::StrAppend(&csv, ",", latencies ? Number(*latencies.*member) : "");
@@ -60,6 +68,16 @@ std::string Tree(const ReportRows& report) {
   return csv;
 }
 
+std::string Lines(const ReportRows& report) {
+  std::string csv = "name,inlined,source_file,source_line,cpu_self_ns\n";
+  for (const LineSamples& line : report.Lines().rows) {
+    absl::StrAppend(&csv, Text(report.profile().functions[line.function].name), ",",
+                    Text(line.inlined), ",", Text(line.file), ",", line.line, ",",
+                    line.count * report.profile().samples.period_ns, "\n");
+  }
+  return csv;
+}
+
 std::string Threads(const ReportRows& report) {
   std::string csv = absl::StrCat("pid,tid,thread,command,", kFunctionTitles, "\n");
   for (const ThreadListing& listing : report.Threads()) {
@@ -76,6 +94,7 @@ std::string Threads(const ReportRows& report) {
 
 std::string CsvReport(const ReportRows& report) {
   if (report.options().view == View::kTree) return Tree(report);
+  if (report.options().view == View::kLines) return Lines(report);
   if (report.options().splits_by_thread()) return Threads(report);
   return Flat(report);
 }

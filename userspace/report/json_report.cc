@@ -21,10 +21,10 @@ Json RunOf(const Profile& profile) {
       {"kernel", run.kernel},
       {"tracer_version", run.tracer_version},
       {"options", run.options},
-      {"traced_functions", profile.functions.size()}};
+      {"traced_functions", std::ranges::count(profile.functions, false, &FunctionInfo::unprobed)}};
 }
 
-void AddFigures(const Figures& figures, Json& out) {
+void AddFigures(const Figures& figures, const Figures& raw, Json& out) {
   // A function that was never called took no time, and that was measured.
   const auto time = [&figures](const Time& value) {
     return figures.calls == 0 ? Json(0) : OrNull(value.ns);
@@ -36,8 +36,8 @@ void AddFigures(const Figures& figures, Json& out) {
   out["timed_calls"] = figures.timed_calls;
   out["inclusive_ns"] = time(figures.inclusive);
   out["exclusive_ns"] = time(figures.exclusive);
-  out["raw_inclusive_ns"] = time(figures.inclusive);
-  out["raw_exclusive_ns"] = time(figures.exclusive);
+  out["raw_inclusive_ns"] = time(raw.inclusive);
+  out["raw_exclusive_ns"] = time(raw.exclusive);
 }
 
 Json FunctionOf(const ReportRows& report, FunctionId id) {
@@ -55,8 +55,17 @@ Json FunctionOf(const ReportRows& report, FunctionId id) {
               {"source_line", function.source_line == 0 ? Json() : Json(function.source_line)},
               {"state", StateOf(function)},
               {"every", function.every}};
-  AddFigures(figures, out);
-  out["cpu_self_ns"] = nullptr;
+  AddFigures(figures, report.raw_figures().functions[id], out);
+  const SelfTime& self = report.SelfTimeOf(id);
+  out["cpu_self_ns"] = OrNull(self.cpu_ns);
+  out["self_ns"] = self.self.ns.value_or(0);
+  out["quality"]["self"] = std::string(NameOf(self.self.quality));
+  out["waiting_ns"] = OrNull(figures.waiting_ns);
+  out["on_cpu_ns"] = OrNull(figures.OnCpuNs());
+  out["inclusive_waiting_ns"] = figures.waiting_ns ? Json(figures.waiting_inclusive_ns) : Json();
+  out["too_short"] = report.IsTooShortToTime(id);
+  out["probe_cost_per_call_ns"] = function.cost.total_ns;
+  out["throttled_at_ns"] = OrNull(function.throttled_at_ns);
   const std::optional<Latencies>& latencies = report.LatenciesOf(id);
   for (const auto& [name, member] : kLatencyFields) {
     out[name] = latencies ? Json(*latencies.*member) : Json();
@@ -64,10 +73,46 @@ Json FunctionOf(const ReportRows& report, FunctionId id) {
   out["recursive_calls"] = figures.recursive_calls;
   out["unwound_calls"] = figures.unwound_calls;
   out["unfinished_calls"] = figures.unfinished_calls;
+  if (!function.unprobed) return out;
+  for (const char* unknown : {"calls", "timed_calls", "inclusive_ns", "exclusive_ns",
+                              "raw_inclusive_ns", "raw_exclusive_ns"}) {
+    out[unknown] = nullptr;
+  }
+  for (const char* unknown : {"calls", "inclusive", "exclusive"}) out["quality"][unknown] = nullptr;
   return out;
 }
 
+Json SampledUnder(const ReportRows& report, ContextId context) {
+  Json rows = Json::array();
+  for (const ContextSamples& row : report.SampledUnder(context)) {
+    rows.push_back({{"function_id", row.function},
+                    {"name", report.profile().functions[row.function].name},
+                    {"cpu_self_ns", row.count * report.profile().samples.period_ns}});
+  }
+  return rows;
+}
+
+Json LinesOf(const ReportRows& report) {
+  Json rows = Json::array();
+  for (const LineSamples& line : report.Lines().rows) {
+    rows.push_back({{"function_id", line.function},
+                    {"name", report.profile().functions[line.function].name},
+                    {"inlined", line.inlined.empty() ? Json() : Json(line.inlined)},
+                    {"source_file", line.file},
+                    {"source_line", line.line},
+                    {"cpu_self_ns", line.count * report.profile().samples.period_ns}});
+  }
+  return rows;
+}
+
 Json TreeOf(const ReportRows& report) {
+  std::vector<Figures> raw(report.profile().contexts.size());
+  for (const TreeRow& row : ListCallTree(
+           report.profile(), report.raw_figures(),
+           [](const TreeRow&, const TreeRow&) { return false; },
+           [](const TreeRow&) { return true; })) {
+    raw[row.context] = row.figures;
+  }
   Json rows = Json::array();
   for (const TreeRow& row : report.Tree().rows) {
     Json out = {{"id", row.context},
@@ -77,7 +122,8 @@ Json TreeOf(const ReportRows& report) {
                 {"name", report.profile().functions[row.function].name},
                 {"depth", row.beyond_cap ? Json() : Json(row.level + 1)},
                 {"recursive_calls", row.figures.recursive_calls}};
-    AddFigures(row.figures, out);
+    AddFigures(row.figures, raw[row.context], out);
+    out["sampled"] = SampledUnder(report, row.context);
     rows.push_back(std::move(out));
   }
   return rows;
@@ -89,7 +135,7 @@ Json ThreadsOf(const ReportRows& report) {
     Json functions = Json::array();
     for (const auto& [function, figures] : listing.functions.rows) {
       Json out = {{"function_id", function}, {"name", report.profile().functions[function].name}};
-      AddFigures(figures, out);
+      AddFigures(figures, listing.raw.at(function), out);
       functions.push_back(std::move(out));
     }
     threads.push_back({{"pid", OrNull(listing.pid)},
@@ -131,6 +177,7 @@ std::string JsonReport(const ReportRows& report) {
   out["functions"] = std::move(functions);
   out["edges"] = std::move(edges);
   if (report.options().view == View::kTree) out["tree"] = TreeOf(report);
+  if (report.options().view == View::kLines) out["lines"] = LinesOf(report);
   if (report.options().view == View::kThreads) out["threads"] = ThreadsOf(report);
   if (report.options().view == View::kProcesses) out["processes"] = ThreadsOf(report);
   if (report.options().view == View::kCommands) out["commands"] = ThreadsOf(report);
@@ -140,6 +187,16 @@ std::string JsonReport(const ReportRows& report) {
                  {"frames_full", profile.losses.frames_full},
                  {"uretprobe_depth", profile.losses.uretprobe_depth},
                  {"uncounted", profile.losses.uncounted}};
+  const ClockSamples& samples = profile.samples;
+  const auto sampled = [&samples](uint64_t count) {
+    return samples.period_ns == 0 ? Json() : Json(count * samples.period_ns);
+  };
+  out["samples"] = {{"period_ns", sampled(1)},
+                    {"in_probes_ns", sampled(samples.in_probes)},
+                    {"unattributed_ns", sampled(samples.unattributed)}};
+  out["overhead"] = {
+      {"estimated_ns", profile.run.overhead_ns == 0 ? Json() : Json(profile.run.overhead_ns)},
+      {"unsubtracted_ns", report.figures().unsubtracted_ns}};
   out["gaps"] = {{"total", profile.gaps.total()},
                  {"processes", profile.gaps.processes},
                  {"execs", profile.gaps.execs},

@@ -44,11 +44,12 @@ std::string ShortSource(absl::string_view file, uint32_t line) {
   return line == 0 ? "" : absl::StrCat(FileName(file), ":", line);
 }
 
-std::vector<std::string> ShortLabels(const Profile& profile, const ProfileFigures& figures) {
+std::vector<std::string> ShortLabels(const ReportRows& report) {
+  const Profile& profile = report.profile();
   std::vector<std::vector<std::string>> forms(profile.functions.size());
   absl::flat_hash_map<std::pair<size_t, std::string>, int> uses;
   for (FunctionId id = 0; id < forms.size(); ++id) {
-    if (figures.functions[id].calls == 0) continue;
+    if (!report.WasSeen(id)) continue;
     forms[id] = FormsOf(profile, profile.functions[id]);
     for (size_t level = 0; level < forms[id].size(); ++level) ++uses[{level, forms[id][level]}];
   }

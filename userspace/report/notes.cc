@@ -1,5 +1,6 @@
 #include "report/notes.h"
 
+#include <algorithm>
 #include <map>
 
 #include "absl/strings/str_cat.h"
@@ -12,6 +13,10 @@ namespace tracer {
 namespace {
 
 constexpr size_t kMostReasons = 3;
+
+std::string Brief(absl::string_view name) {
+  return ReplaceTemplateArguments(WithoutParameters(name), "<…>");
+}
 
 void NoteLosses(const Losses& losses, std::vector<std::string>& notes) {
   const auto note = [&notes](uint64_t count, absl::string_view what) {
@@ -29,6 +34,24 @@ void NoteLosses(const Losses& losses, std::vector<std::string>& notes) {
        "--max-contexts.");
 }
 
+void NoteThrottled(const Profile& profile, std::vector<std::string>& notes) {
+  std::vector<uint64_t> samples(profile.functions.size());
+  for (const ContextSamples& row : profile.samples.by_context) samples[row.function] += row.count;
+  std::vector<FunctionId> throttled;
+  for (FunctionId id = 0; id < samples.size(); ++id) {
+    if (profile.functions[id].throttled_at_ns) throttled.push_back(id);
+  }
+  if (throttled.empty()) return;
+  std::ranges::stable_sort(throttled, std::greater(), [&](FunctionId id) { return samples[id]; });
+  std::vector<std::string> names;
+  names.reserve(throttled.size());
+  for (const FunctionId id : throttled) names.push_back(Brief(profile.functions[id].name));
+  notes.push_back(
+      absl::StrCat("Throttled ", FirstFew(std::move(names)),
+                   ": called too often to trace within the budget, so calls were counted only at "
+                   "first. To trace them exactly, use --keep NAME, or --exact for all."));
+}
+
 void NoteSkipped(const Profile& profile, std::vector<std::string>& notes) {
   std::map<absl::string_view, std::vector<const SkippedFunction*>> by_reason;
   for (const SkippedFunction& function : profile.skipped)
@@ -39,7 +62,7 @@ void NoteSkipped(const Profile& profile, std::vector<std::string>& notes) {
     if (++reasons > kMostReasons) break;
     std::vector<std::string> names;
     for (const SkippedFunction* function : functions) {
-      names.push_back(ReplaceTemplateArguments(WithoutParameters(function->name), "<…>"));
+      names.push_back(Brief(function->name));
     }
     notes.push_back(absl::StrCat("Skipped ", FirstFew(std::move(names)), ": ", reason, "."));
     left -= functions.size();
@@ -71,6 +94,7 @@ std::vector<std::string> NotesOnGaps(const Profile& profile) {
   }
   NoteLosses(profile.losses, notes);
   if (profile.gaps.total() > 0) notes.push_back(NoteOnArmingGaps(profile.gaps));
+  NoteThrottled(profile, notes);
   NoteSkipped(profile, notes);
   uint64_t unfinished = 0;
   for (const auto& [id, tally] : profile.measured.contexts) unfinished += tally.unfinished_calls;

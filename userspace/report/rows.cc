@@ -20,6 +20,7 @@ Listing<Row> Limited(std::vector<Row> rows, std::optional<size_t> limit) {
 
 uint64_t ValueOf(SortKey key, const Figures& figures, const std::optional<Latencies>& latencies) {
   switch (key) {
+    case SortKey::kSelf:
     case SortKey::kExclusive:
       return figures.exclusive.ns.value_or(0);
     case SortKey::kInclusive:
@@ -61,13 +62,39 @@ std::vector<uint32_t> PidsOf(const Profile& profile) {
 ReportRows::ReportRows(const Profile& profile, ReportOptions options)
     : profile_(profile),
       options_(std::move(options)),
-      figures_(ComputeFigures(profile)),
+      figures_(ComputeFigures(profile, Times::kLessProbeCost)),
+      raw_figures_(ComputeFigures(profile)),
+      self_times_(ComputeSelfTimes(profile, figures_)),
       latencies_(profile.functions.size()),
       wanted_(profile.functions.size(), true) {
   for (const auto& [id, durations] : profile.measured.durations) {
-    latencies_[id] = {durations.min(), durations.Percentile(50), durations.Percentile(90),
-                      durations.Percentile(99), durations.max()};
+    // Its own probes cost each call the same; those beneath it are taken to grow with the call.
+    const uint64_t own_ns = profile.functions[id].cost.inside_ns;
+    const uint64_t net_ns = figures_.functions[id].inclusive.ns.value_or(0);
+    const uint64_t outermost =
+        figures_.functions[id].calls - figures_.functions[id].recursive_calls;
+    const uint64_t raw_ns = raw_figures_.functions[id].inclusive.ns.value_or(0);
+    const uint64_t with_beneath_ns = raw_ns - std::min(raw_ns, outermost * own_ns);
+    const auto net = [&](uint64_t ns) {
+      ns -= std::min(ns, own_ns);
+      return with_beneath_ns > net_ns ? Scale(ns, net_ns, with_beneath_ns) : ns;
+    };
+    latencies_[id] = {net(durations.min()), net(durations.Percentile(50)),
+                      net(durations.Percentile(90)), net(durations.Percentile(99)),
+                      net(durations.max())};
   }
+  total_self_ns_ = profile.samples.unattributed * profile.samples.period_ns;
+  for (const SelfTime& time : self_times_) total_self_ns_ += time.self.ns.value_or(0);
+  std::map<std::pair<ContextId, FunctionId>, uint64_t> folded;
+  for (auto [context, function, count] : profile.samples.by_context) {
+    if (context != kRootContext && profile.contexts[context].function == function) continue;
+    if (context != kRootContext) context = profile.contexts[context].folds_into.value_or(context);
+    folded[{context, function}] += count;
+  }
+  for (const auto& [ids, count] : folded)
+    sampled_under_[ids.first].push_back({ids.first, ids.second, count});
+  for (auto& [context, rows] : sampled_under_)
+    std::ranges::stable_sort(rows, std::greater(), &ContextSamples::count);
   for (FunctionId id = 0; id < wanted_.size() && !options_.patterns.empty(); ++id) {
     const std::vector<std::string> spellings = SpellingsOf(profile.functions[id]);
     wanted_[id] = std::ranges::any_of(options_.patterns, [&](const std::string& pattern) {
@@ -76,12 +103,40 @@ ReportRows::ReportRows(const Profile& profile, ReportOptions options)
   }
 }
 
+bool ReportRows::WasSeen(FunctionId id) const {
+  return figures_.functions[id].calls > 0 || self_times_[id].cpu_ns.value_or(0) > 0;
+}
+
+bool ReportRows::IsTooShortToTime(FunctionId id) const {
+  constexpr uint64_t kErrorIsOneIn = 4;
+  const Figures& figures = figures_.functions[id];
+  const uint64_t cost_ns =
+      std::max(figures.probe_cost_ns, figures.calls * profile_.functions[id].cost.entry_ns);
+  return figures.inclusive.ns && *figures.inclusive.ns < cost_ns / kErrorIsOneIn;
+}
+
+const std::vector<ContextSamples>& ReportRows::SampledUnder(ContextId context) const {
+  static const std::vector<ContextSamples> kNone;
+  const auto found = sampled_under_.find(context);
+  return found == sampled_under_.end() ? kNone : found->second;
+}
+
+Listing<LineSamples> ReportRows::Lines() const {
+  std::vector<LineSamples> lines = profile_.samples.by_line;
+  std::erase_if(lines, [this](const LineSamples& line) { return !wanted_[line.function]; });
+  std::ranges::stable_sort(lines, std::greater(), &LineSamples::count);
+  return Limited(std::move(lines), options_.limit);
+}
+
 bool ReportRows::ComesFirst(FunctionId a, const Figures& of_a, FunctionId b,
                             const Figures& of_b) const {
-  const SortKey key = options_.sort.value_or(options_.view == View::kTree ? SortKey::kInclusive
-                                                                          : SortKey::kExclusive);
-  const uint64_t value_a = ValueOf(key, of_a, latencies_[a]);
-  const uint64_t value_b = ValueOf(key, of_b, latencies_[b]);
+  const SortKey key =
+      options_.sort.value_or(options_.view == View::kTree ? SortKey::kInclusive : SortKey::kSelf);
+  const bool by_self = key == SortKey::kSelf && options_.view == View::kFlat;
+  const uint64_t value_a =
+      by_self ? self_times_[a].self.ns.value_or(0) : ValueOf(key, of_a, latencies_[a]);
+  const uint64_t value_b =
+      by_self ? self_times_[b].self.ns.value_or(0) : ValueOf(key, of_b, latencies_[b]);
   return std::tie(value_b, profile_.functions[a].name, a) <
          std::tie(value_a, profile_.functions[b].name, b);
 }
@@ -92,8 +147,7 @@ Listing<FunctionId> ReportRows::Functions() const {
   const bool with_uncalled = options_.with_uncalled || (flat && !options_.patterns.empty());
   std::vector<FunctionId> ids;
   for (FunctionId id = 0; id < wanted_.size(); ++id) {
-    if ((wanted_[id] || !flat) && (with_uncalled || figures_.functions[id].calls > 0))
-      ids.push_back(id);
+    if ((wanted_[id] || !flat) && (with_uncalled || WasSeen(id))) ids.push_back(id);
   }
   std::ranges::sort(ids, [this](FunctionId a, FunctionId b) {
     return ComesFirst(a, figures_.functions[a], b, figures_.functions[b]);
@@ -148,6 +202,8 @@ std::vector<ThreadListing> ReportRows::Threads() const {
     std::map<FunctionId, Figures> sums;
     for (const ThreadId id : members) {
       for (const auto& [function, figures] : figures_.threads[id]) sums[function].Add(figures);
+      for (const auto& [function, figures] : raw_figures_.threads[id])
+        thread.raw[function].Add(figures);
     }
     std::vector<ThreadFunction> functions;
     for (const auto& [function, figures] : sums) {

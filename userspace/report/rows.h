@@ -10,15 +10,16 @@
 #include "profile/call_tree.h"
 #include "profile/figures.h"
 #include "profile/profile.h"
+#include "profile/self_time.h"
 
 namespace tracer {
 
-enum class View { kFlat, kTree, kThreads, kProcesses, kCommands };
-enum class SortKey { kExclusive, kInclusive, kCalls, kName, kP50, kP99, kMax };
+enum class View { kFlat, kTree, kLines, kThreads, kProcesses, kCommands };
+enum class SortKey { kSelf, kExclusive, kInclusive, kCalls, kName, kP50, kP99, kMax };
 
 struct ReportOptions {
   View view = View::kFlat;
-  std::optional<SortKey> sort;  // By default inclusive time in the tree, otherwise exclusive.
+  std::optional<SortKey> sort;  // By default inclusive time in the tree, otherwise self time.
   std::optional<size_t> limit;  // In a view of threads, for each group of them.
   std::vector<std::string> patterns;
   bool with_uncalled = false;
@@ -44,8 +45,10 @@ constexpr std::array<std::pair<const char*, uint64_t Latencies::*>, 5> kLatencyF
     {"max_ns", &Latencies::max_ns},
 }};
 
-// How it was probed: "exact" or "sampled".
+// How it was probed.
 inline const char* StateOf(const FunctionInfo& function) {
+  if (function.unprobed) return "unprobed";
+  if (function.throttled_at_ns) return "throttled";
   return function.every > 1 ? "sampled" : "exact";
 }
 
@@ -63,6 +66,7 @@ struct ThreadListing {
   std::string command;
   Figures total;  // Over all its functions; only calls and exclusive time add up.
   Listing<ThreadFunction> functions;
+  absl::flat_hash_map<FunctionId, Figures> raw;
 };
 
 // Those that the run began with, then those in which a probe was hit.
@@ -78,12 +82,22 @@ class ReportRows {
 
   const Profile& profile() const { return profile_; }
   const ReportOptions& options() const { return options_; }
+  // With the cost of probes subtracted, and without.
   const ProfileFigures& figures() const { return figures_; }
+  const ProfileFigures& raw_figures() const { return raw_figures_; }
+  const SelfTime& SelfTimeOf(FunctionId id) const { return self_times_[id]; }
+  uint64_t total_self_ns() const { return total_self_ns_; }
+  bool WasSeen(FunctionId id) const;
+  // What is left after subtracting is within the error of the probes' cost.
+  bool IsTooShortToTime(FunctionId id) const;
+  // What the sampler found in other functions under a context, the most first.
+  const std::vector<ContextSamples>& SampledUnder(ContextId context) const;
   const std::optional<Latencies>& LatenciesOf(FunctionId id) const { return latencies_[id]; }
 
   // In other views than the flat one this is every function, so that their ids resolve.
   Listing<FunctionId> Functions() const;
   Listing<TreeRow> Tree() const;
+  Listing<LineSamples> Lines() const;
   std::vector<ThreadListing> Threads() const;
 
  private:
@@ -92,6 +106,10 @@ class ReportRows {
   const Profile& profile_;
   ReportOptions options_;
   ProfileFigures figures_;
+  ProfileFigures raw_figures_;
+  std::vector<SelfTime> self_times_;
+  uint64_t total_self_ns_ = 0;
+  absl::flat_hash_map<ContextId, std::vector<ContextSamples>> sampled_under_;
   std::vector<std::optional<Latencies>> latencies_;
   std::vector<bool> wanted_;
 };

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "binary/demangle.h"
 #include "report/labels.h"
 #include "report/notes.h"
 #include "report/report.h"
@@ -24,7 +25,7 @@ struct Mark {
 constexpr std::array<Mark, 4> kMarks = {{
     {"", ""},
     {">", "at least: some calls were not seen, or not whole"},
-    {"<", "at most: may hold time of callees that were not seen whole"},
+    {"<", "at most: may hold time of callees that were throttled, or not seen whole"},
     {"~", "an estimate"},
 }};
 
@@ -42,16 +43,14 @@ std::string TitleOf(const ThreadListing& listing) {
 class TextWriter {
  public:
   TextWriter(const ReportRows& report, const TextStyle& style)
-      : report_(report),
-        profile_(report.profile()),
-        style_(style),
-        labels_(ShortLabels(profile_, report.figures())) {}
+      : report_(report), profile_(report.profile()), style_(style), labels_(ShortLabels(report)) {}
 
   std::string Write() {
     WriteHeading();
     const View view = report_.options().view;
     if (view == View::kFlat) WriteFlat();
     if (view == View::kTree) WriteTree();
+    if (view == View::kLines) WriteLines();
     if (report_.options().splits_by_thread()) WriteThreads();
     WriteFootnotes();
     return std::move(text_);
@@ -67,8 +66,14 @@ class TextWriter {
     return time.ns ? Marked(time.quality, FormatDuration(*time.ns)) : "-";
   }
 
-  std::string Share(const Time& time) const {
-    const auto total = static_cast<double>(report_.figures().total_ns);
+  Time Sampled(uint64_t count) const {
+    return {count * profile_.samples.period_ns, Quality::kEstimate};
+  }
+
+  std::string Share(const Time& time) const { return Share(time, report_.figures().total_ns); }
+
+  static std::string Share(const Time& time, uint64_t total_ns) {
+    const auto total = static_cast<double>(total_ns);
     if (!time.ns || total == 0) return "-";
     return absl::StrFormat("%.1f%%", 100 * static_cast<double>(*time.ns) / total);
   }
@@ -106,7 +111,8 @@ class TextWriter {
         run.exit_code ? absl::StrCat(", exit status ", *run.exit_code) : "", ", ",
         pids.size() > 1 ? Counted(pids.size(), "process") + ", " : "", Counted(threads, "thread"),
         ", ", Counted(calls, "call"), " to ", FormatCount(called), " of ",
-        Counted(profile_.functions.size(), "traced function")));
+        Counted(std::ranges::count(profile_.functions, false, &FunctionInfo::unprobed),
+                "traced function")));
   }
 
   void WriteTable(const Table& table, size_t rows, size_t beyond_limit, absl::string_view noun) {
@@ -122,33 +128,95 @@ class TextWriter {
     const bool many_modules = std::ranges::any_of(listing.rows, [&](FunctionId id) {
       return profile_.functions[id].module != profile_.functions[listing.rows[0]].module;
     });
-    std::vector<Table::Column> columns = {{"Exclusive"},     {"%", false, 1},   {"Inclusive"},
-                                          {"Calls"},         {"p50", false, 2}, {"p99", false, 3},
-                                          {"Max", false, 5}, {"Function", true}};
+    // Without samples of other functions, self time is exclusive time.
+    const bool joined = std::ranges::any_of(listing.rows, [&](FunctionId id) {
+      return report_.SelfTimeOf(id).self.ns != report_.figures().functions[id].exclusive.ns;
+    });
+    std::vector<Table::Column> columns = {{joined ? "Self" : "Exclusive"},
+                                          {"%", false, 1},
+                                          {"Inclusive"},
+                                          {"Calls"},
+                                          {"Waiting", false, 2},
+                                          {"p50", false, 3},
+                                          {"p99", false, 4},
+                                          {"Max", false, 6},
+                                          {"Function", true}};
+    if (joined) columns.insert(columns.begin() + 2, {"Exclusive", false, 1});
     const bool has_lines = std::ranges::any_of(
         listing.rows, [&](FunctionId id) { return profile_.functions[id].source_line > 0; });
-    if (many_modules) columns.push_back({"Module", true, 4});
-    if (has_lines) columns.push_back({"Source", true, 4});
+    if (many_modules) columns.push_back({"Module", true, 5});
+    if (has_lines) columns.push_back({"Source", true, 5});
     Table table(std::move(columns));
     for (const FunctionId id : listing.rows) {
       const Figures& figures = report_.figures().functions[id];
       const std::optional<Latencies>& latencies = report_.LatenciesOf(id);
       const auto latency = [&](uint64_t Latencies::*member) {
-        return latencies ? FormatDuration(*latencies.*member) : "-";
+        return latencies && !profile_.functions[id].throttled_at_ns
+                   ? FormatDuration(*latencies.*member)
+                   : "-";
       };
-      std::vector<std::string> cells = {Cell(figures.exclusive),     Share(figures.exclusive),
-                                        Cell(figures.inclusive),     Calls(figures),
-                                        latency(&Latencies::p50_ns), latency(&Latencies::p99_ns),
-                                        latency(&Latencies::max_ns), Label(id)};
+      const Time& self = report_.SelfTimeOf(id).self;
+      const FunctionInfo& function = profile_.functions[id];
+      // The times of a function's first few calls would only mislead.
+      const bool timed = !function.unprobed && !function.throttled_at_ns;
+      const bool too_short = timed && report_.IsTooShortToTime(id);
+      any_too_short_ |= too_short;
+      const auto time = [&](const Time& value) {
+        return timed ? (too_short ? "?" : "") + Cell(value) : "-";
+      };
+      std::vector<std::string> cells = {
+          joined || !timed ? Cell(self) : time(self),
+          Share(self, report_.total_self_ns()),
+          time(figures.inclusive),
+          function.unprobed ? "-" : Calls(figures),
+          timed && figures.waiting_ns > 0U ? FormatDuration(*figures.waiting_ns) : "-",
+          latency(&Latencies::p50_ns),
+          latency(&Latencies::p99_ns),
+          latency(&Latencies::max_ns),
+          Label(id)};
+      if (joined) cells.insert(cells.begin() + 2, time(figures.exclusive));
       if (many_modules)
         cells.emplace_back(FileName(profile_.modules[profile_.functions[id].module].path));
-      if (has_lines) {
-        const FunctionInfo& function = profile_.functions[id];
-        cells.push_back(ShortSource(function.source_file, function.source_line));
-      }
+      if (has_lines) cells.push_back(ShortSource(function.source_file, function.source_line));
       table.AddRow(std::move(cells));
     }
     WriteTable(table, listing.rows.size(), listing.beyond_limit, "function");
+    if (const Time rest = Sampled(profile_.samples.unattributed); rest.ns > 0U) {
+      text_ += style_.Paragraph(absl::StrCat(Cell(rest), " (", Share(rest, report_.total_self_ns()),
+                                             ") unattributed: in code with no name"));
+    }
+    if (joined) {
+      legend_.emplace_back(
+          "Self is time in a function's own code, from probes and clock samples. Exclusive also "
+          "holds that of callees without probes.");
+    }
+  }
+
+  void WriteLines() {
+    const Listing<LineSamples> listing = report_.Lines();
+    Table table(
+        {{"CPU"}, {"%", false, 1}, {"Source", true}, {"Function", true}, {"Inlined", true, 2}});
+    for (const LineSamples& line : listing.rows) {
+      table.AddRow({Cell(Sampled(line.count)), Share(Sampled(line.count), report_.total_self_ns()),
+                    ShortSource(line.file, line.line), Label(line.function),
+                    WithoutParameters(line.inlined)});
+    }
+    WriteTable(table, listing.rows.size(), listing.beyond_limit, "line");
+    if (listing.rows.empty())
+      legend_.emplace_back(
+          "No clock sample has a source line; that needs DWARF, from -g or a debug file.");
+  }
+
+  // The few functions with a real share of the samples, as rows beneath their traced context.
+  void AddSampledRows(Table& table, ContextId context, const std::string& indent) {
+    constexpr uint64_t kLeastShare = 200;
+    for (const ContextSamples& row : report_.SampledUnder(context)) {
+      const Time time = Sampled(row.count);
+      if (*time.ns * kLeastShare < report_.total_self_ns()) break;
+      table.AddRow(
+          {"-", Share(time), Cell(time), "-", absl::StrCat(indent, "· ", Label(row.function))});
+      any_sampled_row_ = true;
+    }
   }
 
   void WriteTree() {
@@ -170,7 +238,14 @@ class TextWriter {
                       row.figures.recursive_calls > 0 ? " (recursive)" : "");
       table.AddRow({Cell(row.figures.inclusive), Share(row.figures.inclusive),
                     Cell(row.figures.exclusive), Calls(row.figures), name});
+      const size_t indent = std::min<size_t>(guides.size(), kMostIndentedLevels);
+      AddSampledRows(table, row.context,
+                     absl::StrJoin(guides.begin(), guides.begin() + indent, ""));
     }
+    if (report_.options().patterns.empty()) AddSampledRows(table, kRootContext, "");
+    if (any_sampled_row_)
+      legend_.emplace_back(
+          "· CPU time that the clock sampler found under the row above, in code without probes");
     WriteTable(table, listing.rows.size(), listing.beyond_limit, "row");
   }
 
@@ -198,7 +273,10 @@ class TextWriter {
           "so "
           "a thread with few calls may be missing.");
     }
-    if (!notes.empty() || !marks_used_.empty()) text_ += "\n";
+    if (any_too_short_)
+      legend_.emplace_back("? too short to time: the probes cost far more than its calls");
+    if (!notes.empty() || !marks_used_.empty() || !legend_.empty()) text_ += "\n";
+    for (const std::string& line : legend_) text_ += style_.Paragraph(line);
     for (const Quality quality : marks_used_) {
       const Mark& mark = kMarks[static_cast<size_t>(quality)];
       text_ += style_.Paragraph(absl::StrCat(mark.sign, " ", mark.meaning));
@@ -211,7 +289,10 @@ class TextWriter {
   const TextStyle& style_;
   const std::vector<std::string> labels_;
   std::set<Quality> marks_used_;
+  std::vector<std::string> legend_;
   bool shared_out_ = false;
+  bool any_too_short_ = false;
+  bool any_sampled_row_ = false;
   std::string text_;
 };
 

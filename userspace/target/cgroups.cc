@@ -1,6 +1,7 @@
 #include "target/cgroups.h"
 
 #include <mntent.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -89,6 +90,12 @@ absl::StatusOr<std::string> FindCgroupOfUnit(const std::string& unit) {
   return absl::NotFoundError(absl::StrCat(
       "no unit called ", name, " is running; ",
       near.empty() ? "see 'systemctl list-units'" : absl::StrCat("did you mean ", near[0], "?")));
+}
+
+uint64_t CgroupId(const std::string& folder) {
+  struct stat status {};
+  stat(folder.c_str(), &status);
+  return status.st_ino;
 }
 
 std::optional<std::set<pid_t>> ProcessesInCgroup(const std::string& folder) {

@@ -17,6 +17,9 @@ absl::StatusOr<std::string> FindCgroup(const std::string& path);
 // systemd names a running unit's cgroup after it. A name with no type is a service's.
 absl::StatusOr<std::string> FindCgroupOfUnit(const std::string& unit);
 
+// As the kernel knows it.
+uint64_t CgroupId(const std::string& folder);
+
 // With those of the cgroups beneath it, but without this process. Nothing if it has been removed.
 std::optional<std::set<pid_t>> ProcessesInCgroup(const std::string& folder);
 

@@ -52,13 +52,10 @@ ThreadHold::ThreadHold(pid_t tid) {
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
 }
 
-ThreadHold::~ThreadHold() { Release(); }
-
-void ThreadHold::Release() {
-  if (seized() && (stopped_ || WaitForStop())) {
-    ptrace(PTRACE_DETACH, tid_, nullptr, std::exchange(pending_signal_, 0));
-  }
-  stopped_ = false;
+ThreadHold::~ThreadHold() {
+  if (seized() && (stopped_ || WaitForStop()))
+    ptrace(PTRACE_DETACH, tid_, nullptr, pending_signal_);
+  if (parent_ != 0) ptrace(PTRACE_DETACH, parent_, nullptr, 0);
 }
 
 std::optional<int> ThreadHold::WaitForStop() {
@@ -86,8 +83,8 @@ std::optional<ThreadHold::Spawned> ThreadHold::HoldWhatItSpawns() {
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE) {
       uint64_t child = 0;
       if (ptrace(PTRACE_GETEVENTMSG, tid_, nullptr, &child) != 0) break;
-      Release();
-      tid_ = static_cast<pid_t>(child);
+      parent_ = std::exchange(tid_, static_cast<pid_t>(child));
+      stopped_ = false;
       return Spawned{tid_, false};
     }
     // Job control stopped it, and must be the one to continue it.

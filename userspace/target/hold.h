@@ -10,6 +10,10 @@ namespace tracer {
 // and which the kernel undoes if we die. The thread is traced only for this moment, so debuggers
 // and LeakSanitizer can trace it at any other.
 //
+// A signal that the process ignores is queued all the same while one of its threads is traced, and
+// would end the epoll_wait of another with EINTR. So hold only a thread that is alone, or about to
+// be.
+//
 // Use it on a thread of its own that then ends: that hands back whatever was killed meanwhile.
 class ThreadHold {
  public:
@@ -27,16 +31,16 @@ class ThreadHold {
     bool by_exec = false;
   };
 
-  // Lets the thread run through its next fork or exec, and holds the child or the new program
-  // instead. Nothing if that fails, or cannot be held without harm.
+  // Lets the thread run through its next fork or exec, and holds the new program, or the child
+  // too. Nothing if that fails, or cannot be held without harm.
   std::optional<Spawned> HoldWhatItSpawns();
 
  private:
   // The stop's signal, with a ptrace event in the next byte. Nothing if the thread has died.
   std::optional<int> WaitForStop();
-  void Release();
 
   pid_t tid_ = 0;
+  pid_t parent_ = 0;  // It goes last, since it may want to trace its child itself.
   bool stopped_ = false;
   bool in_exec_ = false;
   int pending_signal_ = 0;

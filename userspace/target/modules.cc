@@ -101,9 +101,12 @@ absl::StatusOr<std::string> ListLinkedLibraries(std::string path) {
 
 }  // namespace
 
-void ModuleCache::FindNames(Module& module, const std::string& root) {
+void ModuleCache::FindNames(Module& module, const std::string& root, Use use) {
+  const bool selected = options_.wants_names &&
+                        options_.wants_names(module, use != Use::kLibrary) &&
+                        !(use == Use::kHelper && module.IsSystemProgram());
   DebugSearch search{root, options_.debug_files};
-  if (std::getenv("DEBUGINFOD_URLS") != nullptr) {
+  if (selected && std::getenv("DEBUGINFOD_URLS") != nullptr) {
     search.download = [this](const std::string& build_id) {
       std::string path;
       RunAs(options_.user, [&] {
@@ -114,6 +117,7 @@ void ModuleCache::FindNames(Module& module, const std::string& root) {
     };
   }
   DebugFile found = FindDebugFile(module.file(), module.path(), search);
+  if (!selected) found.mismatched.clear();
   for (const std::string& path : found.mismatched) {
     warnings_.push_back(absl::StrCat(path, " is not used, since it is from another build than ",
                                      module.path(), "; install the one that matches"));
@@ -124,19 +128,18 @@ void ModuleCache::FindNames(Module& module, const std::string& root) {
 }
 
 absl::StatusOr<const Module*> ModuleCache::Open(int fd, const std::string& path,
-                                                const std::string& root, bool is_executable) {
+                                                const std::string& root, Use use) {
   for (const auto& module : modules_) {
     if (IsSameFile(module->file(), fd)) return module.get();
   }
   ASSIGN_OR_RETURN(
       std::unique_ptr<Module> module,
       Module::Open(PathOfDescriptor(fd), std::string(absl::StripSuffix(path, kDeleted))));
-  if (options_.wants_names && options_.wants_names(*module, is_executable))
-    FindNames(*module, root);
+  FindNames(*module, root, use);
   return modules_.emplace_back(std::move(module)).get();
 }
 
-absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread) {
+absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread, bool named) {
   const std::string root = ProcPath(thread, "root");
   std::vector<MappedModule> modules(1);
   modules[0].file = Locate(ProcPath(thread, "exe"));
@@ -146,14 +149,15 @@ absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread) {
   }
   std::error_code ignored;
   const std::string path = std::filesystem::read_symlink(ProcPath(thread, "exe"), ignored);
-  ASSIGN_OR_RETURN(modules[0].module, Open(modules[0].file.get(), path, root, true));
+  ASSIGN_OR_RETURN(modules[0].module,
+                   Open(modules[0].file.get(), path, root, named ? Use::kProgram : Use::kHelper));
 
   ASSIGN_OR_RETURN(const std::vector<Mapping> mappings, CodeMappings(thread));
   for (const Mapping& mapping : mappings) {
     if (mapping.path == path) continue;
     UniqueFd file = LocateMapped(thread, mapping);
     const absl::StatusOr<const Module*> module =
-        file.valid() ? Open(file.get(), mapping.path, root, false)
+        file.valid() ? Open(file.get(), mapping.path, root, Use::kLibrary)
                      : absl::PermissionDeniedError(absl::StrCat(
                            "cannot reach ", mapping.path,
                            "; use sudo, or add CAP_CHECKPOINT_RESTORE and CAP_DAC_READ_SEARCH"));
@@ -167,18 +171,18 @@ absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread) {
   return modules;
 }
 
-absl::StatusOr<const Module*> ModuleCache::OpenPath(const std::string& path, bool is_executable) {
+absl::StatusOr<const Module*> ModuleCache::OpenPath(const std::string& path, Use use) {
   const UniqueFd file = Locate(path);
   if (!file.valid()) {
     return WithRemedy(ErrnoError("cannot read ", path), "check the path and its permissions");
   }
   std::error_code ignored;
   return Open(file.get(), std::filesystem::read_symlink(PathOfDescriptor(file.get()), ignored), "",
-              is_executable);
+              use);
 }
 
 absl::StatusOr<const Module*> ModuleCache::OfFile(const std::string& path) {
-  return OpenPath(path, true);
+  return OpenPath(path, Use::kProgram);
 }
 
 absl::StatusOr<std::vector<const Module*>> ModuleCache::OfFileAndLibraries(
@@ -201,7 +205,7 @@ absl::StatusOr<std::vector<const Module*>> ModuleCache::OfFileAndLibraries(
       line.remove_prefix(arrow + std::strlen(" => "));
     }
     if (!absl::StrContains(line, '/')) continue;
-    const absl::StatusOr<const Module*> library = OpenPath(std::string(line), false);
+    const absl::StatusOr<const Module*> library = OpenPath(std::string(line), Use::kLibrary);
     library.ok()
         ? modules.push_back(*library)
         : warnings_.push_back(absl::StrCat("a library is left out: ", library.status().message()));

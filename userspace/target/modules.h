@@ -25,7 +25,7 @@ struct MappedModule {
 class ModuleCache {
  public:
   struct Options {
-    // Whether names and lines are worth looking for in a debug file.
+    // Whether its debug file is worth a download, or a warning.
     std::function<bool(const Module&, bool is_executable)> wants_names;
     std::vector<std::string> debug_files;
     std::optional<User> user;  // For whom the loader and debuginfod are asked.
@@ -34,8 +34,9 @@ class ModuleCache {
   explicit ModuleCache(Options options) : options_(std::move(options)) {}
 
   // What the process of a live thread has mapped as code, the executable first. That includes
-  // deleted files and those in containers.
-  absl::StatusOr<std::vector<MappedModule>> OfProcess(pid_t thread);
+  // deleted files and those in containers. Unless the user `named` it, nothing is downloaded
+  // for one of the system's programs.
+  absl::StatusOr<std::vector<MappedModule>> OfProcess(pid_t thread, bool named = true);
 
   absl::StatusOr<const Module*> OfFile(const std::string& path);
   // And after it the libraries that it links, as the system's loader finds them.
@@ -49,11 +50,13 @@ class ModuleCache {
   std::vector<std::string> UnusedDebugFiles() const;
 
  private:
+  enum class Use { kLibrary, kHelper, kProgram };
+
   // `root` leads to the folder that `path` starts from.
   absl::StatusOr<const Module*> Open(int fd, const std::string& path, const std::string& root,
-                                     bool is_executable);
-  absl::StatusOr<const Module*> OpenPath(const std::string& path, bool is_executable);
-  void FindNames(Module& module, const std::string& root);
+                                     Use use);
+  absl::StatusOr<const Module*> OpenPath(const std::string& path, Use use);
+  void FindNames(Module& module, const std::string& root, Use use);
 
   Options options_;
   std::vector<std::unique_ptr<Module>> modules_;

@@ -80,7 +80,7 @@ absl::StatusOr<pid_t> FindTraceableProcess(pid_t id) {
 
 std::optional<pid_t> FindLiveThread(pid_t pid) {
   if ((KernelFlags(pid) & kExiting) == 0) return pid;
-  for (const pid_t thread : IdsIn(ProcPath(pid, "task"))) {
+  for (const pid_t thread : ThreadsOf(pid)) {
     if ((KernelFlags(thread) & kExiting) == 0) return thread;
   }
   return std::nullopt;
@@ -88,6 +88,14 @@ std::optional<pid_t> FindLiveThread(pid_t pid) {
 
 std::vector<std::string> CommandOf(pid_t id) {
   return absl::StrSplit(ReadFile(ProcPath(id, "cmdline")).value_or(""), '\0', absl::SkipEmpty());
+}
+
+std::vector<pid_t> ThreadsOf(pid_t pid) { return IdsIn(ProcPath(pid, "task")); }
+
+std::string JitMapPath(pid_t pid) {
+  const std::string ids = StatusField(pid, "NSpid");
+  if (!FindLiveThread(pid) || ids.empty()) return absl::StrCat("/tmp/perf-", pid, ".map");
+  return ProcPath(pid, absl::StrCat("root/tmp/perf-", ids.substr(ids.rfind('\t') + 1), ".map"));
 }
 
 std::vector<pid_t> ChildrenOf(pid_t pid) {

@@ -21,7 +21,10 @@ absl::StatusOr<pid_t> FindTraceableProcess(pid_t id);
 std::optional<pid_t> FindLiveThread(pid_t pid);
 
 std::vector<std::string> CommandOf(pid_t id);
+std::vector<pid_t> ThreadsOf(pid_t pid);
 std::vector<pid_t> ChildrenOf(pid_t pid);
+// Where a JIT lists its code for perf, within the root and PID namespace of the process.
+std::string JitMapPath(pid_t pid);
 bool HasSeccompFilter(pid_t id);
 
 // Whether this process has one of the CAP_ constants in effect.

@@ -42,6 +42,7 @@ void EncodeRun(const Profile& profile, wire::ProfileUpdate& update) {
   Assign(out.mutable_options(), run.options);
   Assign(out.mutable_notes(), run.notes);
   out.set_scope(run.scope);
+  out.set_overhead_ns(run.overhead_ns);
 
   wire::ArmingGaps& gaps = *update.mutable_gaps();
   gaps.set_processes(profile.gaps.processes);
@@ -72,6 +73,7 @@ void DecodeRun(const wire::ProfileUpdate& update, Profile& profile) {
       .kernel = run.kernel(),
       .tracer_version = run.tracer_version(),
       .options = ToVector(run.options()),
+      .overhead_ns = run.overhead_ns(),
       .notes = ToVector(run.notes()),
   };
   const wire::ArmingGaps& gaps = update.gaps();
@@ -91,6 +93,11 @@ void EncodeFunction(const FunctionInfo& function, wire::Function& out) {
   out.set_file_offset(function.file_offset);
   out.set_every(function.every);
   out.set_armed_late(function.armed_late);
+  out.set_call_cost_ns(function.cost.total_ns);
+  out.set_inside_cost_ns(function.cost.inside_ns);
+  out.set_entry_cost_ns(function.cost.entry_ns);
+  out.set_unprobed(function.unprobed);
+  out.set_changes_thread(function.changes_thread);
 }
 
 void EncodeContext(ContextId id, const Context& context, wire::Context& out) {
@@ -134,8 +141,21 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
   }
   for (const wire::Function& in : update.functions()) {
     RETURN_IF_ERROR(Require(in.module() < profile.modules.size(), "a bad function"));
-    profile.functions.push_back({in.name(), in.symbol(), ToVector(in.aliases()), in.source_file(),
-                                 in.module(), in.file_offset(), in.every(), in.armed_late()});
+    profile.functions.push_back({in.name(),
+                                 in.symbol(),
+                                 ToVector(in.aliases()),
+                                 in.source_file(),
+                                 in.module(),
+                                 in.file_offset(),
+                                 in.every(),
+                                 in.armed_late(),
+                                 {in.call_cost_ns(), in.inside_cost_ns(), in.entry_cost_ns()},
+                                 in.unprobed(),
+                                 in.changes_thread()});
+  }
+  for (const wire::Throttling& in : update.throttlings()) {
+    RETURN_IF_ERROR(Require(in.function() < profile.functions.size(), "a bad throttling"));
+    profile.functions[in.function()].throttled_at_ns = in.at_ns();
   }
   for (const wire::SourceLine& in : update.source_lines()) {
     RETURN_IF_ERROR(Require(in.function() < profile.functions.size(), "a bad source line"));
@@ -172,6 +192,7 @@ void EncodeMeasurements(const Measurements& measured, wire::ProfileUpdate& updat
     contexts.add_unfinished_calls(tally.unfinished_calls);
     contexts.add_end_unseen_calls(tally.end_unseen_calls);
     contexts.add_unrecorded_calls(tally.unrecorded_calls);
+    contexts.add_waiting_ns(tally.waiting_ns);
   }
   wire::ThreadTallies& threads = *update.mutable_thread_tallies();
   for (const auto* entry : SortedByKey(measured.threads)) {
@@ -197,17 +218,17 @@ absl::Status DecodeContextTallies(const wire::ContextTallies& in, Profile& profi
   for (const int size :
        {in.calls_size(), in.frameless_calls_size(), in.timed_calls_size(), in.inclusive_ns_size(),
         in.exclusive_ns_size(), in.unwound_calls_size(), in.unfinished_calls_size(),
-        in.end_unseen_calls_size(), in.unrecorded_calls_size()}) {
+        in.end_unseen_calls_size(), in.unrecorded_calls_size(), in.waiting_ns_size()}) {
     RETURN_IF_ERROR(Require(size == rows, "uneven columns"));
   }
   ContextId id = 0;
   for (int i = 0; i < rows; ++i) {
     id += in.context_step(i);
     RETURN_IF_ERROR(Require(id < profile.contexts.size(), "sums of an unknown context"));
-    profile.measured.contexts[id].Merge({in.calls(i), in.frameless_calls(i), in.timed_calls(i),
-                                         in.inclusive_ns(i), in.exclusive_ns(i),
-                                         in.unwound_calls(i), in.unfinished_calls(i),
-                                         in.end_unseen_calls(i), in.unrecorded_calls(i)});
+    profile.measured.contexts[id].Merge(
+        {in.calls(i), in.frameless_calls(i), in.timed_calls(i), in.inclusive_ns(i),
+         in.exclusive_ns(i), in.unwound_calls(i), in.unfinished_calls(i), in.end_unseen_calls(i),
+         in.unrecorded_calls(i), in.waiting_ns(i)});
   }
   return absl::OkStatus();
 }
@@ -239,6 +260,44 @@ absl::Status DecodeDurations(const wire::Durations& in, Profile& profile) {
   return absl::OkStatus();
 }
 
+void EncodeSamples(const ClockSamples& samples, wire::ClockSamples& out) {
+  out.set_period_ns(samples.period_ns);
+  out.set_in_probes(samples.in_probes);
+  out.set_unattributed(samples.unattributed);
+  for (const ContextSamples& in : samples.by_context) {
+    wire::ContextSamples& row = *out.add_by_context();
+    if (in.context != kRootContext) row.set_context(in.context);
+    row.set_function(in.function);
+    row.set_count(in.count);
+  }
+  for (const LineSamples& in : samples.by_line) {
+    wire::LineSamples& row = *out.add_by_line();
+    row.set_function(in.function);
+    row.set_file(in.file);
+    row.set_line(in.line);
+    row.set_inlined(in.inlined);
+    row.set_count(in.count);
+  }
+}
+
+absl::Status DecodeSamples(const wire::ClockSamples& in, Profile& profile) {
+  ClockSamples samples{in.period_ns(), in.in_probes(), in.unattributed()};
+  for (const wire::ContextSamples& row : in.by_context()) {
+    RETURN_IF_ERROR(Require(row.function() < profile.functions.size() &&
+                                (!row.has_context() || row.context() < profile.contexts.size()),
+                            "samples of an unknown function"));
+    samples.by_context.push_back(
+        {row.has_context() ? row.context() : kRootContext, row.function(), row.count()});
+  }
+  for (const wire::LineSamples& row : in.by_line()) {
+    RETURN_IF_ERROR(
+        Require(row.function() < profile.functions.size(), "samples of an unknown function"));
+    samples.by_line.push_back({row.function(), row.file(), row.line(), row.inlined(), row.count()});
+  }
+  profile.samples = std::move(samples);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 bool UpdateEncoder::HasNewDefinitions(const Profile& profile) const {
@@ -258,8 +317,15 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
     EncodeFunction(profile.functions[functions_], *update.add_functions());
   }
   has_source_line_.resize(functions_);
+  is_throttled_.resize(functions_);
   for (FunctionId id = 0; id < functions_; ++id) {
     const FunctionInfo& function = profile.functions[id];
+    if (function.throttled_at_ns && !is_throttled_[id]) {
+      is_throttled_[id] = true;
+      wire::Throttling& out = *update.add_throttlings();
+      out.set_function(id);
+      out.set_at_ns(*function.throttled_at_ns);
+    }
     if (function.source_line == 0 || has_source_line_[id]) continue;
     has_source_line_[id] = true;
     wire::SourceLine& out = *update.add_source_lines();
@@ -289,6 +355,7 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
     out.set_command(thread.command);
   }
   EncodeMeasurements(measured, update);
+  EncodeSamples(profile.samples, *update.mutable_samples());
   return update.SerializeAsString();
 }
 
@@ -309,6 +376,7 @@ absl::Status ApplyUpdate(absl::string_view message, Profile& profile) {
   for (const wire::Durations& durations : update.durations()) {
     RETURN_IF_ERROR(DecodeDurations(durations, profile));
   }
+  RETURN_IF_ERROR(DecodeSamples(update.samples(), profile));
   DecodeRun(update, profile);
   return absl::OkStatus();
 }

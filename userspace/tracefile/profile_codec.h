@@ -28,6 +28,7 @@ class UpdateEncoder {
   size_t contexts_ = 0;
   std::vector<Thread> threads_;
   std::vector<bool> has_source_line_;
+  std::vector<bool> is_throttled_;
   bool starts_over_ = false;
 };
 

@@ -1,0 +1,41 @@
+// Other tools on the Python workload. Those that trace every call get a far shorter run.
+#include "absl/strings/str_join.h"
+#include "tests/benchmarks/benchmark.h"
+#include "tests/benchmarks/workloads.h"
+
+namespace tracer::test {
+
+void BenchmarkPeers() {
+  const TempFolder folder;
+  const Words command = PythonWorkload(folder, 3);
+  const auto with_rounds = [&](const char* rounds) {
+    return Words{command[0], command[1], rounds};
+  };
+  const std::vector<Samples> seconds = Alternate(3, {[&] { return SecondsToRun(command, folder); },
+                                                     [&] {
+                                                       double under_perf = 0;
+                                                       PerfsTopTen(command, folder, under_perf);
+                                                       return under_perf;
+                                                     }});
+  PrintFigure("perf record: slowdown", Ratios(seconds[1], seconds[0]), "x");
+
+  // By the difference between two lengths of run, which leaves out the tool's start and end.
+  const double round_seconds = SecondsToRun(command, folder) / NumberIn(command[2]);
+  const auto slowdown = [&](const std::function<double(const Words&)>& run, const char* rounds) {
+    const double base = run(with_rounds("0"));
+    return (run(with_rounds(rounds)) - base) / NumberIn(rounds) / round_seconds;
+  };
+  const auto under_uftrace = [&](const Words& words) {
+    return SecondsToRun(Words{"uftrace", "record", "-P", ".", "--no-libcall"} + words, folder);
+  };
+  PrintFigure("uftrace -P .: slowdown", {slowdown(under_uftrace, "20")}, "x");
+  const auto under_bpftrace = [&](const Words& words) {
+    return SecondsToRun(
+        {"bpftrace", "-e", "uprobe:" + command[0] + ":PyDict_* { @[probe] = count(); }", "-c",
+         absl::StrJoin(words, " ")},
+        folder);
+  };
+  PrintFigure("bpftrace counting PyDict_* alone: slowdown", {slowdown(under_bpftrace, "50")}, "x");
+}
+
+}  // namespace tracer::test

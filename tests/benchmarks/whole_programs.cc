@@ -1,0 +1,177 @@
+// What tracing all of a real program costs, and what it finds.
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "profile/figures.h"
+#include "tests/benchmarks/benchmark.h"
+#include "tests/benchmarks/workloads.h"
+#include "tests/support/server.h"
+
+namespace tracer::test {
+namespace {
+
+constexpr int kPairs = 3;
+
+void MeasureWholeProgram(const Words& command, const TempFolder& folder,
+                         const std::set<std::string>& hottest) {
+  std::vector<TracedRun> runs;
+  const std::vector<Samples> seconds = Alternate(
+      kPairs, {[&] { return SecondsToRun(command, folder); },
+               [&] { return runs.emplace_back(RunTraced({}, command, folder)).seconds; }});
+  const auto print = [&](const char* what, const auto& figure, const char* unit,
+                         const Target& target = {}) {
+    Samples samples;
+    for (const TracedRun& run : runs) samples.push_back(std::invoke(figure, run));
+    PrintFigure(what, samples, unit, target);
+  };
+  PrintFigure("untraced", seconds[0], "s");
+  PrintFigure("slowdown", Ratios(seconds[1], seconds[0]), "x", {.at_most = 1.08});
+  print(
+      "clock samples in probes",
+      [](const TracedRun& run) {
+        return 1e-9 *
+               static_cast<double>(run.profile.samples.in_probes * run.profile.samples.period_ns);
+      },
+      "s");
+  print("arming", &TracedRun::arming_seconds, "s");
+  print("teardown and report", &TracedRun::teardown_seconds, "s");
+  print("peak memory", &TracedRun::megabytes, "MB", {.at_most = 200});
+  print("trace file", &TracedRun::file_kilobytes, "kB");
+  print("called functions left exact", &TracedRun::PercentExact, "%",
+        hottest.empty() ? Target{} : Target{.at_least = 60});
+  if (hottest.empty()) return;
+  print("of perf's top 10 in the top 15",
+        [&](const TracedRun& run) { return run.CountRanked(hottest); }, "", {.at_least = 9});
+}
+
+double CpuSeconds(pid_t pid) {
+  const std::vector<std::string> fields =
+      absl::StrSplit(ContentOf(absl::StrCat("/proc/", pid, "/stat")), ' ');
+  return (NumberIn(fields.at(13)) + NumberIn(fields.at(14))) /
+         static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
+}  // namespace
+
+void BenchmarkPython() {
+  const TempFolder folder;
+  const Words command = PythonWorkload(folder, 10);
+  double ignored = 0;
+  MeasureWholeProgram(command, folder, PerfsTopTen(command, folder, ignored));
+}
+
+void BenchmarkSqlite() {
+  const TempFolder folder;
+  MeasureWholeProgram(SqliteWorkload(folder, 10), folder, {});
+}
+
+void BenchmarkRedis() {
+  const TempFolder folder;
+  const std::string port = FreePort();
+  const Process server({folder.Copy("/usr/bin/redis-check-rdb", "redis-server"), "--bind",
+                        "127.0.0.1", "--port", port, "--save", ""},
+                       folder.path());
+  Require(StartsListening(port), "redis-server did not start");
+  const Process load({"redis-benchmark", "-p", port, "-t", "set,get", "-P", "16", "-r", "1000",
+                      "-n", "100000", "-l", "-q"});
+  const auto commands_done = [&] {
+    const std::string info = Succeeded(RunProgram({"redis-cli", "-p", port, "info", "stats"})).out;
+    const size_t start = info.find(':', info.find("total_commands_processed")) + 1;
+    return NumberIn(info.substr(start, info.find('\r', start) - start));
+  };
+  const auto throughput = [&] {
+    const double before = commands_done();
+    const absl::Time start = absl::Now();
+    absl::SleepFor(absl::Seconds(4));
+    return (commands_done() - before) / SecondsSince(start);
+  };
+  Samples cpu;
+  Samples megabytes;
+  const auto traced = [&] {
+    std::filesystem::remove(folder / "ready");
+    Process tracer({TracerPath(), "-p", absl::StrCat(server.pid()), "--ready-file", "ready"},
+                   folder.path());
+    Require(Eventually([&] { return Exists(folder / "ready"); }), "it never became ready");
+    absl::SleepFor(absl::Seconds(2));
+    const double cpu_before = CpuSeconds(tracer.pid());
+    const absl::Time start = absl::Now();
+    const double rate = throughput();
+    cpu.push_back(100 * (CpuSeconds(tracer.pid()) - cpu_before) / SecondsSince(start));
+    kill(tracer.pid(), SIGTERM);
+    megabytes.push_back(static_cast<double>(Succeeded(tracer.Wait()).peak_memory_bytes) / 1e6);
+    return 100 * rate;
+  };
+  const std::vector<Samples> rates = Alternate(kPairs, {throughput, traced});
+  PrintFigure("throughput in steady state", Ratios(rates[1], rates[0]), "%", {.at_least = 93});
+  PrintFigure("the tracer's CPU", cpu, "%", {.at_most = 5});
+  PrintFigure("the tracer's peak memory", megabytes, "MB", {.at_most = 200});
+}
+
+void BenchmarkHonestTimes() {
+  const TempFolder folder;
+  const auto untraced_ns = [&](double spins) {
+    return NumberIn(Succeeded(RunProgram({TargetPath("workload"), "tiny",
+                                          absl::StrCat(static_cast<int>(spins))}))
+                        .err);
+  };
+  const double spins = 1000 * 50'000 / untraced_ns(1000);
+  for (const std::string returns : {"auto", "ret"}) {
+    const auto reported_ns = [&] {
+      const Profile profile =
+          RunTraced({"--exact", "--returns", returns, "-f", "*tiny*", "-m", "workload"},
+                    {TargetPath("workload"), "tiny", absl::StrCat(static_cast<int>(spins))}, folder)
+              .profile;
+      const auto found =
+          std::ranges::find(profile.functions, "twenty_tiny_calls", &FunctionInfo::name);
+      const Figures figures = ComputeFigures(profile, Times::kLessProbeCost)
+                                  .functions.at(found - profile.functions.begin());
+      return static_cast<double>(figures.inclusive.ns.value()) / static_cast<double>(figures.calls);
+    };
+    const std::vector<Samples> times =
+        Alternate(9, {[&] { return untraced_ns(spins); }, reported_ns});
+    Samples errors = Ratios(times[1], times[0]);
+    for (double& ratio : errors) ratio = 100 * std::abs(ratio - 1);
+    PrintFigure("--returns " + returns + ": error for 50 us with 20 calls", errors, "%",
+                {.at_most = 15});
+  }
+}
+
+void BenchmarkTechniques() {
+  const TempFolder folder;
+  const Words command = PythonWorkload(folder, 3);
+  double ignored = 0;
+  const std::set<std::string> hottest = PerfsTopTen(command, folder, ignored);
+  RunTraced({}, command, folder);
+  const Words prior = {"--prior", folder.Copy(folder / "tracer.trace", "prior")};
+  absl::PrintF("  %-28s %9s %9s %7s %9s %7s\n", "", "slowdown", "in probes", "kB", "functions",
+               "top 10");
+  for (const Words& options : std::vector<Words>{{"--strength=0"},
+                                                 {"--projection=8"},
+                                                 {"--static-baseline=200"},
+                                                 Words{"--dynamic-baseline=10000"} + prior,
+                                                 Words{"--sampling-control=10000"} + prior,
+                                                 {"--changed-since=python3.11"},
+                                                 Words{"--strength=10"} + prior,
+                                                 Words{"--strength=25"} + prior,
+                                                 Words{"--strength=50"} + prior,
+                                                 Words{"--strength=75"} + prior,
+                                                 Words{"--strength=90"} + prior}) {
+    const double untraced = SecondsToRun(command, folder);
+    const TracedRun run = RunTraced(options, command, folder);
+    absl::PrintF(
+        "  %-28s %8.2fx %7.2f s %7.0f %9d %7.0f\n", options[0], run.seconds / untraced,
+        1e-9 * static_cast<double>(run.profile.samples.in_probes * run.profile.samples.period_ns),
+        run.file_kilobytes,
+        std::ranges::count(run.profile.functions, false, &FunctionInfo::unprobed),
+        run.CountRanked(hottest));
+    std::fflush(stdout);
+  }
+}
+
+}  // namespace tracer::test

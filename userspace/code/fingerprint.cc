@@ -1,0 +1,87 @@
+#include "code/fingerprint.h"
+
+#include <algorithm>
+#include <functional>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "binary/demangle.h"
+#include "code/call_graph.h"
+
+namespace tracer {
+namespace {
+
+// What lies at an address, in terms that survive a move. `bytes` is 0 if only the address is taken.
+std::string Describe(const Module& module, uint64_t address, size_t bytes) {
+  if (const FunctionSymbol* function = module.symbols().FunctionContaining(address)) {
+    return Spellings(function->names[0]).back();
+  }
+  if (const absl::string_view name = module.symbols().SymbolInSlot(address); !name.empty()) {
+    return std::string(name);
+  }
+  const auto constants = module.file().ConstantsAt(address);
+  const absl::string_view text(reinterpret_cast<const char*>(constants.data()), constants.size());
+  if (bytes > 0) return std::string(text.substr(0, bytes));
+  // A table of jumps, which holds distances, is seldom all printable up to a zero.
+  const absl::string_view string = text.substr(0, text.find('\0'));
+  const bool is_text = std::ranges::all_of(string, [](char letter) {
+    return absl::ascii_isprint(letter) || absl::ascii_isspace(letter);
+  });
+  return is_text && !module.file().CodeOffset(address) ? std::string(string) : "";
+}
+
+bool IsAddress(const Module& module, int64_t value) {
+  return module.file().HasFixedAddresses() && module.file().Maps(value);
+}
+
+std::string DescribeMemory(const Module& module, const Instruction& instruction,
+                           bool has_frame_pointer) {
+  const MemoryOperand& memory = *instruction.memory;
+  const bool reads = instruction.operation != Operation::kLoadAddress;
+  if (const std::optional<uint64_t> address = instruction.FixedAddress();
+      address && module.file().Maps(*address)) {
+    return Describe(module, *address, reads ? instruction.memory_bytes : 0);
+  }
+  const bool on_stack =
+      memory.base == Register::kRsp || (has_frame_pointer && memory.base == Register::kRbp);
+  return absl::StrCat(memory.scale, "*",
+                      on_stack || IsAddress(module, memory.displacement) ? 0 : memory.displacement);
+}
+
+}  // namespace
+
+size_t Fingerprint(const Module& module, const FunctionBody& body) {
+  absl::flat_hash_map<uint64_t, size_t> numbers;
+  size_t count = 0;
+  bool has_frame_pointer = false;
+  for (const Instruction& instruction : body.instructions()) {
+    numbers[instruction.address] = count;
+    if (instruction.operation != Operation::kPadding) ++count;
+    has_frame_pointer |=
+        instruction.first == Register::kRbp && instruction.second == Register::kRsp;
+  }
+  std::string text;
+  for (const Instruction& instruction : body.instructions()) {
+    if (instruction.operation == Operation::kPadding) continue;
+    absl::StrAppend(&text, ";", instruction.mnemonic, ",", instruction.operand_bytes, ",");
+    if (instruction.IsDirectJump() && body.Contains(instruction.target)) {
+      absl::StrAppend(&text, numbers[instruction.target]);
+    } else if (instruction.IsDirectJump() || instruction.flow == Flow::kCall) {
+      const Destination callee = DestinationOf(module, instruction);
+      absl::StrAppend(&text, callee.address ? Describe(module, *callee.address, 0)
+                                            : std::string(callee.import));
+    }
+    if (instruction.memory)
+      absl::StrAppend(&text, "[", DescribeMemory(module, instruction, has_frame_pointer), "]");
+    if (instruction.immediate && instruction.first != Register::kRsp) {
+      const int64_t value = *instruction.immediate;
+      absl::StrAppend(&text,
+                      IsAddress(module, value) ? Describe(module, value, 0) : absl::StrCat(value));
+    }
+  }
+  return std::hash<std::string>()(text);
+}
+
+}  // namespace tracer

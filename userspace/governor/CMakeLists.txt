@@ -1,0 +1,3 @@
+tracer_library(governor
+  SOURCES governor.cc
+  DEPENDS tracer_base)

@@ -1,0 +1,124 @@
+#include "governor/governor.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+namespace tracer {
+namespace {
+
+// How long spending counts as recent.
+constexpr double kMemory = 10e9;
+
+// Any function may spend this part of the allowance. In a large program some 700 are hot, and each
+// wastes it about twice over before its probes are gone.
+constexpr double kFloorsInAllowance = 2000;
+
+// Up to about this many busy functions, any one of them may use most of the allowance.
+constexpr double kSmallProgram = 100;
+// How many selected functions there are for each that will be called.
+constexpr double kSelectedPerCalled = 4;
+
+// Of the budget: what steady functions may use together, normally and while there is debt.
+constexpr double kSteadyShare = 0.8;
+constexpr double kSteadyShareInDebt = 0.25;
+
+// Smaller steps are not worth waking up for.
+constexpr double kLeastStep = 20'000;
+
+}  // namespace
+
+Governor::Governor(const Budget& budget)
+    : budget_(budget),
+      floor_(std::max<double>(budget.allowance_ns, budget.share * kMemory) / kFloorsInAllowance),
+      spare_(static_cast<double>(budget.allowance_ns)),
+      steady_level_(SteadyLevel()) {}
+
+double Governor::BurstShare() const {
+  const double crowd = (accounts_.size() + selected_ / kSelectedPerCalled) / kSmallProgram;
+  return 1 / (1 + crowd * crowd);
+}
+
+uint64_t Governor::FirstLimit() const { return static_cast<uint64_t>(floor_); }
+
+void Governor::Observe(Account account, uint64_t spent_ns, bool detachable) {
+  Spending& spending = accounts_[account];
+  const auto cost = static_cast<double>(spent_ns - spending.total);
+  spending.total = spent_ns;
+  spending.recent += cost;
+  spending.detachable = detachable;
+  Spend(cost);
+}
+
+void Governor::ChargeHold(uint64_t cost_ns) {
+  recent_holds_ += static_cast<double>(cost_ns);
+  Spend(static_cast<double>(cost_ns));
+}
+
+bool Governor::MayHold() const {
+  return spare_ > 0 || recent_holds_ < kSteadyShareInDebt * budget_.share * kMemory;
+}
+
+void Governor::Tick(uint64_t now_ns) {
+  const auto allowance = static_cast<double>(budget_.allowance_ns);
+  const auto granted_by = [&](uint64_t time_ns) {
+    return std::max(allowance, budget_.share * time_ns);
+  };
+  // What is saved up has a cap, or a function that turns hot after a day would run for an hour.
+  spare_ = std::min(spare_ + granted_by(now_ns) - granted_by(now_ns_),
+                    std::max(allowance, budget_.share * kMemory));
+  const double fading = std::exp(-static_cast<double>(now_ns - now_ns_) / kMemory);
+  now_ns_ = now_ns;
+  recent_ *= fading;
+  recent_holds_ *= fading;
+  for (auto& [account, spending] : accounts_) spending.recent_at_tick = spending.recent *= fading;
+  steady_level_ = SteadyLevel();
+}
+
+// The most that any function may have spent recently, if as many as possible are to fit.
+double Governor::SteadyLevel() const {
+  std::vector<double> claims;
+  double others = recent_;
+  for (const auto& [account, spending] : accounts_) {
+    if (!spending.detachable || static_cast<double>(spending.total) <= floor_) continue;
+    claims.push_back(spending.recent);
+    others -= spending.recent;
+  }
+  const double whole = budget_.share * kMemory;
+  double room =
+      std::max(kSteadyShareInDebt * whole, spare_ > 0 ? kSteadyShare * whole - others : 0);
+  std::ranges::sort(claims);
+  double level = 0;
+  for (const double claim : claims) {
+    if (claim > room) break;
+    room -= claim;
+    level = claim;
+  }
+  return std::max(level + floor_, room);
+}
+
+double Governor::Headroom(const Spending& spending) const {
+  const double share = BurstShare();
+  const double by_floor = floor_ - static_cast<double>(spending.total);
+  const double by_burst = share * spare_ - (1 - share) * spending.recent;
+  const double by_steadiness =
+      std::min(steady_level_, spending.recent_at_tick + floor_) - spending.recent;
+  return std::max({by_floor, by_burst, by_steadiness, 0.0});
+}
+
+uint64_t Governor::LimitOf(Account account) const {
+  const Spending& spending = accounts_.at(account);
+  if (!spending.detachable) return UINT64_MAX;
+  // Half at a time, since other functions draw on the same spare budget meanwhile.
+  const double headroom = Headroom(spending);
+  return spending.total + static_cast<uint64_t>(headroom > floor_ ? headroom / 2 : headroom);
+}
+
+std::optional<uint64_t> Governor::Review(Account account) {
+  Spending& spending = accounts_.at(account);
+  if (!spending.detachable || Headroom(spending) >= kLeastStep) return LimitOf(account);
+  spending.detachable = false;
+  return std::nullopt;
+}
+
+}  // namespace tracer

@@ -1,0 +1,72 @@
+// Decides which probes to detach. A pure policy: docs/overhead.md gives its reasons.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace tracer {
+
+struct Budget {
+  double share = 0.05;                  // Of the run,
+  uint64_t allowance_ns = 500'000'000;  // or this much if that is more.
+};
+
+// Times are nanoseconds, from the start of the run or of overhead.
+class Governor {
+ public:
+  using Account = uint32_t;
+
+  explicit Governor(const Budget& budget);
+
+  void SetSelectedCount(size_t count) { selected_ = count; }
+
+  // What any function may spend before its first review.
+  uint64_t FirstLimit() const;
+
+  // Takes in all that a function has spent so far. One that is not detachable only uses up budget.
+  void Observe(Account account, uint64_t spent_ns, bool detachable);
+
+  // Overhead that is no function's.
+  void ChargeSamples(uint64_t cost_ns) { Spend(static_cast<double>(cost_ns)); }
+  void ChargeHold(uint64_t cost_ns);
+  bool MayHold() const;
+
+  // About ten times a second, after observing every function that was hit.
+  void Tick(uint64_t now_ns);
+
+  // The total at which an observed function is due for review. It may have reached that already.
+  uint64_t LimitOf(Account account) const;
+
+  // For a function that was hit at its limit: the next limit, or nothing if it must go.
+  std::optional<uint64_t> Review(Account account);
+
+ private:
+  struct Spending {
+    uint64_t total = 0;
+    double recent = 0;  // Fading with kMemory.
+    double recent_at_tick = 0;
+    bool detachable = true;
+  };
+
+  void Spend(double cost) {
+    spare_ -= cost;
+    recent_ += cost;
+  }
+  double BurstShare() const;
+  double Headroom(const Spending& spending) const;
+  double SteadyLevel() const;
+
+  const Budget budget_;
+  const double floor_;
+  size_t selected_ = 0;
+  absl::flat_hash_map<Account, Spending> accounts_;
+  uint64_t now_ns_ = 0;
+  double spare_;  // Negative in debt.
+  double recent_ = 0;
+  double recent_holds_ = 0;
+  double steady_level_;
+};
+
+}  // namespace tracer

@@ -1,0 +1,29 @@
+// Choosing beforehand which functions are worth probing. docs/overhead.md gives the rules.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "binary/module.h"
+#include "plan/probe_plan.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+// Each rule is off unless it has a value, or `strength` gives it one.
+struct Thinning {
+  uint32_t strength = 0;
+  std::optional<uint32_t> deepest_level;
+  std::optional<uint32_t> constant_instructions;
+  std::optional<uint32_t> frequent_calls;
+  std::optional<uint32_t> timed_calls;
+  std::shared_ptr<const Profile> prior;
+  std::vector<std::shared_ptr<const Module>> old_builds;
+};
+
+// Moves functions from the plan's list to its skipped ones, and sets `every` and `why` for others.
+void Thin(const Thinning& thinning, const Module& executable, ProbePlan& plan);
+
+}  // namespace tracer

@@ -1,0 +1,24 @@
+// What probes cost on this machine.
+#pragma once
+
+#include <cstdint>
+
+#include "plan/probe_plan.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+struct HitCosts {
+  // Each of one whole call.
+  CallCost emulated_and_ret;
+  CallCost stepped_and_ret;
+  CallCost emulated_and_uretprobe;
+  uint32_t emulated_ns = 0;
+
+  uint32_t OfHit(bool emulated) const {
+    return emulated ? emulated_ns : stepped_and_ret.total_ns / 2;
+  }
+  CallCost OfCall(const PlannedFunction& function) const;
+};
+
+}  // namespace tracer

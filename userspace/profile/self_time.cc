@@ -1,0 +1,36 @@
+#include "profile/self_time.h"
+
+namespace tracer {
+
+std::vector<SelfTime> ComputeSelfTimes(const Profile& profile, const ProfileFigures& figures) {
+  const uint64_t period_ns = profile.samples.period_ns;
+  std::vector<uint64_t> own_ns(profile.functions.size());
+  std::vector<uint64_t> callees_ns(profile.functions.size());
+  for (const auto& [context, function, count] : profile.samples.by_context) {
+    own_ns[function] += count * period_ns;
+    if (context != kRootContext && profile.contexts[context].function != function) {
+      callees_ns[profile.contexts[context].function] += count * period_ns;
+    }
+  }
+  std::vector<SelfTime> times(profile.functions.size());
+  for (FunctionId id = 0; id < times.size(); ++id) {
+    const Figures& measured = figures.functions[id];
+    times[id].self = measured.exclusive;
+    if (period_ns == 0) continue;
+    times[id].cpu_ns = own_ns[id];
+    const uint64_t exclusive_ns = measured.exclusive.ns.value_or(0);
+    const uint64_t waiting_ns = std::min(measured.waiting_ns.value_or(0), exclusive_ns);
+    const FunctionInfo& function = profile.functions[id];
+    // A small difference of large numbers would be mostly error.
+    if (function.unprobed || function.throttled_at_ns ||
+        measured.exclusive.quality == Quality::kUpperBound ||
+        2 * callees_ns[id] > exclusive_ns - waiting_ns) {
+      times[id].self = {own_ns[id] + waiting_ns, Quality::kEstimate};
+    } else if (callees_ns[id] > 0) {
+      times[id].self = {exclusive_ns - callees_ns[id], Quality::kEstimate};
+    }
+  }
+  return times;
+}
+
+}  // namespace tracer

@@ -1,0 +1,95 @@
+#include "record/throttler.h"
+
+#include <algorithm>
+#include <atomic>
+
+namespace tracer {
+
+Throttler::Throttler(const Budget& budget, Programs& programs)
+    : programs_(programs), governor_(budget) {
+  programs_.control().first_limit_ns = std::min<uint64_t>(governor_.FirstLimit(), UINT32_MAX);
+}
+
+void Throttler::AddFunction(FunctionId function, bool kept) {
+  const std::lock_guard lock(mutex_);
+  function_count_ = std::max(function_count_, function + 1);
+  governor_.SetSelectedCount(function_count_);
+  if (kept) kept_.insert(function);
+}
+
+void Throttler::AddLinks(pid_t pid, const FunctionLinks& links) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [function, link] : links) {
+    IsThrottled(function) ? programs_.Detach({link}) : links_[pid][function].push_back(link);
+  }
+}
+
+void Throttler::ForgetLinks(pid_t pid) {
+  const std::lock_guard lock(mutex_);
+  links_.erase(pid);
+}
+
+void Throttler::ChargeHold(uint64_t cost_ns) {
+  const std::lock_guard lock(mutex_);
+  holds_cost_ns_ += cost_ns;
+  governor_.ChargeHold(cost_ns);
+}
+
+bool Throttler::MayHold() const {
+  const std::lock_guard lock(mutex_);
+  return governor_.MayHold();
+}
+
+void Throttler::Observe(FunctionId function) {
+  // Kept functions need the probes on unwinders.
+  const bool kept = function == NO_FUNCTION ? !kept_.empty() : kept_.contains(function);
+  governor_.Observe(function, std::atomic_ref(programs_.accounts()[function].spent_ns).load(),
+                    !kept && !IsThrottled(function));
+}
+
+void Throttler::Review(FunctionId function, uint64_t now_ns) {
+  const std::lock_guard lock(mutex_);
+  function_account& account = programs_.accounts()[function];
+  Observe(function);
+  if (const std::optional<uint64_t> limit = governor_.Review(function)) {
+    std::atomic_ref(account.limit_ns).store(*limit);
+    return;
+  }
+  std::atomic_ref(account.throttled).store(1);
+  throttled_at_ns_[function] = now_ns;
+  for (auto& [pid, by_function] : links_) {
+    if (const auto links = by_function.extract(function)) programs_.Detach(links.mapped());
+  }
+}
+
+void Throttler::Tick(uint64_t now_ns, uint64_t all_samples_cost_ns) {
+  const std::lock_guard lock(mutex_);
+  std::vector<FunctionId> hit;
+  for (FunctionId id = 0; id <= function_count_; ++id) {
+    const FunctionId function = id < function_count_ ? id : FunctionId{NO_FUNCTION};
+    if (programs_.accounts()[function].spent_ns == 0) continue;
+    Observe(function);
+    hit.push_back(function);
+  }
+  governor_.ChargeSamples(all_samples_cost_ns -
+                          std::exchange(samples_cost_ns_, all_samples_cost_ns));
+  governor_.Tick(now_ns);
+  for (const FunctionId function : hit) {
+    std::atomic_ref(programs_.accounts()[function].limit_ns).store(governor_.LimitOf(function));
+  }
+}
+
+void Throttler::Describe(Profile& profile) const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [function, at_ns] : throttled_at_ns_) {
+    if (function < profile.functions.size()) profile.functions[function].throttled_at_ns = at_ns;
+  }
+  uint64_t overhead_ns =
+      samples_cost_ns_ + holds_cost_ns_ + programs_.accounts()[NO_FUNCTION].spent_ns;
+  for (const function_account& account : programs_.accounts().first(function_count_)) {
+    overhead_ns += account.spent_ns;
+  }
+  profile.run.overhead_ns = overhead_ns;
+}
+
+}  // namespace tracer

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "governor/governor.h"
+#include "probes/programs.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+// Carries out the governor's decisions. Thread-safe, and never waits for arming.
+class Throttler {
+ public:
+  using FunctionLinks = std::vector<std::pair<FunctionId, LinkGroupId>>;
+
+  Throttler(const Budget& budget, Programs& programs);
+
+  // Before its probes are armed.
+  void AddFunction(FunctionId function, bool kept);
+  bool IsThrottled(FunctionId function) const {
+    return programs_.accounts()[function].throttled != 0;
+  }
+
+  // The links that can go when their function does.
+  void AddLinks(pid_t pid, const FunctionLinks& links);
+  void ForgetLinks(pid_t pid);
+
+  void ChargeHold(uint64_t cost_ns);
+  bool MayHold() const;
+
+  // For a function that has passed its limit. Times count from the start of the run.
+  void Review(FunctionId function, uint64_t now_ns);
+  void Tick(uint64_t now_ns, uint64_t all_samples_cost_ns);
+
+  // Marks the functions that were throttled, and gives the overhead.
+  void Describe(Profile& profile) const;
+
+ private:
+  void Observe(FunctionId function);
+
+  Programs& programs_;
+  mutable std::mutex mutex_;
+  Governor governor_;
+  FunctionId function_count_ = 0;
+  absl::flat_hash_set<FunctionId> kept_;
+  absl::flat_hash_map<FunctionId, uint64_t> throttled_at_ns_;
+  absl::flat_hash_map<pid_t, absl::flat_hash_map<FunctionId, std::vector<LinkGroupId>>> links_;
+  uint64_t samples_cost_ns_ = 0;
+  uint64_t holds_cost_ns_ = 0;
+};
+
+}  // namespace tracer
