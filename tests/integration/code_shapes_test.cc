@@ -59,7 +59,8 @@ TEST_P(BuildTest, ReadersOfReturnAddressesNoticeNothing) {
 }
 
 TEST_P(BuildTest, FunctionsAreKnownByTheirPlaceAndCanBeToldApart) {
-  const TraceContent trace = Trace({"-x", "std::*", "-x", "__gnu_cxx::*"}, {Target("names")});
+  const TraceContent trace =
+      Trace({"--sample-rate=0", "-x", "std::*", "-x", "__gnu_cxx::*"}, {Target("names")});
   std::multimap<std::string, uint64_t> calls;
   for (FunctionId id = 0; id < trace.profile().functions.size(); ++id) {
     calls.emplace(trace.profile().functions[id].name, trace.figures().functions[id].calls);

@@ -171,7 +171,7 @@ TEST_F(OptionsTest, FunctionsBeyondTheSiteLimitAreListed) {
   const TraceContent trace =
       Trace({"--links", "perf", "--max-sites", "6"}, {TargetPath("nested.gcc-O0")});
   EXPECT_EQ(trace.Of("main").calls, 1);
-  EXPECT_EQ(trace.profile().functions.size(), 3);
+  EXPECT_EQ(std::ranges::count(trace.profile().functions, false, &FunctionInfo::unprobed), 3);
   EXPECT_EQ(trace.profile().skipped.size(), 4);
   EXPECT_THAT(traced_.err, HasSubstr("beyond the limit of 6 probes"));
 }

@@ -47,6 +47,7 @@ TEST_P(FollowingTest, LibrariesFromTheirFirstCall) {
             {puppet_, TargetPath("libsample.so"), "call", "unload", other, "call", "call"});
   Counts by_module;
   for (FunctionId id = 0; id < trace.profile().functions.size(); ++id) {
+    if (trace.profile().functions[id].unprobed) continue;
     by_module[trace.profile().modules[trace.profile().functions[id].module].path] +=
         trace.figures().functions[id].calls;
   }

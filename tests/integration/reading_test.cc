@@ -58,12 +58,15 @@ TEST_F(ReadingTest, JsonReportHasTheDocumentedMembers) {
   EXPECT_EQ(leaf["symbol"], "leaf");
   EXPECT_EQ(leaf["module"], app_);
   EXPECT_EQ(leaf["state"], "exact");
-  EXPECT_EQ(leaf["quality"],
-            json({{"calls", "exact"}, {"inclusive", "exact"}, {"exclusive", "exact"}}));
+  EXPECT_EQ(
+      leaf["quality"],
+      json(
+          {{"calls", "exact"}, {"inclusive", "exact"}, {"exclusive", "exact"}, {"self", "exact"}}));
   EXPECT_EQ(leaf["calls"], 150);
   EXPECT_EQ(leaf["timed_calls"], 150);
-  EXPECT_EQ(leaf["inclusive_ns"], leaf["raw_exclusive_ns"]);
-  EXPECT_TRUE(leaf.at("cpu_self_ns").is_null());
+  EXPECT_EQ(leaf["raw_inclusive_ns"], leaf["raw_exclusive_ns"]);
+  EXPECT_EQ(leaf["inclusive_ns"], leaf["exclusive_ns"]);
+  EXPECT_TRUE(leaf.at("cpu_self_ns").is_number());
   EXPECT_THAT(RunProgram({"readelf", "--notes", app_}).out,
               HasSubstr(leaf["build_id"].get<std::string>()));
   EXPECT_THAT(RunProgram({"objdump", "--disassemble=leaf", "--file-offsets", app_}).out,
@@ -90,11 +93,18 @@ TEST_F(ReadingTest, DumpAddsUpToTheReport) {
   }
   ASSERT_EQ(durations.size(), 150);
   std::ranges::sort(durations);
-  EXPECT_EQ(leaf["inclusive_ns"], std::accumulate(durations.begin(), durations.end(), uint64_t{0}));
-  EXPECT_EQ(leaf["min_ns"], durations.front());
-  EXPECT_EQ(leaf["max_ns"], durations.back());
+  EXPECT_EQ(leaf["raw_inclusive_ns"],
+            std::accumulate(durations.begin(), durations.end(), uint64_t{0}));
+  // The dump is raw, and the report is less the cost of the leaf's own probes.
+  const double cost = TraceContent(TracePath()).profile().functions[leaf["id"]].cost.inside_ns;
+  const auto net = [&](int rank) {
+    return std::max(0.0, static_cast<double>(durations[rank - 1]) - cost);
+  };
+  EXPECT_EQ(leaf["min_ns"], net(1));
+  EXPECT_EQ(leaf["max_ns"], net(150));
   for (const auto& [member, rank] : {std::pair{"p50_ns", 75}, {"p90_ns", 135}, {"p99_ns", 149}}) {
-    EXPECT_NEAR(leaf[member].get<double>() / static_cast<double>(durations[rank - 1]), 1, 0.02);
+    EXPECT_NEAR(leaf[member].get<double>(), net(rank),
+                0.02 * static_cast<double>(durations[rank - 1]));
   }
 }
 

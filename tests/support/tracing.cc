@@ -44,7 +44,8 @@ Counts TraceContent::Edges() const {
 Figures TraceContent::Of(const std::string& name) const {
   std::vector<Figures> found;
   for (FunctionId id = 0; id < figures_.functions.size(); ++id) {
-    if (NameOf(id) == name) found.push_back(figures_.functions[id]);
+    if (NameOf(id) == name && !profile_.functions[id].unprobed)
+      found.push_back(figures_.functions[id]);
   }
   EXPECT_EQ(found.size(), 1) << "functions named " << name;
   return found.empty() ? Figures{} : found[0];

@@ -9,13 +9,14 @@ namespace {
 
 // How long spending counts as recent.
 constexpr double kMemory = 10e9;
+constexpr double kTick = 0.1e9;
 
 // Any function may spend this part of the allowance. In a large program some 700 are hot, and each
 // wastes it about twice over before its probes are gone.
-constexpr double kFloorsInAllowance = 2000;
+constexpr double kFloorsInAllowance = 2200;
 
 // Up to about this many busy functions, any one of them may use most of the allowance.
-constexpr double kSmallProgram = 100;
+constexpr double kSmallProgram = 50;
 // How many selected functions there are for each that will be called.
 constexpr double kSelectedPerCalled = 4;
 
@@ -71,7 +72,10 @@ void Governor::Tick(uint64_t now_ns) {
   now_ns_ = now_ns;
   recent_ *= fading;
   recent_holds_ *= fading;
-  for (auto& [account, spending] : accounts_) spending.recent_at_tick = spending.recent *= fading;
+  for (auto& [account, spending] : accounts_) {
+    spending.last_tick = spending.recent - spending.recent_at_tick;
+    spending.recent_at_tick = spending.recent *= fading;
+  }
   steady_level_ = SteadyLevel();
 }
 
@@ -101,8 +105,11 @@ double Governor::Headroom(const Spending& spending) const {
   const double share = BurstShare();
   const double by_floor = floor_ - static_cast<double>(spending.total);
   const double by_burst = share * spare_ - (1 - share) * spending.recent;
+  // So that a function which is hot from its first call gets little before the next tick.
+  const double whole_tick = budget_.share * kTick;
+  const double growth = floor_ + std::min(whole_tick, share * whole_tick + 2 * spending.last_tick);
   const double by_steadiness =
-      std::min(steady_level_, spending.recent_at_tick + floor_) - spending.recent;
+      std::min(steady_level_, spending.recent_at_tick + growth) - spending.recent;
   return std::max({by_floor, by_burst, by_steadiness, 0.0});
 }
 

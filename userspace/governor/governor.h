@@ -47,6 +47,7 @@ class Governor {
     uint64_t total = 0;
     double recent = 0;  // Fading with kMemory.
     double recent_at_tick = 0;
+    double last_tick = 0;  // Between the last two ticks.
     bool detachable = true;
   };
 

@@ -2,6 +2,13 @@
 
 namespace tracer {
 
+bool HasEnoughSamples(const Profile& profile) {
+  constexpr uint64_t kEnough = 25;
+  uint64_t count = profile.samples.unattributed;
+  for (const ContextSamples& row : profile.samples.by_context) count += row.count;
+  return count >= kEnough;
+}
+
 std::vector<SelfTime> ComputeSelfTimes(const Profile& profile, const ProfileFigures& figures) {
   const uint64_t period_ns = profile.samples.period_ns;
   std::vector<uint64_t> own_ns(profile.functions.size());
@@ -12,12 +19,14 @@ std::vector<SelfTime> ComputeSelfTimes(const Profile& profile, const ProfileFigu
       callees_ns[profile.contexts[context].function] += count * period_ns;
     }
   }
+  const bool enough = HasEnoughSamples(profile);
   std::vector<SelfTime> times(profile.functions.size());
   for (FunctionId id = 0; id < times.size(); ++id) {
     const Figures& measured = figures.functions[id];
     times[id].self = measured.exclusive;
     if (period_ns == 0) continue;
     times[id].cpu_ns = own_ns[id];
+    if (!enough) continue;
     const uint64_t exclusive_ns = measured.exclusive.ns.value_or(0);
     const uint64_t waiting_ns = std::min(measured.waiting_ns.value_or(0), exclusive_ns);
     const FunctionInfo& function = profile.functions[id];

@@ -17,6 +17,9 @@ struct SelfTime {
   std::optional<uint64_t> cpu_ns;  // From samples alone.
 };
 
+// In a very short run one sample would outweigh all that the probes measured, so none is used.
+bool HasEnoughSamples(const Profile& profile);
+
 // By FunctionId.
 std::vector<SelfTime> ComputeSelfTimes(const Profile& profile, const ProfileFigures& figures);
 

@@ -70,24 +70,28 @@ ReportRows::ReportRows(const Profile& profile, ReportOptions options)
   for (const auto& [id, durations] : profile.measured.durations) {
     // Its own probes cost each call the same; those beneath it are taken to grow with the call.
     const uint64_t own_ns = profile.functions[id].cost.inside_ns;
-    const uint64_t net_ns = figures_.functions[id].inclusive.ns.value_or(0);
-    const uint64_t outermost =
-        figures_.functions[id].calls - figures_.functions[id].recursive_calls;
-    const uint64_t raw_ns = raw_figures_.functions[id].inclusive.ns.value_or(0);
-    const uint64_t with_beneath_ns = raw_ns - std::min(raw_ns, outermost * own_ns);
+    const Figures& figures = figures_.functions[id];
+    const uint64_t net_ns = figures.inclusive.ns.value_or(0);
+    const uint64_t beneath_ns =
+        figures.probe_cost_ns -
+        std::min(figures.probe_cost_ns, (figures.calls - figures.recursive_calls) * own_ns);
     const auto net = [&](uint64_t ns) {
       ns -= std::min(ns, own_ns);
-      return with_beneath_ns > net_ns ? Scale(ns, net_ns, with_beneath_ns) : ns;
+      return beneath_ns > 0 ? Scale(ns, net_ns, net_ns + beneath_ns) : ns;
     };
     latencies_[id] = {net(durations.min()), net(durations.Percentile(50)),
                       net(durations.Percentile(90)), net(durations.Percentile(99)),
                       net(durations.max())};
   }
-  total_self_ns_ = profile.samples.unattributed * profile.samples.period_ns;
+  const bool uses_samples = HasEnoughSamples(profile);
+  if (uses_samples) unattributed_ns_ = profile.samples.unattributed * profile.samples.period_ns;
+  total_self_ns_ = unattributed_ns_;
   for (const SelfTime& time : self_times_) total_self_ns_ += time.self.ns.value_or(0);
   std::map<std::pair<ContextId, FunctionId>, uint64_t> folded;
   for (auto [context, function, count] : profile.samples.by_context) {
-    if (context != kRootContext && profile.contexts[context].function == function) continue;
+    if (!uses_samples ||
+        (context != kRootContext && profile.contexts[context].function == function))
+      continue;
     if (context != kRootContext) context = profile.contexts[context].folds_into.value_or(context);
     folded[{context, function}] += count;
   }
@@ -104,7 +108,7 @@ ReportRows::ReportRows(const Profile& profile, ReportOptions options)
 }
 
 bool ReportRows::WasSeen(FunctionId id) const {
-  return figures_.functions[id].calls > 0 || self_times_[id].cpu_ns.value_or(0) > 0;
+  return figures_.functions[id].calls > 0 || self_times_[id].self.ns > 0U;
 }
 
 bool ReportRows::IsTooShortToTime(FunctionId id) const {

@@ -87,6 +87,7 @@ class ReportRows {
   const ProfileFigures& raw_figures() const { return raw_figures_; }
   const SelfTime& SelfTimeOf(FunctionId id) const { return self_times_[id]; }
   uint64_t total_self_ns() const { return total_self_ns_; }
+  uint64_t unattributed_ns() const { return unattributed_ns_; }
   bool WasSeen(FunctionId id) const;
   // What is left after subtracting is within the error of the probes' cost.
   bool IsTooShortToTime(FunctionId id) const;
@@ -108,6 +109,7 @@ class ReportRows {
   ProfileFigures figures_;
   ProfileFigures raw_figures_;
   std::vector<SelfTime> self_times_;
+  uint64_t unattributed_ns_ = 0;
   uint64_t total_self_ns_ = 0;
   absl::flat_hash_map<ContextId, std::vector<ContextSamples>> sampled_under_;
   std::vector<std::optional<Latencies>> latencies_;

@@ -181,7 +181,7 @@ class TextWriter {
       table.AddRow(std::move(cells));
     }
     WriteTable(table, listing.rows.size(), listing.beyond_limit, "function");
-    if (const Time rest = Sampled(profile_.samples.unattributed); rest.ns > 0U) {
+    if (const Time rest{report_.unattributed_ns(), Quality::kEstimate}; rest.ns > 0U) {
       text_ += style_.Paragraph(absl::StrCat(Cell(rest), " (", Share(rest, report_.total_self_ns()),
                                              ") unattributed: in code with no name"));
     }
