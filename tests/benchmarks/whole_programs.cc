@@ -16,7 +16,7 @@
 namespace tracer::test {
 namespace {
 
-constexpr int kPairs = 3;
+constexpr int kPairs = 5;
 
 void MeasureWholeProgram(const Words& command, const TempFolder& folder,
                          const std::set<std::string>& hottest) {
@@ -88,7 +88,7 @@ void BenchmarkRedis() {
   const auto throughput = [&] {
     const double before = commands_done();
     const absl::Time start = absl::Now();
-    absl::SleepFor(absl::Seconds(4));
+    absl::SleepFor(absl::Seconds(3));
     return (commands_done() - before) / SecondsSince(start);
   };
   Samples cpu;
@@ -120,7 +120,7 @@ void BenchmarkHonestTimes() {
                                           absl::StrCat(static_cast<int>(spins))}))
                         .err);
   };
-  const double spins = 1000 * 50'000 / untraced_ns(1000);
+  const double spins = 20'000.0 * 50'000 / untraced_ns(20'000);
   for (const std::string returns : {"auto", "ret"}) {
     const auto reported_ns = [&] {
       const Profile profile =

@@ -111,12 +111,13 @@ std::set<std::string> PerfsTopTen(const Words& command, const TempFolder& folder
   // Not timed from outside, since perf rounds its own run up to whole seconds.
   const Words timed =
       Words{"bash", "-c", R"(TIMEFORMAT=%R; time "$@" >/dev/null)", "bash"} + command;
-  seconds = NumberIn(
-      Succeeded(RunProgram(Words{"perf", "record", "-q", "-N", "-e", "cpu-clock:u", "--"} + timed,
-                           folder.path()))
-          .err);
-  const Outcome report =
-      Succeeded(RunProgram({"perf", "report", "--stdio", "-q", "--sort", "symbol"}, folder.path()));
+  seconds = NumberIn(Succeeded(RunProgram(Words{"perf", "record", "-q", "-N", "-o", "perf.data",
+                                                "-e", "cpu-clock:u", "--"} +
+                                              timed,
+                                          folder.path()))
+                         .err);
+  const Outcome report = Succeeded(RunProgram(
+      {"perf", "report", "-i", "perf.data", "--stdio", "-q", "--sort", "symbol"}, folder.path()));
   std::set<std::string> symbols;
   for (const absl::string_view line : absl::StrSplit(report.out, '\n')) {
     const std::vector<std::string> words = absl::StrSplit(line, ' ', absl::SkipEmpty());

@@ -13,7 +13,8 @@
 static long number;
 
 static inline __attribute__((always_inline)) void spin(long rounds) {
-  for (long i = 0; i < rounds; ++i) __asm__ volatile("pause");
+  for (long i = 0; i < rounds; ++i)
+    __asm__ volatile("imul %%eax, %%eax; imul %%eax, %%eax" ::: "eax");
 }
 
 static double seconds(clockid_t clock) {

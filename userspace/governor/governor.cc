@@ -13,7 +13,7 @@ constexpr double kTick = 0.1e9;
 
 // Any function may spend this part of the allowance. In a large program some 700 are hot, and each
 // wastes it about twice over before its probes are gone.
-constexpr double kFloorsInAllowance = 2200;
+constexpr double kFloorsInAllowance = 2000;
 
 // Up to about this many busy functions, any one of them may use most of the allowance.
 constexpr double kSmallProgram = 50;
@@ -68,29 +68,26 @@ void Governor::Tick(uint64_t now_ns) {
   // What is saved up has a cap, or a function that turns hot after a day would run for an hour.
   spare_ = std::min(spare_ + granted_by(now_ns) - granted_by(now_ns_),
                     std::max(allowance, budget_.share * kMemory));
-  const double fading = std::exp(-static_cast<double>(now_ns - now_ns_) / kMemory);
+  const double elapsed = std::max(static_cast<double>(now_ns - now_ns_), kTick);
+  const double fading = std::exp(-elapsed / kMemory);
   now_ns_ = now_ns;
-  recent_ *= fading;
   recent_holds_ *= fading;
   for (auto& [account, spending] : accounts_) {
-    spending.last_tick = spending.recent - spending.recent_at_tick;
+    spending.pace = std::max((spending.recent - spending.recent_at_tick) * kTick / elapsed,
+                             spending.recent * kTick / kMemory);
     spending.recent_at_tick = spending.recent *= fading;
   }
   steady_level_ = SteadyLevel();
 }
 
-// The most that any function may have spent recently, if as many as possible are to fit.
+// The highest cost a tick at which a function may stay, if as many as possible are to fit.
 double Governor::SteadyLevel() const {
   std::vector<double> claims;
-  double others = recent_;
+  double room = (spare_ > 0 ? kSteadyShare : kSteadyShareInDebt) * budget_.share * kTick;
   for (const auto& [account, spending] : accounts_) {
-    if (!spending.detachable || static_cast<double>(spending.total) <= floor_) continue;
-    claims.push_back(spending.recent);
-    others -= spending.recent;
+    if (spending.detachable && static_cast<double>(spending.total) > floor_)
+      claims.push_back(spending.pace);
   }
-  const double whole = budget_.share * kMemory;
-  double room =
-      std::max(kSteadyShareInDebt * whole, spare_ > 0 ? kSteadyShare * whole - others : 0);
   std::ranges::sort(claims);
   double level = 0;
   for (const double claim : claims) {
@@ -98,18 +95,18 @@ double Governor::SteadyLevel() const {
     room -= claim;
     level = claim;
   }
-  return std::max(level + floor_, room);
+  return std::max(level, room);
 }
 
 double Governor::Headroom(const Spending& spending) const {
   const double share = BurstShare();
   const double by_floor = floor_ - static_cast<double>(spending.total);
   const double by_burst = share * spare_ - (1 - share) * spending.recent;
-  // So that a function which is hot from its first call gets little before the next tick.
-  const double whole_tick = budget_.share * kTick;
-  const double growth = floor_ + std::min(whole_tick, share * whole_tick + 2 * spending.last_tick);
+  // One that is hot from its first call gets next to nothing before it has a pace.
+  double leeway = share * budget_.share * kTick;
+  if (spending.pace > 0) leeway += 2 * spending.pace + (spare_ > 0 ? floor_ : floor_ / 4);
   const double by_steadiness =
-      std::min(steady_level_, spending.recent_at_tick + growth) - spending.recent;
+      spending.pace <= steady_level_ ? spending.recent_at_tick + leeway - spending.recent : 0;
   return std::max({by_floor, by_burst, by_steadiness, 0.0});
 }
 

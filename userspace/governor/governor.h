@@ -47,14 +47,11 @@ class Governor {
     uint64_t total = 0;
     double recent = 0;  // Fading with kMemory.
     double recent_at_tick = 0;
-    double last_tick = 0;  // Between the last two ticks.
+    double pace = 0;  // What it costs from one tick to the next.
     bool detachable = true;
   };
 
-  void Spend(double cost) {
-    spare_ -= cost;
-    recent_ += cost;
-  }
+  void Spend(double cost) { spare_ -= cost; }
   double BurstShare() const;
   double Headroom(const Spending& spending) const;
   double SteadyLevel() const;
@@ -65,7 +62,6 @@ class Governor {
   absl::flat_hash_map<Account, Spending> accounts_;
   uint64_t now_ns_ = 0;
   double spare_;  // Negative in debt.
-  double recent_ = 0;
   double recent_holds_ = 0;
   double steady_level_;
 };
