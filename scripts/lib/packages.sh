@@ -12,7 +12,7 @@ test_packages=(
   lld mount nodejs python3.11-dbg redis-tools rustc sqlite3 strace sudo util-linux xz-utils
 )
 kernel_packages=(cpio qemu-system-x86)
-benchmark_packages=(bpftrace libc6-dbg linux-perf uftrace)
+benchmark_packages=(bpftrace elfutils libc6-dbg linux-perf uftrace)
 lint_packages=(clang-format clang-tidy git shellcheck)
 
 as_root() {

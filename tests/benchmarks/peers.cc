@@ -1,5 +1,6 @@
 // Other tools on the Python workload. Those that trace every call get a far shorter run.
 #include "absl/strings/str_join.h"
+#include "binary/module.h"
 #include "tests/benchmarks/benchmark.h"
 #include "tests/benchmarks/workloads.h"
 
@@ -25,7 +26,13 @@ void BenchmarkPeers() {
     const double base = run(with_rounds("0"));
     return (run(with_rounds(rounds)) - base) / NumberIn(rounds) / round_seconds;
   };
-  const auto under_uftrace = [&](const Words& words) {
+  // uftrace does not read the debug file, so it gets a copy with the symbols put back.
+  const std::string id = Module::Open(command[0], "").value()->file().BuildId();
+  Succeeded(
+      RunProgram({"eu-unstrip", "-o", folder / "unstripped", command[0],
+                  "/usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug"}));
+  const auto under_uftrace = [&](Words words) {
+    words[0] = folder / "unstripped";
     return SecondsToRun(Words{"uftrace", "record", "-P", ".", "--no-libcall"} + words, folder);
   };
   PrintFigure("uftrace -P .: slowdown", {slowdown(under_uftrace, "20")}, "x");

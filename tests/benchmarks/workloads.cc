@@ -38,7 +38,7 @@ drop table t;
 
 Words ScaledTo(double seconds, const TempFolder& folder,
                const std::function<Words(int)>& with_rounds) {
-  constexpr int kTrialRounds = 20;
+  constexpr int kTrialRounds = 80;
   const double trial = SecondsToRun(with_rounds(kTrialRounds), folder);
   return with_rounds(std::max(1, static_cast<int>(kTrialRounds * seconds / trial)));
 }

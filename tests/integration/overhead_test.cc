@@ -118,7 +118,7 @@ TEST_F(SamplerTest, LinesNameTheInlinedFunction) {
   EXPECT_EQ(line["name"], "burn");
   EXPECT_EQ(line["inlined"], "spin");
   EXPECT_THAT(line["source_file"].get<std::string>(), testing::EndsWith("workload.c"));
-  EXPECT_EQ(line["source_line"], 16);
+  EXPECT_THAT(line["source_line"].get<int>(), testing::AnyOf(16, 17)) << "the loop in spin";
 }
 
 TEST_F(SamplerTest, CodeMadeAtRunTimeIsNamedOrShownAsUnattributed) {

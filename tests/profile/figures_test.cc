@@ -44,6 +44,16 @@ TEST(FiguresTest, ProbeCostComesOffTheFunctionAndAllAboveIt) {
   EXPECT_EQ(overshot.unsubtracted_ns, 1900);
 }
 
+TEST(FiguresTest, TrivialFunctionCorrectsTheCostOfItsProbes) {
+  Profile profile = EmptyProfile();
+  // Traps were half as dear again as at the calibration.
+  const ContextId caller = AddCallee(profile, kRootContext, "caller", Timed(1, 80'000, 62'000));
+  const ContextId tiny = AddCallee(profile, caller, "tiny", Timed(20, 18'000, 18'000));
+  profile.functions[tiny].cost = {1000, 600, 500};
+  profile.functions[tiny].trivial = true;
+  EXPECT_EQ(ComputeFigures(profile, Times::kLessProbeCost).functions[caller].inclusive.ns, 50'000);
+}
+
 TEST(FiguresTest, UnseenEndBoundsBothCalleeAndCaller) {
   Profile profile = EmptyProfile();
   const ContextId caller = AddCallee(profile, kRootContext, "caller", Timed(1, 100, 90));

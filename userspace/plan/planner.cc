@@ -39,6 +39,13 @@ absl::Status CheckKind(const SelectedFunction& function) {
   return absl::OkStatus();
 }
 
+bool IsTrivial(const FunctionBody& body) {
+  constexpr size_t kMostInstructions = 12;
+  const absl::Span<const Instruction> run = body.StraightRun(body.range().start);
+  return run.size() <= kMostInstructions && run.back().flow == Flow::kReturn &&
+         std::ranges::all_of(run, &Instruction::CanBeProbed);
+}
+
 bool IsNamedBy(const std::string& pattern, const SelectedFunction& function) {
   return MatchesAny(pattern, Spellings(function.name)) ||
          std::ranges::any_of(function.symbol->names, [&](absl::string_view name) {
@@ -120,6 +127,7 @@ class Planner {
                              .range = body.range(),
                              .every = EveryFor(selected),
                              .kept = IsKept(selected),
+                             .trivial = IsTrivial(body),
                              .named = std::ranges::any_of(options_.selection.functions,
                                                           [&](const std::string& pattern) {
                                                             return pattern.find_first_of("*?") ==

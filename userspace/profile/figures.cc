@@ -14,6 +14,20 @@ uint64_t TakeOff(Time& time, uint64_t ns) {
   return ns - taken;
 }
 
+// The cost of a trap drifts, but a trivial function shows what it was during its own calls.
+CallCost CostInRun(const FunctionInfo& function, const ContextTally& tally) {
+  const CallCost& cost = function.cost;
+  if (!function.trivial || cost.inside_ns == 0 || tally.measured_calls() == 0) return cost;
+  const uint64_t inside_ns = (tally.inclusive_ns - std::min(tally.inclusive_ns, tally.waiting_ns)) /
+                             tally.measured_calls();
+  // Far more is no drift, but a page fault or the like.
+  if (inside_ns > 3 * uint64_t{cost.inside_ns}) return cost;
+  const auto scaled = [&](uint32_t ns) {
+    return static_cast<uint32_t>(Scale(ns, inside_ns, cost.inside_ns));
+  };
+  return {scaled(cost.total_ns), scaled(cost.inside_ns), scaled(cost.entry_ns)};
+}
+
 // What the callees of a context or function mean for its own figures.
 struct CalleeEffects {
   uint64_t inclusive_ns = 0;
@@ -52,6 +66,9 @@ class Calculator {
     for (const auto& [id, tally] : profile.measured.contexts) {
       const Context& context = profile.contexts[id];
       samples_[context.function][context.recursive ? 1 : 0].Merge(tally);
+    }
+    for (FunctionId id = 0; id < samples_.size(); ++id) {
+      costs_.push_back(CostInRun(profile.functions[id], samples_[id][0]));
     }
   }
 
@@ -161,7 +178,7 @@ class Calculator {
   }
 
   CallCost CostOf(const Context& context) const {
-    return subtracts_ ? profile_.functions[context.function].cost : CallCost{};
+    return subtracts_ ? costs_[context.function] : CallCost{};
   }
 
   // Their estimated time has it, though they never paid it.
@@ -249,6 +266,7 @@ class Calculator {
   const Profile& profile_;
   const bool subtracts_;
   std::vector<std::array<ContextTally, 2>> samples_;  // Outermost and recursive, by function.
+  std::vector<CallCost> costs_;
   std::vector<CalleeEffects> of_context_;
   std::vector<CalleeEffects> of_function_;
   std::map<std::pair<FunctionId, FunctionId>, Edge> edges_;

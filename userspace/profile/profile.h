@@ -45,6 +45,7 @@ struct FunctionInfo {
   CallCost cost;
   bool unprobed = false;        // Only the clock sampler saw it.
   bool changes_thread = false;  // Its waiting is not its thread's, and so not known.
+  bool trivial = false;         // All the time measured in it is that of its probes.
 
   // These are learnt after it is defined.
   uint32_t source_line = 0;

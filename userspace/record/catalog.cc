@@ -44,6 +44,7 @@ FunctionId Catalog::Add(const PlannedFunction& function, const CallCost& cost, b
   info.every = function.every;
   info.armed_late = armed_late;
   info.cost = cost;
+  info.trivial = function.trivial;
   return entry->second;
 }
 

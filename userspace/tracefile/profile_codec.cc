@@ -98,6 +98,7 @@ void EncodeFunction(const FunctionInfo& function, wire::Function& out) {
   out.set_entry_cost_ns(function.cost.entry_ns);
   out.set_unprobed(function.unprobed);
   out.set_changes_thread(function.changes_thread);
+  out.set_trivial(function.trivial);
 }
 
 void EncodeContext(ContextId id, const Context& context, wire::Context& out) {
@@ -151,7 +152,8 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
                                  in.armed_late(),
                                  {in.call_cost_ns(), in.inside_cost_ns(), in.entry_cost_ns()},
                                  in.unprobed(),
-                                 in.changes_thread()});
+                                 in.changes_thread(),
+                                 in.trivial()});
   }
   for (const wire::Throttling& in : update.throttlings()) {
     RETURN_IF_ERROR(Require(in.function() < profile.functions.size(), "a bad throttling"));
