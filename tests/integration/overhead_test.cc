@@ -54,7 +54,7 @@ TEST_F(GovernorTest, HotFunctionIsDetachedInMidCallAndNamed) {
 }
 
 TEST_F(GovernorTest, HoldsWhenAFunctionTurnsHotLate) {
-  ExpectHotThrottledAndTheRestExact("late", 1, 100);
+  ExpectHotThrottledAndTheRestExact("late", 1, 10);
 }
 
 TEST_F(GovernorTest, HoldsWithManyThreads) { ExpectHotThrottledAndTheRestExact("threads", 8); }
@@ -113,6 +113,12 @@ TEST_F(SamplerTest, UnprobedFunctionGetsItsTimeInItsTracedContext) {
   EXPECT_THAT(traced_.err, HasSubstr("Self"));
 }
 
+TEST_F(SamplerTest, ProbedFunctionWhoseCallWasNotSeenStillGetsItsTime) {
+  Json burn = Row(Run({"--depth=2"}, {"mixed"})["functions"], "burn");
+  EXPECT_EQ(burn["calls"], 0);
+  EXPECT_GT(burn["self_ns"], 150 * kMillisecond);
+}
+
 TEST_F(SamplerTest, LinesNameTheInlinedFunction) {
   Json line = Run({"-f", "mixed"}, {"mixed"}, {"--view=lines"})["lines"][0];
   EXPECT_EQ(line["name"], "burn");
@@ -125,7 +131,12 @@ TEST_F(SamplerTest, CodeMadeAtRunTimeIsNamedOrShownAsUnattributed) {
   const Json named = Run({}, {"jit", "1"});
   std::filesystem::remove("/tmp/perf-" + named["run"]["pids"][0].dump() + ".map");
   EXPECT_GT(Row(named["functions"], "made at run time")["cpu_self_ns"], 150 * kMillisecond);
-  EXPECT_GT(Run({}, {"jit"})["samples"]["unattributed_ns"], 150 * kMillisecond);
+  const Json unnamed = Run({}, {"jit"});
+  EXPECT_GT(unnamed["samples"]["unattributed_ns"], 150 * kMillisecond);
+  Json caller = Row(unnamed["functions"], "burn_in_made_code");
+  EXPECT_LT(caller["self_ns"].get<uint64_t>(),
+            caller["exclusive_ns"].get<uint64_t>() - 150 * kMillisecond)
+      << "it must not be counted twice";
   EXPECT_THAT(traced_.err, HasSubstr("unattributed"));
 }
 

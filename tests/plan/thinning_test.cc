@@ -73,8 +73,9 @@ TEST_F(ThinningTest, ProjectionKeepsUpperLevelsAndLearnsIndirectCalls) {
 }
 
 TEST_F(ThinningTest, StaticBaselineDropsWhatHasNoLoopAndNoUnknownCallee) {
-  EXPECT_THAT(Those(Decisions({.constant_instructions = 100}), "level"),
-              testing::ElementsAre("calls_pointer", "loops", "prints", "wrapped", "wrapper"));
+  EXPECT_THAT(
+      Those(Decisions({.constant_instructions = 100}), "level"),
+      testing::ElementsAre("calls_pointer", "loops", "new_text", "prints", "wrapped", "wrapper"));
   EXPECT_EQ(Decisions({.constant_instructions = 5})["calls_straight"], "level 2");
 }
 
@@ -94,7 +95,8 @@ TEST_F(ThinningTest, SamplingControlGoesByCountsOrElseByLevel) {
 TEST_F(ThinningTest, DiffTracingSeesOnlyRealChangesAndProtectsThem) {
   for (const std::string layout : {"pie", "no-pie"}) {
     Thinning thinning = {.old_builds = {OpenTarget("evolving." + layout)}};
-    const Words changed = {"added", "new_branch", "new_callee", "new_constant", "new_fraction"};
+    const Words changed = {"added",        "new_branch", "new_callee", "new_constant",
+                           "new_fraction", "new_order",  "new_text"};
     auto decisions = Decisions(thinning, {}, "evolved." + layout);
     EXPECT_EQ(Those(decisions, "changed"), changed) << layout;
     EXPECT_EQ(Those(decisions, "dropped by diff tracing").size(),

@@ -1,4 +1,4 @@
-// Built twice. With NEXT_BUILD everything moves, and four functions change, each in one way.
+// Built twice. With NEXT_BUILD everything moves, and six functions change, each in one way.
 #include <stdio.h>
 #include <unistd.h>
 
@@ -42,6 +42,10 @@ KEPT int new_callee(void) { return PICK(other_registers, prints)() + 1; }
 KEPT void new_branch(int value) {
   if (PICK(1, value > 3)) total = value;
 }
+
+KEPT int new_order(int a, int b) { return PICK(a / b, b / a); }
+
+KEPT int new_text(void) { return puts(PICK("größe", "grüße")) + 1; }
 
 KEPT void wrapped(void) {
   usleep(2000);

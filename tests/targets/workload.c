@@ -26,7 +26,7 @@ static double seconds(clockid_t clock) {
 KEPT long tiny(long value) { return value + 1; }
 
 KEPT void slow(void) {
-  usleep(5000);
+  usleep(50000);
   BARRIER();
 }
 
@@ -95,7 +95,7 @@ int main(int argc, char** argv) {
   number = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
   if (IS("hot")) rounds(NULL);
   if (IS("late")) {
-    for (int i = 0; i < 100; ++i) slow();
+    for (int i = 0; i < 10; ++i) slow();
     rounds(NULL);
   }
   if (IS("threads")) {

@@ -32,8 +32,9 @@ class ReportCommand : public Command {
         {"--format", "FORMAT", "text (the default), json or csv",
          SetChoice<Format>(
              format_, {{"text", Format::kText}, {"json", Format::kJson}, {"csv", Format::kCsv}})},
-        {"--sort", "KEY", "self, exclusive, inclusive, calls, name, p50, p99 or max",
+        {"--sort", "KEY", "self, cpu, exclusive, inclusive, calls, name, p50, p99 or max",
          SetChoice<SortKey>(options_.sort, {{"self", SortKey::kSelf},
+                                            {"cpu", SortKey::kCpu},
                                             {"exclusive", SortKey::kExclusive},
                                             {"inclusive", SortKey::kInclusive},
                                             {"calls", SortKey::kCalls},

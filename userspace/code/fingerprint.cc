@@ -1,7 +1,9 @@
 #include "code/fingerprint.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
+#include <numeric>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
@@ -27,7 +29,9 @@ std::string Describe(const Module& module, uint64_t address, size_t bytes) {
   // A table of jumps, which holds distances, is seldom all printable up to a zero.
   const absl::string_view string = text.substr(0, text.find('\0'));
   const bool is_text = std::ranges::all_of(string, [](char letter) {
-    return absl::ascii_isprint(letter) || absl::ascii_isspace(letter);
+    // UTF-8 has no byte above 0xf4.
+    return absl::ascii_isspace(letter) ||
+           (!absl::ascii_iscntrl(letter) && static_cast<uint8_t>(letter) <= 0xf4);
   });
   return is_text && !module.file().CodeOffset(address) ? std::string(string) : "";
 }
@@ -62,10 +66,26 @@ size_t Fingerprint(const Module& module, const FunctionBody& body) {
     has_frame_pointer |=
         instruction.first == Register::kRbp && instruction.second == Register::kRsp;
   }
+  // A register stands for the instruction that last wrote it, or else for itself, as an argument.
+  std::array<int64_t, static_cast<size_t>(Register::kNone) + 1> origins{};
+  std::iota(origins.rbegin(), origins.rend(), -static_cast<int64_t>(origins.size()));
+  const auto origin = [&](Register reg) { return origins[static_cast<size_t>(reg)]; };
   std::string text;
   for (const Instruction& instruction : body.instructions()) {
     if (instruction.operation == Operation::kPadding) continue;
     absl::StrAppend(&text, ";", instruction.mnemonic, ",", instruction.operand_bytes, ",");
+    if (instruction.operation != Operation::kPush) {
+      for (const Register reg : {instruction.first, instruction.second}) {
+        if (instruction.Reads(reg)) absl::StrAppend(&text, origin(reg), ",");
+      }
+    }
+    if (instruction.memory)
+      absl::StrAppend(&text, origin(instruction.memory->base), ",",
+                      origin(instruction.memory->index));
+    for (size_t reg = 0; reg < static_cast<size_t>(Register::kRip); ++reg) {
+      if (instruction.Writes(static_cast<Register>(reg)))
+        origins[reg] = static_cast<int64_t>(numbers[instruction.address]);
+    }
     if (instruction.IsDirectJump() && body.Contains(instruction.target)) {
       absl::StrAppend(&text, numbers[instruction.target]);
     } else if (instruction.IsDirectJump() || instruction.flow == Flow::kCall) {

@@ -123,7 +123,9 @@ class OldBuilds {
   const Module* BuildOf(const Module& module) const {
     for (const auto& old : builds_) {
       const std::vector<std::string> names = module.Spellings();
-      const bool is_program = !old->file().Interpreter().empty() || old->file().HasFixedAddresses();
+      const bool is_program =
+          old->file().DynamicStrings(DT_SONAME).empty() &&
+          (!old->file().Interpreter().empty() || old->file().HasFixedAddresses());
       if (std::ranges::find_first_of(names, old->Spellings()) != names.end() ||
           (is_program && &module == &executable_)) {
         return old.get();
@@ -196,7 +198,7 @@ class Thinner {
   }
 
   std::optional<std::string> WhyDrop(size_t index, bool unchanged) const {
-    if (unchanged && !HasRules()) return "diff tracing: its code has not changed";
+    if (unchanged && !HasRules()) return "diff tracing: its instructions have not changed";
     if (rules_.deepest_level && levels_[index] > *rules_.deepest_level) {
       return absl::StrCat("call graph projection: it lies deeper than level ",
                           *rules_.deepest_level);

@@ -87,7 +87,12 @@ class Calculator {
       Time& exclusive = result_.functions[id].exclusive;
       const Quality own = exclusive.quality;
       result_.unsubtracted_ns += of_function_[id].ApplyTo(exclusive);
-      if (profile_.functions[id].throttled_at_ns) exclusive.quality = own;
+      if (profile_.functions[id].throttled_at_ns) {
+        exclusive.quality = own;
+      } else if (auto& waiting_ns = result_.functions[id].waiting_ns) {
+        waiting_ns = std::min(*waiting_ns, exclusive.ns.value_or(0));
+      }
+      KeepInclusiveAboveExclusive(result_.functions[id]);
       result_.total_ns += result_.functions[id].exclusive.ns.value_or(0);
     }
     for (const auto& [ends, edge] : edges_) result_.edges.push_back(edge);
@@ -181,6 +186,13 @@ class Calculator {
     return subtracts_ ? costs_[context.function] : CallCost{};
   }
 
+  // Callees stop at zero, so too high a cost takes more off the one than off the other.
+  void KeepInclusiveAboveExclusive(Figures& figures) const {
+    if (subtracts_ && figures.inclusive.ns && figures.recursive_calls == 0) {
+      figures.inclusive.ns = std::max(figures.inclusive.ns, figures.exclusive.ns);
+    }
+  }
+
   // Their estimated time has it, though they never paid it.
   uint64_t InsideCostOfFrameless(const Context& context, const ContextTally& tally) const {
     return tally.frameless_calls * CostOf(context).inside_ns;
@@ -213,7 +225,9 @@ class Calculator {
         probes_around_ns + figures.probe_cost_ns - InsideCostOfFrameless(context, tally);
     effects.waiting_ns = tally.waiting_ns + of_context_[id].waiting_ns;
     if (!profile_.functions[context.function].changes_thread && !profile_.is_part_of_run) {
-      figures.waiting_ns = tally.waiting_ns;
+      // Calls without a frame are taken to wait like the others.
+      const uint64_t framed = figures.calls - std::min(figures.calls, tally.frameless_calls);
+      figures.waiting_ns = framed == 0 ? 0 : Scale(tally.waiting_ns, figures.calls, framed);
     }
     figures.waiting_inclusive_ns = context.recursive ? 0 : effects.waiting_ns;
     if (context.parent < profile_.contexts.size()) of_context_[context.parent].Add(effects);
@@ -225,6 +239,7 @@ class Calculator {
     result_.functions[context.function].Add(figures);
     result_.contexts[context.folds_into.value_or(id)].Add(figures);
     of_context_[id].ApplyTo(result_.contexts[id].exclusive);
+    if (!context.recursive) KeepInclusiveAboveExclusive(result_.contexts[id]);
     if (context.caller == kNoFunction) return;
     of_function_[context.caller].Add(effects);
     Edge& edge =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -163,6 +164,7 @@ struct ClockSamples {
   uint64_t unattributed = 0;
   std::vector<ContextSamples> by_context;
   std::vector<LineSamples> by_line;
+  std::map<ContextId, uint64_t> unattributed_under;  // Those that have a context.
 };
 
 // Calls that were not measured in full.

@@ -12,12 +12,17 @@ bool HasEnoughSamples(const Profile& profile) {
 std::vector<SelfTime> ComputeSelfTimes(const Profile& profile, const ProfileFigures& figures) {
   const uint64_t period_ns = profile.samples.period_ns;
   std::vector<uint64_t> own_ns(profile.functions.size());
+  std::vector<uint64_t> frameless_ns(profile.functions.size());
   std::vector<uint64_t> callees_ns(profile.functions.size());
   for (const auto& [context, function, count] : profile.samples.by_context) {
     own_ns[function] += count * period_ns;
-    if (context != kRootContext && profile.contexts[context].function != function) {
+    if (context != kRootContext && profile.contexts[context].function == function) continue;
+    frameless_ns[function] += count * period_ns;
+    if (context != kRootContext)
       callees_ns[profile.contexts[context].function] += count * period_ns;
-    }
+  }
+  for (const auto& [context, count] : profile.samples.unattributed_under) {
+    callees_ns[profile.contexts[context].function] += count * period_ns;
   }
   const bool enough = HasEnoughSamples(profile);
   std::vector<SelfTime> times(profile.functions.size());
@@ -31,7 +36,10 @@ std::vector<SelfTime> ComputeSelfTimes(const Profile& profile, const ProfileFigu
     const uint64_t waiting_ns = std::min(measured.waiting_ns.value_or(0), exclusive_ns);
     const FunctionInfo& function = profile.functions[id];
     // A small difference of large numbers would be mostly error.
-    if (function.unprobed || function.throttled_at_ns ||
+    // And probes know nothing of a call that began before the attach, or lies beyond --depth.
+    const bool mostly_unseen = function.every == 1 && 2 * frameless_ns[id] > own_ns[id] &&
+                               frameless_ns[id] > exclusive_ns - waiting_ns;
+    if (function.unprobed || function.throttled_at_ns || mostly_unseen ||
         measured.exclusive.quality == Quality::kUpperBound ||
         2 * callees_ns[id] > exclusive_ns - waiting_ns) {
       times[id].self = {own_ns[id] + waiting_ns, Quality::kEstimate};

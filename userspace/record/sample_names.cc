@@ -60,6 +60,7 @@ class SampleNamer {
         by_context[{place.context, *function}] += count;
       } else {
         samples.unattributed += count;
+        if (place.context != kRootContext) samples.unattributed_under[place.context] += count;
       }
     }
     for (const auto& [ids, count] : by_context)

@@ -20,6 +20,8 @@ Listing<Row> Limited(std::vector<Row> rows, std::optional<size_t> limit) {
 
 uint64_t ValueOf(SortKey key, const Figures& figures, const std::optional<Latencies>& latencies) {
   switch (key) {
+    case SortKey::kCpu:
+      return figures.OnCpuNs().value_or(0);
     case SortKey::kSelf:
     case SortKey::kExclusive:
       return figures.exclusive.ns.value_or(0);
@@ -136,11 +138,14 @@ bool ReportRows::ComesFirst(FunctionId a, const Figures& of_a, FunctionId b,
                             const Figures& of_b) const {
   const SortKey key =
       options_.sort.value_or(options_.view == View::kTree ? SortKey::kInclusive : SortKey::kSelf);
-  const bool by_self = key == SortKey::kSelf && options_.view == View::kFlat;
-  const uint64_t value_a =
-      by_self ? self_times_[a].self.ns.value_or(0) : ValueOf(key, of_a, latencies_[a]);
-  const uint64_t value_b =
-      by_self ? self_times_[b].self.ns.value_or(0) : ValueOf(key, of_b, latencies_[b]);
+  const auto value_of = [&](FunctionId id, const Figures& figures) {
+    const SelfTime& time = self_times_[id];
+    if (options_.view == View::kFlat && key == SortKey::kSelf) return time.self.ns.value_or(0);
+    if (options_.view == View::kFlat && key == SortKey::kCpu && time.cpu_ns) return *time.cpu_ns;
+    return ValueOf(key, figures, latencies_[id]);
+  };
+  const uint64_t value_a = value_of(a, of_a);
+  const uint64_t value_b = value_of(b, of_b);
   return std::tie(value_b, profile_.functions[a].name, a) <
          std::tie(value_a, profile_.functions[b].name, b);
 }

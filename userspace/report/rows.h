@@ -15,7 +15,7 @@
 namespace tracer {
 
 enum class View { kFlat, kTree, kLines, kThreads, kProcesses, kCommands };
-enum class SortKey { kSelf, kExclusive, kInclusive, kCalls, kName, kP50, kP99, kMax };
+enum class SortKey { kSelf, kCpu, kExclusive, kInclusive, kCalls, kName, kP50, kP99, kMax };
 
 struct ReportOptions {
   View view = View::kFlat;

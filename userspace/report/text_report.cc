@@ -70,7 +70,9 @@ class TextWriter {
     return {count * profile_.samples.period_ns, Quality::kEstimate};
   }
 
-  std::string Share(const Time& time) const { return Share(time, report_.figures().total_ns); }
+  std::string Share(const Time& time) const {
+    return Share(time, std::max(report_.figures().total_ns, report_.total_self_ns()));
+  }
 
   static std::string Share(const Time& time, uint64_t total_ns) {
     const auto total = static_cast<double>(total_ns);
@@ -169,7 +171,7 @@ class TextWriter {
           Share(self, report_.total_self_ns()),
           time(figures.inclusive),
           function.unprobed ? "-" : Calls(figures),
-          timed && figures.waiting_ns > 0U ? FormatDuration(*figures.waiting_ns) : "-",
+          figures.waiting_ns > 0U ? FormatDuration(*figures.waiting_ns) : "-",
           latency(&Latencies::p50_ns),
           latency(&Latencies::p99_ns),
           latency(&Latencies::max_ns),
@@ -187,8 +189,8 @@ class TextWriter {
     }
     if (joined) {
       legend_.emplace_back(
-          "Self is time in a function's own code, from probes and clock samples. Exclusive also "
-          "holds that of callees without probes.");
+          "Self is CPU time in a function's own code, plus waiting there or in callees without "
+          "probes; --sort cpu leaves out waiting.");
     }
   }
 
@@ -223,6 +225,7 @@ class TextWriter {
     const Listing<TreeRow> listing = report_.Tree();
     Table table(
         {{"Inclusive"}, {"%", false, 1}, {"Exclusive", false, 2}, {"Calls"}, {"Function", true}});
+    if (report_.options().patterns.empty()) AddSampledRows(table, kRootContext, "");
     std::vector<absl::string_view> guides;  // Those that continue past the rows above, by level.
     for (const TreeRow& row : listing.rows) {
       std::string name;
@@ -242,11 +245,12 @@ class TextWriter {
       AddSampledRows(table, row.context,
                      absl::StrJoin(guides.begin(), guides.begin() + indent, ""));
     }
-    if (report_.options().patterns.empty()) AddSampledRows(table, kRootContext, "");
     if (any_sampled_row_)
       legend_.emplace_back(
-          "· CPU time that the clock sampler found under the row above, in code without probes");
-    WriteTable(table, listing.rows.size(), listing.beyond_limit, "row");
+          "· CPU time from clock samples, outside the traced calls of that function: under the row "
+          "above, or under none");
+    WriteTable(table, listing.rows.size() + (any_sampled_row_ ? 1 : 0), listing.beyond_limit,
+               "row");
   }
 
   void WriteThreads() {

@@ -272,6 +272,11 @@ void EncodeSamples(const ClockSamples& samples, wire::ClockSamples& out) {
     row.set_function(in.function);
     row.set_count(in.count);
   }
+  for (const auto& [context, count] : samples.unattributed_under) {
+    wire::ContextSamples& row = *out.add_unattributed_under();
+    row.set_context(context);
+    row.set_count(count);
+  }
   for (const LineSamples& in : samples.by_line) {
     wire::LineSamples& row = *out.add_by_line();
     row.set_function(in.function);
@@ -295,6 +300,11 @@ absl::Status DecodeSamples(const wire::ClockSamples& in, Profile& profile) {
     RETURN_IF_ERROR(
         Require(row.function() < profile.functions.size(), "samples of an unknown function"));
     samples.by_line.push_back({row.function(), row.file(), row.line(), row.inlined(), row.count()});
+  }
+  for (const wire::ContextSamples& row : in.unattributed_under()) {
+    RETURN_IF_ERROR(
+        Require(row.context() < profile.contexts.size(), "samples of an unknown context"));
+    samples.unattributed_under[row.context()] = row.count();
   }
   profile.samples = std::move(samples);
   return absl::OkStatus();
