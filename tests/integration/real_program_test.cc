@@ -97,9 +97,9 @@ TEST_F(RealProgramTest, NginxWorkersAreFollowedAcrossAReload) {
         server { listen 127.0.0.1:$0; return 200 "hello"; }
       })",
                                                port));
+  const std::string nginx = BUILD_FOLDER "/packages/nginx/usr/sbin/nginx";
   Process tracer(RecordCommand({"-f", "ngx_http_handler", "-f", "ngx_set_environment"},
-                               {BUILD_FOLDER "/packages/nginx/usr/sbin/nginx", "-p", folder_.path(),
-                                "-c", "nginx.conf", "-e", "errors"}));
+                               {nginx, "-p", folder_.path(), "-c", "nginx.conf", "-e", "errors"}));
   ASSERT_TRUE(StartsListening(port)) << tracer.ErrorsSoFar();
   const auto fetch_twenty = [&] {
     for (int i = 0; i < 20; ++i) {
@@ -135,20 +135,20 @@ class EveryFunctionTest : public TracingTest {
 };
 
 TEST_F(EveryFunctionTest, DebugPython) {
-  ExpectUnharmed({folder_.Copy("/usr/bin/python3.11d", "python"), "-I", "-S", "-c",
-                  "try: print(sorted({str(i * i): i for i in range(50)})[::7], 1 / 0)\n"
-                  "except ArithmeticError as error: print(error, 2 ** 100)"},
-                 1000);
+  const std::string script =
+      "try: print(sorted({str(i * i): i for i in range(50)})[::7], 1 / 0)\n"
+      "except ArithmeticError as error: print(error, 2 ** 100)";
+  ExpectUnharmed({folder_.Copy("/usr/bin/python3.11d", "python"), "-I", "-S", "-c", script}, 1000);
 }
 
 TEST_F(EveryFunctionTest, SqliteLibrary) {
   folder_.Copy("/usr/lib/x86_64-linux-gnu/libsqlite3.so.0", "libsqlite3.so.0");
-  ExpectUnharmed(
-      {"env", "LD_LIBRARY_PATH=" + folder_.path(), folder_.Copy("/usr/bin/sqlite3", "sqlite3"),
-       ":memory:",
-       "create table t(a primary key, b); insert into t select value, hex(value * 7) from "
-       "generate_series(1, 200); select length(b), count(*), avg(a) from t group by 1"},
-      500);
+  const std::string sql =
+      "create table t(a primary key, b); insert into t select value, hex(value * 7) from "
+      "generate_series(1, 200); select length(b), count(*), avg(a) from t group by 1";
+  ExpectUnharmed({"env", "LD_LIBRARY_PATH=" + folder_.path(),
+                  folder_.Copy("/usr/bin/sqlite3", "sqlite3"), ":memory:", sql},
+                 500);
 }
 
 TEST_F(EveryFunctionTest, LargeCppProgram) {

@@ -30,8 +30,8 @@ std::string Overview(absl::Span<const std::unique_ptr<Command>> commands) {
 
 int Main(std::vector<std::string> words) {
   UseUtf8();
-  const std::array commands = {MakeRecordCommand(), MakeReportCommand(), MakeListCommand(),
-                               MakeDumpCommand(), MakeDoctorCommand()};
+  static const std::array commands = {MakeRecordCommand(), MakeReportCommand(), MakeListCommand(),
+                                      MakeDumpCommand(), MakeDoctorCommand()};
   if (words.empty()) {
     PrintAside(Overview(commands));
     return kExitError;

@@ -31,6 +31,7 @@ struct ProcessCode {
   size_t first_unwatched = 0;          // Those before it have probes on their unwinders.
   bool is_helper = false;              // The user did not name the program; another one ran it.
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in what the compiler generates.
   auto operator<=>(const ProcessCode&) const = default;
 };
 

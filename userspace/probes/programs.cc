@@ -15,6 +15,11 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "probes/features.h"
+
+// The analyser takes a function from a system header to free nothing.
+#ifdef __clang_analyzer__
+#define bpf_object__destroy_skeleton free
+#endif
 #include "tracer_bpf.skel.h"
 
 namespace tracer {

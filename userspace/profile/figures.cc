@@ -171,11 +171,10 @@ class Calculator {
     if (tally.frameless_calls > 0 && figures.inclusive.ns) {
       effects.frameless_ns = Scale(*figures.inclusive.ns, tally.frameless_calls, figures.calls);
     }
-    if (profile_.functions[context.function].throttled_at_ns) {
-      effects.on_exclusive = Quality::kUpperBound;
-    } else if (tally.frameless_calls > 0 || profile_.functions[context.function].every > 1) {
+    const FunctionInfo& function = profile_.functions[context.function];
+    if (!function.throttled_at_ns && (tally.frameless_calls > 0 || function.every > 1)) {
       effects.on_exclusive = Quality::kEstimate;
-    } else if (tally.end_unseen_calls > tally.unfinished_calls) {
+    } else if (function.throttled_at_ns || tally.end_unseen_calls > tally.unfinished_calls) {
       // What the callee did after it was last seen stays with the caller.
       effects.on_exclusive = Quality::kUpperBound;
     }

@@ -74,7 +74,7 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
   const std::lock_guard lock(mutex_);
   const std::optional<traced_process> now = programs_.FindProcess(pid);
   const std::optional<pid_t> thread = FindLiveThread(pid);
-  const absl::Status exited = absl::NotFoundError(
+  absl::Status exited = absl::NotFoundError(
       absl::StrCat("process ", pid, " has exited; give the pid of one that is running"));
   if (!thread) programs_.RemoveProcess(pid);
   if (!now || !thread || programs_.control().phase == PHASE_STOPPED) return exited;

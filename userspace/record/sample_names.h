@@ -19,6 +19,7 @@ struct SamplePlace {
   uint64_t offset = 0;
   ContextId context = kRootContext;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in what the compiler generates.
   auto operator<=>(const SamplePlace&) const = default;
 };
 using SampleCounts = std::map<SamplePlace, uint64_t>;

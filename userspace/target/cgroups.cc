@@ -15,6 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "base/status.h"
 #include "base/text.h"
 
 namespace tracer {
@@ -54,17 +55,15 @@ bool IsCgroup(const std::string& folder) {
 
 absl::StatusOr<std::string> FindCgroup(const std::string& path) {
   if (IsCgroup(path)) return path;
-  const absl::StatusOr<std::string> root = HierarchyRoot();
-  if (!root.ok()) return root;
-  const std::string folder = absl::StrCat(*root, absl::StartsWith(path, "/") ? "" : "/", path);
+  ASSIGN_OR_RETURN(const std::string root, HierarchyRoot());
+  const std::string folder = absl::StrCat(root, absl::StartsWith(path, "/") ? "" : "/", path);
   if (IsCgroup(folder)) return folder;
   return absl::NotFoundError(absl::StrCat("there is no cgroup ", path, "; give a folder under ",
-                                          *root, ", or the path in /proc/PID/cgroup"));
+                                          root, ", or the path in /proc/PID/cgroup"));
 }
 
 absl::StatusOr<std::string> FindCgroupOfUnit(const std::string& unit) {
-  const absl::StatusOr<std::string> root = HierarchyRoot();
-  if (!root.ok()) return root;
+  ASSIGN_OR_RETURN(const std::string root, HierarchyRoot());
   const auto has_type = [](absl::string_view name) {
     return std::ranges::any_of(kUnitTypes,
                                [name](auto type) { return absl::EndsWith(name, type); });
@@ -72,10 +71,10 @@ absl::StatusOr<std::string> FindCgroupOfUnit(const std::string& unit) {
   const std::string name = has_type(unit) ? unit : unit + ".service";
   std::vector<std::string> found;
   std::vector<std::string> others;
-  for (const std::string& folder : FoldersUnder(*root)) {
+  for (const std::string& folder : FoldersUnder(root)) {
     if (FileName(folder) == name) {
       // The system's unit, rather than a user's or a container's.
-      if (absl::StartsWith(folder, *root + "/system.slice/")) return folder;
+      if (absl::StartsWith(folder, root + "/system.slice/")) return folder;
       found.push_back(folder);
     } else if (has_type(folder)) {
       others.emplace_back(FileName(folder));
