@@ -30,8 +30,8 @@ std::string Overview(absl::Span<const std::unique_ptr<Command>> commands) {
 
 int Main(std::vector<std::string> words) {
   UseUtf8();
-  static const std::array commands = {MakeRecordCommand(), MakeReportCommand(), MakeListCommand(),
-                                      MakeDumpCommand(), MakeDoctorCommand()};
+  const std::array commands = {MakeRecordCommand(), MakeReportCommand(), MakeListCommand(),
+                               MakeDumpCommand(), MakeDoctorCommand()};
   if (words.empty()) {
     PrintAside(Overview(commands));
     return kExitError;
@@ -57,7 +57,7 @@ int Main(std::vector<std::string> words) {
   if (exit_code.ok()) return *exit_code;
   PrintMessage(exit_code.status().message());
   return ExitCodeOf(exit_code.status(), command.Describe().error_exit_code);
-}
+}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it misses the destructors in an array.
 
 }  // namespace
 }  // namespace tracer

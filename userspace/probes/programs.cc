@@ -18,7 +18,7 @@
 
 // The analyser takes a function from a system header to free nothing.
 #ifdef __clang_analyzer__
-#define bpf_object__destroy_skeleton free
+#define bpf_object__destroy_skeleton free  // NOLINT(bugprone-reserved-identifier)
 #endif
 #include "tracer_bpf.skel.h"
 

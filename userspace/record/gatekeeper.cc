@@ -59,7 +59,7 @@ void Gatekeeper::Hold(const std::shared_ptr<Access>& access, notice waiting) {
   };
   const auto pid = static_cast<pid_t>(waiting.pid);
   const bool at_loader = waiting.kind == NOTICE_AT_LOADER;
-  const bool seized = (!at_loader || ThreadsOf(pid).size() == 1) &&
+  const bool seized = (!at_loader || CountLiveThreads(pid) == 1) &&
                       hold.emplace(static_cast<pid_t>(waiting.tid)).seized();
   if (seized) open_gate(GATE_HELD);
   // At the loader, a thread that is not seized spins instead of sleeping.

@@ -4,6 +4,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/numbers.h"
@@ -84,6 +85,11 @@ std::optional<pid_t> FindLiveThread(pid_t pid) {
     if ((KernelFlags(thread) & kExiting) == 0) return thread;
   }
   return std::nullopt;
+}
+
+size_t CountLiveThreads(pid_t pid) {
+  return std::ranges::count_if(ThreadsOf(pid),
+                               [](pid_t thread) { return (KernelFlags(thread) & kExiting) == 0; });
 }
 
 std::vector<std::string> CommandOf(pid_t id) {

@@ -20,6 +20,8 @@ absl::StatusOr<pid_t> FindTraceableProcess(pid_t id);
 // The main thread, or another if that has exited. Nothing if the whole process has.
 std::optional<pid_t> FindLiveThread(pid_t pid);
 
+size_t CountLiveThreads(pid_t pid);
+
 std::vector<std::string> CommandOf(pid_t id);
 std::vector<pid_t> ThreadsOf(pid_t pid);
 std::vector<pid_t> ChildrenOf(pid_t pid);
