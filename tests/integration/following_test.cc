@@ -132,9 +132,13 @@ TEST_F(HoldingTest, ChildrenCanBeLeftOut) {
 }
 
 TEST_F(HoldingTest, ThousandsOfThreadsAndNoMainThread) {
+  // Private copies: with the main thread gone, any other test that detaches from the same
+  // instruction would take the breakpoint with it.
+  const std::string loader = folder_.Copy("/lib64/ld-linux-x86-64.so.2", "loader");
+  const std::string program = folder_.Copy(puppet_, "puppet");
   const TraceContent trace =
       Trace({"-f", "work", "-f", "library_helper"},
-            {puppet_, "threads", "leave-main", "work", TargetPath("libsample.so"), "call"});
+            {loader, program, "threads", "leave-main", "work", TargetPath("libsample.so"), "call"});
   EXPECT_EQ(trace.Calls(), (Counts{{"work", 3100}, {"library_helper", 7}}));
   EXPECT_EQ(trace.profile().threads.size(), 3002) << "main unwinds, so it is among them";
   trace.ExpectExactTimes();
