@@ -106,6 +106,7 @@ absl::flat_hash_map<int, absl::string_view> VersionNames(const ElfFile& file) {
   absl::flat_hash_map<int, absl::string_view> names;
   const ElfSection* section = file.FindSection(".gnu.version_d");
   Elf_Data* data = section == nullptr ? nullptr : elf_getdata(section->handle, nullptr);
+  if (data == nullptr) return names;
   GElf_Verdef version;
   GElf_Verdaux name;
   for (int offset = 0; gelf_getverdef(data, offset, &version) != nullptr &&
