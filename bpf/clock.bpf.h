@@ -53,7 +53,9 @@ static long locate_sample(struct task_struct *task, struct vm_area_struct *vma,
 	const struct inode *inode = BPF_CORE_READ(vma, vm_file, f_inode);
 
 	if (!inode) {
-		sample->place = SAMPLE_IN_MEMORY;
+		bool in_vdso = vma->vm_start == (__u64)BPF_CORE_READ(task, mm, context.vdso);
+
+		sample->place = in_vdso ? SAMPLE_IN_VDSO : SAMPLE_IN_MEMORY;
 		return 0;
 	}
 	sample->place = SAMPLE_IN_FILE;

@@ -226,7 +226,13 @@ struct thread_record {
 };
 ASSERT_SIZE(struct thread_record, 44);
 
-enum sample_place { SAMPLE_IN_FILE, SAMPLE_IN_MEMORY, SAMPLE_IN_PROBE, SAMPLE_UNKNOWN };
+enum sample_place {
+	SAMPLE_IN_FILE,
+	SAMPLE_IN_MEMORY,
+	SAMPLE_IN_VDSO,
+	SAMPLE_IN_PROBE,
+	SAMPLE_UNKNOWN
+};
 
 /* Where a thread was at a tick of its CPU clock. Time in the kernel counts where it was entered. */
 struct sample_record {

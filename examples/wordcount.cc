@@ -11,7 +11,7 @@
 
 namespace wordcount {
 
-constexpr int kDocuments = 20;
+constexpr int kDocuments = 8;
 constexpr int kWordsPerDocument = 1000;
 
 struct Entry {

@@ -58,7 +58,12 @@ struct uprobes_state {
 	struct xol_area *xol_area;
 } KERNEL_TYPE;
 
+typedef struct {
+	void *vdso;
+} KERNEL_TYPE mm_context_t;
+
 struct mm_struct {
+	mm_context_t context;
 	struct uprobes_state uprobes_state;
 } KERNEL_TYPE;
 

@@ -16,7 +16,7 @@
 namespace tracer::test {
 namespace {
 
-constexpr int kPairs = 5;
+constexpr int kPairs = 7;
 
 void MeasureWholeProgram(const Words& command, const TempFolder& folder,
                          const std::set<std::string>& hottest) {
@@ -32,13 +32,7 @@ void MeasureWholeProgram(const Words& command, const TempFolder& folder,
   };
   PrintFigure("untraced", seconds[0], "s");
   PrintFigure("slowdown", Ratios(seconds[1], seconds[0]), "x", {.at_most = 1.08});
-  print(
-      "clock samples in probes",
-      [](const TracedRun& run) {
-        return 1e-9 *
-               static_cast<double>(run.profile.samples.in_probes * run.profile.samples.period_ns);
-      },
-      "s");
+  print("clock samples in probes", &TracedRun::SecondsInProbes, "s");
   print("arming", &TracedRun::arming_seconds, "s");
   print("teardown and report", &TracedRun::teardown_seconds, "s");
   print("peak memory", &TracedRun::megabytes, "MB", {.at_most = 200});
@@ -144,7 +138,7 @@ void BenchmarkHonestTimes() {
 
 void BenchmarkTechniques() {
   const TempFolder folder;
-  const Words command = PythonWorkload(folder, 3);
+  const Words command = PythonWorkload(folder, 10);
   double ignored = 0;
   const std::set<std::string> hottest = PerfsTopTen(command, folder, ignored);
   RunTraced({}, command, folder);
@@ -162,14 +156,18 @@ void BenchmarkTechniques() {
                                                  Words{"--strength=50"} + prior,
                                                  Words{"--strength=75"} + prior,
                                                  Words{"--strength=90"} + prior}) {
-    const double untraced = SecondsToRun(command, folder);
-    const TracedRun run = RunTraced(options, command, folder);
-    absl::PrintF(
-        "  %-28s %8.2fx %7.2f s %7.0f %9d %7.0f\n", options[0], run.seconds / untraced,
-        1e-9 * static_cast<double>(run.profile.samples.in_probes * run.profile.samples.period_ns),
-        run.file_kilobytes,
-        std::ranges::count(run.profile.functions, false, &FunctionInfo::unprobed),
-        run.CountRanked(hottest));
+    std::vector<TracedRun> runs;
+    const std::vector<Samples> seconds = Alternate(
+        3, {[&] { return SecondsToRun(command, folder); },
+            [&] { return runs.emplace_back(RunTraced(options, command, folder)).seconds; }});
+    Samples slowdowns = Ratios(seconds[1], seconds[0]);
+    std::ranges::sort(slowdowns);
+    std::ranges::sort(runs, {}, &TracedRun::SecondsInProbes);
+    const TracedRun& run = runs[1];
+    absl::PrintF("  %-28s %8.2fx %7.2f s %7.0f %9d %7.0f\n", options[0], slowdowns[1],
+                 run.SecondsInProbes(), run.file_kilobytes,
+                 std::ranges::count(run.profile.functions, false, &FunctionInfo::unprobed),
+                 run.CountRanked(hottest));
     std::fflush(stdout);
   }
 }

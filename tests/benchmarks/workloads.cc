@@ -86,6 +86,10 @@ TracedRun RunTraced(const Words& options, const Words& command, const TempFolder
   return run;
 }
 
+double TracedRun::SecondsInProbes() const {
+  return 1e-9 * static_cast<double>(profile.samples.in_probes * profile.samples.period_ns);
+}
+
 double TracedRun::PercentExact() const {
   const ProfileFigures figures = ComputeFigures(profile);
   double called = 0;

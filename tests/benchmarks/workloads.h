@@ -23,6 +23,7 @@ struct TracedRun {
   double file_kilobytes = 0;
   Profile profile;
 
+  double SecondsInProbes() const;
   double PercentExact() const;
   // Among the first 15 of the default report.
   double CountRanked(const std::set<std::string>& symbols) const;

@@ -140,6 +140,18 @@ TEST_F(SamplerTest, CodeMadeAtRunTimeIsNamedOrShownAsUnattributed) {
   EXPECT_THAT(traced_.err, HasSubstr("unattributed"));
 }
 
+TEST_F(SamplerTest, ClockReadsAreInTheVdso) {
+  const Json report = Run({"-f", "main"}, {"clock"});
+  EXPECT_GT(Row(report["functions"], "[vdso]")["cpu_self_ns"],
+            report["samples"]["unattributed_ns"]);
+}
+
+TEST_F(SamplerTest, OptionsThatDoNothingAreNamed) {
+  Run({"--jitter", "--exact", "--budget=9%"}, {"none"});
+  EXPECT_THAT(traced_.err, HasSubstr("--jitter does nothing"));
+  EXPECT_THAT(traced_.err, HasSubstr("--budget does nothing"));
+}
+
 TEST_F(SamplerTest, TimeInProbesIsNotTheProgramsAndIsSubtracted) {
   const Json report = Run({"--exact", "--returns=ret", "--sample-rate=5000"}, {"tiny"});
   Json tiny = Row(report["functions"], "tiny");

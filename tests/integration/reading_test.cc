@@ -96,7 +96,7 @@ TEST_F(ReadingTest, DumpAddsUpToTheReport) {
   EXPECT_EQ(leaf["raw_inclusive_ns"],
             std::accumulate(durations.begin(), durations.end(), uint64_t{0}));
   // The dump is raw, and the report is less the cost of the leaf's own probes.
-  const double cost = TraceContent(TracePath()).profile().functions[leaf["id"]].cost.inside_ns;
+  const double cost = TraceContent(TracePath()).figures().costs[leaf["id"]].inside_ns;
   const auto net = [&](int rank) {
     return std::max(0.0, static_cast<double>(durations[rank - 1]) - cost);
   };

@@ -18,7 +18,7 @@ using RealProgramTest = TracingTest;
 TEST_F(RealProgramTest, BundledExample) {
   const TraceContent trace = Trace({}, {BUILD_FOLDER "/examples/wordcount"});
   EXPECT_EQ(trace.Of("wordcount::Work").calls, 2);
-  EXPECT_EQ(trace.Of("wordcount::Find").calls, 2 * 20 * 1000);
+  EXPECT_EQ(trace.Of("wordcount::Find").calls, 2 * 8 * 1000);
 }
 
 // gdb numbers its breakpoints and says how often each was hit.

@@ -57,6 +57,16 @@ TEST_F(ReportTest, CsvQuotesTextAndStartsNoFormula) {
               testing::HasSubstr("\n\"'=cmd|\"\"a,b\"\"\\x1b[2J\\x0a\\xff\",/srv/app,1,4,4,5000,"));
 }
 
+TEST_F(ReportTest, PercentilesLoseTheSameProbeCostAsTotals) {
+  Profile profile = EmptyProfile();
+  AddCallee(profile, kRootContext, "leaf", Timed(2, 3000, 3000));
+  // Its probes cost more in the run than when they were calibrated.
+  profile.functions[0].cost = {.total_ns = 2000, .inside_ns = 1000};
+  profile.functions[0].trivial = true;
+  for (const uint64_t ns : {1000, 2000}) profile.measured.durations[0].Add(ns);
+  EXPECT_EQ(ReportRows(profile, {}).LatenciesOf(0)->max_ns, 500);
+}
+
 TEST_F(ReportTest, MarksWhatIsTooShortToTime) {
   profile_.functions[2].cost = {.total_ns = 20, .inside_ns = 10, .entry_ns = 10};
   const ReportRows rows(profile_, {});

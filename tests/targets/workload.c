@@ -108,6 +108,7 @@ int main(int argc, char** argv) {
   }
   while (wait(NULL) > 0) continue;
   if (IS("mixed")) mixed();
+  for (int i = 0; i < 10000000 && IS("clock"); ++i) seconds(CLOCK_MONOTONIC);
   if (IS("jit")) burn_in_made_code(0.3);
   for (int i = 0; i < 1600 && IS("periodic"); ++i) periodic(i);
   if (IS("tiny")) {

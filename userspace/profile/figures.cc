@@ -68,7 +68,7 @@ class Calculator {
       samples_[context.function][context.recursive ? 1 : 0].Merge(tally);
     }
     for (FunctionId id = 0; id < samples_.size(); ++id) {
-      costs_.push_back(CostInRun(profile.functions[id], samples_[id][0]));
+      result_.costs.push_back(CostInRun(profile.functions[id], samples_[id][0]));
     }
   }
 
@@ -182,7 +182,7 @@ class Calculator {
   }
 
   CallCost CostOf(const Context& context) const {
-    return subtracts_ ? costs_[context.function] : CallCost{};
+    return subtracts_ ? result_.costs[context.function] : CallCost{};
   }
 
   // Callees stop at zero, so too high a cost takes more off the one than off the other.
@@ -280,7 +280,6 @@ class Calculator {
   const Profile& profile_;
   const bool subtracts_;
   std::vector<std::array<ContextTally, 2>> samples_;  // Outermost and recursive, by function.
-  std::vector<CallCost> costs_;
   std::vector<CalleeEffects> of_context_;
   std::vector<CalleeEffects> of_function_;
   std::map<std::pair<FunctionId, FunctionId>, Edge> edges_;
@@ -316,6 +315,17 @@ void Figures::Add(const Figures& other) {
   probe_cost_ns += other.probe_cost_ns;
   inclusive.Add(other.inclusive);
   exclusive.Add(other.exclusive);
+}
+
+uint64_t NetDurationNs(const ProfileFigures& figures, FunctionId function, uint64_t raw_ns) {
+  const Figures& whole = figures.functions[function];
+  const uint64_t own_ns = figures.costs[function].inside_ns;
+  const uint64_t net_ns = whole.inclusive.ns.value_or(0);
+  const uint64_t beneath_ns =
+      whole.probe_cost_ns -
+      std::min(whole.probe_cost_ns, (whole.calls - whole.recursive_calls) * own_ns);
+  raw_ns -= std::min(raw_ns, own_ns);
+  return beneath_ns > 0 ? Scale(raw_ns, net_ns, net_ns + beneath_ns) : raw_ns;
 }
 
 ProfileFigures ComputeFigures(const Profile& profile, Times times) {

@@ -65,10 +65,15 @@ struct ProfileFigures {
   std::vector<Figures> functions;  // By FunctionId.
   std::vector<Figures> contexts;   // By ContextId. One that folds has its figures in its ancestor.
   std::vector<Edge> edges;
+  std::vector<CallCost> costs;  // By FunctionId: what probes added to a call in this run.
   std::vector<std::vector<ThreadFunction>> threads;  // By ThreadId.
   uint64_t total_ns = 0;                             // Of all exclusive time.
   uint64_t unsubtracted_ns = 0;  // Probe cost that would have taken times below zero.
 };
+
+// A single call's time less the cost of probes. Its own cost each call the same; those beneath it
+// are taken to grow with the call. `figures` must have that cost subtracted.
+uint64_t NetDurationNs(const ProfileFigures& figures, FunctionId function, uint64_t raw_ns);
 
 enum class Times { kRaw, kLessProbeCost };
 

@@ -14,10 +14,7 @@ void AppendNew(const std::vector<Value>& all, std::vector<Value>& copy) {
 
 uint32_t Catalog::ModuleIndex(const Module* module) {
   const auto [entry, is_new] = module_indexes_.try_emplace(module, modules_.size());
-  if (is_new) {
-    modules_.push_back(module == nullptr ? ModuleInfo{"[jit]"}
-                                         : ModuleInfo{module->path(), module->file().BuildId()});
-  }
+  if (is_new) modules_.push_back({module->path(), module->file().BuildId()});
   return entry->second;
 }
 
@@ -56,13 +53,15 @@ FunctionId Catalog::AddSampled(const Module& module, const FunctionSymbol& symbo
   return entry->second;
 }
 
-FunctionId Catalog::AddCompiledAtRunTime(const std::string& name) {
+FunctionId Catalog::AddFileless(const std::string& origin, const std::string& name) {
   const std::lock_guard lock(mutex_);
-  const auto [entry, is_new] = run_time_ids_.try_emplace(name, functions_.size());
+  const auto [module, is_first] = origin_indexes_.try_emplace(origin, modules_.size());
+  if (is_first) modules_.push_back({origin});
+  const auto [entry, is_new] = fileless_ids_.try_emplace(name, functions_.size());
   if (is_new) {
     functions_.push_back({.name = name,
                           .symbol = name,
-                          .module = ModuleIndex(nullptr),
+                          .module = module->second,
                           .file_offset = entry->second,
                           .unprobed = true});
   }
@@ -94,7 +93,7 @@ void Catalog::AddSourceLines(Profile& profile) const {
   for (const ContextSamples& samples : profile.samples.by_context) called[samples.function] = true;
   absl::flat_hash_set<const Module*> readable;
   for (const auto& [module, index] : module_indexes_) {
-    if (module != nullptr && !module->file().WasOverwritten()) readable.insert(module);
+    if (!module->file().WasOverwritten()) readable.insert(module);
   }
   for (const auto& [place, id] : ids_) {
     if (!called[id] || !readable.contains(place.first)) continue;

@@ -18,7 +18,7 @@ class Catalog {
   FunctionId Add(const PlannedFunction& function, const CallCost& cost, bool armed_late);
   // These two are for what the clock sampler found.
   FunctionId AddSampled(const Module& module, const FunctionSymbol& symbol);
-  FunctionId AddCompiledAtRunTime(const std::string& name);
+  FunctionId AddFileless(const std::string& origin, const std::string& name);
   void AddSkipped(const SelectedFunction& function, absl::string_view reason);
   size_t function_count() const;
 
@@ -30,7 +30,6 @@ class Catalog {
  private:
   using Place = std::pair<const Module*, uint64_t>;
 
-  // Null stands for code that was compiled at run time.
   uint32_t ModuleIndex(const Module* module);
   FunctionInfo Describe(const SelectedFunction& function);
 
@@ -40,7 +39,8 @@ class Catalog {
   std::vector<SkippedFunction> skipped_;
   absl::flat_hash_map<const Module*, uint32_t> module_indexes_;
   absl::flat_hash_map<Place, FunctionId> ids_;
-  absl::flat_hash_map<std::string, FunctionId> run_time_ids_;
+  absl::flat_hash_map<std::string, FunctionId> fileless_ids_;
+  absl::flat_hash_map<std::string, uint32_t> origin_indexes_;
   absl::flat_hash_set<Place> skipped_places_;
 };
 

@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <array>
+#include <condition_variable>
 #include <filesystem>
+#include <thread>
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -47,6 +49,31 @@ RunInfo DescribeRun(const RecordOptions& options, const Scope& scope) {
   return run;
 }
 
+void WarnOfIdleOptions(const RecordOptions& options, const Messages& messages) {
+  const PlanOptions& plan = options.arming.plan;
+  if (options.programs.jitter && plan.every.empty() && !plan.thinning.timed_calls &&
+      plan.thinning.strength == 0) {
+    messages.warning("--jitter does nothing without --every or --sampling-control");
+  }
+  if (options.exact && options.budget.share != Budget().share) {
+    messages.warning("--budget does nothing with --exact");
+  }
+}
+
+// Speaks up unless it is stopped within a few seconds.
+std::jthread AnnounceSlowStart(const Messages& messages) {
+  return std::jthread([&messages](const std::stop_token& stop) {
+    constexpr std::chrono::seconds kPatience(3);
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    if (std::condition_variable_any().wait_for(lock, stop, kPatience,
+                                               [&stop] { return stop.stop_requested(); })) {
+      return;
+    }
+    messages.progress("still arming probes; fewer functions, with -f or -m, would be quicker");
+  });
+}
+
 // The descriptors of modules and links must not run out. A command must have forked by now.
 void RaiseDescriptorLimit() {
   rlimit limit{};
@@ -77,7 +104,9 @@ absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions option
   ASSIGN_OR_RETURN(SignalWatch signals, SignalWatch::Start());
   std::unique_ptr<Recording> recording(
       new Recording(std::move(options), std::move(messages), std::move(scope), std::move(signals)));
+  WarnOfIdleOptions(recording->options_, recording->messages_);
   RETURN_IF_ERROR(recording->Prepare());
+  const std::jthread announcer = AnnounceSlowStart(recording->messages_);
   RETURN_IF_ERROR(recording->options_.programs.holds ? recording->Launch() : recording->Attach());
   RETURN_IF_ERROR(recording->CheckStart());
   RETURN_IF_ERROR(recording->Begin());

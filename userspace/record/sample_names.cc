@@ -86,13 +86,14 @@ class SampleNamer {
   }
 
   std::optional<FunctionId> InMemory(const SamplePlace& place) {
+    if (place.place == SAMPLE_IN_VDSO) return catalog_.AddFileless("[vdso]", "[vdso]");
     if (place.place != SAMPLE_IN_MEMORY) return std::nullopt;
     const auto [map, is_new] = jit_maps_.try_emplace(place.owner);
     if (is_new) map->second = ReadJitMap(static_cast<pid_t>(place.owner));
     const auto after = map->second.upper_bound(place.offset);
     if (after == map->second.begin() || place.offset >= std::prev(after)->second.end)
       return std::nullopt;
-    return catalog_.AddCompiledAtRunTime(std::prev(after)->second.name);
+    return catalog_.AddFileless("[jit]", std::prev(after)->second.name);
   }
 
   void AddLines(ClockSamples& samples) const {

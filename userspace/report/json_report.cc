@@ -64,7 +64,7 @@ Json FunctionOf(const ReportRows& report, FunctionId id) {
   out["on_cpu_ns"] = OrNull(figures.OnCpuNs());
   out["inclusive_waiting_ns"] = figures.waiting_ns ? Json(figures.waiting_inclusive_ns) : Json();
   out["too_short"] = report.IsTooShortToTime(id);
-  out["probe_cost_per_call_ns"] = function.cost.total_ns;
+  out["probe_cost_per_call_ns"] = report.figures().costs[id].total_ns;
   out["throttled_at_ns"] = OrNull(function.throttled_at_ns);
   const std::optional<Latencies>& latencies = report.LatenciesOf(id);
   for (const auto& [name, member] : kLatencyFields) {

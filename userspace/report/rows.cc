@@ -70,17 +70,7 @@ ReportRows::ReportRows(const Profile& profile, ReportOptions options)
       latencies_(profile.functions.size()),
       wanted_(profile.functions.size(), true) {
   for (const auto& [id, durations] : profile.measured.durations) {
-    // Its own probes cost each call the same; those beneath it are taken to grow with the call.
-    const uint64_t own_ns = profile.functions[id].cost.inside_ns;
-    const Figures& figures = figures_.functions[id];
-    const uint64_t net_ns = figures.inclusive.ns.value_or(0);
-    const uint64_t beneath_ns =
-        figures.probe_cost_ns -
-        std::min(figures.probe_cost_ns, (figures.calls - figures.recursive_calls) * own_ns);
-    const auto net = [&](uint64_t ns) {
-      ns -= std::min(ns, own_ns);
-      return beneath_ns > 0 ? Scale(ns, net_ns, net_ns + beneath_ns) : ns;
-    };
+    const auto net = [&, id = id](uint64_t ns) { return NetDurationNs(figures_, id, ns); };
     latencies_[id] = {net(durations.min()), net(durations.Percentile(50)),
                       net(durations.Percentile(90)), net(durations.Percentile(99)),
                       net(durations.max())};
