@@ -1,7 +1,8 @@
-// A small program to trace. It counts the words of made-up documents on two threads, and spends
-// most of its time in one careless function.
+// wordcount [WORDS]: a small program to trace. It counts the words of made-up documents on two
+// threads, and spends most of its time in one careless function.
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <functional>
 #include <random>
 #include <sstream>
@@ -12,7 +13,7 @@
 namespace wordcount {
 
 constexpr int kDocuments = 8;
-constexpr int kWordsPerDocument = 1000;
+long words_per_document = 1000;
 
 struct Entry {
   std::string word;
@@ -25,7 +26,7 @@ using Index = std::vector<Entry>;
   std::this_thread::sleep_for(std::chrono::milliseconds(2));  // As if it came over a network.
   std::minstd_rand random(document + 1);
   std::string text;
-  for (int i = 0; i < kWordsPerDocument; ++i) text += std::to_string(random() % 20000) + ' ';
+  for (long i = 0; i < words_per_document; ++i) text += std::to_string(random() % 20000) + ' ';
   return text;
 }
 
@@ -58,7 +59,8 @@ using Index = std::vector<Entry>;
 
 }  // namespace wordcount
 
-int main() {
+int main(int argc, char** argv) {
+  if (argc > 1) wordcount::words_per_document = std::strtol(argv[1], nullptr, 10);
   wordcount::Index mine;
   wordcount::Index theirs;
   std::thread helper(wordcount::Work, wordcount::kDocuments, std::ref(theirs));

@@ -3,9 +3,10 @@
 # The Debian 12 packages that each job needs, and installing those that are missing.
 
 build_packages=(
-  bpftool clang cmake g++ libabsl-dev libbpf-dev libcli11-dev libdebuginfod-dev libdw-dev
-  libelf-dev libiberty-dev liblzma-dev libprotobuf-dev libzstd-dev libzydis-dev ninja-build
-  nlohmann-json3-dev pkg-config protobuf-compiler
+  bpftool clang cmake g++ git libabsl-dev libboost-math-dev libbpf-dev libcli11-dev
+  libdebuginfod-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libprotobuf-dev
+  libtomlplusplus-dev libzstd-dev libzydis-dev ninja-build nlohmann-json3-dev pkg-config
+  protobuf-compiler
 )
 test_packages=(
   binutils bsdutils busybox-static gdb golang-go libcap2-bin libgmock-dev libgtest-dev
@@ -13,7 +14,7 @@ test_packages=(
 )
 kernel_packages=(cpio qemu-system-x86)
 benchmark_packages=(bpftrace elfutils libc6-dbg linux-perf uftrace)
-lint_packages=(clang-format clang-tidy git shellcheck)
+lint_packages=(clang-format clang-tidy shellcheck)
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi

@@ -22,6 +22,7 @@ void BenchmarkRedis();
 void BenchmarkHonestTimes();
 void BenchmarkTechniques();
 void BenchmarkPeers();
+void BenchmarkRegressions();
 
 using Samples = std::vector<double>;
 

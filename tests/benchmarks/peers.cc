@@ -21,10 +21,14 @@ void BenchmarkPeers() {
   PrintFigure("perf record: slowdown", Ratios(seconds[1], seconds[0]), "x");
 
   // By the difference between two lengths of run, which leaves out the tool's start and end.
-  const double round_seconds = SecondsToRun(command, folder) / NumberIn(command[2]);
   const auto slowdown = [&](const std::function<double(const Words&)>& run, const char* rounds) {
-    const double base = run(with_rounds("0"));
-    return (run(with_rounds(rounds)) - base) / NumberIn(rounds) / round_seconds;
+    const auto by_difference = [&](const std::function<double(const Words&)>& timed) {
+      return [&, timed] { return timed(with_rounds(rounds)) - timed(with_rounds("0")); };
+    };
+    const std::vector<Samples> times = Alternate(
+        3, {by_difference([&](const Words& words) { return SecondsToRun(words, folder); }),
+            by_difference(run)});
+    return Ratios(times[1], times[0]);
   };
   // uftrace does not read the debug file, so it gets a copy with the symbols put back.
   const std::string id = Module::Open(command[0], "").value()->file().BuildId();
@@ -35,14 +39,14 @@ void BenchmarkPeers() {
     words[0] = folder / "unstripped";
     return SecondsToRun(Words{"uftrace", "record", "-P", ".", "--no-libcall"} + words, folder);
   };
-  PrintFigure("uftrace -P .: slowdown", {slowdown(under_uftrace, "20")}, "x");
+  PrintFigure("uftrace -P .: slowdown", slowdown(under_uftrace, "30"), "x");
   const auto under_bpftrace = [&](const Words& words) {
     return SecondsToRun(
         {"bpftrace", "-e", "uprobe:" + command[0] + ":PyDict_* { @[probe] = count(); }", "-c",
          absl::StrJoin(words, " ")},
         folder);
   };
-  PrintFigure("bpftrace counting PyDict_* alone: slowdown", {slowdown(under_bpftrace, "50")}, "x");
+  PrintFigure("bpftrace counting PyDict_* alone: slowdown", slowdown(under_bpftrace, "150"), "x");
 }
 
 }  // namespace tracer::test

@@ -64,6 +64,16 @@ TEST(GovernorPolicyTest, SmallProgramMayGiveOneFunctionNearlyAllOfTheAllowance) 
   EXPECT_LE(simulation.overhead_ns, kSecond / 2 + kCallCost);
 }
 
+TEST(GovernorPolicyTest, SteadyFunctionsOutliveAHotOneThatSpentTheAllowance) {
+  Simulation simulation(12);
+  simulation.Call(0, 1'000'000);
+  for (int tick = 0; tick < 20; ++tick) {
+    for (Governor::Account id = 1; id <= 5; ++id) simulation.Call(id, 50);
+    simulation.Tick();
+  }
+  for (Governor::Account id = 1; id <= 5; ++id) EXPECT_FALSE(simulation.IsThrottled(id)) << id;
+}
+
 TEST(GovernorPolicyTest, LargeProgramKeepsItsRareFunctionsAndItsBudget) {
   Simulation simulation(5000);
   for (Governor::Account id = 0; id < 2000; ++id) {

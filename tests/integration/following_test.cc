@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "report/json_text.h"
+#include "base/json.h"
 #include "tests/support/tracing.h"
 
 namespace tracer::test {

@@ -1,7 +1,7 @@
 // The governor, the clock sampler and the subtraction of probe cost, on real runs.
 #include <filesystem>
 
-#include "report/json_text.h"
+#include "base/json.h"
 #include "tests/support/tracing.h"
 
 namespace tracer::test {

@@ -94,7 +94,7 @@ TEST_F(ThinningTest, SamplingControlGoesByCountsOrElseByLevel) {
 
 TEST_F(ThinningTest, DiffTracingSeesOnlyRealChangesAndProtectsThem) {
   for (const std::string layout : {"pie", "no-pie"}) {
-    Thinning thinning = {.old_builds = {OpenTarget("evolving." + layout)}};
+    Thinning thinning = {.old_builds = {FingerprintAll(*OpenTarget("evolving." + layout))}};
     const Words changed = {"added",        "new_branch", "new_callee", "new_constant",
                            "new_fraction", "new_order",  "new_text"};
     auto decisions = Decisions(thinning, {}, "evolved." + layout);

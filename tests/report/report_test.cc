@@ -4,9 +4,9 @@
 #include <gtest/gtest.h>
 
 #include "absl/strings/str_split.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "report/dump.h"
-#include "report/json_text.h"
 #include "tests/support/profiles.h"
 
 namespace tracer::test {

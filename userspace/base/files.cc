@@ -1,6 +1,7 @@
 #include "base/files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
@@ -13,6 +14,14 @@ absl::StatusOr<Pipe> MakePipe() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return ErrnoError("cannot make a pipe");
   return Pipe{UniqueFd(ends[0]), UniqueFd(ends[1])};
+}
+
+absl::StatusOr<UniqueFd> MakeMemoryFile(absl::string_view content) {
+  UniqueFd file(memfd_create("tracer", MFD_CLOEXEC));
+  if (!file.valid()) return ErrnoError("cannot make a file in memory");
+  RETURN_IF_ERROR(WriteAll(file.get(), content));
+  lseek(file.get(), 0, SEEK_SET);
+  return file;
 }
 
 absl::StatusOr<std::string> ReadToEnd(int fd) {

@@ -16,6 +16,9 @@ struct Pipe {
 // Both ends close on exec.
 absl::StatusOr<Pipe> MakePipe();
 
+// A file in memory, such as for the input or output of a child.
+absl::StatusOr<UniqueFd> MakeMemoryFile(absl::string_view content = "");
+
 absl::StatusOr<std::string> ReadToEnd(int fd);
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 absl::Status WriteAll(int fd, absl::string_view bytes);

@@ -10,6 +10,14 @@ constexpr absl::string_view kExitCode = "tracer/exit_code";
 
 }  // namespace
 
+absl::Status WithMessage(const absl::Status& status, absl::string_view message) {
+  absl::Status changed(status.code(), message);
+  status.ForEachPayload([&changed](absl::string_view type, const absl::Cord& payload) {
+    changed.SetPayload(type, payload);
+  });
+  return changed;
+}
+
 absl::Status WithExitCode(absl::Status status, int exit_code) {
   status.SetPayload(kExitCode, absl::Cord(absl::StrCat(exit_code)));
   return status;

@@ -37,14 +37,17 @@ absl::Status ErrnoError(const Parts&... what) {
   return absl::ErrnoToStatus(error, absl::StrCat(what...));
 }
 
+// Keeps all else, such as an exit status.
+absl::Status WithMessage(const absl::Status& status, absl::string_view message);
+
 template <typename... Parts>
 absl::Status WithContext(const absl::Status& status, const Parts&... context) {
-  return {status.code(), absl::StrCat(context..., ": ", status.message())};
+  return WithMessage(status, absl::StrCat(context..., ": ", status.message()));
 }
 
 template <typename... Parts>
 absl::Status WithRemedy(const absl::Status& status, const Parts&... remedy) {
-  return {status.code(), absl::StrCat(status.message(), "; ", remedy...)};
+  return WithMessage(status, absl::StrCat(status.message(), "; ", remedy...));
 }
 
 // For the few errors that call for a particular exit status.

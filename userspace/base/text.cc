@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/units.h"
 
@@ -78,6 +79,25 @@ std::string Printable(absl::string_view text) {
     }
   }
   return printable;
+}
+
+std::string EscapeMarkup(absl::string_view text) {
+  return absl::StrReplaceAll(
+      Printable(text),
+      {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
+}
+
+std::string ShellWord(absl::string_view text) {
+  const auto is_plain = [](char letter) {
+    return absl::ascii_isalnum(letter) || absl::StrContains("%+,-./:=@_", letter);
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
+}
+
+std::string ShellWords(absl::Span<const std::string> words) {
+  return absl::StrJoin(words, " ",
+                       [](std::string* out, const std::string& word) { *out += ShellWord(word); });
 }
 
 int DisplayWidth(absl::string_view printable) {
@@ -169,6 +189,12 @@ std::vector<std::string> NearNames(absl::string_view wanted,
     names.emplace_back(name);
   }
   return names;
+}
+
+std::string Suggest(absl::string_view wanted, absl::Span<const std::string> candidates,
+                    absl::string_view otherwise) {
+  const std::vector<std::string> near = NearNames(wanted, candidates);
+  return near.empty() ? std::string(otherwise) : absl::StrCat("did you mean ", near[0], "?");
 }
 
 }  // namespace tracer

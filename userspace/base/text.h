@@ -16,6 +16,13 @@ void UseUtf8();
 // Writes control characters and invalid bytes as \xNN, so that they cannot drive a terminal.
 std::string Printable(absl::string_view text);
 
+// Any text, made printable and fit for an element or a quoted attribute of XML or HTML.
+std::string EscapeMarkup(absl::string_view text);
+
+// As one word of a shell command.
+std::string ShellWord(absl::string_view text);
+std::string ShellWords(absl::Span<const std::string> words);
+
 // The columns that printable text takes.
 int DisplayWidth(absl::string_view printable);
 
@@ -39,5 +46,9 @@ bool MatchesAny(const std::string& pattern, absl::Span<const std::string> spelli
 // Up to three candidates that look like a mistyped `wanted`, the nearest first.
 std::vector<std::string> NearNames(absl::string_view wanted,
                                    absl::Span<const std::string> candidates);
+
+// "did you mean NEAREST?", or else `otherwise`.
+std::string Suggest(absl::string_view wanted, absl::Span<const std::string> candidates,
+                    absl::string_view otherwise);
 
 }  // namespace tracer

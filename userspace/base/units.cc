@@ -1,6 +1,7 @@
 #include "base/units.h"
 
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "absl/strings/ascii.h"
@@ -45,11 +46,12 @@ absl::StatusOr<uint64_t> ParseBytes(absl::string_view text) {
 
 absl::StatusOr<double> ParsePercent(absl::string_view text) {
   double percent = 0;
-  if (absl::SimpleAtod(absl::StripSuffix(text, "%"), &percent) && percent > 0 && percent <= 100) {
+  if (absl::SimpleAtod(absl::StripSuffix(text, "%"), &percent) && percent >= 0 &&
+      std::isfinite(percent)) {
     return percent / 100;
   }
   return absl::InvalidArgumentError(
-      absl::StrCat("'", text, "' is not a percentage; give one above 0 and up to 100, such as 5%"));
+      absl::StrCat("'", text, "' is not a percentage; give one such as 5% or 0.5%"));
 }
 
 absl::StatusOr<uint32_t> ParseCount(absl::string_view text, uint32_t least) {

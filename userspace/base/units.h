@@ -16,7 +16,7 @@ absl::StatusOr<uint64_t> ParseDurationNs(absl::string_view text);
 // "4096", "64K", "16M", "1G", in powers of 1024.
 absl::StatusOr<uint64_t> ParseBytes(absl::string_view text);
 
-// "5%", "0.5 %" or "5", above 0 and up to 100. Returns the share: 0.05.
+// "5%", "0.5 %" or "5", from 0 up. Returns the share: 0.05.
 absl::StatusOr<double> ParsePercent(absl::string_view text);
 
 // A whole number from `least` up.

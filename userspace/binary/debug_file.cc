@@ -105,6 +105,14 @@ DebugFile FindDebugFile(const ElfFile& file, const std::string& path, const Debu
   return found;
 }
 
+absl::StatusOr<std::unique_ptr<Module>> OpenWithDebugFile(const std::string& path) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Module> module, Module::Open(path, path));
+  if (DebugFile found = FindDebugFile(module->file(), path, {}); found.file) {
+    module->UseDebugFile(*std::move(found.file));
+  }
+  return module;
+}
+
 std::string DownloadDebugFile(const std::string& build_id) {
   const std::unique_ptr<debuginfod_client, decltype(&debuginfod_end)> client(debuginfod_begin(),
                                                                              debuginfod_end);

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "binary/elf_file.h"
+#include "binary/module.h"
 
 namespace tracer {
 
@@ -27,6 +28,9 @@ struct DebugFile {
 // Tries the given files, then the build ID, the debuglink, the download and MiniDebugInfo.
 // `path` is where the target has `file`.
 DebugFile FindDebugFile(const ElfFile& file, const std::string& path, const DebugSearch& search);
+
+// A module of this machine, with the debug file that is installed for it, if any.
+absl::StatusOr<std::unique_ptr<Module>> OpenWithDebugFile(const std::string& path);
 
 // Asks the servers in DEBUGINFOD_URLS, and caches the file in this user's home.
 std::string DownloadDebugFile(const std::string& build_id);

@@ -1,6 +1,7 @@
 #include "binary/demangle.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
@@ -16,6 +17,8 @@ namespace tracer {
 namespace {
 
 constexpr absl::string_view kCloneMarker = " [clone ";
+constexpr auto kCloneSuffixes = std::to_array<absl::string_view>(
+    {".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".specialized.", ".__uniq."});
 
 // The length of the operator's own '<' and '>' characters, if `text` has reached them.
 size_t OperatorLength(absl::string_view before, absl::string_view rest) {
@@ -72,6 +75,29 @@ std::string WithoutParameters(absl::string_view demangled) {
   return std::string(demangled);
 }
 
+std::string WithoutCloneSuffix(absl::string_view demangled) {
+  demangled = demangled.substr(0, demangled.find(kCloneMarker));
+  // A JIT's names may hold an @ too, as part of a path.
+  if (std::ranges::all_of(demangled.substr(WithoutVersion(demangled).size()), [](char letter) {
+        return absl::ascii_isalnum(letter) || absl::StrContains("@._", letter);
+      })) {
+    demangled = WithoutVersion(demangled);
+  }
+  for (const absl::string_view suffix : kCloneSuffixes) {
+    // Go has such dots within names, but no number after them.
+    const size_t start = demangled.find(suffix);
+    if (start != absl::string_view::npos &&
+        demangled.find_first_of("0123456789", start) == start + suffix.size()) {
+      demangled = demangled.substr(0, start);
+    }
+  }
+  return std::string(demangled);
+}
+
+std::string BriefName(absl::string_view demangled) {
+  return ReplaceTemplateArguments(WithoutParameters(demangled), "<…>");
+}
+
 std::string ReplaceTemplateArguments(absl::string_view demangled, absl::string_view replacement) {
   std::string result;
   for (size_t i = 0; i < demangled.size();) {
@@ -104,8 +130,7 @@ std::vector<std::string> Spellings(absl::string_view symbol) {
   add(unversioned);
   const std::string demangled = Demangle(unversioned);
   if (demangled == unversioned) {
-    for (const absl::string_view clone :
-         {".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."}) {
+    for (const absl::string_view clone : kCloneSuffixes) {
       const std::string plainest = spellings.back();
       add(plainest.substr(0, plainest.find(clone.data())));
     }

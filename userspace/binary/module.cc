@@ -70,6 +70,11 @@ bool Module::IsSystemProgram() const {
   return StartsWithAny(path_, {"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/"});
 }
 
+bool Module::IsProgram() const {
+  return file_.DynamicStrings(DT_SONAME).empty() &&
+         (!file_.Interpreter().empty() || file_.HasFixedAddresses());
+}
+
 bool Module::IsGo() const {
   return file_.FindSection(".go.buildinfo") != nullptr ||
          file_.FindSection(".gopclntab") != nullptr;

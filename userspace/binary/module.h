@@ -43,6 +43,7 @@ class Module {
   // Whether it lies in one of the system's folders for libraries, or for programs.
   bool IsSystemLibrary() const;
   bool IsSystemProgram() const;
+  bool IsProgram() const;
   bool IsGo() const;
 
  private:

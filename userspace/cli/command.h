@@ -9,22 +9,12 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "base/exit_codes.h"
+#include "base/option.h"
 #include "base/status.h"
 #include "base/units.h"
 
 namespace tracer {
-
-constexpr int kExitError = 2;
-constexpr int kExitRecordError = 125;
-
-using Setter = std::function<absl::Status(const std::string& value)>;
-
-struct Option {
-  std::string names;       // "-f,--function"
-  std::string value_name;  // Empty for a flag.
-  std::string help;
-  Setter set;  // Called for each use.
-};
 
 struct Arguments {
   std::vector<std::string> words;    // What is no option.
@@ -55,7 +45,20 @@ std::unique_ptr<Command> MakeRecordCommand();
 std::unique_ptr<Command> MakeReportCommand();
 std::unique_ptr<Command> MakeListCommand();
 std::unique_ptr<Command> MakeDumpCommand();
+std::unique_ptr<Command> MakeDiffCommand();
+std::unique_ptr<Command> MakeCompareCommand();
+std::unique_ptr<Command> MakeHistoryAddCommand();
+std::unique_ptr<Command> MakeHistoryLogCommand();
+std::unique_ptr<Command> MakeHistoryCheckCommand();
+std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeDoctorCommand();
+
+// `record` first.
+std::vector<std::unique_ptr<Command>> AllCommands();
+// Null if none has that name.
+Command* FindCommand(const std::vector<std::unique_ptr<Command>>& commands, absl::string_view name);
+
+std::vector<Option> Joined(std::vector<std::vector<Option>> lists);
 
 Setter SetFlag(bool& flag, bool value = true);
 Setter SetText(std::string& text);
@@ -79,6 +82,11 @@ Setter SetParsed(Target& target, Parse parse) {
   };
 }
 
+template <typename Target>
+Setter SetCount(Target& target, uint32_t least) {
+  return SetParsed(target, [least](const std::string& text) { return ParseCount(text, least); });
+}
+
 absl::Status UnknownChoice(absl::string_view text, const std::vector<std::string>& choices);
 
 template <typename Value, typename Target>
@@ -97,5 +105,7 @@ Setter SetChoice(Target& target, std::vector<std::pair<std::string, Value>> choi
 
 // --format, for the commands that print text or JSON.
 Option TextOrJsonOption(bool& json);
+// -o, for those that print to standard output without it.
+Option OutputOption(std::string& path);
 
 }  // namespace tracer

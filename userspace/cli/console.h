@@ -3,11 +3,16 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "report/table.h"
 
 namespace tracer {
 
 // To standard output, as it is.
 absl::Status Print(absl::string_view text);
+
+// To a file of the user's, or with an empty path to standard output.
+absl::Status PrintTo(const std::string& path, absl::string_view text);
+TextStyle StyleFor(const std::string& path);
 
 // To standard error, as it is. There is nowhere to report a failure.
 void PrintAside(absl::string_view text);

@@ -7,11 +7,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "base/json.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "probes/features.h"
 #include "probes/programs.h"
-#include "report/json_text.h"
 #include "report/table.h"
 #include "target/proc.h"
 

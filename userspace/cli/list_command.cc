@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "binary/demangle.h"
@@ -8,7 +9,6 @@
 #include "cli/console.h"
 #include "cli/recording_options.h"
 #include "probes/features.h"
-#include "report/json_text.h"
 #include "report/labels.h"
 #include "report/table.h"
 #include "target/proc.h"
@@ -99,8 +99,7 @@ class ListCommand : public Command {
   std::vector<Option> Options() override {
     std::vector<Option> options = PlanningOptions(options_);
     options.push_back(
-        {"-p,--pid", "PID", "A running process, in place of FILE",
-         SetParsed(pid_, [](const std::string& text) { return ParseCount(text, 1); })});
+        {"-p,--pid", "PID", "A running process, in place of FILE", SetCount(pid_, 1)});
     options.push_back(TextOrJsonOption(json_));
     return options;
   }

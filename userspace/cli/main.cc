@@ -23,29 +23,41 @@ std::string Overview(absl::Span<const std::unique_ptr<Command>> commands) {
       "       tracer SUBCOMMAND [OPTIONS]\n\n";
   for (const auto& command : commands) {
     const Command::Description description = command->Describe();
-    absl::StrAppendFormat(&text, "  %-7s %s\n", description.name, description.summary);
+    absl::StrAppendFormat(&text, "  %-13s %s\n", description.name, description.summary);
   }
   return text + "\n'tracer SUBCOMMAND --help' lists the options.\n";
 }
 
 int Main(std::vector<std::string> words) {
   UseUtf8();
-  const std::array commands = {MakeRecordCommand(), MakeReportCommand(), MakeListCommand(),
-                               MakeDumpCommand(), MakeDoctorCommand()};
+  const std::vector<std::unique_ptr<Command>> commands = AllCommands();
   if (words.empty()) {
     PrintAside(Overview(commands));
     return kExitError;
   }
-  if (words[0] == "help" && words.size() > 1) words = {words[1], "--help"};
+  if (words[0] == "help" && words.size() > 1) {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
   if (words[0] == "-h" || words[0] == "--help" || words[0] == "help") {
     return Print(Overview(commands)).ok() ? 0 : kExitError;
   }
   if (words[0] == "--version") return Print("tracer " TRACER_VERSION "\n").ok() ? 0 : kExitError;
 
-  const auto* named = std::ranges::find(
-      commands, words[0], [](const auto& command) { return command->Describe().name; });
-  if (named != commands.end()) words.erase(words.begin());
-  Command& command = named != commands.end() ? **named : *commands[0];
+  if (words[0] == "history") {
+    const std::string action = words.size() > 1 ? words[1] : "";
+    if (action == "-h" || action == "--help")
+      return Print(Overview(commands)).ok() ? 0 : kExitError;
+    words.erase(words.begin());
+    if (FindCommand(commands, "history " + action) == nullptr) {
+      PrintMessage("give one of 'history add', 'history log' and 'history check'");
+      return kExitError;
+    }
+    words[0] = "history " + action;
+  }
+  Command* named = FindCommand(commands, words[0]);
+  if (named != nullptr) words.erase(words.begin());
+  Command& command = named != nullptr ? *named : *commands[0];
   absl::StatusOr<int> exit_code;
   try {
     exit_code = ParseAndRun(command, std::move(words));
@@ -57,7 +69,7 @@ int Main(std::vector<std::string> words) {
   if (exit_code.ok()) return *exit_code;
   PrintMessage(exit_code.status().message());
   return ExitCodeOf(exit_code.status(), command.Describe().error_exit_code);
-}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it misses the destructors in an array.
+}
 
 }  // namespace
 }  // namespace tracer

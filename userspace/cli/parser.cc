@@ -14,8 +14,6 @@
 namespace tracer {
 namespace {
 
-std::string LongName(const Option& option) { return option.names.substr(option.names.find("--")); }
-
 std::string Help(const Command::Description& description, const std::vector<Option>& options) {
   std::string help =
       absl::StrCat(description.summary, "\n\nUsage: ", description.usage, "\n\nOptions:\n");
@@ -36,11 +34,9 @@ absl::Status UnknownOption(const std::string& word, const std::vector<Option>& o
                            absl::string_view see_help) {
   std::vector<std::string> names;
   names.reserve(options.size());
-  for (const Option& option : options) names.push_back(LongName(option));
-  const std::vector<std::string> near = NearNames(word.substr(0, word.find('=')), names);
-  return absl::InvalidArgumentError(
-      absl::StrCat(word, " is no option; ",
-                   near.empty() ? see_help : absl::StrCat("did you mean ", near[0], "?")));
+  for (const Option& option : options) names.push_back(option.LongName());
+  return absl::InvalidArgumentError(absl::StrCat(
+      word, " is no option; ", Suggest(word.substr(0, word.find('=')), names, see_help)));
 }
 
 }  // namespace
@@ -87,7 +83,7 @@ absl::StatusOr<int> ParseAndRun(Command& command, std::vector<std::string> words
     options_ended |= description.takes_command;
   }
   for (size_t i = 0; i < options.size(); ++i) {
-    const std::string name = LongName(options[i]);
+    const std::string name = options[i].LongName();
     for (const std::string& value : parsed[i]->results()) {
       if (const absl::Status set = options[i].set(value); !set.ok()) return WithContext(set, name);
       arguments.options.push_back(options[i].value_name.empty() ? name

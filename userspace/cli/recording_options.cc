@@ -5,6 +5,9 @@
 
 #include "base/units.h"
 #include "binary/debug_file.h"
+#include "cli/console.h"
+#include "history/history.h"
+#include "probes/features.h"
 #include "tracefile/reader.h"
 
 namespace tracer {
@@ -31,6 +34,13 @@ Setter AppendDebugFile(std::vector<std::string>& paths) {
   };
 }
 
+absl::StatusOr<double> ParseBudget(const std::string& text) {
+  ASSIGN_OR_RETURN(const double share, ParsePercent(text));
+  if (share > 0 && share <= 1) return share;
+  return absl::InvalidArgumentError(
+      absl::StrCat("'", text, "' is out of range; give a percentage above 0 and up to 100"));
+}
+
 absl::StatusOr<uint32_t> ParseStrength(const std::string& text) {
   absl::StatusOr<uint32_t> strength = ParseCount(text, 0);
   if (strength.ok() && *strength <= 100) return strength;
@@ -39,23 +49,53 @@ absl::StatusOr<uint32_t> ParseStrength(const std::string& text) {
 }
 
 absl::StatusOr<std::shared_ptr<const Profile>> ReadPrior(const std::string& path) {
-  ASSIGN_OR_RETURN(Trace trace, ReadTrace(path));
-  RETURN_IF_ERROR(trace.damage);
-  return std::make_shared<const Profile>(std::move(trace.profile));
+  ASSIGN_OR_RETURN(Profile profile, ReadWholeProfile(path));
+  return std::make_shared<const Profile>(std::move(profile));
 }
 
-Setter AppendOldBuild(std::vector<std::shared_ptr<const Module>>& builds) {
-  return [&builds](const std::string& path) -> absl::Status {
-    ASSIGN_OR_RETURN(std::unique_ptr<Module> module, Module::Open(path, path));
-    if (DebugFile found = FindDebugFile(module->file(), path, {}); found.file) {
-      module->UseDebugFile(*std::move(found.file));
+Setter AddHotFunctions(std::set<std::string>& names) {
+  return [&names](const std::string& path) -> absl::Status {
+    ASSIGN_OR_RETURN(const Profile profile, ReadWholeProfile(path));
+    std::ranges::move(FindHotFunctions(profile), std::inserter(names, names.end()));
+    return absl::OkStatus();
+  };
+}
+
+Setter TakeFromHistory(Thinning& thinning) {
+  return [&thinning](const std::string& workload) -> absl::Status {
+    ASSIGN_OR_RETURN(const History history, History::Open());
+    ASSIGN_OR_RETURN(const Revision head, history.Resolve(""));
+    ASSIGN_OR_RETURN(const std::vector<Entry> base, history.FindBase(workload, head));
+    if (base.empty()) {
+      PrintWarning(absl::StrCat("--from-history does nothing, since ", history.NoBase(workload)));
+      return absl::OkStatus();
     }
+    ASSIGN_OR_RETURN(Profile profile, history.ProfileOf(base[0]));
+    thinning.prior = std::make_shared<const Profile>(std::move(profile));
+    ASSIGN_OR_RETURN(std::vector<BuildFingerprints> builds, history.BuildsOf(base[0]));
+    std::ranges::move(builds, std::back_inserter(thinning.old_builds));
+    return absl::OkStatus();
+  };
+}
+
+Setter AppendOldBuild(std::vector<BuildFingerprints>& builds) {
+  return [&builds](const std::string& path) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, OpenWithDebugFile(path));
     if (module->symbols().stripped()) {
       return absl::FailedPreconditionError(absl::StrCat(
           path, " is stripped, so its functions cannot be matched; use an unstripped build"));
     }
-    builds.push_back(std::move(module));
+    builds.push_back(FingerprintAll(*module));
     return absl::OkStatus();
+  };
+}
+
+Setter AppendVariable(std::vector<std::string>& environment) {
+  return [&environment](const std::string& text) {
+    environment.push_back(text);
+    if (text.find('=') != std::string::npos && text[0] != '=' && text[0] != '-')
+      return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat("'", text, "' is not NAME=VALUE"));
   };
 }
 
@@ -108,30 +148,32 @@ std::vector<Option> PlanningOptions(RecordOptions& options) {
                                                     {"multi", LinkKind::kMulti},
                                                     {"perf", LinkKind::kPerfEvent}})},
       {"--max-sites", "N", "Probe at most N instructions (with perf links, 500 by default)",
-       SetParsed(options.arming.max_sites, ParsePositive)},
+       SetCount(options.arming.max_sites, 1)},
       {"--debug-file", "FILE", "Symbols and DWARF for a stripped module, from the same build",
-       AppendDebugFile(options.arming.debug_files)},
+       AppendDebugFile(options.arming.debug_files), true},
       {"--keep", "GLOB", "Never drop these functions, or detach their probes",
        AppendText(options.arming.plan.kept)},
       {"--strength", "0-100",
        "Drop functions beforehand by the next four rules, the more the higher",
        SetParsed(thinning.strength, ParseStrength)},
       {"--projection", "LEVEL", "Drop functions that lie deeper than this in the call graph",
-       SetParsed(thinning.deepest_level,
-                 [](const std::string& text) { return ParseCount(text, 0); })},
+       SetCount(thinning.deepest_level, 0)},
       {"--static-baseline", "N",
        "Drop functions that have no loop, and at most N instructions with their callees",
-       SetParsed(thinning.constant_instructions, ParsePositive)},
+       SetCount(thinning.constant_instructions, 1)},
       {"--dynamic-baseline", "N",
        "Drop functions that had over N calls of even length in --prior, or were merely wrapped",
-       SetParsed(thinning.frequent_calls, ParsePositive)},
+       SetCount(thinning.frequent_calls, 1)},
       {"--sampling-control", "N", "Time about N calls of each function",
-       SetParsed(thinning.timed_calls, ParsePositive)},
+       SetCount(thinning.timed_calls, 1)},
       {"--prior", "TRACE", "An earlier trace for those rules; alone, --dynamic-baseline 10000",
-       SetParsed(thinning.prior, ReadPrior)},
+       SetParsed(thinning.prior, ReadPrior), true},
       {"--changed-since", "OLD_BINARY",
        "Never drop functions whose code differs from this build's; alone, drop all others",
-       AppendOldBuild(thinning.old_builds)},
+       AppendOldBuild(thinning.old_builds), true},
+      {"--from-history", "WORKLOAD",
+       "Take --prior and --changed-since from the nearest ancestor in 'tracer history'",
+       TakeFromHistory(thinning), true},
   };
 }
 
@@ -154,15 +196,18 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
           {"--budget", "PERCENT",
            "Detach the hottest probes to keep overhead within this share of the run (5%), or 0.5 s "
            "if that is more",
-           SetParsed(options.budget.share, ParsePercent)},
+           SetParsed(options.budget.share, ParseBudget)},
 
+          {"--skip-hot", "TRACE",
+           "Throttle from the start what was too hot for probes in that trace",
+           AddHotFunctions(options.arming.plan.known_hot), true},
           {"--sample-rate", "HZ", "Clock samples for each second of CPU time (499); 0 for none",
            SetParsed(options.arming.sample_period_ns, ParseSamplePeriod)},
           {"--jitter", "", "With --every, time a call at a varying place in each N",
            SetFlag(options.programs.jitter)},
           {"--exact", "", "Never detach a probe, whatever it costs", SetFlag(options.exact)},
           {"--depth", "D", "Ignore calls under more than D traced frames",
-           SetParsed(options.programs.max_depth, ParsePositive)},
+           SetCount(options.programs.max_depth, 1)},
           {"--min-duration", "TIME", "Keep shorter calls out of the file; totals stay whole",
            SetParsed(options.min_duration_ns, ParseDurationNs)},
           {"--no-events", "", "Keep all calls out of the file; totals stay whole",
@@ -181,6 +226,42 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
            SetParsed(options.programs.max_contexts, ParseMaxContexts)},
       });
   return all;
+}
+
+std::vector<Option> RepeatedRecording::Options() {
+  constexpr auto kOfSingleRuns = std::to_array<absl::string_view>(
+      {"--pid", "--cgroup", "--unit", "--all", "--force", "--output", "--ready-file", "--no-events",
+       "--min-duration", "--duration"});
+  std::vector<Option> options = {{"--timeout", "TIME", "Fail if one run takes longer",
+                                  SetParsed(recorder_.timeout_ns, ParseDurationNs)},
+                                 {"--env", "NAME=VALUE", "Set a variable for the commands",
+                                  AppendVariable(recorder_.environment)},
+                                 {"-q,--quiet", "", "Print no progress", SetFlag(quiet_)}};
+  for (Option& option : RecordingOptions(checked_)) {
+    if (std::ranges::count(kOfSingleRuns, option.LongName()) > 0) continue;
+    option.set = [this, original = option](const std::string& value) {
+      recorder_.recording.push_back(original.LongName() +
+                                    (original.value_name.empty() ? "" : "=" + value));
+      return original.reads_files ? absl::OkStatus() : original.set(value);
+    };
+    options.push_back(std::move(option));
+  }
+  return options;
+}
+
+absl::StatusOr<Recorder> RepeatedRecording::MakeRecorder() const {
+  RETURN_IF_ERROR(CheckPrivileges());
+  Recorder::Options options = recorder_;
+  options.warning = PrintWarning;
+  // These runs are short, and their hottest functions have nothing but samples.
+  options.recording.insert(options.recording.begin(), "--sample-rate=1999");
+  return Recorder::Create(std::move(options));
+}
+
+std::function<void(absl::string_view)> RepeatedRecording::Progress() const {
+  return [quiet = quiet_](absl::string_view message) {
+    if (!quiet) PrintMessage(message);
+  };
 }
 
 }  // namespace tracer

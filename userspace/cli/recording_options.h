@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "experiment/recorder.h"
 #include "record/recording.h"
 
 namespace tracer {
@@ -13,5 +14,20 @@ std::vector<Option> PlanningOptions(RecordOptions& options);
 
 // Those, and all the others.
 std::vector<Option> RecordingOptions(RecordOptions& options);
+
+// For a command that records many runs: the options that it passes on, and those of the runs.
+class RepeatedRecording {
+ public:
+  std::vector<Option> Options();
+
+  bool is_exact() const { return checked_.exact; }
+  absl::StatusOr<Recorder> MakeRecorder() const;
+  std::function<void(absl::string_view)> Progress() const;
+
+ private:
+  RecordOptions checked_;
+  Recorder::Options recorder_;
+  bool quiet_ = false;
+};
 
 }  // namespace tracer

@@ -43,11 +43,12 @@ class ReportCommand : public Command {
                                             {"p99", SortKey::kP99},
                                             {"max", SortKey::kMax}})},
         {"--limit", "N", "At most N rows; 0 for all, which is the default",
-         SetParsed(options_.limit, [](const std::string& text) { return ParseCount(text, 0); })},
+         SetCount(options_.limit, 0)},
         {"-f,--function", "GLOB", "Only these functions; in the tree, with their callers",
          AppendText(options_.patterns)},
         {"--all", "", "Also list the functions that were never called",
          SetFlag(options_.with_uncalled)},
+        OutputOption(path_),
     };
     std::ranges::move(ThreadFilterOptions(filter_), std::back_inserter(options));
     return options;
@@ -59,9 +60,9 @@ class ReportCommand : public Command {
     RETURN_IF_ERROR(CheckPatterns(options_.patterns, trace.profile));
     const ReportRows rows(trace.profile, options_);
     if (format_ == Format::kText)
-      RETURN_IF_ERROR(Print(TextReport(rows, TextStyle::For(STDOUT_FILENO))));
-    if (format_ == Format::kJson) RETURN_IF_ERROR(Print(JsonReport(rows)));
-    if (format_ == Format::kCsv) RETURN_IF_ERROR(Print(CsvReport(rows)));
+      RETURN_IF_ERROR(PrintTo(path_, TextReport(rows, StyleFor(path_))));
+    if (format_ == Format::kJson) RETURN_IF_ERROR(PrintTo(path_, JsonReport(rows)));
+    if (format_ == Format::kCsv) RETURN_IF_ERROR(PrintTo(path_, CsvReport(rows)));
     RETURN_IF_ERROR(trace.damage);
     if (format_ == Format::kCsv) WarnOfGaps(trace.profile);
     return 0;
@@ -70,6 +71,7 @@ class ReportCommand : public Command {
  private:
   ReportOptions options_;
   ThreadFilter filter_;
+  std::string path_;
   Format format_ = Format::kText;
 };
 

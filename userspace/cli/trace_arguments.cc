@@ -53,12 +53,9 @@ absl::Status CheckPatterns(const std::vector<std::string>& patterns, const Profi
       return MatchesAny(pattern, spellings);
     });
     if (matches) continue;
-    const std::vector<std::string> near =
-        NearNames(absl::StrReplaceAll(pattern, {{"*", ""}}), names);
     return absl::NotFoundError(absl::StrCat("-f '", pattern, "' matches no traced function; ",
-                                            near.empty()
-                                                ? "'tracer report --all' lists them"
-                                                : absl::StrCat("did you mean ", near[0], "?")));
+                                            Suggest(absl::StrReplaceAll(pattern, {{"*", ""}}),
+                                                    names, "'tracer report --all' lists them")));
   }
   return absl::OkStatus();
 }

@@ -1,8 +1,9 @@
 #include "code/fingerprint.h"
 
+#include <lzma.h>
+
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <numeric>
 #include <string>
 
@@ -56,7 +57,7 @@ std::string DescribeMemory(const Module& module, const Instruction& instruction,
 
 }  // namespace
 
-size_t Fingerprint(const Module& module, const FunctionBody& body) {
+uint64_t Fingerprint(const Module& module, const FunctionBody& body) {
   absl::flat_hash_map<uint64_t, size_t> numbers;
   size_t count = 0;
   bool has_frame_pointer = false;
@@ -101,7 +102,21 @@ size_t Fingerprint(const Module& module, const FunctionBody& body) {
                       IsAddress(module, value) ? Describe(module, value, 0) : absl::StrCat(value));
     }
   }
-  return std::hash<std::string>()(text);
+  // Histories store it, so it must not depend on the process or the standard library.
+  return lzma_crc64(reinterpret_cast<const uint8_t*>(text.data()), text.size(), 0);
+}
+
+BuildFingerprints FingerprintAll(const Module& module) {
+  BuildFingerprints build{module.Spellings(), module.IsProgram()};
+  for (const FunctionSymbol& symbol : module.symbols().functions()) {
+    const absl::StatusOr<FunctionBody> body = FunctionBody::Decode(module, symbol.range.start);
+    if (!body.ok()) continue;
+    const uint64_t fingerprint = Fingerprint(module, *body);
+    for (const absl::string_view name : symbol.names) {
+      build.functions[Spellings(name).back()].push_back(fingerprint);
+    }
+  }
+  return build;
 }
 
 }  // namespace tracer

@@ -24,6 +24,8 @@ constexpr double kSelectedPerCalled = 4;
 constexpr double kSteadyShare = 0.8;
 constexpr double kSteadyShareInDebt = 0.25;
 
+// Of the allowance. A hot function overdraws it a little while its probes go.
+constexpr double kOverdraft = 0.1;
 // Smaller steps are not worth waking up for.
 constexpr double kLeastStep = 20'000;
 
@@ -83,7 +85,8 @@ void Governor::Tick(uint64_t now_ns) {
 // The highest cost a tick at which a function may stay, if as many as possible are to fit.
 double Governor::SteadyLevel() const {
   std::vector<double> claims;
-  double room = (spare_ > 0 ? kSteadyShare : kSteadyShareInDebt) * budget_.share * kTick;
+  const bool in_debt = -spare_ > kOverdraft * static_cast<double>(budget_.allowance_ns);
+  double room = (in_debt ? kSteadyShareInDebt : kSteadyShare) * budget_.share * kTick;
   for (const auto& [account, spending] : accounts_) {
     if (spending.detachable && static_cast<double>(spending.total) > floor_)
       claims.push_back(spending.pace);

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "base/files.h"
@@ -135,6 +136,8 @@ class Planner {
                                                                    IsNamedBy(pattern, selected);
                                                           }),
                              .entry = entries.cheapest};
+    function.known_hot = !function.kept && !options_.known_hot.empty() &&
+                         options_.known_hot.contains(Spellings(selected.name).back());
     if (entries.for_uretprobe && WantsUretprobe(module, body, *entries.for_uretprobe)) {
       function.entry = *entries.for_uretprobe;
       function.uses_uretprobe = true;

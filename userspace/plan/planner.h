@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct PlanOptions {
   std::vector<EveryRule> every;  // The last matching pattern wins, and beats a bare number.
   Returns returns = Returns::kAuto;
   std::vector<std::string> kept;
+  std::set<std::string> known_hot;  // By the plainest spelling.
   Thinning thinning;
 };
 

@@ -104,49 +104,31 @@ class OldBuilds {
   // Nothing if there is no earlier build of its module.
   std::optional<bool> HasChanged(const PlannedFunction& function) {
     const Module& module = *function.selected.module;
-    const Module* old = BuildOf(module);
-    if (old == nullptr) return std::nullopt;
-    const auto [index, is_new] = by_name_.try_emplace(old);
-    if (is_new) {
-      for (const FunctionSymbol& symbol : old->symbols().functions()) {
-        for (const absl::string_view name : symbol.names)
-          index->second[Spellings(name).back()].push_back(symbol.range.start);
-      }
-    }
-    const std::optional<size_t> now = FingerprintAt(module, function.range.start);
-    return std::ranges::none_of(
-        index->second[Spellings(function.selected.name).back()],
-        [&](uint64_t address) { return FingerprintAt(*old, address) == now; });
+    const auto [old, is_new] = of_module_.try_emplace(&module);
+    if (is_new) old->second = BuildOf(module);
+    if (old->second == nullptr) return std::nullopt;
+    const auto found = old->second->functions.find(Spellings(function.selected.name).back());
+    const auto body = FunctionBody::Decode(module, function.range.start);
+    return found == old->second->functions.end() || !body.ok() ||
+           std::ranges::count(found->second, Fingerprint(module, *body)) == 0;
   }
 
  private:
-  const Module* BuildOf(const Module& module) const {
-    for (const auto& old : builds_) {
-      const std::vector<std::string> names = module.Spellings();
-      const bool is_program =
-          old->file().DynamicStrings(DT_SONAME).empty() &&
-          (!old->file().Interpreter().empty() || old->file().HasFixedAddresses());
-      if (std::ranges::find_first_of(names, old->Spellings()) != names.end() ||
-          (is_program && &module == &executable_)) {
-        return old.get();
-      }
+  const BuildFingerprints* BuildOf(const Module& module) const {
+    const std::vector<std::string> names = module.Spellings();
+    auto found = std::ranges::find_if(builds_, [&names](const BuildFingerprints& old) {
+      return std::ranges::find_first_of(names, old.module_names) != names.end();
+    });
+    // A program may have been renamed.
+    if (found == builds_.end() && &module == &executable_) {
+      found = std::ranges::find(builds_, true, &BuildFingerprints::is_program);
     }
-    return nullptr;
+    return found == builds_.end() ? nullptr : &*found;
   }
 
-  std::optional<size_t> FingerprintAt(const Module& module, uint64_t address) {
-    const auto [known, is_new] = fingerprints_.try_emplace({&module, address});
-    if (!is_new) return known->second;
-    if (const auto body = FunctionBody::Decode(module, address); body.ok())
-      known->second = Fingerprint(module, *body);
-    return known->second;
-  }
-
-  const std::vector<std::shared_ptr<const Module>>& builds_;
+  const std::vector<BuildFingerprints>& builds_;
   const Module& executable_;
-  absl::flat_hash_map<const Module*, absl::flat_hash_map<std::string, std::vector<uint64_t>>>
-      by_name_;
-  absl::flat_hash_map<std::pair<const Module*, uint64_t>, std::optional<size_t>> fingerprints_;
+  absl::flat_hash_map<const Module*, const BuildFingerprints*> of_module_;
 };
 
 class Thinner {
@@ -235,6 +217,21 @@ class Thinner {
 };
 
 }  // namespace
+
+std::vector<std::string> FindHotFunctions(const Profile& profile) {
+  constexpr uint64_t kMuchIsOneIn = 100;
+  const ProfileFigures figures = ComputeFigures(profile, Times::kLessProbeCost);
+  std::vector<std::string> names;
+  for (FunctionId id = 0; id < profile.functions.size(); ++id) {
+    const Figures& measured = figures.functions[id];
+    const uint64_t cost_ns = measured.calls * figures.costs[id].total_ns;
+    if (profile.functions[id].throttled_at_ns ||
+        cost_ns > std::max(measured.exclusive.ns.value_or(0), figures.total_ns / kMuchIsOneIn)) {
+      names.push_back(Spellings(profile.functions[id].symbol).back());
+    }
+  }
+  return names;
+}
 
 void Thin(const Thinning& thinning, const Module& executable, ProbePlan& plan) {
   if (plan.functions.empty() ||

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "binary/module.h"
+#include "code/fingerprint.h"
 #include "plan/probe_plan.h"
 #include "profile/profile.h"
 
@@ -20,8 +21,11 @@ struct Thinning {
   std::optional<uint32_t> frequent_calls;
   std::optional<uint32_t> timed_calls;
   std::shared_ptr<const Profile> prior;
-  std::vector<std::shared_ptr<const Module>> old_builds;
+  std::vector<BuildFingerprints> old_builds;
 };
+
+// The functions that were throttled, or whose probes cost much of the run and more than they did.
+std::vector<std::string> FindHotFunctions(const Profile& profile);
 
 // Moves functions from the plan's list to its skipped ones, and sets `every` and `why` for others.
 void Thin(const Thinning& thinning, const Module& executable, ProbePlan& plan);

@@ -232,6 +232,10 @@ Armer::Batch Armer::MakeBatch(const ProcessCode& code, const PlanLimits& limits,
     if (catalog_.function_count() < MAX_FUNCTIONS) {
       id = catalog_.Add(function, costs_.OfCall(function), late);
       throttler_.AddFunction(id, function.kept);
+      if (function.known_hot && program_options_.governed) {
+        throttler_.ThrottleFromStart(id);
+        armed_any_ = true;  // The sampler measures it.
+      }
       sites = programs_.Define(EncodeFunction(function, id, costs_));
     }
     if (!sites.ok()) {

@@ -54,8 +54,10 @@ void Gatekeeper::Hold(const std::shared_ptr<Access>& access, notice waiting) {
   };
   const auto arm = [&](pid_t process, Armer::Moment moment) {
     const uint64_t start_ns = MonotonicNs();
+    // Behind a shell or wrapper, the first arming is what precedes any other run.
+    const bool has_begun = access->armer->HasPlanned();
     access->armer->UpdateOrWarn(process, moment);
-    access->throttler->ChargeHold(MonotonicNs() - start_ns);
+    if (has_begun) access->throttler->ChargeHold(MonotonicNs() - start_ns);
   };
   const auto pid = static_cast<pid_t>(waiting.pid);
   const bool at_loader = waiting.kind == NOTICE_AT_LOADER;

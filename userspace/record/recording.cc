@@ -13,6 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/clock.h"
+#include "base/exit_codes.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "probes/calibration.h"
@@ -58,6 +59,8 @@ void WarnOfIdleOptions(const RecordOptions& options, const Messages& messages) {
   if (options.exact && options.budget.share != Budget().share) {
     messages.warning("--budget does nothing with --exact");
   }
+  if (options.exact && !plan.known_hot.empty())
+    messages.warning("--skip-hot does nothing with --exact");
 }
 
 // Speaks up unless it is stopped within a few seconds.
@@ -201,7 +204,7 @@ absl::Status Recording::CheckStart() {
   }
   if (const std::optional<StopRequest> request = signals_.NextRequest()) {
     return WithExitCode(absl::CancelledError("interrupted before recording began"),
-                        128 + request->signal);
+                        kExitSignalBase + request->signal);
   }
   return absl::OkStatus();
 }
@@ -212,8 +215,7 @@ absl::Status Recording::Begin() {
   RETURN_IF_ERROR(CreateTraceOnceArmed());
   programs_->Begin();
   if (!options_.ready_file.empty()) {
-    RETURN_IF_ERROR(
-        CreateOutput(options_.ready_file, user_, [](UniqueFd) { return absl::OkStatus(); }));
+    RETURN_IF_ERROR(WriteOutput(options_.ready_file, user_, ""));
   }
   gatekeeper_.emplace(*programs_, *armer_, *throttler_);
   follower_.emplace(*programs_, *armer_, scope_.cgroup);

@@ -17,6 +17,12 @@ void Throttler::AddFunction(FunctionId function, bool kept) {
   if (kept) kept_.insert(function);
 }
 
+void Throttler::ThrottleFromStart(FunctionId function) {
+  const std::lock_guard lock(mutex_);
+  std::atomic_ref(programs_.accounts()[function].throttled).store(1);
+  throttled_at_ns_.try_emplace(function, 0);
+}
+
 void Throttler::AddLinks(pid_t pid, const FunctionLinks& links) {
   const std::lock_guard lock(mutex_);
   for (const auto& [function, link] : links) {

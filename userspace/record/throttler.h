@@ -23,6 +23,7 @@ class Throttler {
 
   // Before its probes are armed.
   void AddFunction(FunctionId function, bool kept);
+  void ThrottleFromStart(FunctionId function);
   bool IsThrottled(FunctionId function) const {
     return programs_.accounts()[function].throttled != 0;
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "base/json.h"
 #include "base/text.h"
-#include "report/json_text.h"
 #include "report/rows.h"
 
 namespace tracer {

@@ -1,5 +1,5 @@
 #include "absl/time/time.h"
-#include "report/json_text.h"
+#include "base/json.h"
 #include "report/notes.h"
 #include "report/report.h"
 

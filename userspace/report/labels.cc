@@ -23,7 +23,7 @@ std::string WithShortLibraryNames(absl::string_view name) {
 // Each form says more than the one before.
 std::vector<std::string> FormsOf(const Profile& profile, const FunctionInfo& function) {
   const std::string name = WithShortLibraryNames(function.name);
-  const std::string brief = ReplaceTemplateArguments(WithoutParameters(name), "<…>");
+  const std::string brief = BriefName(name);
   std::vector<std::string> forms = {brief};
   for (const std::string& longer :
        {ReplaceTemplateArguments(name, "<…>"), WithoutParameters(name), name}) {

@@ -14,10 +14,6 @@ namespace {
 
 constexpr size_t kMostReasons = 3;
 
-std::string Brief(absl::string_view name) {
-  return ReplaceTemplateArguments(WithoutParameters(name), "<…>");
-}
-
 void NoteLosses(const Losses& losses, std::vector<std::string>& notes) {
   const auto note = [&notes](uint64_t count, absl::string_view what) {
     if (count > 0) notes.push_back(absl::StrCat(Counted(count, "call"), " ", what));
@@ -45,11 +41,11 @@ void NoteThrottled(const Profile& profile, std::vector<std::string>& notes) {
   std::ranges::stable_sort(throttled, std::greater(), [&](FunctionId id) { return samples[id]; });
   std::vector<std::string> names;
   names.reserve(throttled.size());
-  for (const FunctionId id : throttled) names.push_back(Brief(profile.functions[id].name));
-  notes.push_back(
-      absl::StrCat("Throttled ", FirstFew(std::move(names)),
-                   ": called too often to trace within the budget, so calls were counted only at "
-                   "first. To trace them exactly, use --keep NAME, or --exact for all."));
+  for (const FunctionId id : throttled) names.push_back(BriefName(profile.functions[id].name));
+  notes.push_back(absl::StrCat(
+      "Throttled ", FirstFew(std::move(names)),
+      ": called too often to trace within the budget, so calls were counted only at "
+      "first, if at all. To trace them exactly, use --keep NAME, or --exact for all."));
 }
 
 void NoteSkipped(const Profile& profile, std::vector<std::string>& notes) {
@@ -62,7 +58,7 @@ void NoteSkipped(const Profile& profile, std::vector<std::string>& notes) {
     if (++reasons > kMostReasons) break;
     std::vector<std::string> names;
     for (const SkippedFunction* function : functions) {
-      names.push_back(Brief(function->name));
+      names.push_back(BriefName(function->name));
     }
     notes.push_back(absl::StrCat("Skipped ", FirstFew(std::move(names)), ": ", reason, "."));
     left -= functions.size();

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <cstdio>
+#include <filesystem>
 
 #include "base/files.h"
 #include "base/status.h"
@@ -86,6 +87,23 @@ absl::Status CheckOutput(const std::string& path, const std::optional<User>& use
 absl::Status CreateOutput(const std::string& path, const std::optional<User>& user,
                           const std::function<absl::Status(UniqueFd)>& begin) {
   return RunAs(user, [&] { return Create(path, begin); });
+}
+
+absl::Status WriteOutput(const std::string& path, const std::optional<User>& user,
+                         absl::string_view content) {
+  return CreateOutput(path, user, [&](UniqueFd file) {
+    const absl::Status written = WriteAll(file.get(), content);
+    return written.ok() ? written : WithContext(written, path);
+  });
+}
+
+absl::Status CreateFolder(const std::string& path, const std::optional<User>& user) {
+  return RunAs(user, [&] {
+    std::error_code error;
+    std::filesystem::create_directories(path, error);
+    errno = error.value();
+    return error ? CannotWrite(path) : absl::OkStatus();
+  });
 }
 
 }  // namespace tracer

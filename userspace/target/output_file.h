@@ -20,4 +20,10 @@ absl::Status CheckOutput(const std::string& path, const std::optional<User>& use
 absl::Status CreateOutput(const std::string& path, const std::optional<User>& user,
                           const std::function<absl::Status(UniqueFd)>& begin);
 
+absl::Status WriteOutput(const std::string& path, const std::optional<User>& user,
+                         absl::string_view content);
+
+// With any that are missing above it. It may exist already.
+absl::Status CreateFolder(const std::string& path, const std::optional<User>& user);
+
 }  // namespace tracer

@@ -53,19 +53,20 @@ absl::Status RunAs(const std::optional<User>& user, const std::function<absl::St
   return status;
 }
 
-std::vector<std::string> EnvironmentFor(const std::optional<User>& user) {
+std::vector<std::string> EnvironmentFor(const std::optional<User>& user,
+                                        std::vector<std::string> changes) {
+  if (user && !user->name.empty()) {
+    changes.insert(changes.begin(), {"HOME=" + user->home, "USER=" + user->name,
+                                     "LOGNAME=" + user->name, "SHELL=" + user->shell});
+  }
   std::vector<std::string> environment;
   for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
-  if (!user || user->name.empty()) return environment;
-  const auto set = [&environment](absl::string_view prefix, absl::string_view value) {
+  for (const std::string& change : changes) {
+    const std::string prefix = change.substr(0, change.find('=') + 1);
     std::erase_if(environment,
-                  [prefix](const std::string& entry) { return absl::StartsWith(entry, prefix); });
-    environment.push_back(absl::StrCat(prefix, value));
-  };
-  set("HOME=", user->home);
-  set("USER=", user->name);
-  set("LOGNAME=", user->name);
-  set("SHELL=", user->shell);
+                  [&prefix](const std::string& entry) { return absl::StartsWith(entry, prefix); });
+    environment.push_back(change);
+  }
   return environment;
 }
 

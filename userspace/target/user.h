@@ -30,7 +30,8 @@ bool BecomeUser(const User& user);
 // Runs `action` with no more rights than `user` has, or with our own if there is none.
 absl::Status RunAs(const std::optional<User>& user, const std::function<absl::Status()>& action);
 
-// Our environment, with the user's home and name if there is one.
-std::vector<std::string> EnvironmentFor(const std::optional<User>& user);
+// Our environment, with the user's home and name if there is one, and then each "NAME=value".
+std::vector<std::string> EnvironmentFor(const std::optional<User>& user,
+                                        std::vector<std::string> changes = {});
 
 }  // namespace tracer

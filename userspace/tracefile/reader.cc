@@ -43,4 +43,16 @@ absl::StatusOr<Trace> ReadTrace(const std::string& path, const CallVisitor& visi
   return trace;
 }
 
+absl::StatusOr<Profile> ReadWholeProfile(const std::string& path) {
+  ASSIGN_OR_RETURN(Trace trace, ReadTrace(path));
+  RETURN_IF_ERROR(trace.damage);
+  return std::move(trace.profile);
+}
+
+bool IsTraceFile(const std::string& path) {
+  // A newer version is refused in other words.
+  const absl::Status status = ChunkReader::Open(path).status();
+  return status.ok() || absl::IsFailedPrecondition(status);
+}
+
 }  // namespace tracer

@@ -21,4 +21,10 @@ using CallVisitor = std::function<absl::Status(const Profile&, absl::Span<const 
 // Reads a trace file up to its last whole chunk. Without a visitor no call is decoded.
 absl::StatusOr<Trace> ReadTrace(const std::string& path, const CallVisitor& visit = nullptr);
 
+// For when part of a damaged trace would mislead.
+absl::StatusOr<Profile> ReadWholeProfile(const std::string& path);
+
+// By its first bytes.
+bool IsTraceFile(const std::string& path);
+
 }  // namespace tracer

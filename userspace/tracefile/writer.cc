@@ -54,4 +54,11 @@ absl::Status TraceWriter::Rescue() {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> EncodeTotals(const Profile& profile) {
+  ChunkEncoder chunks;
+  ASSIGN_OR_RETURN(const absl::string_view chunk,
+                   chunks.Encode(ChunkKind::kProfileUpdate, UpdateEncoder::EncodeWhole(profile)));
+  return absl::StrCat(FileHeader(), chunk);
+}
+
 }  // namespace tracer

@@ -47,4 +47,7 @@ class TraceWriter {
   std::vector<uint64_t> chunk_ends_;
 };
 
+// A whole trace file with no single calls in it.
+absl::StatusOr<std::string> EncodeTotals(const Profile& profile);
+
 }  // namespace tracer

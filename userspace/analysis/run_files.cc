@@ -1,0 +1,52 @@
+#include "analysis/run_files.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "base/status.h"
+#include "tracefile/reader.h"
+
+namespace tracer {
+
+absl::StatusOr<RunSummary> ReadRun(const std::string& path) {
+  if (IsTraceFile(path)) {
+    ASSIGN_OR_RETURN(const Profile profile, ReadWholeProfile(path));
+    return Summarise(profile);
+  }
+  const absl::StatusOr<Json> report = ReadJsonFile(path);
+  absl::StatusOr<RunSummary> run = report.ok() ? SummariseReport(*report) : report.status();
+  if (run.ok()) return run;
+  return WithRemedy(report.ok() ? WithContext(run.status(), path) : run.status(),
+                    "give a trace, or what 'tracer report --format json' prints");
+}
+
+absl::StatusOr<std::vector<std::string>> FilesOfRuns(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_directory(path, error)) return std::vector{path};
+  std::map<std::string, std::vector<std::string>> by_extension;
+  for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
+    if (entry.path().filename().string().starts_with('.')) continue;
+    by_extension[entry.path().extension()].push_back(entry.path());
+  }
+  if (error) return absl::ErrnoToStatus(error.value(), "cannot read " + path);
+  // A report beside its trace is no further run.
+  for (const char* extension : {".trace", ".json"}) {
+    std::vector<std::string>& files = by_extension[extension];
+    std::ranges::sort(files);
+    if (!files.empty()) return files;
+  }
+  return absl::NotFoundError(
+      absl::StrCat(path, " holds no *.trace or *.json file; record runs into it with -o"));
+}
+
+absl::StatusOr<std::vector<RunSummary>> ReadRuns(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesOfRuns(path));
+  std::vector<RunSummary> runs;
+  for (const std::string& file : files) {
+    ASSIGN_OR_RETURN(runs.emplace_back(), ReadRun(file));
+  }
+  return runs;
+}
+
+}  // namespace tracer

@@ -1,0 +1,18 @@
+// Reading runs from traces, JSON reports, and folders of them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "analysis/run_summary.h"
+
+namespace tracer {
+
+// A file is itself. A folder gives its *.trace files, or without any its *.json files, in order.
+absl::StatusOr<std::vector<std::string>> FilesOfRuns(const std::string& path);
+
+absl::StatusOr<RunSummary> ReadRun(const std::string& path);
+absl::StatusOr<std::vector<RunSummary>> ReadRuns(const std::string& path);
+
+}  // namespace tracer

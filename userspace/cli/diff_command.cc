@@ -1,0 +1,42 @@
+#include "analysis/run_files.h"
+#include "cli/command.h"
+#include "cli/comparison_options.h"
+
+namespace tracer {
+namespace {
+
+class DiffCommand : public Command {
+ public:
+  Description Describe() const override {
+    return {.name = "diff",
+            .usage =
+                "tracer diff [OPTIONS] BASE TARGET\n\n"
+                "Each is a trace, a JSON report, or a folder of repeated runs. The exit status is\n"
+                "1 for a regression, and 3 if noise hides the answer.",
+            .summary = "Say which functions are slower in one recording than in another.",
+            .max_words = 2};
+  }
+
+  std::vector<Option> Options() override { return output_.Options(); }
+
+  absl::StatusOr<int> Run(const Arguments& arguments) override {
+    if (arguments.words.size() != 2) {
+      return absl::InvalidArgumentError(
+          "give two recordings, as in 'tracer diff old.trace new.trace'");
+    }
+    ASSIGN_OR_RETURN(const std::vector<RunSummary> base, ReadRuns(arguments.words[kBase]));
+    ASSIGN_OR_RETURN(const std::vector<RunSummary> target, ReadRuns(arguments.words[kTarget]));
+    ASSIGN_OR_RETURN(Comparison comparison, Compare(base, target, output_.options()));
+    comparison.titles = {arguments.words[kBase], arguments.words[kTarget]};
+    return output_.Show(comparison);
+  }
+
+ private:
+  ComparisonOutput output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeDiffCommand() { return std::make_unique<DiffCommand>(); }
+
+}  // namespace tracer

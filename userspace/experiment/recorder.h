@@ -1,0 +1,72 @@
+// Recording commands again and again, each time in a `tracer record` of its own.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "experiment/supervisor.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+// This very program, with these arguments.
+std::vector<std::string> TracerCommand(std::vector<std::string> arguments);
+std::vector<std::string> ShellCommand(const std::string& script);
+// Through env, so that a variable such as LD_PRELOAD is the command's alone, and never root's.
+std::vector<std::string> WithEnvironment(std::vector<std::string> environment,
+                                         const std::vector<std::string>& command);
+
+// A folder of the user's that goes with all in it.
+class ScratchFolder {
+ public:
+  static absl::StatusOr<std::unique_ptr<ScratchFolder>> Create();
+
+  explicit ScratchFolder(std::string path) : path_(std::move(path)) {}
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+// Makes a folder for repeated runs, and removes those of an earlier time.
+absl::Status PrepareFolderOfRuns(const std::string& folder);
+std::string PathOfRun(const std::string& folder, size_t index);
+
+class Recorder {
+ public:
+  struct Options {
+    std::vector<std::string> recording;  // As "--name=value".
+    std::vector<std::string> environment;
+    std::optional<uint64_t> timeout_ns;  // For each run.
+    std::function<void(absl::string_view)> warning;
+  };
+
+  static absl::StatusOr<Recorder> Create(Options options);
+
+  // The command has no input, and its output is dropped. If it fails, so does this, with the end of
+  // what it wrote. With no `path` the trace is not kept.
+  absl::StatusOr<Profile> Record(const std::vector<std::string>& command,
+                                 const std::vector<std::string>& more_options = {},
+                                 std::string path = "");
+
+  std::string ScratchPath(absl::string_view name) const;
+
+ private:
+  explicit Recorder(Options options) : options_(std::move(options)) {}
+
+  Options options_;
+  std::unique_ptr<ScratchFolder> scratch_;
+  std::unique_ptr<Supervisor> supervisor_;
+  std::set<std::string> warned_;
+};
+
+}  // namespace tracer

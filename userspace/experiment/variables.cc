@@ -1,0 +1,91 @@
+#include "experiment/variables.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace tracer {
+namespace {
+
+// Gets the result so far, a name and its value.
+using Filler =
+    std::function<std::string(const std::string&, const std::string&, const std::string&)>;
+
+absl::StatusOr<std::string> Fill(absl::string_view text, const Variables& variables,
+                                 const Filler& filler) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const size_t close = text[i] == '{' ? text.find('}', i) : absl::string_view::npos;
+    const std::string name(close == absl::string_view::npos ? ""
+                                                            : text.substr(i + 1, close - i - 1));
+    if (name.starts_with('{') && IsVariableName(name.substr(1)) &&
+        absl::StartsWith(text.substr(close), "}}")) {
+      absl::StrAppend(&result, name, "}");
+      i = close + 1;
+    } else if (!IsVariableName(name) || (i > 0 && text[i - 1] == '$')) {
+      result += text[i];
+    } else if (const auto found = variables.find(name); found != variables.end()) {
+      result += filler(result, name, found->second);
+      i = close;
+    } else {
+      std::vector<std::string> known;
+      for (const auto& [other, value] : variables) known.push_back(other);
+      return absl::NotFoundError(absl::StrCat(
+          "{", name, "} is not defined; ",
+          Suggest(name, known, absl::StrCat("define it, or write {{", name, "}} for the text"))));
+    }
+  }
+  return result;
+}
+
+// The quote that is open at the end of a script, or 0.
+char OpenQuote(absl::string_view script) {
+  char open = 0;
+  for (size_t i = 0; i < script.size(); ++i) {
+    if (script[i] == '\\' && open != '\'') {
+      ++i;
+    } else if (script[i] == open) {
+      open = 0;
+    } else if (open == 0 && (script[i] == '\'' || script[i] == '"')) {
+      open = script[i];
+    }
+  }
+  return open;
+}
+
+}  // namespace
+
+bool IsVariableName(absl::string_view text) {
+  return !text.empty() && !absl::ascii_isdigit(text[0]) &&
+         std::ranges::all_of(
+             text, [](char letter) { return absl::ascii_isalnum(letter) || letter == '_'; });
+}
+
+absl::StatusOr<std::string> Substitute(absl::string_view text, const Variables& variables) {
+  return Fill(text, variables, [](const auto& /*before*/, const auto& /*name*/, const auto& value) {
+    return value;
+  });
+}
+
+absl::StatusOr<std::string> SubstituteInScript(absl::string_view script,
+                                               const Variables& variables) {
+  std::string assignments;
+  const auto refer = [&](const std::string& before, const std::string& name,
+                         const std::string& value) {
+    if (ShellWord(value) == value) return value;
+    absl::StrAppend(&assignments, "tracer_", name, "=", ShellWord(value), "; ");
+    const char open = OpenQuote(before);
+    if (open == '"') return absl::StrCat("${tracer_", name, "}");
+    const absl::string_view reopen = open == '\'' ? "'" : "";
+    return absl::StrCat(reopen, "\"${tracer_", name, "}\"", reopen);
+  };
+  ASSIGN_OR_RETURN(const std::string body, Fill(script, variables, refer));
+  return assignments + body;
+}
+
+}  // namespace tracer

@@ -1,0 +1,168 @@
+#include "session/expectations.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "binary/demangle.h"
+#include "report/rows.h"
+
+namespace tracer {
+namespace {
+
+constexpr absl::string_view kCalls = "calls";
+
+// A count goes in a Time too, for its quality.
+Time ValueOf(absl::string_view figure, const ReportRows& report, FunctionId id) {
+  const FunctionInfo& function = report.profile().functions[id];
+  const Figures& figures = report.figures().functions[id];
+  if (figure == "self") return report.WasSeen(id) ? report.SelfTimeOf(id).self : Time();
+  if (function.unprobed) return {};
+  if (figure == kCalls) return {figures.calls, figures.calls_quality};
+  if (figure == "inclusive") return figures.inclusive;
+  if (figure == "exclusive") return figures.exclusive;
+  // Its first few calls say nothing of the rest.
+  if (function.throttled_at_ns) return {};
+  if (figure == "mean" && figures.inclusive.ns && figures.calls > figures.recursive_calls) {
+    return {*figures.inclusive.ns / (figures.calls - figures.recursive_calls),
+            figures.inclusive.quality};
+  }
+  for (const auto& [name, member] : kLatencyFields) {
+    if (name == absl::StrCat(figure, "_ns") && report.LatenciesOf(id)) {
+      return {*report.LatenciesOf(id).*member};
+    }
+  }
+  return {};
+}
+
+std::string WhyUnmeasured(const ReportRows& report, FunctionId id) {
+  const FunctionInfo& function = report.profile().functions[id];
+  if (function.unprobed) return "it had no probes; select it with 'function'";
+  if (function.throttled_at_ns) return "it was throttled; name it in 'keep', or set 'exact'";
+  return report.figures().functions[id].calls == 0 ? "it was never called"
+                                                   : "no call was seen from start to end";
+}
+
+std::string Format(absl::string_view figure, uint64_t value) {
+  return figure == kCalls ? FormatCount(value) : FormatDuration(value);
+}
+
+bool Satisfies(uint64_t value, const Bound& bound) {
+  return absl::StrContains(bound.relation, value < bound.value   ? '<'
+                                           : value > bound.value ? '>'
+                                                                 : '=');
+}
+
+// One function in each run that has it.
+using Occurrences = std::vector<std::pair<const ReportRows*, FunctionId>>;
+
+Finding Judge(const std::string& name, const Bound& bound, const Occurrences& occurrences) {
+  const std::string subject = absl::StrCat(bound.figure, " of ", name);
+  std::vector<uint64_t> values;
+  Quality quality = Quality::kExact;
+  std::string doubt = "some calls were not seen whole; 'tracer report' says why";
+  for (const auto& [report, id] : occurrences) {
+    const Time value = ValueOf(bound.figure, *report, id);
+    if (!value.ns)
+      return {false, absl::StrCat(subject, " was not measured: ", WhyUnmeasured(*report, id))};
+    if (report->profile().functions[id].throttled_at_ns) doubt = WhyUnmeasured(*report, id);
+    values.push_back(*value.ns);
+    quality = Combine(quality, value.quality);
+  }
+  std::ranges::sort(values);
+  const uint64_t value = values[values.size() / 2];
+  const bool is_lower = quality == Quality::kLowerBound;
+  const bool is_upper = quality == Quality::kUpperBound;
+  const bool holds = Satisfies(value, bound);
+  const bool is_proof =
+      (!is_lower || bound.relation[0] == '>') && (!is_upper || bound.relation[0] == '<');
+  return {holds && is_proof,
+          absl::StrCat(subject, " is ", is_lower ? "at least " : "", is_upper ? "at most " : "",
+                       Format(bound.figure, value), ", expected ", bound.relation, " ",
+                       Format(bound.figure, bound.value), is_proof ? "" : "; " + doubt)};
+}
+
+std::string WhyNoMatch(const std::string& pattern, const Profile& profile) {
+  for (const SkippedFunction& function : profile.skipped) {
+    if (MatchesAny(pattern, {function.name, WithoutParameters(function.name)})) {
+      return "it was skipped: " + function.reason;
+    }
+  }
+  std::vector<std::string> names;
+  for (const FunctionInfo& function : profile.functions)
+    names.push_back(SpellingsOf(function).back());
+  return "no traced function has that name; " + Suggest(absl::StrReplaceAll(pattern, {{"*", ""}}),
+                                                        names,
+                                                        "it may be inlined, or not selected");
+}
+
+}  // namespace
+
+std::vector<std::string> NamesOfFigures() {
+  return {"calls", "inclusive", "exclusive", "self", "mean", "min", "p50", "p90", "p99", "max"};
+}
+
+absl::StatusOr<Bound> ParseBound(const std::string& figure, absl::string_view text) {
+  Bound bound{figure, figure == kCalls ? "==" : "<="};
+  text = absl::StripAsciiWhitespace(text);
+  for (const char* relation : {"<=", ">=", "==", "<", ">", "="}) {
+    if (!absl::ConsumePrefix(&text, relation)) continue;
+    bound.relation = relation;
+    break;
+  }
+  if (figure != kCalls) {
+    ASSIGN_OR_RETURN(bound.value, ParseDurationNs(text));
+  } else if (!absl::SimpleAtoi(absl::StrReplaceAll(text, {{",", ""}, {"_", ""}}), &bound.value)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("'", text, "' is not a count; write one such as 1000 or \"<= 1000\""));
+  }
+  return bound;
+}
+
+std::string Describe(const Bound& bound) {
+  return absl::StrCat(bound.figure, " ", bound.relation, " ", Format(bound.figure, bound.value));
+}
+
+std::vector<Finding> CheckExpectation(const Expectation& expectation,
+                                      absl::Span<const Profile> runs) {
+  std::vector<ReportRows> reports;
+  reports.reserve(runs.size());
+  std::map<std::tuple<std::string, std::string, uint64_t>, Occurrences> functions;
+  for (const Profile& profile : runs) {
+    const ReportRows& report =
+        reports.emplace_back(profile, ReportOptions{.patterns = {expectation.pattern}});
+    const std::vector<FunctionId> matching = report.Functions().rows;
+    if (matching.empty()) {
+      return {{false, absl::StrCat(expectation.pattern, " was not measured: ",
+                                   WhyNoMatch(expectation.pattern, profile))}};
+    }
+    for (const FunctionId id : matching) {
+      const FunctionInfo& function = profile.functions[id];
+      functions[{function.name, profile.modules[function.module].path, function.file_offset}]
+          .emplace_back(&report, id);
+    }
+  }
+  // A pattern also matches clones and overloads that never ran.
+  const auto was_seen = [](const auto& entry) {
+    return std::ranges::any_of(
+        entry.second, [](const auto& in_run) { return in_run.first->WasSeen(in_run.second); });
+  };
+  if (std::ranges::any_of(functions, was_seen)) std::erase_if(functions, std::not_fn(was_seen));
+  std::vector<Finding> findings;
+  for (const auto& [key, occurrences] : functions) {
+    for (const Bound& bound : expectation.bounds) {
+      findings.push_back(Judge(BriefName(std::get<0>(key)), bound, occurrences));
+    }
+  }
+  return findings;
+}
+
+}  // namespace tracer

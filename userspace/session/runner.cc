@@ -1,0 +1,183 @@
+#include "session/runner.h"
+
+#include <csignal>
+#include <filesystem>
+
+#include "absl/strings/str_join.h"
+#include "analysis/run_files.h"
+#include "base/clock.h"
+#include "base/exit_codes.h"
+#include "base/status.h"
+#include "experiment/recorder.h"
+#include "session/services.h"
+#include "target/output_file.h"
+#include "tracefile/reader.h"
+
+namespace tracer {
+namespace {
+
+using Action = Step::Action;
+
+absl::Status MakeRoomFor(const Step& step) {
+  if (step.traces.size() > 1 && step.action != Action::kExpect) {
+    return PrepareFolderOfRuns(step.output);
+  }
+  const std::string folder = std::filesystem::path(step.output).parent_path();
+  return folder.empty() ? absl::OkStatus() : CreateFolder(folder, SudoUser());
+}
+
+class Runner {
+ public:
+  Runner(const RunnerOptions& options, Supervisor& supervisor, const ScratchFolder& scratch)
+      : options_(options), supervisor_(supervisor), scratch_(scratch), services_(supervisor) {}
+
+  absl::Status Run(const Step& step, StepOutcome& outcome) {
+    outcome.result = Result::kPassed;
+    RETURN_IF_ERROR(MakeRoomFor(step));
+    const absl::Status status = Act(step, outcome);
+    // A service that died explains whatever else went wrong.
+    if (!absl::IsCancelled(status)) RETURN_IF_ERROR(services_.CheckAllRun());
+    return status;
+  }
+
+ private:
+  absl::Status Act(const Step& step, StepOutcome& outcome) {
+    switch (step.action) {
+      case Action::kRun:
+        return RunCommand(step, Deadline(step.timeout_ns));
+      case Action::kStart:
+        return services_.Start(step);
+      case Action::kStop:
+        services_.Stop(step.service);
+        return absl::OkStatus();
+      case Action::kTool:
+        return RunTool(step, outcome);
+      case Action::kExpect:
+        return Expect(step, outcome);
+      case Action::kRecord:
+      case Action::kAttach:
+        break;
+    }
+    for (const std::string& trace : step.traces) {
+      RETURN_IF_ERROR(step.action == Action::kRecord ? Record(step, trace) : Attach(step, trace));
+    }
+    return absl::OkStatus();
+  }
+
+  static absl::Status CheckExit(const Step& step, int exit_code) {
+    if (exit_code == 0 || step.may_fail) return absl::OkStatus();
+    return absl::AbortedError(
+        absl::StrCat("the command ended with status ", exit_code,
+                     "; if that is as it should be, set allow-failure = true"));
+  }
+
+  static absl::Status TracerFailed() { return absl::AbortedError("it failed, as said above"); }
+
+  ChildOptions TracerFor(const Step& step, const std::vector<std::string>& more) const {
+    std::vector<std::string> arguments = step.arguments;
+    arguments.insert(arguments.end(), more.begin(), more.end());
+    return {TracerCommand(arguments),
+            step.keeps_root ? std::nullopt : SudoUser(),
+            {},
+            -1,
+            options_.output,
+            STDERR_FILENO};
+  }
+
+  absl::Status RunCommand(const Step& step, const Deadline& deadline) {
+    ASSIGN_OR_RETURN(const int exit_code,
+                     supervisor_.Run({step.command, SudoUser(), step.environment, -1,
+                                      options_.output, STDERR_FILENO},
+                                     deadline));
+    return CheckExit(step, exit_code);
+  }
+
+  absl::Status Record(const Step& step, const std::string& trace) {
+    std::vector<std::string> words = WithEnvironment(step.environment, step.command);
+    words.insert(words.begin(), {"--output=" + trace, "--"});
+    ASSIGN_OR_RETURN(const int exit_code,
+                     supervisor_.Run(TracerFor(step, words), Deadline(step.timeout_ns)));
+    return exit_code == kExitRecordError ? TracerFailed() : CheckExit(step, exit_code);
+  }
+
+  absl::Status Attach(const Step& step, const std::string& trace) {
+    const Deadline deadline(step.timeout_ns);
+    const std::string ready = absl::StrCat(scratch_.path(), "/ready-", ++attachments_);
+    std::vector<std::string> words = {"--output=" + trace, "--ready-file=" + ready};
+    if (!step.service.empty()) {
+      ASSIGN_OR_RETURN(const auto pids, services_.ProcessesOf(step.service, deadline));
+      words.push_back("--pid=" + absl::StrJoin(pids, ","));
+    }
+    ASSIGN_OR_RETURN(Child* const tracer, supervisor_.Start(TracerFor(step, words)));
+    const auto is_armed = [&ready] { return access(ready.c_str(), F_OK) == 0; };
+    RETURN_IF_ERROR(
+        supervisor_.WaitUntil([&] { return is_armed() || tracer->PollExitCode(); }, deadline));
+    if (is_armed() && !step.command.empty()) {
+      RETURN_IF_ERROR(RunCommand(step, deadline));
+      kill(tracer->pid(), SIGTERM);
+    }
+    ASSIGN_OR_RETURN(const int exit_code, supervisor_.WaitFor(*tracer, deadline));
+    return exit_code == 0 ? absl::OkStatus() : TracerFailed();
+  }
+
+  absl::Status RunTool(const Step& step, StepOutcome& outcome) {
+    ASSIGN_OR_RETURN(const int exit_code,
+                     supervisor_.Run(TracerFor(step, {}), Deadline(step.timeout_ns)));
+    if (exit_code == kExitFailedCheck) outcome.result = Result::kFailed;
+    if (exit_code == kExitTooNoisy) outcome.result = Result::kTooNoisy;
+    return exit_code == 0 || outcome.result != Result::kPassed ? absl::OkStatus() : TracerFailed();
+  }
+
+  static absl::Status Expect(const Step& step, StepOutcome& outcome) {
+    std::vector<Profile> runs;
+    for (const std::string& path : step.traces) {
+      ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesOfRuns(path));
+      for (const std::string& file : files) {
+        ASSIGN_OR_RETURN(runs.emplace_back(), ReadWholeProfile(file));
+      }
+    }
+    outcome.findings = CheckExpectation(step.expectation, runs);
+    if (!std::ranges::all_of(outcome.findings, &Finding::holds)) outcome.result = Result::kFailed;
+    return absl::OkStatus();
+  }
+
+  const RunnerOptions& options_;
+  Supervisor& supervisor_;
+  const ScratchFolder& scratch_;
+  Services services_;
+  size_t attachments_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<SessionOutcome> RunSession(const Session& session, const RunnerOptions& options) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<ScratchFolder> scratch, ScratchFolder::Create());
+  if (chdir(session.folder.c_str()) != 0) {
+    return WithRemedy(ErrnoError("cannot enter ", session.folder),
+                      "correct the session's 'folder'");
+  }
+  ASSIGN_OR_RETURN(const std::unique_ptr<Supervisor> supervisor, Supervisor::Create());
+  Runner runner(options, *supervisor, *scratch);
+  SessionOutcome outcome{std::vector<StepOutcome>(session.steps.size())};
+  for (size_t index = 0; index < session.steps.size(); ++index) {
+    const Step& step = session.steps[index];
+    StepOutcome& of_step = outcome.steps[index];
+    options.progress(absl::StrCat("[", index + 1, "/", session.steps.size(), "] ", step.title));
+    const uint64_t start_ns = MonotonicNs();
+    const absl::Status status = runner.Run(step, of_step);
+    of_step.duration_ns = MonotonicNs() - start_ns;
+    if (!status.ok()) {
+      of_step.result = Result::kError;
+      outcome.error = WithContext(status, step.place, ": step ", step.title);
+      outcome.exit_code = ExitCodeOf(status, kExitError);
+      break;
+    }
+    if (step.may_fail) continue;
+    if (of_step.result == Result::kFailed) outcome.exit_code = kExitFailedCheck;
+    if (of_step.result == Result::kTooNoisy && outcome.exit_code == 0)
+      outcome.exit_code = kExitTooNoisy;
+  }
+  return outcome;
+}
+
+}  // namespace tracer

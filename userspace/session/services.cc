@@ -1,0 +1,124 @@
+#include "session/services.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "plan/selection.h"
+#include "target/output_file.h"
+#include "target/proc.h"
+
+namespace tracer {
+namespace {
+
+constexpr uint64_t kUsualPatienceNs = 30'000'000'000;
+
+template <typename Address>
+bool Accepts(int family, const Address& address) {
+  const UniqueFd client(socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  // A listener with a full backlog would keep us waiting.
+  const timeval patience{.tv_usec = 100'000};
+  setsockopt(client.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+  return connect(client.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
+}
+
+bool IsListening(uint16_t port) {
+  return Accepts(AF_INET, sockaddr_in{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}}) ||
+         Accepts(AF_INET6, sockaddr_in6{AF_INET6, htons(port), 0, in6addr_loopback});
+}
+
+std::string ContentOf(const UniqueFd& log) {
+  return ReadFile(PathOfDescriptor(log.get())).value_or("");
+}
+
+bool IsWorthTracing(pid_t pid) {
+  const std::string link = ProcPath(pid, "exe");
+  std::error_code ignored;
+  const auto program = Module::Open(link, std::filesystem::read_symlink(link, ignored));
+  return program.ok() && !Selection().PassesOver(**program);
+}
+
+}  // namespace
+
+absl::Status Services::Start(const Step& step) {
+  const Readiness& readiness = step.readiness;
+  // The session would go on to put its load on somebody else's server.
+  if (readiness.port && IsListening(*readiness.port)) {
+    return absl::FailedPreconditionError(absl::StrCat("something listens on port ", *readiness.port,
+                                                      " already; stop it, or use another port"));
+  }
+  if (!readiness.file.empty() && access(readiness.file.c_str(), F_OK) == 0) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(readiness.file,
+                     " exists already, so it cannot show readiness; remove it in an earlier step"));
+  }
+  Service service{.log_path = step.output};
+  RETURN_IF_ERROR(CreateOutput(step.output, SudoUser(), [&service](UniqueFd file) {
+    service.log = std::move(file);
+    return absl::OkStatus();
+  }));
+  ASSIGN_OR_RETURN(service.child, supervisor_.Start({step.command, SudoUser(), step.environment, -1,
+                                                     service.log.get(), service.log.get()}));
+  running_[step.name] = std::move(service);
+  const Deadline deadline(step.timeout_ns.value_or(kUsualPatienceNs));
+  const absl::Status status =
+      supervisor_.WaitUntil([&] { return IsReady(step, deadline); }, deadline);
+  if (!absl::IsDeadlineExceeded(status)) return status;
+  return WithRemedy(WithContext(status, "it did not become ready"), "its output is in ",
+                    step.output);
+}
+
+absl::StatusOr<bool> Services::IsReady(const Step& step, const Deadline& deadline) {
+  RETURN_IF_ERROR(CheckAllRun());
+  const auto& [port, file, output, command] = step.readiness;
+  if ((port && !IsListening(*port)) || (!file.empty() && access(file.c_str(), F_OK) != 0) ||
+      (!output.empty() && !absl::StrContains(ContentOf(running_[step.name].log), output))) {
+    return false;
+  }
+  if (command.empty()) return true;
+  ASSIGN_OR_RETURN(const int exit_code,
+                   supervisor_.Run({command, SudoUser(), step.environment}, deadline));
+  return exit_code == 0;
+}
+
+void Services::Stop(const std::string& name) {
+  if (const auto service = running_.extract(name)) supervisor_.Stop(*service.mapped().child);
+}
+
+absl::Status Services::CheckAllRun() const {
+  for (const auto& [name, service] : running_) {
+    const std::optional<int> exit_code = service.child->PollExitCode();
+    if (!exit_code) continue;
+    const std::string log(absl::StripTrailingAsciiWhitespace(ContentOf(service.log)));
+    return absl::AbortedError(absl::StrCat(
+        "the service '", name, "' ended with status ", *exit_code,
+        log.empty() ? "" : absl::StrCat(" (", log.substr(log.rfind('\n') + 1, 200), ")"),
+        *exit_code == 0 ? "; it must stay in the foreground" : "; see " + service.log_path));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<pid_t>> Services::ProcessesOf(const std::string& name,
+                                                         const Deadline& deadline) {
+  // With no test of readiness, its shell may have yet to start it.
+  const Deadline start(1'000'000'000);
+  const pid_t leader = running_.at(name).child->pid();
+  std::vector<pid_t> pids;
+  const auto has_begun = [&] {
+    pids = {leader};
+    for (size_t next = 0; next < pids.size(); ++next) {
+      std::ranges::copy(ChildrenOf(pids[next]), std::back_inserter(pids));
+    }
+    std::erase_if(pids, std::not_fn(IsWorthTracing));
+    return !pids.empty() || !start.Check().ok();
+  };
+  RETURN_IF_ERROR(supervisor_.WaitUntil(has_begun, deadline));
+  return pids.empty() ? std::vector{leader} : pids;
+}
+
+}  // namespace tracer

@@ -1,0 +1,91 @@
+#include "target/child.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/exit_codes.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "target/exec.h"
+
+namespace tracer {
+namespace {
+
+// Between fork and exec.
+bool EnterSurroundings(const ChildOptions& options, int null_device) {
+  sigset_t none;
+  sigemptyset(&none);
+  const std::array sources = {options.input, options.output, options.errors};
+  for (int target = 0; target < 3; ++target) {
+    if (dup2(sources[target] < 0 ? null_device : sources[target], target) < 0) return false;
+  }
+  // A change of user clears the signal, so that comes first.
+  return setsid() >= 0 && (!options.user || BecomeUser(*options.user)) &&
+         prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Child>> Child::Start(const ChildOptions& options) {
+  std::vector<std::string> words = options.command;
+  std::vector<std::string> variables = EnvironmentFor(options.user, options.environment);
+  const std::vector<char*> arguments = NullTerminated(words);
+  const std::vector<char*> environment = NullTerminated(variables);
+  const UniqueFd null_device(open("/dev/null", O_RDWR | O_CLOEXEC));
+  ASSIGN_OR_RETURN(Pipe failure, MakePipe());
+  const pid_t pid = fork();
+  if (pid < 0) return ErrnoError("cannot start a process");
+  if (pid == 0) {
+    if (EnterSurroundings(options, null_device.get())) {
+      execvpe(arguments[0], arguments.data(), environment.data());
+    }
+    const int error = errno;
+    _exit(write(failure.write_end.get(), &error, sizeof(error)) < 0 ? kCannotExecute : kNotFound);
+  }
+  auto child = std::make_unique<Child>(pid);
+  failure.write_end.Close();
+  int error = 0;
+  if (read(failure.read_end.get(), &error, sizeof(error)) != sizeof(error)) return child;
+  return ExplainFailedExec(words[0], error);
+}
+
+Child::Child(pid_t pid) : pid_(pid), exit_fd_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))) {}
+
+Child::~Child() {
+  if (!PollExitCode()) kill(-pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+std::optional<int> Child::PollExitCode() const {
+  siginfo_t info{};
+  if (waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0) return kExitError;
+  if (info.si_pid == 0) return std::nullopt;
+  return info.si_status + (info.si_code == CLD_EXITED ? 0 : kExitSignalBase);
+}
+
+int Child::Wait() const {
+  for (pollfd exited{exit_fd(), POLLIN};; poll(&exited, 1, -1)) {
+    if (const std::optional<int> exit_code = PollExitCode()) return *exit_code;
+  }
+}
+
+absl::StatusOr<ChildResult> RunToEnd(const std::vector<std::string>& command,
+                                     const std::optional<User>& user, absl::string_view input) {
+  ASSIGN_OR_RETURN(const UniqueFd in, MakeMemoryFile(input));
+  ASSIGN_OR_RETURN(const UniqueFd out, MakeMemoryFile());
+  ASSIGN_OR_RETURN(const UniqueFd errors, MakeMemoryFile());
+  ASSIGN_OR_RETURN(const std::unique_ptr<Child> child,
+                   Child::Start({command, user, {}, in.get(), out.get(), errors.get()}));
+  ChildResult result{child->Wait()};
+  ASSIGN_OR_RETURN(result.output, ReadFile(PathOfDescriptor(out.get())));
+  ASSIGN_OR_RETURN(result.errors, ReadFile(PathOfDescriptor(errors.get())));
+  return result;
+}
+
+}  // namespace tracer
