@@ -57,7 +57,8 @@ static __always_inline bool open_call(const struct hit *hit, struct open_frame *
 			 * out. */
 			key.level = MAX_TAIL_LEVEL;
 			end_frame(thread, caller, hit->now_ns,
-				  caller->flags & FRAME_RECURSIVE ? 0 : CALL_END_UNSEEN);
+				  caller->flags & FRAME_RECURSIVE ? CALL_NO_RESULT
+								  : CALL_END_UNSEEN);
 		}
 	}
 	frame->start_ns = hit->now_ns;
@@ -65,7 +66,11 @@ static __always_inline bool open_call(const struct hit *hit, struct open_frame *
 	frame->parent_slot = thread->current.slot;
 	frame->parent_level = thread->current.level;
 	frame->tid = thread->tid;
-	return push_frame(thread, &key, frame);
+	if (!push_frame(thread, &key, frame))
+		return false;
+	if (trace_settings.records_values && (frame->flags & FRAME_TIMED))
+		emit_values_of_call(RECORD_ARGUMENTS);
+	return true;
 }
 
 /* Counts a call and opens its frame, unless --every lets it go without one. */

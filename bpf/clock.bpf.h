@@ -41,9 +41,12 @@ static __always_inline void end_waiting(struct open_frame *frame)
 	__u32 id = frame->context;
 	struct call_context *context = bpf_map_lookup_elem(&contexts, &id);
 
-	if (context && frame->waiting_since_ns)
-		__sync_fetch_and_add(&context->waiting_ns,
-				     bpf_ktime_get_ns() - frame->waiting_since_ns);
+	if (context && frame->waiting_since_ns) {
+		__u64 waited_ns = bpf_ktime_get_ns() - frame->waiting_since_ns;
+
+		__sync_fetch_and_add(&context->waiting_ns, waited_ns);
+		frame->waited_ns += waited_ns;
+	}
 	frame->waiting_since_ns = 0;
 }
 

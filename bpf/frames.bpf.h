@@ -2,7 +2,7 @@
 /* Calls in progress: beginning them, and ending them with a record. */
 #pragma once
 
-#include "frame_table.bpf.h"
+#include "values.bpf.h"
 
 #define WAKEUP_WINDOW_BYTES 512
 
@@ -69,7 +69,7 @@ static __always_inline void emit_call(struct thread_state *thread, const struct 
 		return;
 	}
 	record->kind = RECORD_CALL;
-	record->flags = flags;
+	record->flags = flags & ~CALL_NO_RESULT;
 	record->pid = thread->current.pid;
 	record->tid = frame->tid;
 	record->context = frame->context;
@@ -77,6 +77,7 @@ static __always_inline void emit_call(struct thread_state *thread, const struct 
 	record->start_ns = frame->start_ns;
 	record->inclusive_ns = inclusive_ns;
 	record->exclusive_ns = exclusive_ns;
+	record->waiting_ns = frame->waited_ns;
 
 	/* A wake-up costs more than a record: send one as the ring passes a quarter full. */
 	bpf_ringbuf_submit(record, backlog - trace_settings.ring_bytes / 4 < WAKEUP_WINDOW_BYTES
@@ -91,6 +92,8 @@ static __always_inline void end_frame_inline(struct thread_state *thread, struct
 	struct frame_key key = thread->current;
 	struct open_frame *parent;
 
+	if (trace_settings.records_values && !flags && (frame->flags & FRAME_TIMED))
+		emit_values_of_call(RECORD_RESULT);
 	emit_call(thread, frame, end_ns, flags);
 	step_to_parent(thread, frame);
 	parent = current_frame(thread);
@@ -99,6 +102,7 @@ static __always_inline void end_frame_inline(struct thread_state *thread, struct
 		thread->current.slot = 0;
 	} else if (parent && !(frame->flags & FRAME_OWN_STACK)) {
 		parent->callees_ns += end_ns - frame->start_ns;
+		parent->waited_ns += frame->waited_ns;
 		if (parent->seen_ns < end_ns)
 			parent->seen_ns = end_ns;
 	}

@@ -22,6 +22,8 @@ enum {
 	MAX_PROCESSES = 1 << 16,
 	GATE_CELLS = 256,
 	SIGNALS_WATCHED = 16,
+	ARGUMENT_REGISTERS = 6,
+	STRING_BYTES = 80,
 };
 
 /* Set before loading, so the verifier prunes what is switched off. */
@@ -39,7 +41,7 @@ struct trace_settings {
 	__u8 links_die_with_main_thread;
 	__u8 governed;
 	__u8 jitter;
-	__u8 padding;
+	__u8 records_values;
 };
 ASSERT_SIZE(struct trace_settings, 40);
 
@@ -119,7 +121,8 @@ struct function_account {
 	__u64 limit_ns; /* Passing it sends one notice. 0 stands for trace_control's first limit. */
 	__u64 tickets;	/* Its calls, if --every applies. */
 	__u32 throttled;
-	__u32 padding;
+	__u16 string_arguments; /* A bit for each register. */
+	__u16 result_is_string;
 };
 ASSERT_SIZE(struct function_account, 32);
 
@@ -169,6 +172,7 @@ struct open_frame {
 	__u64 seen_ns; /* When it was last known to be in progress. */
 	__u64 callees_ns;
 	__u64 waiting_since_ns; /* 0 while its thread is on a CPU. */
+	__u64 waited_ns;	/* With its callees. */
 	__u64 parent_slot;
 	__u64 return_address; /* Both set by a tail jump. */
 	__u64 jump_target;
@@ -180,7 +184,7 @@ struct open_frame {
 	__u16 parent_level;
 	__u16 flags;
 };
-ASSERT_SIZE(struct open_frame, 80);
+ASSERT_SIZE(struct open_frame, 88);
 
 /* Where the frames with one hash value go first. Its key's slot is 0 while it is free. */
 struct frame_cell {
@@ -188,19 +192,22 @@ struct frame_cell {
 	struct open_frame frame;
 	__u64 spilled; /* How many others are in the hash map. */
 };
-ASSERT_SIZE(struct frame_cell, 104);
+ASSERT_SIZE(struct frame_cell, 112);
 
 enum record_kind {
 	RECORD_CALL = 1,
 	RECORD_THREAD_BEGAN = 2,
 	RECORD_THREAD_ENDED = 3,
-	RECORD_SAMPLE = 4
+	RECORD_SAMPLE = 4,
+	RECORD_ARGUMENTS = 5,
+	RECORD_RESULT = 6,
 };
 
 enum call_flag {
 	CALL_UNWOUND = 1 << 0,	  /* Ended by an exception or longjmp. */
 	CALL_UNFINISHED = 1 << 1, /* Its thread, or the recording, ended first. */
 	CALL_END_UNSEEN = 1 << 2, /* It took at least this long. */
+	CALL_NO_RESULT = 1 << 3,  /* For the kernel side alone. */
 };
 
 /* One record says all about a call, so losing it harms no other. */
@@ -214,8 +221,25 @@ struct call_record {
 	__u64 start_ns;
 	__u64 inclusive_ns;
 	__u64 exclusive_ns;
+	__u64 waiting_ns; /* Within its inclusive time. */
 };
-ASSERT_SIZE(struct call_record, 48);
+ASSERT_SIZE(struct call_record, 56);
+
+/* A call is known by its thread and start. */
+struct value_record {
+	__u32 kind;
+	__u32 tid;
+	__u32 function;
+	__u32 strings_read; /* A bit for each register. With any, this begins a string_record. */
+	__u64 start_ns;
+	__u64 registers[ARGUMENT_REGISTERS]; /* A result is the first. */
+};
+ASSERT_SIZE(struct value_record, 72);
+
+struct string_record {
+	struct value_record values;
+	char strings[ARGUMENT_REGISTERS][STRING_BYTES];
+};
 
 struct thread_record {
 	__u32 kind;
@@ -273,6 +297,7 @@ enum gap_kind {
 	GAP_CONTEXTS_FULL,
 	GAP_UNCOUNTED,
 	GAP_SAMPLES,
+	GAP_VALUES,
 	GAP_UNFOLLOWED_FORKS,
 	GAP_FOREIGN_HITS, /* By processes that have no id in the tracer's namespace. */
 	/* The kinds of late change. */

@@ -18,6 +18,8 @@ struct thread_state {
 	__u32 held;		 /* Userspace is watching its next fork or exec. */
 	__u64 in_probe_until_ns; /* About when the latest hit is over. */
 	__u32 unchecked_records; /* How many it may send before it looks at the ring again. */
+	__u64 registers[ARGUMENT_REGISTERS]; /* These two are as of the latest hit, for --args. */
+	__u64 result;
 };
 
 /* What the handlers of one probe hit share. */

@@ -42,6 +42,7 @@ static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, 
 	hit->thread->in_probe_until_ns = hit->now_ns + site->cost_ns / 2;
 	if (trace_settings.governed && !charge(site))
 		return NULL;
+	save_registers(hit->thread, regs);
 	hit->ip = regs->ip;
 	hit->position = regs->sp + site->stack_offset;
 	return site;

@@ -9,8 +9,17 @@ function(tracer_library name)
   target_link_libraries(tracer_${name} PUBLIC ${arg_DEPENDS})
 endfunction()
 
+# Generated code is held to neither our warnings nor our linter.
+function(tracer_proto_library name)
+  protobuf_generate_cpp(sources headers ${ARGN})
+  add_library(${name} STATIC ${sources})
+  target_compile_options(${name} PRIVATE -w)
+  target_include_directories(${name} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name} PUBLIC protobuf::libprotobuf-lite)
+endfunction()
+
 # In dependency order: a folder uses only those before it.
 foreach(folder base binary code profile plan governor tracefile target probes record analysis
-               history report experiment session cli)
+               history report export top experiment session cli)
   add_subdirectory(${folder})
 endforeach()

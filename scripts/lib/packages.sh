@@ -4,14 +4,16 @@
 
 build_packages=(
   bpftool clang cmake g++ git libabsl-dev libboost-math-dev libbpf-dev libcli11-dev
-  libdebuginfod-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libprotobuf-dev
+  libdebuginfod-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libncurses-dev libprotobuf-dev
   libtomlplusplus-dev libzstd-dev libzydis-dev ninja-build nlohmann-json3-dev pkg-config
-  protobuf-compiler
+  protobuf-compiler zlib1g-dev
 )
 test_packages=(
   binutils bsdutils busybox-static gdb golang-go libcap2-bin libgmock-dev libgtest-dev
   lld mount nodejs python3.11-dbg redis-tools rustc sqlite3 strace sudo util-linux xz-utils
 )
+# Other tools, which read what tracer writes.
+reader_packages=(chromium curl libdevel-nytprof-perl tmux valgrind)
 kernel_packages=(cpio qemu-system-x86)
 benchmark_packages=(bpftrace elfutils libc6-dbg linux-perf uftrace)
 lint_packages=(clang-format clang-tidy shellcheck)

@@ -23,6 +23,7 @@ void BenchmarkHonestTimes();
 void BenchmarkTechniques();
 void BenchmarkPeers();
 void BenchmarkRegressions();
+void BenchmarkReading();
 
 using Samples = std::vector<double>;
 

@@ -21,6 +21,7 @@ int main(int argc, char** argv) {
       {"honest-times", BenchmarkHonestTimes},
       {"techniques", BenchmarkTechniques},
       {"peers", BenchmarkPeers},
+      {"reading", BenchmarkReading},
       {"regressions", BenchmarkRegressions},
   });
   const Words wanted(argv + 1, argv + argc);

@@ -12,10 +12,6 @@ using testing::HasSubstr;
 
 class DiffTest : public TracingTest {
  protected:
-  Outcome Tracer(const Words& words) const {
-    return RunProgram(Words{TracerPath()} + words, folder_.path());
-  }
-
   void WriteReport(const std::string& path, const std::string& first_name, int first_ms) const {
     Json functions = {{{"name", first_name}, {"module", "app"}, {"exclusive_ns", first_ms * 1e6}}};
     for (const char* name : {"b", "c", "d", "e"}) {
@@ -43,7 +39,7 @@ TEST_F(DiffTest, DirectionDecidesTheExitStatusInEveryFormat) {
   EXPECT_EQ(change["name"], name);
   EXPECT_EQ(change["delta_ns"], 50'000'000);
   EXPECT_EQ(change["base_calls"], nullptr);
-  const Outcome read = RunProgram({"/usr/bin/python3.11-dbg", "-c", R"(
+  const Outcome read = RunProgram({kPython, "-c", R"(
 import sys, xml.etree.ElementTree as tree
 suite = tree.parse(sys.argv[1]).find('testsuite')
 print(suite.get('failures'), suite.find('testcase[failure]').get('name')))",

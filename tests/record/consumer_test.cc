@@ -28,7 +28,7 @@ class RandomProgram {
  public:
   explicit RandomProgram(unsigned seed) : random_(seed) {}
 
-  void Call(Consumer& consumer) {
+  void Call(Consumer& consumer, TraceWriter& writer) {
     const uint32_t function = random_() % kFunctions;
     const bool recursive = std::ranges::count(stack_, function) > 0;
     const uint32_t caller = stack_.empty() ? uint32_t{NO_FUNCTION} : stack_.back();
@@ -49,7 +49,7 @@ class RandomProgram {
     const uint64_t start_ns = now_ns_;
     const uint64_t own_ns = random_() % 5000;
     now_ns_ += own_ns;
-    while (stack_.size() < 5 && random_() % 3 != 0) Call(consumer);
+    while (stack_.size() < 5 && random_() % 3 != 0) Call(consumer, writer);
     const call_record record{.kind = RECORD_CALL,
                              .pid = 7,
                              .tid = 8,
@@ -66,7 +66,7 @@ class RandomProgram {
     functions[function].exclusive_ns += own_ns;
     if (!recursive) functions[function].inclusive_ns += record.inclusive_ns;
     if (caller != NO_FUNCTION) ++edges[{caller, function}];
-    if (random_() % 100 == 0) consumer.Update(control);
+    if (random_() % 100 == 0) writer.WriteUpdate(consumer.TakeMeasurements(control));
   }
 
   trace_control control{};
@@ -92,8 +92,8 @@ TEST_P(ConsumerTest, FileAgreesWithTheModel) {
   TraceWriter writer(UniqueFd(creat((folder / "trace").c_str(), 0600)), profile);
   const Catalog catalog;
   Consumer consumer({}, program.contexts, catalog, profile, writer);
-  for (int root = 0; root < 100; ++root) program.Call(consumer);
-  consumer.Update(program.control);
+  for (int root = 0; root < 100; ++root) program.Call(consumer, writer);
+  writer.WriteUpdate(consumer.TakeMeasurements(program.control));
 
   std::vector<Call> calls;
   const absl::StatusOr<Trace> trace =

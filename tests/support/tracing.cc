@@ -85,6 +85,20 @@ Outcome TracingTest::Record(const Words& options, const Words& command) const {
   return RunProgram(RecordCommand(options, command), folder_.path());
 }
 
+Outcome TracingTest::Tracer(const Words& words) const {
+  return RunProgram(Words{TracerPath()} + words, folder_.path());
+}
+
+std::string TracingTest::Output(const Words& words) const {
+  const Outcome outcome = Tracer(words);
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
+  return outcome.out;
+}
+
+Json TracingTest::JsonOutput(const Words& words) const {
+  return Json::parse(Output(words + Words{"--format=json"}));
+}
+
 Words TracingTest::WithReadyFile(const Words& options, const Words& command) const {
   std::filesystem::remove(folder_ / "ready");
   return RecordCommand(options + Words{"--ready-file", folder_ / "ready"}, command);

@@ -9,12 +9,16 @@
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "profile/figures.h"
 #include "tests/support/process.h"
 
 namespace tracer::test {
 
 constexpr uint64_t kMillisecond = 1'000'000;
+// What scripts/test unpacks or installs there.
+inline const std::string kPackages = BUILD_FOLDER "/packages";
+constexpr const char* kPython = "/usr/bin/python3.11-dbg";
 
 using Counts = std::map<std::string, uint64_t>;
 
@@ -71,6 +75,11 @@ class TracingTest : public testing::Test {
 
   // Records, and expects the output and exit status of an untraced run.
   TraceContent Trace(const Words& options, const Words& command);
+
+  // Any command of `tracer`, in the test's folder. The second two expect success.
+  Outcome Tracer(const Words& words) const;
+  std::string Output(const Words& words) const;
+  Json JsonOutput(const Words& words) const;
 
   std::string TracePath() const { return folder_ / "tracer.trace"; }
 

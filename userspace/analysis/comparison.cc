@@ -316,6 +316,7 @@ absl::StatusOr<Comparison> Compare(absl::Span<const RunSummary> base,
         "symbols");
   }
   Comparison comparison = Comparer(std::move(runs), options, method).Run();
+  comparison.stacks = PairStacks(base, target);
   comparison.runs = {base.size(), target.size()};
   std::ranges::move(WarningsOnSettings(base, target), std::back_inserter(comparison.warnings));
   return comparison;

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "analysis/matching.h"
+#include "analysis/paired_stacks.h"
 
 namespace tracer {
 
@@ -97,6 +98,7 @@ struct Comparison {
   // Set where the verdict is about the whole run, rather than about some function.
   std::string reason;
   std::vector<Change> changes;  // The worst first; then those of whole modules.
+  std::vector<PairedStack> stacks;
   std::vector<std::string> warnings;
 };
 

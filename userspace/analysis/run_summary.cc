@@ -94,11 +94,13 @@ RunSummary Summarise(const Profile& profile) {
       profile.functions, [](const FunctionInfo& function) { return function.every > 1; });
   RunSummary summary{profile.run, profile.samples.period_ns};
   CallerLists callers;
+  std::vector<FunctionId> indexes(profile.functions.size(), kNoFunction);
   for (FunctionId id = 0; id < profile.functions.size(); ++id) {
     const FunctionInfo& function = profile.functions[id];
     const Figures& measured = figures.functions[id];
     if (measured.calls == 0 && self[id].self.ns.value_or(0) == 0) continue;
-    callers.Name(id, summary.functions.size());
+    indexes[id] = summary.functions.size();
+    callers.Name(id, indexes[id]);
     summary.functions.push_back(
         {.name = function.name,
          .module = profile.modules[function.module].path,
@@ -125,6 +127,10 @@ RunSummary Summarise(const Profile& profile) {
     callers.Add(profile.contexts[context].function, function, count * profile.samples.period_ns);
   }
   callers.WriteInto(summary);
+  summary.stacks = BuildStackTree(profile, figures, self);
+  for (StackNode& node : summary.stacks) {
+    if (node.function != kNoFunction) node.function = indexes[node.function];
+  }
   return summary;
 }
 

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/json.h"
-#include "profile/profile.h"
+#include "profile/stack_tree.h"
 
 namespace tracer {
 
@@ -35,6 +35,7 @@ struct RunSummary {
   RunInfo run;
   uint64_t sample_period_ns = 0;           // 0 without clock samples.
   std::vector<FunctionSummary> functions;  // Those that were called or sampled.
+  StackTree stacks;  // With indexes of those, in place of ids. A JSON report has none.
 
   uint64_t TotalNs() const;
 };

@@ -13,7 +13,7 @@ namespace {
 // Those that leave the totals as they are, or that name what is traced.
 constexpr auto kHarmlessOptions = std::to_array<absl::string_view>(
     {"--output", "--ready-file", "--quiet", "--strict", "--pid", "--no-events", "--min-duration",
-     "--buffer-size", "--debug-file", "--force", "--prometheus"});
+     "--buffer-size", "--debug-file", "--force", "--prometheus", "--prometheus-functions"});
 
 std::string OptionsOf(const RunInfo& run) {
   std::set<std::string> options;

@@ -25,6 +25,13 @@ absl::StatusOr<uint64_t> ParseDurationNs(absl::string_view text) {
   return absl::ToInt64Nanoseconds(duration);
 }
 
+absl::StatusOr<uint64_t> ParseInterval(absl::string_view text) {
+  constexpr uint64_t kShortestNs = 100'000'000;
+  absl::StatusOr<uint64_t> duration_ns = ParseDurationNs(text);
+  if (!duration_ns.ok() || *duration_ns >= kShortestNs) return duration_ns;
+  return absl::InvalidArgumentError(absl::StrCat("'", text, "' is too short; give at least 100ms"));
+}
+
 absl::StatusOr<uint64_t> ParseBytes(absl::string_view text) {
   const std::string upper = absl::AsciiStrToUpper(text);
   absl::string_view digits = absl::StripSuffix(absl::StripSuffix(upper, "IB"), "B");
@@ -86,6 +93,16 @@ std::string FormatDuration(uint64_t duration_ns) {
   for (; value >= 999.5 && unit + 1 < kUnits.size(); ++unit) value /= 1000;
   const int decimals = (value < 99.95 ? 1 : 0) + (value < 9.995 ? 1 : 0);
   return absl::StrFormat("%.*f %s", decimals, value, kUnits[unit]);
+}
+
+std::string FormatUtc(int64_t unix_ns, int decimals) {
+  return absl::FormatTime(absl::StrCat("%Y-%m-%dT%H:%M:%E", decimals, "SZ"),
+                          absl::FromUnixNanos(unix_ns), absl::UTCTimeZone());
+}
+
+std::string FormatShare(uint64_t part, uint64_t whole) {
+  if (whole == 0) return "-";
+  return absl::StrFormat("%.1f%%", 100 * static_cast<double>(part) / static_cast<double>(whole));
 }
 
 std::string FormatCount(uint64_t count) {

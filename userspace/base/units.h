@@ -13,6 +13,9 @@ namespace tracer {
 // "500ms", "1.5s", "2m"; also ns, us, µs and h.
 absl::StatusOr<uint64_t> ParseDurationNs(absl::string_view text);
 
+// Likewise, for how often something is done: at least 100ms.
+absl::StatusOr<uint64_t> ParseInterval(absl::string_view text);
+
 // "4096", "64K", "16M", "1G", in powers of 1024.
 absl::StatusOr<uint64_t> ParseBytes(absl::string_view text);
 
@@ -27,6 +30,12 @@ absl::StatusOr<std::vector<uint32_t>> ParseIds(absl::string_view text);
 
 // Three significant digits: "12.3 ms".
 std::string FormatDuration(uint64_t duration_ns);
+
+// "2026-01-05T10:00:00.000Z", with that many decimals.
+std::string FormatUtc(int64_t unix_ns, int decimals);
+
+// "12.3%"; "-" of nothing.
+std::string FormatShare(uint64_t part, uint64_t whole);
 
 // "1,234,567".
 std::string FormatCount(uint64_t count);

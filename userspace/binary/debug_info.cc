@@ -88,6 +88,22 @@ std::string DebugInfo::InlinedFunctionAt(uint64_t address) const {
   return name == nullptr ? "" : name;
 }
 
+std::optional<Dwarf_Die> DebugInfo::FunctionAt(uint64_t address) const {
+  std::optional<Dwarf_Die> unit = UnitAt(address);
+  if (!unit) return std::nullopt;
+  const auto [of_unit, is_new] = functions_.try_emplace(dwarf_dieoffset(&*unit));
+  using Functions = std::map<uint64_t, Dwarf_Die>;
+  const auto add = [](Dwarf_Die* function, void* functions) -> int {
+    for (const AddressRange& range : RangesOf(*function)) {
+      static_cast<Functions*>(functions)->emplace(range.start, *function);
+    }
+    return DWARF_CB_OK;
+  };
+  if (is_new) dwarf_getfuncs(&*unit, add, &of_unit->second, 0);
+  const auto found = of_unit->second.find(address);
+  return found == of_unit->second.end() ? std::nullopt : std::optional(found->second);
+}
+
 std::optional<SourceLine> DebugInfo::SourceOf(uint64_t address) const {
   std::optional<Dwarf_Die> unit = UnitAt(address);
   Dwarf_Lines* rows = nullptr;

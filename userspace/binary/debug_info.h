@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -31,6 +32,9 @@ class DebugInfo {
   std::optional<SourceLine> LineOf(uint64_t address) const;
   std::string InlinedFunctionAt(uint64_t address) const;
 
+  // The entry of the function that starts there.
+  std::optional<Dwarf_Die> FunctionAt(uint64_t address) const;
+
   // Addresses within the inlined copies of the functions whose symbol or name is `wanted`.
   std::vector<uint64_t> FindInlined(const std::function<bool(const char* name)>& wanted) const;
 
@@ -49,6 +53,7 @@ class DebugInfo {
   std::vector<Dwarf_Die> units_;
   // Ordered by address. clang writes no .debug_aranges, which libdw would need for this.
   std::vector<UnitRange> ranges_;
+  mutable std::map<Dwarf_Off, std::map<uint64_t, Dwarf_Die>> functions_;  // By unit and start.
 };
 
 }  // namespace tracer

@@ -1,9 +1,10 @@
 tracer_library(cli
   SOURCES command.cc compare_command.cc comparison_options.cc console.cc diff_command.cc
-          doctor_command.cc dump_command.cc history_commands.cc list_command.cc parser.cc
+          doctor_command.cc dump_command.cc export_command.cc history_commands.cc list_command.cc
+          merge_command.cc parser.cc
           record_command.cc recording_options.cc report_command.cc run_command.cc
-          trace_arguments.cc
-  DEPENDS tracer_history tracer_record tracer_session CLI11::CLI11)
+          top_command.cc trace_arguments.cc
+  DEPENDS tracer_export tracer_history tracer_record tracer_session tracer_top CLI11::CLI11)
 
 add_executable(tracer main.cc)
 target_link_libraries(tracer PRIVATE tracer_cli)

@@ -6,10 +6,10 @@ namespace tracer {
 
 std::vector<std::unique_ptr<Command>> AllCommands() {
   std::vector<std::unique_ptr<Command>> commands;
-  for (const auto make :
-       {MakeRecordCommand, MakeReportCommand, MakeListCommand, MakeDumpCommand, MakeDiffCommand,
-        MakeCompareCommand, MakeHistoryAddCommand, MakeHistoryLogCommand, MakeHistoryCheckCommand,
-        MakeRunCommand, MakeDoctorCommand}) {
+  for (const auto make : {MakeRecordCommand, MakeTopCommand, MakeListCommand, MakeReportCommand,
+                          MakeDumpCommand, MakeExportCommand, MakeMergeCommand, MakeDiffCommand,
+                          MakeCompareCommand, MakeHistoryAddCommand, MakeHistoryLogCommand,
+                          MakeHistoryCheckCommand, MakeRunCommand, MakeDoctorCommand}) {
     commands.push_back(make());
   }
   return commands;

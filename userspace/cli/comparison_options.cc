@@ -1,6 +1,7 @@
 #include "cli/comparison_options.h"
 
 #include "cli/console.h"
+#include "export/html.h"
 #include "report/comparison_report.h"
 #include "target/output_file.h"
 
@@ -18,11 +19,12 @@ std::vector<Option> ComparisonOutput::Options() {
        SetParsed(options_.threshold, ParsePercent)},
       {"--min-delta", "TIME", "Pass changes shorter than this (1ms)",
        SetParsed(options_.min_delta_ns, ParseDurationNs)},
-      {"--format", "FORMAT", "text (the default), json, markdown or junit",
+      {"--format", "FORMAT", "text (the default), json, markdown, junit or html",
        SetChoice<Format>(format_, {{"text", Format::kText},
                                    {"json", Format::kJson},
                                    {"markdown", Format::kMarkdown},
-                                   {"junit", Format::kJunit}})},
+                                   {"junit", Format::kJunit},
+                                   {"html", Format::kHtml}})},
       {"-o,--output", "FILE", "Write that format here, and print the text", SetText(path_)},
   };
 }
@@ -38,6 +40,7 @@ absl::StatusOr<int> ComparisonOutput::Show(const Comparison& comparison) const {
   if (format_ == Format::kJson) content = JsonDocument(ComparisonAsJson(comparison));
   if (format_ == Format::kMarkdown) content = ComparisonAsMarkdown(comparison);
   if (format_ == Format::kJunit) content = ComparisonAsJunit(comparison);
+  if (format_ == Format::kHtml) content = ComparisonAsHtml(comparison);
   if (!path_.empty()) RETURN_IF_ERROR(Print(ComparisonAsText(comparison, StyleFor(""))));
   RETURN_IF_ERROR(PrintTo(path_, content));
   if (comparison.verdict == Verdict::kRegression) return kExitFailedCheck;

@@ -16,11 +16,12 @@ class ComparisonOutput {
 
   // Before any long work.
   absl::Status CheckPath() const;
+  const std::string& path() const { return path_; }
   // Returns the exit status.
   absl::StatusOr<int> Show(const Comparison& comparison) const;
 
  private:
-  enum class Format { kText, kJson, kMarkdown, kJunit };
+  enum class Format { kText, kJson, kMarkdown, kJunit, kHtml };
 
   ComparisonOptions options_;
   Format format_ = Format::kText;

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "absl/strings/str_format.h"
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -29,5 +31,23 @@ void PrintMessage(absl::string_view message) {
 }
 
 void PrintWarning(absl::string_view message) { PrintMessage(absl::StrCat("warning: ", message)); }
+
+constexpr uint64_t kRedrawNs = 200'000'000;
+
+ProgressBar::ProgressBar()
+    : next_ns_(isatty(STDERR_FILENO) != 0 ? MonotonicNs() + kRedrawNs : UINT64_MAX) {}
+
+ProgressBar::~ProgressBar() {
+  if (is_shown_) PrintAside("\r\033[K");
+}
+
+void ProgressBar::Show(double share) {
+  constexpr int kWidth = 40;
+  if (MonotonicNs() < next_ns_) return;
+  next_ns_ = MonotonicNs() + kRedrawNs;
+  is_shown_ = true;
+  PrintAside(absl::StrFormat("\r[%-*s] %3.0f%%", kWidth,
+                             std::string(static_cast<size_t>(share * kWidth), '#'), 100 * share));
+}
 
 }  // namespace tracer

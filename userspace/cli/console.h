@@ -21,4 +21,19 @@ void PrintAside(absl::string_view text);
 void PrintMessage(absl::string_view message);
 void PrintWarning(absl::string_view message);
 
+// On standard error, if that is a terminal and the work takes a while. It is erased at the end.
+class ProgressBar {
+ public:
+  ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  void Show(double share);
+
+ private:
+  uint64_t next_ns_;
+  bool is_shown_ = false;
+};
+
 }  // namespace tracer

@@ -1,6 +1,7 @@
 #include "analysis/run_files.h"
 #include "cli/command.h"
 #include "cli/comparison_options.h"
+#include "cli/trace_arguments.h"
 
 namespace tracer {
 namespace {
@@ -24,6 +25,7 @@ class DiffCommand : public Command {
       return absl::InvalidArgumentError(
           "give two recordings, as in 'tracer diff old.trace new.trace'");
     }
+    RETURN_IF_ERROR(CheckIsNotInput(output_.path(), arguments.words));
     ASSIGN_OR_RETURN(const std::vector<RunSummary> base, ReadRuns(arguments.words[kBase]));
     ASSIGN_OR_RETURN(const std::vector<RunSummary> target, ReadRuns(arguments.words[kTarget]));
     ASSIGN_OR_RETURN(Comparison comparison, Compare(base, target, output_.options()));

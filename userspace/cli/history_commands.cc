@@ -6,6 +6,7 @@
 #include "cli/comparison_options.h"
 #include "cli/console.h"
 #include "cli/trace_arguments.h"
+#include "export/html.h"
 #include "history/history.h"
 #include "report/commit_report.h"
 #include "tracefile/reader.h"
@@ -30,16 +31,6 @@ absl::StatusOr<std::vector<RunSummary>> SummariesOf(const History& history,
     runs.push_back(Summarise(profile));
   }
   return runs;
-}
-
-absl::StatusOr<std::vector<std::string>> FilesNamedBy(const Arguments& arguments) {
-  std::vector<std::string> files;
-  for (const std::string& path :
-       arguments.words.empty() ? std::vector{TracePath(arguments)} : arguments.words) {
-    ASSIGN_OR_RETURN(const std::vector<std::string> more, FilesOfRuns(path));
-    files.insert(files.end(), more.begin(), more.end());
-  }
-  return files;
 }
 
 class HistoryCommand : public Command {
@@ -114,11 +105,14 @@ class LogCommand : public HistoryCommand {
   }
 
   std::vector<Option> Options() override {
-    return {WorkloadOption(),
-            {"-f,--function", "GLOB", "These functions", AppendText(patterns_)},
-            {"--limit", "N", "At most N commits (50); 0 for all", SetCount(limit_, 0)},
-            TextOrJsonOption(json_),
-            OutputOption(path_)};
+    return {
+        WorkloadOption(),
+        {"-f,--function", "GLOB", "These functions", AppendText(patterns_)},
+        {"--limit", "N", "At most N commits (50); 0 for all", SetCount(limit_, 0)},
+        {"--format", "FORMAT", "text (the default), json, or html with a chart",
+         SetChoice<Format>(
+             format_, {{"text", Format::kText}, {"json", Format::kJson}, {"html", Format::kHtml}})},
+        OutputOption(path_)};
   }
 
   absl::StatusOr<int> Run(const Arguments& arguments) override {
@@ -140,16 +134,20 @@ class LogCommand : public HistoryCommand {
     }
     ASSIGN_OR_RETURN(CommitSeries series, FollowFunctions(std::move(commits), patterns_));
     series.workload = workload_;
-    RETURN_IF_ERROR(
-        PrintTo(path_, json_ ? JsonDocument(CommitsAsJson(series))
-                             : CommitsAsText(series, !patterns_.empty(), StyleFor(path_))));
+    if (format_ == Format::kText)
+      RETURN_IF_ERROR(PrintTo(path_, CommitsAsText(series, !patterns_.empty(), StyleFor(path_))));
+    if (format_ == Format::kJson)
+      RETURN_IF_ERROR(PrintTo(path_, JsonDocument(CommitsAsJson(series))));
+    if (format_ == Format::kHtml) RETURN_IF_ERROR(PrintTo(path_, CommitsAsHtml(series)));
     return 0;
   }
 
  private:
+  enum class Format { kText, kJson, kHtml };
+
   std::vector<std::string> patterns_;
   uint32_t limit_ = 50;
-  bool json_ = false;
+  Format format_ = Format::kText;
   std::string path_;
 };
 

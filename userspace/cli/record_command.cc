@@ -1,12 +1,17 @@
 #include <unistd.h>
 
+#include <filesystem>
+
+#include "absl/time/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/recording_options.h"
+#include "export/prometheus.h"
 #include "record/recording.h"
 #include "report/notes.h"
 #include "report/report.h"
+#include "target/output_file.h"
 
 namespace tracer {
 namespace {
@@ -28,6 +33,12 @@ class RecordCommand : public Command {
 
   std::vector<Option> Options() override {
     std::vector<Option> options = RecordingOptions(options_);
+    options.push_back({"--prometheus", "FILE",
+                       "Keep metrics in this file, for node_exporter's textfile collector",
+                       SetText(metrics_path_)});
+    options.push_back({"--prometheus-functions", "N",
+                       "The most functions with series of their own (100)",
+                       SetCount(most_functions_, 1)});
     options.push_back({"-q,--quiet", "", "Print only warnings and errors", SetFlag(quiet_)});
     return options;
   }
@@ -38,17 +49,36 @@ class RecordCommand : public Command {
     const auto progress = [this](absl::string_view message) {
       if (!quiet_) PrintMessage(message);
     };
+    Messages messages{PrintWarning, progress};
+    if (!metrics_path_.empty()) {
+      RETURN_IF_ERROR(CheckOutput(metrics_path_, user_));
+      metrics_.emplace(std::filesystem::path(metrics_path_).stem(), most_functions_);
+      messages.interval = [this](const Profile& interval) {
+        metrics_->Add(interval);
+        WriteMetrics(true);
+      };
+    }
     ASSIGN_OR_RETURN(const std::unique_ptr<Recording> recording,
-                     Recording::Start(options_, {PrintWarning, progress}));
+                     Recording::Start(options_, messages));
     const absl::Status status = recording->Run();
-    if (recording->wrote_output()) PrintSummary(recording->profile(), status.ok());
+    if (metrics_) WriteMetrics(false);
+    if (recording->journal() != nullptr)
+      PrintSummary(recording->profile(), *recording->journal(), status.ok());
     const int exit_code = recording->WaitForCommand();
     RETURN_IF_ERROR(status);
     return exit_code;
   }
 
  private:
-  void PrintSummary(const Profile& profile, bool succeeded) const {
+  // A full disk must not end the recording, and may pass.
+  void WriteMetrics(bool is_recording) {
+    const absl::Status written = WriteOutput(
+        metrics_path_, user_, metrics_->Render(absl::GetCurrentTimeNanos(), is_recording));
+    if (std::exchange(metrics_were_written_, written.ok()) && !written.ok())
+      PrintWarning(written.message());
+  }
+
+  void PrintSummary(const Profile& profile, const Journal& journal, bool succeeded) const {
     if (quiet_) {
       if (const uint64_t lost = profile.losses.total(); lost > 0) {
         PrintWarning(absl::StrCat("lost ", Counted(lost, "record"), "; 'tracer report' says why"));
@@ -63,14 +93,24 @@ class RecordCommand : public Command {
     const TextStyle style = TextStyle::For(STDERR_FILENO);
     PrintAside("\n" + TextReport(ReportRows(profile, {.limit = kSummaryRows}), style));
     if (!succeeded) return;
-    const bool usual = options_.output == RecordOptions().output;
+    const bool usual = journal.path() == JournalOptions().output;
     PrintAside("\n" +
-               style.Paragraph(absl::StrCat("Saved ", options_.output, ". Next: tracer report ",
-                                            usual ? "" : options_.output + " ", "--view tree")));
+               style.Paragraph(absl::StrCat(
+                   "Saved ", journal.path(),
+                   journal.file_count() > 1 ? absl::StrCat(", the last of ", journal.file_count(),
+                                                           " files, which 'tracer merge' joins")
+                                            : "",
+                   ". Next: tracer report ", usual ? "" : ShellWord(journal.path()) + " ",
+                   "--view tree")));
   }
 
   RecordOptions options_;
   bool quiet_ = false;
+  const std::optional<User> user_ = SudoUser();
+  std::string metrics_path_;
+  uint32_t most_functions_ = 100;
+  std::optional<PrometheusMetrics> metrics_;
+  bool metrics_were_written_ = true;
 };
 
 }  // namespace

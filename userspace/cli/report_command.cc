@@ -12,6 +12,15 @@ namespace {
 
 enum class Format { kText, kJson, kCsv };
 
+absl::StatusOr<Details> DetailsOf(const ReportRows& rows, const StoredCalls& calls,
+                                  const TextStyle& style) {
+  const View view = rows.options().view;
+  if (view == View::kSlowest) return SlowestCalls(rows, calls, style);
+  if (view == View::kValues) return FrequentValues(rows, calls, style);
+  if (view == View::kHistogram) return Histograms(rows, style);
+  return view == View::kGraph ? CallGraphBlocks(rows, style) : Details();
+}
+
 class ReportCommand : public Command {
  public:
   Description Describe() const override {
@@ -22,9 +31,15 @@ class ReportCommand : public Command {
 
   std::vector<Option> Options() override {
     std::vector<Option> options = {
-        {"--view", "VIEW", "flat (the default), tree, lines, threads, processes or commands",
+        {"--view", "VIEW",
+         "flat (the default), tree, graph, slowest, histogram, values, lines, threads, processes "
+         "or commands",
          SetChoice<View>(options_.view, {{"flat", View::kFlat},
                                          {"tree", View::kTree},
+                                         {"graph", View::kGraph},
+                                         {"slowest", View::kSlowest},
+                                         {"histogram", View::kHistogram},
+                                         {"values", View::kValues},
                                          {"lines", View::kLines},
                                          {"threads", View::kThreads},
                                          {"processes", View::kProcesses},
@@ -42,7 +57,7 @@ class ReportCommand : public Command {
                                             {"p50", SortKey::kP50},
                                             {"p99", SortKey::kP99},
                                             {"max", SortKey::kMax}})},
-        {"--limit", "N", "At most N rows; 0 for all, which is the default",
+        {"--limit", "N", "At most N rows, calls, histograms or values; 0 for all",
          SetCount(options_.limit, 0)},
         {"-f,--function", "GLOB", "Only these functions; in the tree, with their callers",
          AppendText(options_.patterns)},
@@ -55,14 +70,19 @@ class ReportCommand : public Command {
   }
 
   absl::StatusOr<int> Run(const Arguments& arguments) override {
-    if (options_.limit == 0U) options_.limit.reset();
-    ASSIGN_OR_RETURN(const Trace trace, ReadPartOfTrace(TracePath(arguments), filter_));
+    if (options_.limit == 0U) options_.limit = SIZE_MAX;
+    const std::string trace_path = TracePath(arguments);
+    RETURN_IF_ERROR(CheckIsNotInput(path_, {trace_path}));
+    ASSIGN_OR_RETURN(const Trace trace, ReadPartOfTrace(trace_path, filter_));
     RETURN_IF_ERROR(CheckPatterns(options_.patterns, trace.profile));
     const ReportRows rows(trace.profile, options_);
+    const TextStyle style = StyleFor(path_);
+    ASSIGN_OR_RETURN(const Details details,
+                     DetailsOf(rows, StoredCalls(trace_path, trace.profile, filter_), style));
     if (format_ == Format::kText)
-      RETURN_IF_ERROR(PrintTo(path_, TextReport(rows, StyleFor(path_))));
-    if (format_ == Format::kJson) RETURN_IF_ERROR(PrintTo(path_, JsonReport(rows)));
-    if (format_ == Format::kCsv) RETURN_IF_ERROR(PrintTo(path_, CsvReport(rows)));
+      RETURN_IF_ERROR(PrintTo(path_, TextReport(rows, style, details.text)));
+    if (format_ == Format::kJson) RETURN_IF_ERROR(PrintTo(path_, JsonReport(rows, details)));
+    if (format_ == Format::kCsv) RETURN_IF_ERROR(PrintTo(path_, CsvReport(rows, details)));
     RETURN_IF_ERROR(trace.damage);
     if (format_ == Format::kCsv) WarnOfGaps(trace.profile);
     return 0;

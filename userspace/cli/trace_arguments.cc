@@ -1,8 +1,10 @@
 #include "cli/trace_arguments.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/str_replace.h"
+#include "analysis/run_files.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "record/recording.h"
@@ -12,7 +14,27 @@
 namespace tracer {
 
 std::string TracePath(const Arguments& arguments) {
-  return arguments.words.empty() ? RecordOptions().output : arguments.words[0];
+  return arguments.words.empty() ? JournalOptions().output : arguments.words[0];
+}
+
+absl::StatusOr<std::vector<std::string>> FilesNamedBy(const Arguments& arguments) {
+  std::vector<std::string> files;
+  for (const std::string& path :
+       arguments.words.empty() ? std::vector{TracePath(arguments)} : arguments.words) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> more, FilesOfRuns(path));
+    files.insert(files.end(), more.begin(), more.end());
+  }
+  return files;
+}
+
+absl::Status CheckIsNotInput(const std::string& output, const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    if (std::error_code ignored; std::filesystem::equivalent(output, input, ignored)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("-o would replace ", input, ", which is being read; choose another path"));
+    }
+  }
+  return absl::OkStatus();
 }
 
 std::vector<Option> ThreadFilterOptions(ThreadFilter& filter) {

@@ -14,6 +14,10 @@ namespace tracer {
 
 std::string TracePath(const Arguments& arguments);
 
+// Of several, where a folder stands for the runs in it.
+absl::StatusOr<std::vector<std::string>> FilesNamedBy(const Arguments& arguments);
+absl::Status CheckIsNotInput(const std::string& output, const std::vector<std::string>& inputs);
+
 std::vector<Option> ThreadFilterOptions(ThreadFilter& filter);
 
 // Fails if the filter is not empty and no thread of the profile matches it.

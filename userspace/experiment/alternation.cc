@@ -88,8 +88,7 @@ class Alternator {
   absl::Status RunRound(size_t round) {
     // Each side goes first in turn, so that neither gains from a drift or a warm cache.
     for (const size_t side : {round % 2, 1 - round % 2}) {
-      Profile& profile = result_.last[side];
-      ASSIGN_OR_RETURN(profile,
+      ASSIGN_OR_RETURN(const Profile profile,
                        Record(side, recording_options_,
                               options_.folder.empty() ? "" : PathOfRun(FolderOf(side), round)));
       TakeCounts(pilots_[side], profile, result_.runs[side].emplace_back(Summarise(profile)));

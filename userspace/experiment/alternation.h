@@ -23,7 +23,6 @@ struct AlternationOptions {
 
 struct Alternation {
   std::array<std::vector<RunSummary>, 2> runs;
-  std::array<Profile, 2> last;
   Comparison comparison;
 };
 

@@ -95,6 +95,7 @@ absl::Status Programs::LoadSkeleton(const ProgramOptions& options) {
       .links_die_with_main_thread = links_ == LinkKind::kPerfEvent,
       .governed = options.governed,
       .jitter = options.jitter,
+      .records_values = options.records_values,
   };
   const uint32_t contexts = FIRST_CONTEXT + options.max_contexts + SPARE_CONTEXTS;
   bpf_map__set_max_entries(skeleton_->maps.contexts, contexts);

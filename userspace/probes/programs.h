@@ -32,6 +32,7 @@ struct ProgramOptions {
   bool holds = false;  // Threads wait at gates.
   bool governed = false;
   bool jitter = false;
+  bool records_values = false;
 };
 
 // A site that the programs know, and that can be armed in any number of processes.

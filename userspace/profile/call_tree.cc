@@ -14,7 +14,8 @@ std::vector<TreeRow> ListCallTree(
   std::vector<Time> beneath(top + 1);
   for (ContextId id = top; id-- > 0;) {
     const Context& context = profile.contexts[id];
-    if (context.folds_into || figures.contexts[id].calls == 0) continue;
+    // A call may have begun in an earlier file.
+    if (context.folds_into || (figures.contexts[id].calls == 0 && children[id].empty())) continue;
     TreeRow row{.context = id,
                 .function = context.function,
                 .beyond_cap = context.parent == kOverflowContext,

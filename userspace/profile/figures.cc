@@ -317,14 +317,15 @@ void Figures::Add(const Figures& other) {
   exclusive.Add(other.exclusive);
 }
 
-uint64_t NetDurationNs(const ProfileFigures& figures, FunctionId function, uint64_t raw_ns) {
+uint64_t NetDurationNs(const ProfileFigures& figures, FunctionId function, uint64_t raw_ns,
+                       uint64_t calls) {
   const Figures& whole = figures.functions[function];
   const uint64_t own_ns = figures.costs[function].inside_ns;
   const uint64_t net_ns = whole.inclusive.ns.value_or(0);
   const uint64_t beneath_ns =
       whole.probe_cost_ns -
       std::min(whole.probe_cost_ns, (whole.calls - whole.recursive_calls) * own_ns);
-  raw_ns -= std::min(raw_ns, own_ns);
+  raw_ns -= std::min(raw_ns, calls * own_ns);
   return beneath_ns > 0 ? Scale(raw_ns, net_ns, net_ns + beneath_ns) : raw_ns;
 }
 

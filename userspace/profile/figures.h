@@ -71,9 +71,10 @@ struct ProfileFigures {
   uint64_t unsubtracted_ns = 0;  // Probe cost that would have taken times below zero.
 };
 
-// A single call's time less the cost of probes. Its own cost each call the same; those beneath it
-// are taken to grow with the call. `figures` must have that cost subtracted.
-uint64_t NetDurationNs(const ProfileFigures& figures, FunctionId function, uint64_t raw_ns);
+// The time of some single calls less the cost of probes. Its own cost each call the same; those
+// beneath it are taken to grow with the call. `figures` must have that cost subtracted.
+uint64_t NetDurationNs(const ProfileFigures& figures, FunctionId function, uint64_t raw_ns,
+                       uint64_t calls = 1);
 
 enum class Times { kRaw, kLessProbeCost };
 

@@ -33,11 +33,17 @@ class Histogram {
   uint64_t min() const { return min_; }
   uint64_t max() const { return max_; }
   const std::vector<uint64_t>& counts() const { return counts_; }
+  // What stands for the values of one of those counts.
+  uint64_t ValueOf(size_t index) const;
+
+  // The sum is within the precision of a bucket.
+  std::pair<uint64_t, uint64_t> CountAndSum() const;
 
   // By nearest rank. Needs at least one value.
   uint64_t Percentile(int percent) const;
 
  private:
+  static uint64_t MiddleOfBucket(uint32_t bucket);
   void Cover(uint64_t low, uint64_t high);
 
   uint64_t min_ = UINT64_MAX;

@@ -1,6 +1,7 @@
 // What a recording measured. Ids are indexes into the profile's lists, which only grow.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -10,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "profile/histogram.h"
+#include "profile/values.h"
 
 namespace tracer {
 
@@ -48,6 +50,7 @@ struct FunctionInfo {
   bool changes_thread = false;  // Its waiting is not its thread's, and so not known.
   bool trivial = false;         // All the time measured in it is that of its probes.
 
+  std::vector<std::string> parameters;  // Their names, with --args.
   // These are learnt after it is defined.
   uint32_t source_line = 0;
   std::optional<uint64_t> throttled_at_ns;
@@ -73,6 +76,7 @@ struct Thread {
   uint32_t tid = 0;
   std::string name;
   std::string command;  // Of its process. A thread that execs becomes another Thread.
+  std::string host;     // Only where traces of several were merged.
 
   bool operator==(const Thread&) const = default;
 };
@@ -92,6 +96,10 @@ struct Call {
   ThreadId thread = 0;
   uint32_t depth = 0;
   uint32_t flags = 0;
+  uint64_t waiting_ns = 0;             // Off the CPU, within its inclusive time.
+  const CallValues* values = nullptr;  // With --args. They last as long as its batch of calls.
+
+  uint64_t end_ns() const { return start_ns + inclusive_ns; }
 };
 
 // Sums over the calls of one context. The times are those of the timed calls, which each sent a
@@ -162,9 +170,13 @@ struct ClockSamples {
   uint64_t period_ns = 0;  // 0 if the clock was not sampled.
   uint64_t in_probes = 0;
   uint64_t unattributed = 0;
-  std::vector<ContextSamples> by_context;
+  std::vector<ContextSamples> by_context;  // Add and Merge keep these two in order.
   std::vector<LineSamples> by_line;
   std::map<ContextId, uint64_t> unattributed_under;  // Those that have a context.
+
+  void Add(const ContextSamples& row);
+  void Add(const LineSamples& row);
+  void Merge(const ClockSamples& other);
 };
 
 // Calls that were not measured in full.
@@ -175,9 +187,15 @@ struct Losses {
   uint64_t uncounted = 0;
   uint64_t contexts_full = 0;  // Counted and timed, but only the direct caller is known.
 
+  uint64_t values = 0;  // Records of arguments or results.
+
   uint64_t untimed() const { return frames_full + uretprobe_depth; }
-  uint64_t total() const { return ring_full + untimed() + uncounted; }
+  uint64_t total() const { return ring_full + untimed() + uncounted + values; }
 };
+
+inline constexpr std::array kLossKinds = {&Losses::ring_full,       &Losses::frames_full,
+                                          &Losses::uretprobe_depth, &Losses::uncounted,
+                                          &Losses::contexts_full,   &Losses::values};
 
 // How often code ran before it could be armed.
 struct ArmingGaps {
@@ -194,6 +212,7 @@ struct RunInfo {
   std::vector<std::string> command;
   std::string scope;  // What was attached to, such as "cgroup /a"; empty for a launched command.
   int64_t started_unix_ns = 0;
+  uint64_t offset_ns = 0;  // From then to the start of this file, which --rotate options move.
   uint64_t duration_ns = 0;
   std::optional<int> exit_code;
   bool complete = false;       // The recording was closed in good order.
@@ -219,5 +238,9 @@ struct Profile {
   ClockSamples samples;
   bool is_part_of_run = false;  // It holds only some threads.
 };
+
+// The calls that began, by FunctionId. Over a span of a run, Figures also has those that only
+// ended.
+std::vector<uint64_t> EntriesByFunction(const Profile& profile);
 
 }  // namespace tracer

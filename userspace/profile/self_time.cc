@@ -39,10 +39,15 @@ std::vector<SelfTime> ComputeSelfTimes(const Profile& profile, const ProfileFigu
     // And probes know nothing of a call that began before the attach, or lies beyond --depth.
     const bool mostly_unseen = function.every == 1 && 2 * frameless_ns[id] > own_ns[id] &&
                                frameless_ns[id] > exclusive_ns - waiting_ns;
-    if (function.unprobed || function.throttled_at_ns || mostly_unseen ||
+    // The time of a call that is still in progress is not known yet.
+    const bool mostly_open =
+        (measured.calls == 0 || measured.exclusive.quality == Quality::kLowerBound) &&
+        own_ns[id] > 2 * exclusive_ns;
+    if (function.unprobed || function.throttled_at_ns || mostly_unseen || mostly_open ||
         measured.exclusive.quality == Quality::kUpperBound ||
         2 * callees_ns[id] > exclusive_ns - waiting_ns) {
       times[id].self = {own_ns[id] + waiting_ns, Quality::kEstimate};
+      times[id].by_samples = true;
     } else if (callees_ns[id] > 0) {
       times[id].self = {exclusive_ns - callees_ns[id], Quality::kEstimate};
     }

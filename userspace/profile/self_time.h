@@ -15,6 +15,7 @@ struct SelfTime {
   // which the sampler saw, so the self times of all functions add up to the whole.
   Time self;
   std::optional<uint64_t> cpu_ns;  // From samples alone.
+  bool by_samples = false;  // `self` is those and its waiting, not a part of its exclusive time.
 };
 
 // In a very short run one sample would outweigh all that the probes measured, so none is used.

@@ -37,9 +37,10 @@ void FilteredProfile::AddCalls(const Profile& so_far, absl::Span<const Call> cal
 void FilteredProfile::AddTotalsOfThreads(Profile& whole) {
   Measurements by_function;
   for (const auto& [id, tally] : whole.measured.contexts) {
-    by_function.contexts[whole.contexts[id].function].Merge(tally);
+    by_function.contexts[whole.contexts.size() + whole.contexts[id].function].Merge(tally);
   }
-  whole.contexts.clear();
+  // Stored calls refer to the old ones, which so keep their ids.
+  const ContextId first = whole.contexts.size();
   for (FunctionId id = 0; id < whole.functions.size(); ++id) {
     whole.contexts.push_back({.parent = kOverflowContext, .function = id});
   }
@@ -47,11 +48,11 @@ void FilteredProfile::AddTotalsOfThreads(Profile& whole) {
   for (const auto& [ids, tally] : whole.measured.threads) {
     const auto [thread, function] = ids;
     if (!filter_.Matches(whole.threads[thread])) continue;
-    part_.Add(function, whole.contexts[function], thread,
+    part_.Add(first + function, whole.contexts[first + function], thread,
               {.timed_calls = tally.timed_calls,
                .inclusive_ns = tally.inclusive_ns,
                .exclusive_ns = tally.exclusive_ns,
-               .end_unseen_calls = by_function.contexts[function].end_unseen_calls});
+               .end_unseen_calls = by_function.contexts[first + function].end_unseen_calls});
   }
   whole.measured = std::move(by_function);
   whole.run.notes.emplace_back(

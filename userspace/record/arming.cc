@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "code/gate_sites.h"
 #include "probes/features.h"
+#include "record/value_reader.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -210,6 +211,31 @@ void Armer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool lat
   if (!batch.functions.empty()) code.first_unwatched = code.first_new;
 }
 
+FunctionId Armer::AddToCatalog(const PlannedFunction& function, bool late) {
+  std::optional<Signature> signature;
+  if (program_options_.records_values && !function.selected.module->IsGo()) {
+    signature = SignatureOf(*function.selected.module, *function.selected.symbol);
+    if (!signature->is_typed) {
+      Warn(absl::StrCat("--args shows plain registers where ", FileName(function.selected.module->path()),
+                        " has no DWARF; build it with -g, or give --debug-file"));
+    }
+  } else if (program_options_.records_values) {
+    Warn("--args records nothing for Go");
+  }
+  const FunctionId id = catalog_.Add(function, costs_.OfCall(function), late, signature);
+  if (signature) {
+    programs_.accounts()[id].string_arguments = StringArguments(*signature);
+    programs_.accounts()[id].result_is_string =
+        signature->result.kind == ValueType::Kind::kString ? 1 : 0;
+  }
+  throttler_.AddFunction(id, function.kept);
+  if (function.known_hot && program_options_.governed) {
+    throttler_.ThrottleFromStart(id);
+    armed_any_ = true;  // The sampler measures it.
+  }
+  return id;
+}
+
 Armer::Batch Armer::MakeBatch(const ProcessCode& code, const PlanLimits& limits, bool late) {
   const ProbePlan plan = PlanProbes(code, options_.plan, limits);
   matched_.insert(plan.matched.begin(), plan.matched.end());
@@ -230,12 +256,7 @@ Armer::Batch Armer::MakeBatch(const ProcessCode& code, const PlanLimits& limits,
     absl::StatusOr<SiteList> sites = absl::ResourceExhaustedError("the table of functions is full");
     FunctionId id = 0;
     if (catalog_.function_count() < MAX_FUNCTIONS) {
-      id = catalog_.Add(function, costs_.OfCall(function), late);
-      throttler_.AddFunction(id, function.kept);
-      if (function.known_hot && program_options_.governed) {
-        throttler_.ThrottleFromStart(id);
-        armed_any_ = true;  // The sampler measures it.
-      }
+      id = AddToCatalog(function, late);
       sites = programs_.Define(EncodeFunction(function, id, costs_));
     }
     if (!sites.ok()) {
@@ -359,9 +380,11 @@ void Armer::Warn(std::string warning) {
   if (ever_warned_.insert(warning).second) warnings_.push_back(std::move(warning));
 }
 
-std::vector<const Module*> Armer::Modules() const {
-  const std::lock_guard lock(mutex_);
-  return modules_.All();
+void Armer::WithModules(bool waits,
+                        const std::function<void(absl::Span<const Module* const>)>& use) const {
+  const std::unique_lock lock =
+      waits ? std::unique_lock(mutex_) : std::unique_lock(mutex_, std::try_to_lock);
+  if (lock) use(modules_.All());
 }
 
 std::vector<std::string> Armer::TakeWarnings() {

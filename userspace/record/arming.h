@@ -75,7 +75,9 @@ class Armer {
   // Perf events go with the thread they were made for, so these need an update.
   std::vector<pid_t> ProcessesThatLostTheirThread() const;
 
-  std::vector<const Module*> Modules() const;
+  // Calls `use` while nothing is being armed; without `waits`, only if that is so now.
+  void WithModules(bool waits,
+                   const std::function<void(absl::Span<const Module* const>)>& use) const;
   std::vector<std::string> TakeWarnings();
   std::vector<Complaint> Complaints() const;
   // False while only shells and wrappers have run.
@@ -106,6 +108,7 @@ class Armer {
 
   absl::Status Scan(ArmedProcess& process, LinkTarget& target, std::vector<MappedModule>& mapped);
   void ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late);
+  FunctionId AddToCatalog(const PlannedFunction& function, bool late);
   Batch MakeBatch(const ProcessCode& code, const PlanLimits& limits, bool late);
   void AttachBatch(Batch& batch, const LinkTarget& target, ModuleLinks& links);
   void DropUnloaded(ArmedProcess& process, const std::vector<MappedModule>& mapped);

@@ -32,17 +32,31 @@ FunctionInfo Catalog::Describe(const SelectedFunction& function) {
   return info;
 }
 
-FunctionId Catalog::Add(const PlannedFunction& function, const CallCost& cost, bool armed_late) {
+FunctionId Catalog::Add(const PlannedFunction& function, const CallCost& cost, bool armed_late,
+                        std::optional<Signature> signature) {
   const std::lock_guard lock(mutex_);
   const auto [entry, is_new] =
       ids_.try_emplace({function.selected.module, function.range.start}, functions_.size());
-  if (!is_new) return entry->second;
-  FunctionInfo& info = functions_.emplace_back(Describe(function.selected));
+  if (!is_new && !functions_[entry->second].unprobed) return entry->second;
+  if (!is_new) probed_after_sampling_.push_back(entry->second);
+  FunctionInfo& info = is_new ? functions_.emplace_back() : functions_[entry->second];
+  info = Describe(function.selected);
+  if (signature) {
+    for (const Parameter& parameter : signature->parameters)
+      info.parameters.push_back(parameter.name);
+    signatures_.emplace(entry->second, *std::move(signature));
+  }
   info.every = function.every;
   info.armed_late = armed_late;
   info.cost = cost;
   info.trivial = function.trivial;
   return entry->second;
+}
+
+const Signature* Catalog::SignatureOf(FunctionId function) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = signatures_.find(function);
+  return found == signatures_.end() ? nullptr : &found->second;
 }
 
 FunctionId Catalog::AddSampled(const Module& module, const FunctionSymbol& symbol) {
@@ -83,6 +97,9 @@ void Catalog::CopyNewInto(Profile& profile) const {
   const std::lock_guard lock(mutex_);
   AppendNew(modules_, profile.modules);
   AppendNew(functions_, profile.functions);
+  for (const FunctionId id : probed_after_sampling_) {
+    if (profile.functions[id].unprobed) profile.functions[id] = functions_[id];
+  }
   AppendNew(skipped_, profile.skipped);
 }
 
@@ -96,7 +113,8 @@ void Catalog::AddSourceLines(Profile& profile) const {
     if (!module->file().WasOverwritten()) readable.insert(module);
   }
   for (const auto& [place, id] : ids_) {
-    if (!called[id] || !readable.contains(place.first)) continue;
+    if (!called[id] || profile.functions[id].source_line > 0 || !readable.contains(place.first))
+      continue;
     if (std::optional<SourceLine> source = place.first->debug_info().SourceOf(place.second)) {
       profile.functions[id].source_file = std::move(source->file);
       profile.functions[id].source_line = source->line;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "code/signature.h"
 #include "plan/probe_plan.h"
 #include "profile/profile.h"
 
@@ -15,7 +17,10 @@ namespace tracer {
 // the one that owns the profile copies from it.
 class Catalog {
  public:
-  FunctionId Add(const PlannedFunction& function, const CallCost& cost, bool armed_late);
+  FunctionId Add(const PlannedFunction& function, const CallCost& cost, bool armed_late,
+                 std::optional<Signature> signature = std::nullopt);
+  // Null if its values are not recorded. It lasts as long as the catalog.
+  const Signature* SignatureOf(FunctionId function) const;
   // These two are for what the clock sampler found.
   FunctionId AddSampled(const Module& module, const FunctionSymbol& symbol);
   FunctionId AddFileless(const std::string& origin, const std::string& name);
@@ -24,7 +29,8 @@ class Catalog {
 
   void CopyNewInto(Profile& profile) const;
 
-  // For the functions that were called or sampled. It reads their modules, so arming must be over.
+  // For the functions that were called or sampled. It reads modules, which nothing may arm
+  // meanwhile.
   void AddSourceLines(Profile& profile) const;
 
  private:
@@ -36,6 +42,8 @@ class Catalog {
   mutable std::mutex mutex_;
   std::vector<ModuleInfo> modules_;
   std::vector<FunctionInfo> functions_;
+  std::vector<FunctionId> probed_after_sampling_;
+  std::map<FunctionId, Signature> signatures_;
   std::vector<SkippedFunction> skipped_;
   absl::flat_hash_map<const Module*, uint32_t> module_indexes_;
   absl::flat_hash_map<Place, FunctionId> ids_;

@@ -42,6 +42,10 @@ void Consumer::AddRecord(const void* record) {
     AddSample(*static_cast<const sample_record*>(record));
     return;
   }
+  if (*static_cast<const uint32_t*>(record) >= RECORD_ARGUMENTS) {
+    values_.Add(*static_cast<const value_record*>(record));
+    return;
+  }
   const auto& thread = *static_cast<const thread_record*>(record);
   // The id may be that of an earlier thread, or of this one before an exec.
   if (thread.kind == RECORD_THREAD_BEGAN) threads_.erase(KeyOf(thread.pid, thread.tid));
@@ -55,13 +59,16 @@ void Consumer::AddRecord(const void* record) {
 
 void Consumer::AddCall(const call_record& record) {
   KnownContext& known = ContextFor(record.context);
+  const std::optional<CallValues> values = values_.has_any() ? values_.Take(record) : std::nullopt;
   const Call call{.start_ns = record.start_ns - options_.start_ns,
                   .inclusive_ns = record.inclusive_ns,
                   .exclusive_ns = record.exclusive_ns,
                   .context = known.id,
                   .thread = ThreadFor(record.pid, record.tid),
                   .depth = record.depth,
-                  .flags = record.flags};
+                  .flags = record.flags,
+                  .waiting_ns = std::min<uint64_t>(record.waiting_ns, record.inclusive_ns),
+                  .values = values ? &*values : nullptr};
   if (call.thread != known.thread) TakeLatest(known);
   known.thread = call.thread;
   known.latest.AddTimed(call);
@@ -134,7 +141,7 @@ ThreadId Consumer::ThreadFor(uint32_t pid, uint32_t tid) {
   return entry->second;
 }
 
-void Consumer::Update(const trace_control& control) {
+Measurements Consumer::TakeMeasurements(const trace_control& control) {
   const size_t end =
       std::min<size_t>(FIRST_CONTEXT + ReadLive(control.contexts_used), kernel_contexts_.size());
   counted_.resize(end);
@@ -154,14 +161,16 @@ void Consumer::Update(const trace_control& control) {
   for (FunctionId id = 0; id < durations_.size(); ++id) {
     if (!durations_[id].empty()) recent_.durations[id] = std::exchange(durations_[id], {});
   }
-  profile_.losses = {.ring_full = ReadLive(control.gaps[GAP_RING_FULL]),
-                     .frames_full = ReadLive(control.gaps[GAP_FRAMES_FULL]),
-                     .uretprobe_depth = ReadLive(control.gaps[GAP_URETPROBE_DEPTH]),
-                     .uncounted = ReadLive(control.gaps[GAP_UNCOUNTED]),
-                     .contexts_full = ReadLive(control.gaps[GAP_CONTEXTS_FULL])};
-  writer_.WriteUpdate(recent_);
-  profile_.measured.Merge(recent_);
-  recent_ = {};
+  return std::exchange(recent_, {});
+}
+
+Losses ReadLosses(const trace_control& control) {
+  return {.ring_full = ReadLive(control.gaps[GAP_RING_FULL]),
+          .frames_full = ReadLive(control.gaps[GAP_FRAMES_FULL]),
+          .uretprobe_depth = ReadLive(control.gaps[GAP_URETPROBE_DEPTH]),
+          .uncounted = ReadLive(control.gaps[GAP_UNCOUNTED]),
+          .contexts_full = ReadLive(control.gaps[GAP_CONTEXTS_FULL]),
+          .values = ReadLive(control.gaps[GAP_VALUES])};
 }
 
 }  // namespace tracer

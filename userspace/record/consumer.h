@@ -9,11 +9,14 @@
 #include "profile/profile.h"
 #include "record/catalog.h"
 #include "record/sample_names.h"
+#include "record/value_reader.h"
 #include "tracefile/writer.h"
 
 namespace tracer {
 
-// Turns the kernel's records and counters into a profile and a trace file.
+Losses ReadLosses(const trace_control& control);
+
+// Turns the kernel's records and counters into measurements, and hands calls to the writer.
 class Consumer {
  public:
   struct Options {
@@ -29,18 +32,19 @@ class Consumer {
         kernel_contexts_(contexts),
         catalog_(catalog),
         profile_(profile),
-        writer_(writer) {}
+        writer_(writer),
+        values_(catalog) {}
 
-  // A call_record, a thread_record or a sample_record.
+  // Any of those in shared.h.
   void AddRecord(const void* record);
   // For a call that is still waiting at the end.
   void AddWaiting(uint32_t kernel_context, uint64_t waiting_ns);
 
-  const SampleCounts& samples() const { return samples_; }
+  SampleCounts TakeSamples() { return std::exchange(samples_, {}); }
   uint64_t sample_count() const { return sample_count_; }
 
-  // Takes in the counters, adds all since the last update to the profile, and writes it.
-  void Update(const trace_control& control);
+  // All since the last time, the kernel's counters included.
+  Measurements TakeMeasurements(const trace_control& control);
 
  private:
   struct KnownContext {
@@ -64,6 +68,7 @@ class Consumer {
   const Catalog& catalog_;
   Profile& profile_;
   TraceWriter& writer_;
+  ValueReader values_;
   Measurements recent_;
   SampleCounts samples_;
   uint64_t sample_count_ = 0;

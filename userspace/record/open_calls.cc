@@ -29,6 +29,7 @@ std::vector<call_record> CloseOpenFrames(std::vector<std::pair<frame_key, open_f
         found->second->start_ns <= frame.start_ns) {
       open_frame& parent = *found->second;
       parent.callees_ns += inclusive_ns;
+      parent.waited_ns += frame.waited_ns;
       parent.seen_ns = std::max<uint64_t>(parent.seen_ns, end_ns);
     }
     if ((frame.flags & FRAME_TIMED) == 0) continue;
@@ -41,7 +42,8 @@ std::vector<call_record> CloseOpenFrames(std::vector<std::pair<frame_key, open_f
          .depth = frame.depth,
          .start_ns = frame.start_ns,
          .inclusive_ns = inclusive_ns,
-         .exclusive_ns = inclusive_ns - std::min<uint64_t>(inclusive_ns, frame.callees_ns)});
+         .exclusive_ns = inclusive_ns - std::min<uint64_t>(inclusive_ns, frame.callees_ns),
+         .waiting_ns = frame.waited_ns});
   }
   return records;
 }

@@ -18,7 +18,6 @@
 #include "base/text.h"
 #include "probes/calibration.h"
 #include "probes/features.h"
-#include "record/open_calls.h"
 #include "target/cgroups.h"
 #include "target/output_file.h"
 #include "target/proc.h"
@@ -28,7 +27,6 @@ namespace {
 
 constexpr uint64_t kMillisecond = 1'000'000;
 constexpr uint64_t kDrainEveryNs = 100 * kMillisecond;
-constexpr uint64_t kUpdateEveryNs = 1000 * kMillisecond;
 // After a signal: a command that ends within this time is recorded to its end.
 constexpr uint64_t kGraceNs = 1000 * kMillisecond;
 // Whoever signals both us and the command is taken to do so within this time.
@@ -55,6 +53,12 @@ void WarnOfIdleOptions(const RecordOptions& options, const Messages& messages) {
   if (options.programs.jitter && plan.every.empty() && !plan.thinning.timed_calls &&
       plan.thinning.strength == 0) {
     messages.warning("--jitter does nothing without --every or --sampling-control");
+  }
+  if (options.journal.rotation.files_kept && !options.journal.rotation.is_on()) {
+    messages.warning("--rotate-keep does nothing without --rotate-size or --rotate-time");
+  }
+  if (options.programs.records_values && !options.journal.keeps_calls) {
+    messages.warning("--args does nothing where single calls are not kept");
   }
   if (options.exact && options.budget.share != Budget().share) {
     messages.warning("--budget does nothing with --exact");
@@ -130,10 +134,10 @@ absl::Status Recording::Prepare() {
     options_.arming.sample_period_ns = 0;
   }
 
-  RETURN_IF_ERROR(CheckOutput(options_.output, user_));
+  RETURN_IF_ERROR(CheckOutput(options_.journal.output, user_));
   if (!options_.ready_file.empty()) {
     RETURN_IF_ERROR(CheckOutput(options_.ready_file, user_));
-    if (IsSamePath(options_.ready_file, options_.output)) {
+    if (IsSamePath(options_.ready_file, options_.journal.output)) {
       return absl::InvalidArgumentError("--ready-file would replace the trace; give another path");
     }
   }
@@ -147,9 +151,9 @@ absl::Status Recording::Prepare() {
 }
 
 absl::Status Recording::Launch() {
-  ASSIGN_OR_RETURN(process_,
-                   LaunchedProcess::Start(options_.scope.command,
-                                          options_.as_root ? std::nullopt : user_, signals_));
+  ASSIGN_OR_RETURN(process_, LaunchedProcess::Start(options_.scope.command,
+                                                    options_.as_root ? std::nullopt : user_,
+                                                    signals_, options_.command_streams));
   RaiseDescriptorLimit();
   const pid_t pid = process_->pid();
   profile_.run.pids.push_back(pid);
@@ -231,22 +235,19 @@ absl::Status Recording::Begin() {
 
 // A mistyped pattern must not cost the user the trace that is there.
 absl::Status Recording::CreateTraceOnceArmed() {
-  if (consumer_ || catalog_.function_count() == 0) return absl::OkStatus();
-  catalog_.CopyNewInto(profile_);
-  RETURN_IF_ERROR(CreateOutput(options_.output, user_, [this](UniqueFd file) {
-    const absl::Status& status = writer_.emplace(std::move(file), profile_).status();
-    if (status.ok()) return status;
-    return WithRemedy(WithContext(status, options_.output), "free some space, or use -o");
-  }));
-  consumer_.emplace(Consumer::Options{start_ns_, options_.min_duration_ns, options_.keeps_calls},
-                    programs_->contexts(), catalog_, profile_, *writer_);
+  if (journal_ || catalog_.function_count() == 0) return absl::OkStatus();
+  auto journal =
+      std::make_unique<Journal>(options_.journal, start_ns_, options_.arming.sample_period_ns,
+                                *programs_, *armer_, catalog_, profile_, messages_.interval);
+  RETURN_IF_ERROR(journal->Open());
+  journal_ = std::move(journal);
   return absl::OkStatus();
 }
 
 absl::Status Recording::Run() {
   if (process_) process_->Release();
   absl::Status status = RecordUntilEnd();
-  profile_.run.duration_ns = MonotonicNs() - start_ns_;
+  const uint64_t stop_ns = MonotonicNs();
   if (process_) profile_.run.exit_code = process_->PollExitCode();
   programs_->Stop();
   gatekeeper_.reset();
@@ -255,21 +256,20 @@ absl::Status Recording::Run() {
   ShowWarnings();
   if (status.ok()) status = CreateTraceOnceArmed();
   RETURN_IF_ERROR(status);
-  if (consumer_) {
-    Finish();
-    RETURN_IF_ERROR(CheckFile());
-  }
+  NoteWhatWasNotTraced();
+  if (journal_) RETURN_IF_ERROR(journal_->Close(Review(stop_ns)));
   return CheckEnd();
 }
 
 absl::Status Recording::RecordUntilEnd() {
   uint64_t stop_at_ns = options_.duration_ns ? start_ns_ + *options_.duration_ns : UINT64_MAX;
-  uint64_t update_at_ns = start_ns_ + kUpdateEveryNs;
+  uint64_t update_at_ns = start_ns_ + options_.update_every_ns;
   uint64_t tick_at_ns = start_ns_ + kDrainEveryNs;
-  std::array<pollfd, 4> events = {{{process_ ? process_->exit_fd() : -1, POLLIN},
+  std::array<pollfd, 5> events = {{{process_ ? process_->exit_fd() : -1, POLLIN},
+                                   {-1, POLLIN},
                                    {signals_.fd(), POLLIN},
                                    {programs_->notices().wakeup_fd(), POLLIN},
-                                   {-1, POLLIN}}};
+                                   {messages_.input_fd, POLLIN}}};
   for (uint64_t now_ns = MonotonicNs(); now_ns < stop_at_ns && !ScopeHasEnded();
        now_ns = MonotonicNs()) {
     if (events[0].fd >= 0 && !command_is_running()) {
@@ -280,17 +280,19 @@ absl::Status Recording::RecordUntilEnd() {
       }
     }
     if (now_ns >= update_at_ns) {
-      profile_.run.duration_ns = now_ns - start_ns_;
-      if (consumer_) WriteUpdate();
-      update_at_ns = now_ns + kUpdateEveryNs;
+      if (journal_) journal_->Update(Review(now_ns));
+      update_at_ns = now_ns + options_.update_every_ns;
+    }
+    if (journal_ && journal_->IsDueForRotation(now_ns - start_ns_)) {
+      RETURN_IF_ERROR(journal_->Rotate(Review(now_ns)));
     }
     if (now_ns >= tick_at_ns) {
       // A tick of the clock is an interrupt, and so about as dear as a single step.
-      const uint64_t samples = consumer_ ? consumer_->sample_count() : 0;
+      const uint64_t samples = journal_ ? journal_->sample_count() : 0;
       throttler_->Tick(now_ns - start_ns_, samples * costs_.OfHit(false));
       tick_at_ns = now_ns + kDrainEveryNs;
     }
-    if (consumer_) events[3].fd = programs_->records().wakeup_fd();
+    if (journal_) events[1].fd = programs_->records().wakeup_fd();
     const uint64_t wait_ns =
         std::min({tick_at_ns - now_ns, stop_at_ns - now_ns, update_at_ns - now_ns});
     const timespec timeout{.tv_nsec = static_cast<int64_t>(wait_ns)};
@@ -298,8 +300,13 @@ absl::Status Recording::RecordUntilEnd() {
     AnswerNotices();
     ShowWarnings();
     RETURN_IF_ERROR(CreateTraceOnceArmed());
-    if (consumer_) Drain();
+    if (journal_) journal_->Drain();
     const uint64_t grace_ns = command_is_running() ? kGraceNs : 0;
+    if (messages_.attend && !messages_.attend()) {
+      messages_.attend = nullptr;
+      events.back().fd = -1;
+      kill(getpid(), SIGINT);
+    }
     if (PassOnSignals()) stop_at_ns = std::min(stop_at_ns, MonotonicNs() + grace_ns);
   }
   return absl::OkStatus();
@@ -335,32 +342,13 @@ void Recording::ShowWarnings() {
   for (const std::string& warning : armer_->TakeWarnings()) messages_.warning(warning);
 }
 
-void Recording::Drain() {
-  programs_->records().Drain([this](const void* record) { consumer_->AddRecord(record); });
-}
-
-void Recording::WriteUpdate() {
-  profile_.gaps = follower_->Gaps();
+RunState Recording::Review(uint64_t now_ns) {
   catalog_.CopyNewInto(profile_);
-  if (!options_.exact) throttler_->Describe(profile_);
-  consumer_->Update(programs_->control());
+  throttler_->MarkThrottled(profile_);
+  return {now_ns - start_ns_, options_.exact ? 0 : throttler_->OverheadNs(), follower_->Gaps()};
 }
 
-void Recording::Finish() {
-  Drain();
-  WriteUpdate();
-  const uint64_t stop_ns = start_ns_ + profile_.run.duration_ns;
-  const auto frames = programs_->OpenFrames();
-  for (const auto& [key, frame] : frames) {
-    if (frame.waiting_since_ns == 0 || frame.waiting_since_ns > stop_ns ||
-        profile_.functions[frame.function].throttled_at_ns) {
-      continue;
-    }
-    consumer_->AddWaiting(frame.context, stop_ns - frame.waiting_since_ns);
-  }
-  for (const call_record& record : CloseOpenFrames(frames, stop_ns, profile_)) {
-    consumer_->AddRecord(&record);
-  }
+void Recording::NoteWhatWasNotTraced() {
   const trace_control& control = programs_->control();
   if (const uint64_t forks = control.gaps[GAP_UNFOLLOWED_FORKS]; forks > 0) {
     profile_.run.notes.push_back(
@@ -373,14 +361,6 @@ void Recording::Finish() {
   if (control.gaps[GAP_FOREIGN_HITS] > 0) {
     profile_.run.notes.emplace_back("Not traced: processes outside the tracer's PID namespace.");
   }
-  WriteUpdate();
-  profile_.samples = {.period_ns = options_.arming.sample_period_ns,
-                      .unattributed = control.gaps[GAP_SAMPLES]};
-  NameSamples(consumer_->samples(), armer_->Modules(), catalog_, profile_);
-  catalog_.AddSourceLines(profile_);
-  // In a chunk of its own, so that it follows all else.
-  profile_.run.complete = true;
-  writer_->WriteUpdate({});
 }
 
 absl::Status Recording::CheckEnd() {
@@ -395,16 +375,6 @@ absl::Status Recording::CheckEnd() {
   }
   status.Update(armer_->WhyNothingIsArmed());
   return status;
-}
-
-absl::Status Recording::CheckFile() {
-  if (writer_->status().ok()) return absl::OkStatus();
-  profile_.run.notes.emplace_back("The disk filled up: totals are whole, but 'dump' lacks calls.");
-  const bool rescued = writer_->Rescue().ok();
-  if (!rescued) profile_.run.notes.pop_back();
-  return WithRemedy(WithContext(writer_->status(), options_.output),
-                    rescued ? "it has all totals but not all calls" : "it is incomplete",
-                    ": free some space, or use --no-events or -o");
 }
 
 bool Recording::PassOnSignals() {

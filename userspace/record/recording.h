@@ -11,9 +11,9 @@
 #include "probes/programs.h"
 #include "profile/profile.h"
 #include "record/arming.h"
-#include "record/consumer.h"
 #include "record/follower.h"
 #include "record/gatekeeper.h"
+#include "record/journal.h"
 #include "record/scope.h"
 #include "target/launch.h"
 #include "target/signals.h"
@@ -25,15 +25,15 @@ struct RecordOptions {
   ScopeOptions scope;
   ArmingOptions arming;
   ProgramOptions programs;  // Its kind of link is the best that may be used.
-  uint64_t min_duration_ns = 0;
-  bool keeps_calls = true;
+  JournalOptions journal;
   std::optional<uint64_t> duration_ns;
-  std::string output = "tracer.trace";
   std::string ready_file;
   Budget budget;
   bool exact = false;  // There is no budget.
   bool strict = false;
   bool as_root = false;
+  uint64_t update_every_ns = 1'000'000'000;
+  Streams command_streams = kInheritedStreams;
   std::vector<std::string> as_given;  // Stored in the trace.
 };
 
@@ -41,6 +41,11 @@ struct RecordOptions {
 struct Messages {
   std::function<void(absl::string_view)> warning;
   std::function<void(absl::string_view)> progress;
+  // These may be left out. `attend` is called often, and at once if there is input on `input_fd`.
+  // It returns whether to go on; if not, that is as good as Ctrl-C.
+  IntervalObserver interval;
+  std::function<bool()> attend;
+  int input_fd = -1;
 };
 
 // One recording, of a command or of what is running.
@@ -51,11 +56,12 @@ class Recording {
   static absl::StatusOr<std::unique_ptr<Recording>> Start(RecordOptions options, Messages messages);
 
   // Records until every traced process has ended, the time is up or a signal says so.
-  // The profile is whole even if this fails.
+  // The profile is whole even if this fails. With rotation it is that of the last file.
   absl::Status Run();
 
   const Profile& profile() const { return profile_; }
-  bool wrote_output() const { return consumer_.has_value(); }
+  // Null if nothing was written.
+  const Journal* journal() const { return journal_.get(); }
 
   // Returns the command's exit status, passing signals on to it meanwhile; 0 if there is none.
   int WaitForCommand();
@@ -73,11 +79,9 @@ class Recording {
   bool ScopeHasEnded();
   void AnswerNotices();
   void ShowWarnings();
-  void Drain();
-  void WriteUpdate();
-  void Finish();
+  RunState Review(uint64_t now_ns);
+  void NoteWhatWasNotTraced();
   absl::Status CheckEnd();
-  absl::Status CheckFile();
   bool command_is_running() { return process_ && !process_->PollExitCode(); }
   // Returns whether there was any.
   bool PassOnSignals();
@@ -98,8 +102,7 @@ class Recording {
   std::vector<std::string> complained_of_;
   uint64_t start_ns_ = 0;
   Profile profile_;
-  std::optional<TraceWriter> writer_;
-  std::optional<Consumer> consumer_;
+  std::unique_ptr<Journal> journal_;
 };
 
 }  // namespace tracer

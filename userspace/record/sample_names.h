@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
+#include <tuple>
 
 #include "absl/types/span.h"
 #include "binary/module.h"
@@ -24,9 +26,36 @@ struct SamplePlace {
 };
 using SampleCounts = std::map<SamplePlace, uint64_t>;
 
-// Fills in the profile's samples, and adds the functions that have no probes. It reads the modules,
-// so arming must be over.
-void NameSamples(const SampleCounts& counts, absl::Span<const Module* const> modules,
-                 Catalog& catalog, Profile& profile);
+// Gives the catalog the functions that have no probes.
+class SampleNamer {
+ public:
+  explicit SampleNamer(Catalog& catalog) : catalog_(catalog) {}
+
+  void Add(const SampleCounts& counts);
+
+  // These two add to `samples`, and read modules, which nothing may arm meanwhile.
+  // What has no name yet is kept, since its module or its JIT's map may turn up.
+  void NameWhatIsKnown(absl::Span<const Module* const> modules, ClockSamples& samples);
+  // Gives up on those, and adds the source lines of all since the last time.
+  void Finish(ClockSamples& samples);
+
+ private:
+  struct JitMap {
+    std::map<uint64_t, std::pair<uint64_t, std::string>> symbols;  // Starts to ends and names.
+    off_t bytes_read = 0;
+
+    void ReadMore(pid_t pid);
+  };
+
+  void GiveUpOnUnnamed(ClockSamples& samples);
+  std::optional<FunctionId> InFile(const Module& module, uint64_t offset, uint64_t count);
+  std::optional<FunctionId> InMemory(const SamplePlace& place);
+
+  Catalog& catalog_;
+  SampleCounts unnamed_;
+  std::map<uint32_t, JitMap> jit_maps_;
+  std::set<uint32_t> fresh_maps_;
+  std::map<std::tuple<FunctionId, const Module*, uint64_t>, uint64_t> by_address_;
+};
 
 }  // namespace tracer

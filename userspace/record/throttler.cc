@@ -85,17 +85,21 @@ void Throttler::Tick(uint64_t now_ns, uint64_t all_samples_cost_ns) {
   }
 }
 
-void Throttler::Describe(Profile& profile) const {
+void Throttler::MarkThrottled(Profile& profile) const {
   const std::lock_guard lock(mutex_);
   for (const auto& [function, at_ns] : throttled_at_ns_) {
     if (function < profile.functions.size()) profile.functions[function].throttled_at_ns = at_ns;
   }
+}
+
+uint64_t Throttler::OverheadNs() const {
+  const std::lock_guard lock(mutex_);
   uint64_t overhead_ns =
       samples_cost_ns_ + holds_cost_ns_ + programs_.accounts()[NO_FUNCTION].spent_ns;
   for (const function_account& account : programs_.accounts().first(function_count_)) {
     overhead_ns += account.spent_ns;
   }
-  profile.run.overhead_ns = overhead_ns;
+  return overhead_ns;
 }
 
 }  // namespace tracer

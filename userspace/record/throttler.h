@@ -39,8 +39,8 @@ class Throttler {
   void Review(FunctionId function, uint64_t now_ns);
   void Tick(uint64_t now_ns, uint64_t all_samples_cost_ns);
 
-  // Marks the functions that were throttled, and gives the overhead.
-  void Describe(Profile& profile) const;
+  void MarkThrottled(Profile& profile) const;
+  uint64_t OverheadNs() const;
 
  private:
   void Observe(FunctionId function);

@@ -1,5 +1,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
 #include "report/report.h"
@@ -90,9 +91,25 @@ std::string Threads(const ReportRows& report) {
   return csv;
 }
 
+std::string Rows(const Details& details) {
+  std::string csv = absl::StrJoin(details.csv_columns, ",") + "\n";
+  for (const Json& row : details.rows) {
+    std::vector<std::string> fields;
+    for (const std::string& column : details.csv_columns) {
+      const Json value = row.value(column, Json());
+      fields.push_back(value.is_string() ? Text(value.get<std::string>())
+                       : value.is_null() ? ""
+                                         : value.dump());
+    }
+    csv += absl::StrJoin(fields, ",") + "\n";
+  }
+  return csv;
+}
+
 }  // namespace
 
-std::string CsvReport(const ReportRows& report) {
+std::string CsvReport(const ReportRows& report, const Details& details) {
+  if (!details.csv_columns.empty()) return Rows(details);
   if (report.options().view == View::kTree) return Tree(report);
   if (report.options().view == View::kLines) return Lines(report);
   if (report.options().splits_by_thread()) return Threads(report);

@@ -10,8 +10,8 @@ Json RunOf(const Profile& profile) {
   const RunInfo& run = profile.run;
   return {
       {"command", run.command},
-      {"started", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromUnixNanos(run.started_unix_ns),
-                                   absl::UTCTimeZone())},
+      {"started", FormatUtc(run.started_unix_ns, 3)},
+      {"offset_ns", run.offset_ns},
       {"duration_ns", run.duration_ns},
       {"exit_code", OrNull(run.exit_code)},
       {"complete", run.complete},
@@ -73,6 +73,7 @@ Json FunctionOf(const ReportRows& report, FunctionId id) {
   out["recursive_calls"] = figures.recursive_calls;
   out["unwound_calls"] = figures.unwound_calls;
   out["unfinished_calls"] = figures.unfinished_calls;
+  if (!function.parameters.empty()) out["parameters"] = function.parameters;
   if (!function.unprobed) return out;
   for (const char* unknown : {"calls", "timed_calls", "inclusive_ns", "exclusive_ns",
                               "raw_inclusive_ns", "raw_exclusive_ns"}) {
@@ -142,6 +143,7 @@ Json ThreadsOf(const ReportRows& report) {
                        {"tid", OrNull(listing.tid)},
                        {"name", listing.name},
                        {"command", listing.command},
+                       {"host", listing.host.empty() ? report.profile().run.host : listing.host},
                        {"calls", listing.total.calls},
                        {"exclusive_ns", OrNull(listing.total.exclusive.ns)},
                        {"functions", std::move(functions)}});
@@ -151,7 +153,7 @@ Json ThreadsOf(const ReportRows& report) {
 
 }  // namespace
 
-std::string JsonReport(const ReportRows& report) {
+std::string JsonReport(const ReportRows& report, const Details& details) {
   const Profile& profile = report.profile();
   Json functions = Json::array();
   std::vector<bool> listed(profile.functions.size());
@@ -181,12 +183,14 @@ std::string JsonReport(const ReportRows& report) {
   if (report.options().view == View::kThreads) out["threads"] = ThreadsOf(report);
   if (report.options().view == View::kProcesses) out["processes"] = ThreadsOf(report);
   if (report.options().view == View::kCommands) out["commands"] = ThreadsOf(report);
+  if (details.json_member != nullptr) out[details.json_member] = details.rows;
   out["skipped"] = std::move(skipped);
   out["lost"] = {{"total", profile.losses.total()},
                  {"ring_full", profile.losses.ring_full},
                  {"frames_full", profile.losses.frames_full},
                  {"uretprobe_depth", profile.losses.uretprobe_depth},
-                 {"uncounted", profile.losses.uncounted}};
+                 {"uncounted", profile.losses.uncounted},
+                 {"values", profile.losses.values}};
   const ClockSamples& samples = profile.samples;
   const auto sampled = [&samples](uint64_t count) {
     return samples.period_ns == 0 ? Json() : Json(count * samples.period_ns);

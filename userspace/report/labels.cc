@@ -1,9 +1,14 @@
 #include "report/labels.h"
 
+#include <set>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "binary/demangle.h"
 
 namespace tracer {
@@ -40,6 +45,46 @@ std::vector<std::string> FormsOf(const Profile& profile, const FunctionInfo& fun
 
 }  // namespace
 
+std::string TitleOf(const RunInfo& run) {
+  return absl::StrCat(run.scope, run.scope.empty() || run.command.empty() ? "" : ": ",
+                      absl::StrJoin(run.command, " "));
+}
+
+std::string DescribeRun(const ReportRows& report) {
+  const Profile& profile = report.profile();
+  uint64_t calls = 0;
+  uint64_t called = 0;
+  for (const Figures& function : report.figures().functions) {
+    calls += function.calls;
+    called += function.calls > 0 ? 1 : 0;
+  }
+  size_t threads = 0;
+  std::set<std::pair<std::string, uint32_t>> processes;
+  for (ThreadId id = 0; id < profile.threads.size(); ++id) {
+    if (report.figures().threads[id].empty()) continue;
+    ++threads;
+    processes.emplace(profile.threads[id].host, profile.threads[id].pid);
+  }
+  const RunInfo& run = profile.run;
+  return absl::StrCat(FormatDuration(run.duration_ns),
+                      run.offset_ns > 0 ? " from " + FormatDuration(run.offset_ns) + " on" : "",
+                      run.exit_code ? absl::StrCat(", exit status ", *run.exit_code) : "", ", ",
+                      processes.size() > 1 ? Counted(processes.size(), "process") + ", " : "",
+                      Counted(threads, "thread"), ", ", Counted(calls, "call"), " to ",
+                      FormatCount(called), " of ",
+                      Counted(std::ranges::count(profile.functions, false, &FunctionInfo::unprobed),
+                              "traced function"));
+}
+
+absl::string_view MarkOf(Quality quality) {
+  constexpr std::array kSigns = {"", ">", "<", "~"};
+  return kSigns[static_cast<size_t>(quality)];
+}
+
+std::string MarkedTime(const Time& time) {
+  return time.ns ? absl::StrCat(MarkOf(time.quality), FormatDuration(*time.ns)) : "-";
+}
+
 std::string ShortSource(absl::string_view file, uint32_t line) {
   return line == 0 ? "" : absl::StrCat(FileName(file), ":", line);
 }
@@ -48,8 +93,12 @@ std::vector<std::string> ShortLabels(const ReportRows& report) {
   const Profile& profile = report.profile();
   std::vector<std::vector<std::string>> forms(profile.functions.size());
   absl::flat_hash_map<std::pair<size_t, std::string>, int> uses;
+  // A caller may have begun in an earlier file, and a sample may be too few to count.
+  std::vector<bool> occurs(forms.size());
+  for (const Context& context : profile.contexts) occurs[context.function] = true;
+  for (const ContextSamples& samples : profile.samples.by_context) occurs[samples.function] = true;
   for (FunctionId id = 0; id < forms.size(); ++id) {
-    if (!report.WasSeen(id)) continue;
+    if (!occurs[id]) continue;
     forms[id] = FormsOf(profile, profile.functions[id]);
     for (size_t level = 0; level < forms[id].size(); ++level) ++uses[{level, forms[id][level]}];
   }

@@ -25,6 +25,7 @@ void NoteLosses(const Losses& losses, std::vector<std::string>& notes) {
   note(losses.uretprobe_depth,
        "lost their times because the kernel nests only 64 uretprobes; use --returns auto.");
   note(losses.uncounted, "were lost altogether for want of kernel memory, so counts are too low.");
+  note(losses.values, "lost their arguments or result because the ring buffer overflowed.");
   note(losses.contexts_full,
        "came after the call tree was full, so only their direct callers are known; raise "
        "--max-contexts.");

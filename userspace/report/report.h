@@ -3,13 +3,16 @@
 
 #include <string>
 
+#include "report/details.h"
 #include "report/rows.h"
 #include "report/table.h"
 
 namespace tracer {
 
-std::string TextReport(const ReportRows& report, const TextStyle& style);
-std::string JsonReport(const ReportRows& report);
-std::string CsvReport(const ReportRows& report);
+// The views in details.h bring their own rows.
+std::string TextReport(const ReportRows& report, const TextStyle& style,
+                       absl::string_view details = "");
+std::string JsonReport(const ReportRows& report, const Details& details = {});
+std::string CsvReport(const ReportRows& report, const Details& details = {});
 
 }  // namespace tracer

@@ -126,12 +126,13 @@ Listing<LineSamples> ReportRows::Lines() const {
 
 bool ReportRows::ComesFirst(FunctionId a, const Figures& of_a, FunctionId b,
                             const Figures& of_b) const {
-  const SortKey key =
-      options_.sort.value_or(options_.view == View::kTree ? SortKey::kInclusive : SortKey::kSelf);
+  const bool by_callers = options_.view == View::kTree || options_.view == View::kGraph;
+  const SortKey key = options_.sort.value_or(by_callers ? SortKey::kInclusive : SortKey::kSelf);
+  const bool of_whole_functions = options_.view != View::kTree && !options_.splits_by_thread();
   const auto value_of = [&](FunctionId id, const Figures& figures) {
     const SelfTime& time = self_times_[id];
-    if (options_.view == View::kFlat && key == SortKey::kSelf) return time.self.ns.value_or(0);
-    if (options_.view == View::kFlat && key == SortKey::kCpu && time.cpu_ns) return *time.cpu_ns;
+    if (of_whole_functions && key == SortKey::kSelf) return time.self.ns.value_or(0);
+    if (of_whole_functions && key == SortKey::kCpu && time.cpu_ns) return *time.cpu_ns;
     return ValueOf(key, figures, latencies_[id]);
   };
   const uint64_t value_a = value_of(a, of_a);
@@ -152,6 +153,12 @@ Listing<FunctionId> ReportRows::Functions() const {
     return ComesFirst(a, figures_.functions[a], b, figures_.functions[b]);
   });
   return Limited(std::move(ids), flat ? options_.limit : std::nullopt);
+}
+
+std::vector<FunctionId> ReportRows::WantedFunctions() const {
+  std::vector<FunctionId> ids = Functions().rows;
+  std::erase_if(ids, [this](FunctionId id) { return !wanted_[id]; });
+  return ids;
 }
 
 Listing<TreeRow> ReportRows::Tree() const {
@@ -184,12 +191,13 @@ Listing<TreeRow> ReportRows::Tree() const {
 
 std::vector<ThreadListing> ReportRows::Threads() const {
   // A process that execs has a group for each command.
-  std::map<std::tuple<std::string, uint32_t, ThreadId>, std::vector<ThreadId>> groups;
+  std::map<std::tuple<std::string, std::string, uint32_t, ThreadId>, std::vector<ThreadId>> groups;
   const bool has_pid = options_.view != View::kCommands;
   const bool has_tid = options_.view == View::kThreads;
   for (ThreadId id = 0; id < profile_.threads.size(); ++id) {
     const Thread& thread = profile_.threads[id];
-    groups[{thread.command, has_pid ? thread.pid : 0, has_tid ? id : 0}].push_back(id);
+    groups[{thread.command, has_pid ? thread.host : "", has_pid ? thread.pid : 0, has_tid ? id : 0}]
+        .push_back(id);
   }
   std::vector<ThreadListing> threads;
   for (const auto& [key, members] : groups) {
@@ -197,7 +205,8 @@ std::vector<ThreadListing> ReportRows::Threads() const {
     ThreadListing thread{.pid = has_pid ? std::optional(first.pid) : std::nullopt,
                          .tid = has_tid ? std::optional(first.tid) : std::nullopt,
                          .name = has_tid ? first.name : first.command,
-                         .command = first.command};
+                         .command = first.command,
+                         .host = has_pid ? first.host : ""};
     std::map<FunctionId, Figures> sums;
     for (const ThreadId id : members) {
       for (const auto& [function, figures] : figures_.threads[id]) sums[function].Add(figures);

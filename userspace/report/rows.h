@@ -10,16 +10,28 @@
 #include "profile/call_tree.h"
 #include "profile/figures.h"
 #include "profile/profile.h"
-#include "profile/self_time.h"
+#include "profile/stack_tree.h"
 
 namespace tracer {
 
-enum class View { kFlat, kTree, kLines, kThreads, kProcesses, kCommands };
+enum class View {
+  kFlat,
+  kTree,
+  kLines,
+  kGraph,
+  kSlowest,
+  kValues,
+  kHistogram,
+  kThreads,
+  kProcesses,
+  kCommands
+};
 enum class SortKey { kSelf, kCpu, kExclusive, kInclusive, kCalls, kName, kP50, kP99, kMax };
 
 struct ReportOptions {
   View view = View::kFlat;
-  std::optional<SortKey> sort;  // By default inclusive time in the tree, otherwise self time.
+  std::optional<SortKey>
+      sort;  // By default inclusive time in the tree and the graph, otherwise self time.
   std::optional<size_t> limit;  // In a view of threads, for each group of them.
   std::vector<std::string> patterns;
   bool with_uncalled = false;
@@ -64,7 +76,8 @@ struct ThreadListing {
   std::optional<uint32_t> tid;
   std::string name;  // The thread's, or else the command's.
   std::string command;
-  Figures total;  // Over all its functions; only calls and exclusive time add up.
+  std::string host;  // Only in a trace merged from several.
+  Figures total;     // Over all its functions; only calls and exclusive time add up.
   Listing<ThreadFunction> functions;
   absl::flat_hash_map<FunctionId, Figures> raw;
 };
@@ -89,6 +102,7 @@ class ReportRows {
   uint64_t total_self_ns() const { return total_self_ns_; }
   uint64_t unattributed_ns() const { return unattributed_ns_; }
   bool WasSeen(FunctionId id) const;
+  bool IsWanted(FunctionId id) const { return wanted_[id]; }
   // What is left after subtracting is within the error of the probes' cost.
   bool IsTooShortToTime(FunctionId id) const;
   // What the sampler found in other functions under a context, the most first.
@@ -97,7 +111,10 @@ class ReportRows {
 
   // In other views than the flat one this is every function, so that their ids resolve.
   Listing<FunctionId> Functions() const;
+  // Those that the patterns ask for, with no limit.
+  std::vector<FunctionId> WantedFunctions() const;
   Listing<TreeRow> Tree() const;
+  StackTree Stacks() const { return BuildStackTree(profile_, figures_, self_times_); }
   Listing<LineSamples> Lines() const;
   std::vector<ThreadListing> Threads() const;
 

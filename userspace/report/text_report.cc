@@ -16,23 +16,15 @@
 namespace tracer {
 namespace {
 
-struct Mark {
-  absl::string_view sign;
-  absl::string_view meaning;
-};
-
 // By Quality.
-constexpr std::array<Mark, 4> kMarks = {{
-    {"", ""},
-    {">", "at least: some calls were not seen, or not whole"},
-    {"<", "at most: may hold time of callees that were throttled, or not seen whole"},
-    {"~", "an estimate"},
-}};
+constexpr std::array kMeaningsOfMarks = {
+    "", "at least: some calls were not seen, or not whole",
+    "at most: may hold time of callees that were throttled, or not seen whole", "an estimate"};
 
 // Deeper rows give their depth as a number, to leave room for the name.
 constexpr int kMostIndentedLevels = 12;
 
-std::string TitleOf(const ThreadListing& listing) {
+std::string HeadingOf(const ThreadListing& listing) {
   if (listing.tid) {
     return absl::StrCat("Thread ", *listing.tid, " (", listing.name, ") of process ", *listing.pid);
   }
@@ -45,8 +37,9 @@ class TextWriter {
   TextWriter(const ReportRows& report, const TextStyle& style)
       : report_(report), profile_(report.profile()), style_(style), labels_(ShortLabels(report)) {}
 
-  std::string Write() {
+  std::string Write(absl::string_view details) {
     WriteHeading();
+    absl::StrAppend(&text_, details);
     const View view = report_.options().view;
     if (view == View::kFlat) WriteFlat();
     if (view == View::kTree) WriteTree();
@@ -59,7 +52,7 @@ class TextWriter {
  private:
   std::string Marked(Quality quality, absl::string_view value) {
     if (quality != Quality::kExact) marks_used_.insert(quality);
-    return absl::StrCat(kMarks[static_cast<size_t>(quality)].sign, value);
+    return absl::StrCat(MarkOf(quality), value);
   }
 
   std::string Cell(const Time& time) {
@@ -75,9 +68,7 @@ class TextWriter {
   }
 
   static std::string Share(const Time& time, uint64_t total_ns) {
-    const auto total = static_cast<double>(total_ns);
-    if (!time.ns || total == 0) return "-";
-    return absl::StrFormat("%.1f%%", 100 * static_cast<double>(*time.ns) / total);
+    return time.ns ? FormatShare(*time.ns, total_ns) : "-";
   }
 
   std::string Calls(const Figures& figures) {
@@ -89,32 +80,9 @@ class TextWriter {
   }
 
   void WriteHeading() {
-    const RunInfo& run = profile_.run;
-    uint64_t calls = 0;
-    uint64_t called = 0;
-    for (const Figures& function : report_.figures().functions) {
-      calls += function.calls;
-      called += function.calls > 0 ? 1 : 0;
-    }
-    const std::string command =
-        Printable(absl::StrCat(run.scope, run.scope.empty() || run.command.empty() ? "" : ": ",
-                               absl::StrJoin(run.command, " ")));
-    size_t threads = 0;
-    std::set<uint32_t> pids;
-    for (ThreadId id = 0; id < profile_.threads.size(); ++id) {
-      if (report_.figures().threads[id].empty()) continue;
-      ++threads;
-      pids.insert(profile_.threads[id].pid);
-    }
-    absl::StrAppend(&text_, style_.Bold(style_.width ? Elide(command, *style_.width) : command),
-                    "\n");
-    text_ += style_.Paragraph(absl::StrCat(
-        FormatDuration(run.duration_ns),
-        run.exit_code ? absl::StrCat(", exit status ", *run.exit_code) : "", ", ",
-        pids.size() > 1 ? Counted(pids.size(), "process") + ", " : "", Counted(threads, "thread"),
-        ", ", Counted(calls, "call"), " to ", FormatCount(called), " of ",
-        Counted(std::ranges::count(profile_.functions, false, &FunctionInfo::unprobed),
-                "traced function")));
+    const std::string title = Printable(TitleOf(profile_.run));
+    absl::StrAppend(&text_, style_.Bold(style_.width ? Elide(title, *style_.width) : title), "\n",
+                    style_.Paragraph(DescribeRun(report_)));
   }
 
   void WriteTable(const Table& table, size_t rows, size_t beyond_limit, absl::string_view noun) {
@@ -139,15 +107,15 @@ class TextWriter {
                                           {"Inclusive"},
                                           {"Calls"},
                                           {"Waiting", false, 2},
-                                          {"p50", false, 3},
-                                          {"p99", false, 4},
-                                          {"Max", false, 6},
+                                          {"p50", false, 4},
+                                          {"p99", false, 5},
+                                          {"Max", false, 7},
                                           {"Function", true}};
     if (joined) columns.insert(columns.begin() + 2, {"Exclusive", false, 1});
     const bool has_lines = std::ranges::any_of(
         listing.rows, [&](FunctionId id) { return profile_.functions[id].source_line > 0; });
-    if (many_modules) columns.push_back({"Module", true, 5});
-    if (has_lines) columns.push_back({"Source", true, 5});
+    if (many_modules) columns.push_back({"Module", true, 3});
+    if (has_lines) columns.push_back({"Source", true, 6});
     Table table(std::move(columns));
     for (const FunctionId id : listing.rows) {
       const Figures& figures = report_.figures().functions[id];
@@ -255,9 +223,10 @@ class TextWriter {
 
   void WriteThreads() {
     for (const ThreadListing& listing : report_.Threads()) {
-      text_ += "\n" +
-               style_.Paragraph(absl::StrCat(TitleOf(listing), ": ", Cell(listing.total.exclusive),
-                                             " in ", Counted(listing.total.calls, "call")));
+      text_ +=
+          "\n" + style_.Paragraph(absl::StrCat(
+                     HeadingOf(listing), listing.host.empty() ? "" : " on " + listing.host, ": ",
+                     Cell(listing.total.exclusive), " in ", Counted(listing.total.calls, "call")));
       shared_out_ |= listing.total.calls_quality == Quality::kEstimate;
       Table table({{"Exclusive"}, {"%", false, 1}, {"Inclusive"}, {"Calls"}, {"Function", true}});
       for (const auto& [function, figures] : listing.functions.rows) {
@@ -282,8 +251,8 @@ class TextWriter {
     if (!notes.empty() || !marks_used_.empty() || !legend_.empty()) text_ += "\n";
     for (const std::string& line : legend_) text_ += style_.Paragraph(line);
     for (const Quality quality : marks_used_) {
-      const Mark& mark = kMarks[static_cast<size_t>(quality)];
-      text_ += style_.Paragraph(absl::StrCat(mark.sign, " ", mark.meaning));
+      text_ += style_.Paragraph(
+          absl::StrCat(MarkOf(quality), " ", kMeaningsOfMarks[static_cast<size_t>(quality)]));
     }
     for (const std::string& note : notes) text_ += style_.Warning(style_.Paragraph(note));
   }
@@ -302,8 +271,9 @@ class TextWriter {
 
 }  // namespace
 
-std::string TextReport(const ReportRows& report, const TextStyle& style) {
-  return TextWriter(report, style).Write();
+std::string TextReport(const ReportRows& report, const TextStyle& style,
+                       absl::string_view details) {
+  return TextWriter(report, style).Write(details);
 }
 
 }  // namespace tracer

@@ -23,6 +23,7 @@ constexpr auto kKinds = std::to_array<StepKind>({
     {"attach", Action::kAttach, "record", false, true},
     {"compare", Action::kTool, "compare", false, true},
     {"report", Action::kTool, "report", true},
+    {"export", Action::kTool, "export", true},
     {"diff", Action::kTool, "diff", true},
     {"history-add", Action::kTool, "history add", true},
     {"history-check", Action::kTool, "history check", true},
@@ -242,6 +243,10 @@ class StepReader {
         return scope->Error(absl::StrCat("'", key, "' needs a step with attach = true"));
       }
     }
+    for (const char* key : {"rotate-size", "rotate-time"}) {
+      if (const Node* node = ValueOfOption(key))
+        return node->Error("later steps need one file for each run; leave this out");
+    }
     if (ValueOfOption("quiet") == nullptr) step_.arguments.emplace_back("--quiet");
     uint32_t runs = 1;
     RETURN_IF_ERROR(Parse(table_, "runs", ParseRuns, runs));
@@ -296,7 +301,8 @@ class StepReader {
       step_.arguments.push_back(source.path);
     }
     ASSIGN_OR_RETURN(const TraceSource source, Traces(value_));
-    step_.arguments.push_back(key == "report" ? source.files.back() : source.path);
+    step_.arguments.push_back(key == "report" || key == "export" ? source.files.back()
+                                                                 : source.path);
     return absl::OkStatus();
   }
 

@@ -1,6 +1,7 @@
 // What all ways of starting a program share.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,10 @@ namespace tracer {
 constexpr int kCannotExecute = 126;
 constexpr int kNotFound = 127;
 int ShellExitCode(int wait_status);
+
+// The descriptors that become a program's input, output and errors.
+using Streams = std::array<int, 3>;
+constexpr Streams kInheritedStreams = {0, 1, 2};
 
 // The result points into `strings`.
 std::vector<char*> NullTerminated(std::vector<std::string>& strings);

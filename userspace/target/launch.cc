@@ -21,7 +21,7 @@ int PtraceEvent(int wait_status) { return wait_status >> 16; }
 
 absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
     const std::vector<std::string>& command, const std::optional<User>& user,
-    const SignalWatch& signals) {
+    const SignalWatch& signals, const Streams& streams) {
   std::vector<std::string> words = command;
   std::vector<std::string> variables = EnvironmentFor(user);
   const std::vector<char*> arguments = NullTerminated(words);
@@ -38,6 +38,7 @@ absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
     char byte = 0;
     if (read(go.read_end.get(), &byte, 1) != 1) _exit(kCannotExecute);
     signals.RestoreInChild();
+    for (int target = 0; target < 3; ++target) dup2(streams[target], target);
     if (!user || BecomeUser(*user)) execvpe(arguments[0], arguments.data(), environment.data());
     const int error = errno;
     _exit(write(failure.write_end.get(), &error, sizeof(error)) < 0 ? kCannotExecute : kNotFound);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "target/exec.h"
 #include "target/signals.h"
 #include "target/user.h"
 
@@ -27,7 +28,7 @@ class LaunchedProcess {
   // carries exit status 126 or 127 if the command cannot run.
   static absl::StatusOr<std::unique_ptr<LaunchedProcess>> Start(
       const std::vector<std::string>& command, const std::optional<User>& user,
-      const SignalWatch& signals);
+      const SignalWatch& signals, const Streams& streams);
 
   explicit LaunchedProcess(pid_t pid);
   LaunchedProcess(const LaunchedProcess&) = delete;

@@ -2,16 +2,53 @@
 
 #include <utility>
 
+#include "base/status.h"
 #include "trace.pb.h"
 
 namespace tracer {
+
+namespace {
+
+void EncodeValue(const Value& value, wire::Value& out) {
+  out.set_kind(static_cast<uint32_t>(value.kind));
+  out.set_number(value.number);
+  out.set_text(value.text);
+}
+
+Value DecodeValue(const wire::Value& in) {
+  if (in.kind() > static_cast<uint32_t>(Value::Kind::kStartOfString)) return {};
+  return {static_cast<Value::Kind>(in.kind()), in.number(), in.text()};
+}
+
+// What only some calls have.
+absl::Status DecodeSparseColumns(const wire::Calls& in, CallBatch& batch) {
+  const auto is_known = [&batch](uint32_t row) { return row < batch.calls.size(); };
+  if (!std::ranges::all_of(in.flagged_row(), is_known) ||
+      !std::ranges::all_of(in.waiting_row(), is_known) ||
+      !std::ranges::all_of(in.values(), is_known, &wire::CallValues::row)) {
+    return absl::DataLossError("details of an unknown call");
+  }
+  for (int i = 0; i < in.flags_size(); ++i) batch.calls[in.flagged_row(i)].flags = in.flags(i);
+  for (int i = 0; i < in.waiting_ns_size(); ++i)
+    batch.calls[in.waiting_row(i)].waiting_ns = in.waiting_ns(i);
+  batch.values.reserve(in.values_size());
+  for (const wire::CallValues& row : in.values()) {
+    CallValues& values = batch.values.emplace_back();
+    for (const wire::Value& value : row.arguments()) values.arguments.push_back(DecodeValue(value));
+    values.result = DecodeValue(row.result());
+    batch.calls[row.row()].values = &values;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 CallEncoder::CallEncoder() : columns_(std::make_unique<wire::Calls>()) {}
 CallEncoder::CallEncoder(CallEncoder&& other) noexcept = default;
 CallEncoder::~CallEncoder() = default;
 
 void CallEncoder::Add(const Call& call) {
-  const uint64_t end_ns = call.start_ns + call.inclusive_ns;
+  const uint64_t end_ns = call.end_ns();
   columns_->add_context(call.context);
   columns_->add_thread(call.thread);
   columns_->add_end_step_ns(static_cast<int64_t>(end_ns - std::exchange(previous_end_ns_, end_ns)));
@@ -23,6 +60,16 @@ void CallEncoder::Add(const Call& call) {
     columns_->add_flagged_row(size_);
     columns_->add_flags(call.flags);
   }
+  if (call.waiting_ns != 0) {
+    columns_->add_waiting_row(size_);
+    columns_->add_waiting_ns(call.waiting_ns);
+  }
+  if (call.values != nullptr) {
+    wire::CallValues& out = *columns_->add_values();
+    out.set_row(size_);
+    for (const Value& value : call.values->arguments) EncodeValue(value, *out.add_arguments());
+    EncodeValue(call.values->result, *out.mutable_result());
+  }
   ++size_;
 }
 
@@ -33,7 +80,7 @@ absl::string_view CallEncoder::Take() {
   return message_;
 }
 
-absl::StatusOr<std::vector<Call>> DecodeCalls(absl::string_view message, const Profile& profile) {
+absl::StatusOr<CallBatch> DecodeCalls(absl::string_view message, const Profile& profile) {
   wire::Calls in;
   if (!in.ParseFromArray(message.data(), static_cast<int>(message.size()))) {
     return absl::DataLossError("a malformed message");
@@ -41,10 +88,11 @@ absl::StatusOr<std::vector<Call>> DecodeCalls(absl::string_view message, const P
   const int rows = in.context_size();
   if (in.thread_size() != rows || in.end_step_ns_size() != rows || in.inclusive_ns_size() != rows ||
       in.exclusive_code_size() != rows || in.depth_step_size() != rows ||
-      in.flags_size() != in.flagged_row_size()) {
+      in.flags_size() != in.flagged_row_size() || in.waiting_ns_size() != in.waiting_row_size()) {
     return absl::DataLossError("uneven columns");
   }
-  std::vector<Call> calls;
+  CallBatch batch;
+  std::vector<Call>& calls = batch.calls;
   calls.reserve(rows);
   uint64_t end_ns = 0;
   uint32_t depth = 0;
@@ -62,11 +110,8 @@ absl::StatusOr<std::vector<Call>> DecodeCalls(absl::string_view message, const P
                      .thread = in.thread(i),
                      .depth = depth});
   }
-  for (int i = 0; i < in.flags_size(); ++i) {
-    if (in.flagged_row(i) >= calls.size()) return absl::DataLossError("flags of an unknown call");
-    calls[in.flagged_row(i)].flags = in.flags(i);
-  }
-  return calls;
+  RETURN_IF_ERROR(DecodeSparseColumns(in, batch));
+  return batch;
 }
 
 }  // namespace tracer

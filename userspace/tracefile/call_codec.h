@@ -35,7 +35,12 @@ class CallEncoder {
   uint32_t previous_depth_ = 0;
 };
 
+struct CallBatch {
+  std::vector<Call> calls;
+  std::vector<CallValues> values;  // What the calls point to.
+};
+
 // Fails, saying what is wrong, unless every call refers to what `profile` defines.
-absl::StatusOr<std::vector<Call>> DecodeCalls(absl::string_view message, const Profile& profile);
+absl::StatusOr<CallBatch> DecodeCalls(absl::string_view message, const Profile& profile);
 
 }  // namespace tracer

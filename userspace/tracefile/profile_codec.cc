@@ -43,6 +43,7 @@ void EncodeRun(const Profile& profile, wire::ProfileUpdate& update) {
   Assign(out.mutable_notes(), run.notes);
   out.set_scope(run.scope);
   out.set_overhead_ns(run.overhead_ns);
+  out.set_offset_ns(run.offset_ns);
 
   wire::ArmingGaps& gaps = *update.mutable_gaps();
   gaps.set_processes(profile.gaps.processes);
@@ -57,6 +58,7 @@ void EncodeRun(const Profile& profile, wire::ProfileUpdate& update) {
   losses.set_uretprobe_depth(profile.losses.uretprobe_depth);
   losses.set_uncounted(profile.losses.uncounted);
   losses.set_contexts_full(profile.losses.contexts_full);
+  losses.set_values(profile.losses.values);
 }
 
 void DecodeRun(const wire::ProfileUpdate& update, Profile& profile) {
@@ -65,6 +67,7 @@ void DecodeRun(const wire::ProfileUpdate& update, Profile& profile) {
       .command = ToVector(run.command()),
       .scope = run.scope(),
       .started_unix_ns = run.started_unix_ns(),
+      .offset_ns = run.offset_ns(),
       .duration_ns = run.duration_ns(),
       .exit_code = run.has_exit_code() ? std::optional(run.exit_code()) : std::nullopt,
       .complete = run.complete(),
@@ -80,8 +83,8 @@ void DecodeRun(const wire::ProfileUpdate& update, Profile& profile) {
   profile.gaps = {gaps.processes(), gaps.execs(), gaps.library_changes(), gaps.longest_ns(),
                   gaps.affect_all()};
   const wire::Losses& losses = update.losses();
-  profile.losses = {losses.ring_full(), losses.frames_full(), losses.uretprobe_depth(),
-                    losses.uncounted(), losses.contexts_full()};
+  profile.losses = {losses.ring_full(), losses.frames_full(),   losses.uretprobe_depth(),
+                    losses.uncounted(), losses.contexts_full(), losses.values()};
 }
 
 void EncodeFunction(const FunctionInfo& function, wire::Function& out) {
@@ -99,6 +102,7 @@ void EncodeFunction(const FunctionInfo& function, wire::Function& out) {
   out.set_unprobed(function.unprobed);
   out.set_changes_thread(function.changes_thread);
   out.set_trivial(function.trivial);
+  Assign(out.mutable_parameters(), function.parameters);
 }
 
 void EncodeContext(ContextId id, const Context& context, wire::Context& out) {
@@ -141,19 +145,23 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
     profile.modules.push_back({module.path(), module.build_id()});
   }
   for (const wire::Function& in : update.functions()) {
-    RETURN_IF_ERROR(Require(in.module() < profile.modules.size(), "a bad function"));
-    profile.functions.push_back({in.name(),
-                                 in.symbol(),
-                                 ToVector(in.aliases()),
-                                 in.source_file(),
-                                 in.module(),
-                                 in.file_offset(),
-                                 in.every(),
-                                 in.armed_late(),
-                                 {in.call_cost_ns(), in.inside_cost_ns(), in.entry_cost_ns()},
-                                 in.unprobed(),
-                                 in.changes_thread(),
-                                 in.trivial()});
+    RETURN_IF_ERROR(Require(in.module() < profile.modules.size() &&
+                                (!in.has_replaces() || in.replaces() < profile.functions.size()),
+                            "a bad function"));
+    (in.has_replaces() ? profile.functions[in.replaces()] : profile.functions.emplace_back()) = {
+        in.name(),
+        in.symbol(),
+        ToVector(in.aliases()),
+        in.source_file(),
+        in.module(),
+        in.file_offset(),
+        in.every(),
+        in.armed_late(),
+        {in.call_cost_ns(), in.inside_cost_ns(), in.entry_cost_ns()},
+        in.unprobed(),
+        in.changes_thread(),
+        in.trivial(),
+        ToVector(in.parameters())};
   }
   for (const wire::Throttling& in : update.throttlings()) {
     RETURN_IF_ERROR(Require(in.function() < profile.functions.size(), "a bad throttling"));
@@ -174,7 +182,8 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
   for (const wire::Thread& thread : update.threads()) {
     RETURN_IF_ERROR(Require(thread.id() <= profile.threads.size(), "a bad thread"));
     if (thread.id() == profile.threads.size()) profile.threads.emplace_back();
-    profile.threads[thread.id()] = {thread.pid(), thread.tid(), thread.name(), thread.command()};
+    profile.threads[thread.id()] = {thread.pid(), thread.tid(), thread.name(), thread.command(),
+                                    thread.host()};
   }
   return absl::OkStatus();
 }
@@ -293,20 +302,20 @@ absl::Status DecodeSamples(const wire::ClockSamples& in, Profile& profile) {
     RETURN_IF_ERROR(Require(row.function() < profile.functions.size() &&
                                 (!row.has_context() || row.context() < profile.contexts.size()),
                             "samples of an unknown function"));
-    samples.by_context.push_back(
-        {row.has_context() ? row.context() : kRootContext, row.function(), row.count()});
+    samples.Add(ContextSamples{row.has_context() ? row.context() : kRootContext, row.function(),
+                               row.count()});
   }
   for (const wire::LineSamples& row : in.by_line()) {
     RETURN_IF_ERROR(
         Require(row.function() < profile.functions.size(), "samples of an unknown function"));
-    samples.by_line.push_back({row.function(), row.file(), row.line(), row.inlined(), row.count()});
+    samples.Add(LineSamples{row.function(), row.file(), row.line(), row.inlined(), row.count()});
   }
   for (const wire::ContextSamples& row : in.unattributed_under()) {
     RETURN_IF_ERROR(
         Require(row.context() < profile.contexts.size(), "samples of an unknown context"));
     samples.unattributed_under[row.context()] = row.count();
   }
-  profile.samples = std::move(samples);
+  profile.samples.Merge(samples);
   return absl::OkStatus();
 }
 
@@ -316,7 +325,8 @@ bool UpdateEncoder::HasNewDefinitions(const Profile& profile) const {
   return contexts_ < profile.contexts.size() || threads_.size() < profile.threads.size();
 }
 
-std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& measured) {
+std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& measured,
+                                  const ClockSamples& samples) {
   wire::ProfileUpdate update;
   update.set_starts_over(starts_over_);
   EncodeRun(profile, update);
@@ -327,11 +337,18 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
   }
   for (; functions_ < profile.functions.size(); ++functions_) {
     EncodeFunction(profile.functions[functions_], *update.add_functions());
+    is_unprobed_.push_back(profile.functions[functions_].unprobed);
   }
   has_source_line_.resize(functions_);
   is_throttled_.resize(functions_);
   for (FunctionId id = 0; id < functions_; ++id) {
     const FunctionInfo& function = profile.functions[id];
+    if (is_unprobed_[id] && !function.unprobed) {
+      is_unprobed_[id] = has_source_line_[id] = false;
+      wire::Function& out = *update.add_functions();
+      EncodeFunction(function, out);
+      out.set_replaces(id);
+    }
     if (function.throttled_at_ns && !is_throttled_[id]) {
       is_throttled_[id] = true;
       wire::Throttling& out = *update.add_throttlings();
@@ -365,16 +382,17 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
     out.set_tid(thread.tid);
     out.set_name(thread.name);
     out.set_command(thread.command);
+    out.set_host(thread.host);
   }
   EncodeMeasurements(measured, update);
-  EncodeSamples(profile.samples, *update.mutable_samples());
+  EncodeSamples(samples, *update.mutable_samples());
   return update.SerializeAsString();
 }
 
 std::string UpdateEncoder::EncodeWhole(const Profile& profile) {
   UpdateEncoder encoder;
   encoder.starts_over_ = true;
-  return encoder.Encode(profile, profile.measured);
+  return encoder.Encode(profile, profile.measured, profile.samples);
 }
 
 absl::Status ApplyUpdate(absl::string_view message, Profile& profile) {

@@ -15,8 +15,9 @@ class UpdateEncoder {
  public:
   bool HasNewDefinitions(const Profile& profile) const;
 
-  // The run, the losses, all new definitions, and `measured`.
-  std::string Encode(const Profile& profile, const Measurements& measured);
+  // The run, the losses, all new definitions, and what was measured and sampled.
+  std::string Encode(const Profile& profile, const Measurements& measured,
+                     const ClockSamples& samples);
 
   // An update that replaces all before it.
   static std::string EncodeWhole(const Profile& profile);
@@ -29,6 +30,7 @@ class UpdateEncoder {
   std::vector<Thread> threads_;
   std::vector<bool> has_source_line_;
   std::vector<bool> is_throttled_;
+  std::vector<bool> is_unprobed_;
   bool starts_over_ = false;
 };
 

@@ -20,9 +20,9 @@ absl::Status ReadChunks(const ChunkReader& reader, const CallVisitor& visit, Pro
       if (!applied.ok()) return reader.DamageAt(chunk->offset, applied.message());
     } else if (chunk->kind == ChunkKind::kCalls && visit) {
       ASSIGN_OR_RETURN(const std::string message, reader.Read(*chunk));
-      const absl::StatusOr<std::vector<Call>> calls = DecodeCalls(message, profile);
-      if (!calls.ok()) return reader.DamageAt(chunk->offset, calls.status().message());
-      RETURN_IF_ERROR(visit(profile, *calls));
+      const absl::StatusOr<CallBatch> batch = DecodeCalls(message, profile);
+      if (!batch.ok()) return reader.DamageAt(chunk->offset, batch.status().message());
+      RETURN_IF_ERROR(visit(profile, batch->calls));
     }
   }
 }

@@ -7,11 +7,16 @@
 
 namespace tracer {
 
-TraceWriter::TraceWriter(UniqueFd file, const Profile& profile)
-    : file_(std::move(file)), profile_(profile) {
+TraceWriter::TraceWriter(UniqueFd file, const Profile& profile) : profile_(profile) {
+  BeginFile(std::move(file));
+}
+
+void TraceWriter::BeginFile(UniqueFd file) {
+  file_ = std::move(file);
+  updates_ = {};
   const std::string header = FileHeader();
   status_ = WriteAll(file_.get(), header);
-  chunk_ends_.push_back(header.size());
+  chunk_ends_ = {header.size()};
   WriteUpdate({});
 }
 
@@ -26,14 +31,14 @@ void TraceWriter::FlushCalls() {
   if (calls_.size() == 0) return;
   // A file cut after any chunk must define all that its calls refer to.
   if (updates_.HasNewDefinitions(profile_)) {
-    WriteChunk(ChunkKind::kProfileUpdate, updates_.Encode(profile_, {}));
+    WriteChunk(ChunkKind::kProfileUpdate, updates_.Encode(profile_, {}, {}));
   }
   WriteChunk(ChunkKind::kCalls, calls_.Take());
 }
 
-void TraceWriter::WriteUpdate(const Measurements& measured) {
+void TraceWriter::WriteUpdate(const Measurements& measured, const ClockSamples& samples) {
   FlushCalls();
-  WriteChunk(ChunkKind::kProfileUpdate, updates_.Encode(profile_, measured));
+  WriteChunk(ChunkKind::kProfileUpdate, updates_.Encode(profile_, measured, samples));
 }
 
 absl::Status TraceWriter::Rescue() {

@@ -24,7 +24,12 @@ class TraceWriter {
   }
 
   // Writes the calls so far, and what was measured since the last update.
-  void WriteUpdate(const Measurements& measured);
+  void WriteUpdate(const Measurements& measured, const ClockSamples& samples = {});
+
+  // Goes on in another file, as if it were new.
+  void BeginFile(UniqueFd file);
+  // With about what the calls that are yet to be written will take.
+  uint64_t file_bytes() const { return chunk_ends_.back() + kUsualCallBytes * calls_.size(); }
 
   // After a failed write: makes room for the whole profile by giving up the latest calls.
   absl::Status Rescue();
@@ -33,6 +38,7 @@ class TraceWriter {
   const absl::Status& status() const { return status_; }
 
  private:
+  static constexpr size_t kUsualCallBytes = 5;
   static constexpr size_t kCallsPerChunk = 1 << 16;
 
   void FlushCalls();

@@ -1,0 +1,67 @@
+// Makes pages from known profiles, for tests/web/page_test.js to use in a browser.
+#include <fcntl.h>
+
+#include "absl/strings/str_cat.h"
+#include "tests/support/profiles.h"
+#include "tests/support/tracing.h"
+#include "tracefile/writer.h"
+
+namespace tracer::test {
+namespace {
+
+constexpr const char* kMarkup = "</script><img src=x>\"&";
+
+void WriteKnownTrace(const std::string& path, uint64_t lex_ms) {
+  Profile profile = EmptyProfile();
+  profile.run.command = profile.run.notes = {kMarkup};
+  profile.skipped = {{kMarkup, 0, kMarkup}};
+  profile.losses.ring_full = 3;
+  const auto add = [&profile](ContextId parent, const char* name, uint64_t calls,
+                              uint64_t inclusive_ms, uint64_t exclusive_ms) {
+    const ContextId id =
+        AddCallee(profile, parent, name,
+                  Timed(calls, inclusive_ms * kMillisecond, exclusive_ms * kMillisecond));
+    for (uint64_t i = 0; i < calls; ++i)
+      profile.measured.durations[id].Add(inclusive_ms * kMillisecond / calls);
+    return id;
+  };
+  const ContextId main = add(kRootContext, "main", 1, 50 + lex_ms, 10);
+  const ContextId parse = add(main, "parse", 2, 10 + lex_ms, 10);
+  add(parse, "lex", 4, lex_ms, lex_ms);
+  add(main, "render", 3, 30, 30);
+  TraceWriter writer(UniqueFd(creat(path.c_str(), 0600)), profile);
+  const CallValues values{{{Value::Kind::kString, 0, kMarkup}}};
+  writer.AddCall(
+      {.inclusive_ns = 30 * kMillisecond, .context = parse, .depth = 2, .values = &values});
+  writer.WriteUpdate(profile.measured);
+}
+
+TEST(PageTest, WorksInChromium) {
+  const TempFolder folder;
+  WriteKnownTrace(folder / "old", 50);
+  WriteKnownTrace(folder / "new", 100);
+  Profile large = EmptyProfile();
+  AddCallee(large, kRootContext, "main", Timed(1, 1, 1));
+  for (int i = 0; i < 10'000; ++i)
+    AddCallee(large, 0, absl::StrCat("f", i), Timed(1, 1000 + i, 1000 + i));
+  folder.Write("large", EncodeTotals(large).value());
+  const Outcome made = RunProgram({"sh", "-ec", R"(
+      "$0" export old -o profile.html
+      "$0" export large -o large.html
+      "$0" diff old new --format html -o comparison.html || test $? = 1
+      git init -q
+      for trace in old new; do
+        git -c user.name=test -c user.email=test@localhost commit -q --allow-empty -m "$1"
+        "$0" history add $trace
+      done
+      "$0" history log --format html -o history.html)",
+                                   TracerPath(), kMarkup},
+                                  folder.path());
+  ASSERT_EQ(made.exit_code, 0) << made.err;
+  const Outcome used = RunProgram(
+      {"node", SOURCE_FOLDER "/tests/web/page_test.js", kPackages + "/web", folder.path()});
+  EXPECT_EQ(used.exit_code, 0) << used.out << used.err;
+}
+
+}  // namespace
+}  // namespace tracer::test

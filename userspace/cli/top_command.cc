@@ -1,0 +1,128 @@
+#include <fcntl.h>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/recording_options.h"
+#include "top/screen.h"
+
+namespace tracer {
+namespace {
+
+class TopCommand : public Command {
+ public:
+  TopCommand() { options_.journal.output = kNoFile; }
+
+  Description Describe() const override {
+    return {.name = "top",
+            .usage =
+                "sudo tracer top [OPTIONS] -p PID | --cgroup PATH | --unit NAME | -a -m PATH\n"
+                "       sudo tracer top [OPTIONS] [--] COMMAND [ARGUMENTS]\n\n"
+                "It keeps no trace without -o. With no terminal, it prints each interval.",
+            .summary = "Show what the functions are doing now.",
+            .takes_command = true};
+  }
+
+  std::vector<Option> Options() override {
+    return Joined(
+        {{{"-i,--interval", "TIME", "From one table to the next (1s)",
+           SetParsed(options_.update_every_ns, ParseInterval)},
+          {"--sort", "KEY", "self (the default), total, calls, p99 or name",
+           SetChoice<LiveOrder>(order_, {{"self", LiveOrder::kSelf},
+                                         {"total", LiveOrder::kTotal},
+                                         {"calls", LiveOrder::kRate},
+                                         {"p99", LiveOrder::kP99},
+                                         {"name", LiveOrder::kName}})},
+          {"--format", "FORMAT", "text or json (a line each): print, even to a terminal",
+           SetChoice<bool>(json_, {{"text", false}, {"json", true}})},
+          {"--limit", "N", "When printing, at most N rows (20); 0 for all", SetCount(limit_, 0)}},
+         RecordingOptions(options_)});
+  }
+
+  absl::StatusOr<int> Run(const Arguments& arguments) override {
+    options_.scope.command = arguments.words;
+    options_.as_given = arguments.options;
+    options_.journal.keeps_calls &= options_.journal.output != kNoFile;
+    if (options_.journal.rotation.is_on() && options_.journal.output == kNoFile) {
+      return absl::InvalidArgumentError("there is no file to rotate; name one with -o");
+    }
+    view_.emplace(order_);
+    const bool has_terminal = isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0;
+    return has_terminal && !json_ ? RunOnScreen() : RunPrinting();
+  }
+
+ private:
+  static constexpr const char* kNoFile = "/dev/null";
+
+  absl::StatusOr<int> RunPrinting() {
+    options_.command_streams[STDOUT_FILENO] = STDERR_FILENO;
+    absl::Status printed;
+    const auto print = [&](const Profile& interval) {
+      const size_t limit = limit_ == 0 ? SIZE_MAX : limit_;
+      Snapshot snapshot = Snapshot::Of(interval);
+      if (json_ == true) {
+        printed.Update(Print(JsonLine(snapshot.AsJson(order_, limit)) + "\n"));
+      } else if (!snapshot.functions.empty() ||
+                 2 * snapshot.interval_ns > options_.update_every_ns) {
+        view_->Show(std::move(snapshot));
+        printed.Update(Print(view_->AsText(limit, StyleFor(""))));
+      }
+    };
+    // A reader such as `head` has had enough once it closes the pipe.
+    const auto is_read = [&printed] { return printed.ok(); };
+    ASSIGN_OR_RETURN(const auto recording,
+                     Recording::Start(options_, {PrintWarning, PrintMessage, print, is_read}));
+    const absl::Status status = recording->Run();
+    const int exit_code = recording->WaitForCommand();
+    RETURN_IF_ERROR(status);
+    return printed.ok() ? exit_code : 0;
+  }
+
+  absl::StatusOr<int> RunOnScreen() {
+    ASSIGN_OR_RETURN(const auto guard, TerminalGuard::Start());
+    const UniqueFd nothing(open(kNoFile, O_RDWR | O_CLOEXEC));
+    options_.command_streams = {nothing.get(), nothing.get(),
+                                isatty(STDERR_FILENO) != 0 ? nothing.get() : STDERR_FILENO};
+    std::unique_ptr<Screen> screen;
+    std::vector<std::string> held_back;
+    bool has_quit = false;
+    const auto say = [&](absl::string_view message) {
+      if (!screen) return PrintMessage(message);
+      view_->SetNotice(held_back.emplace_back(message));
+    };
+    const auto show = [&](const Profile& interval) {
+      view_->Show(Snapshot::Of(interval));
+      if (screen) screen->Draw(*view_);
+    };
+    const auto attend = [&] {
+      for (std::optional<int> key; !has_quit && (key = screen->NextKey()); screen->Draw(*view_))
+        has_quit = !view_->Press(*key);
+      if (has_quit) screen.reset();
+      return !has_quit;
+    };
+    const auto warn = [&say](absl::string_view message) {
+      say(absl::StrCat("warning: ", message));
+    };
+    ASSIGN_OR_RETURN(const auto recording,
+                     Recording::Start(options_, {warn, say, show, attend, STDIN_FILENO}));
+    ASSIGN_OR_RETURN(screen, Screen::Open(*guard));
+    screen->Draw(*view_);
+    const absl::Status status = recording->Run();
+    screen.reset();
+    for (const std::string& message : held_back) PrintMessage(message);
+    const int exit_code = recording->WaitForCommand();
+    RETURN_IF_ERROR(status);
+    return has_quit ? 0 : exit_code;
+  }
+
+  RecordOptions options_;
+  LiveOrder order_ = LiveOrder::kSelf;
+  std::optional<bool> json_;
+  uint32_t limit_ = 20;
+  std::optional<LiveView> view_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeTopCommand() { return std::make_unique<TopCommand>(); }
+
+}  // namespace tracer

@@ -1,0 +1,72 @@
+// The Trace Event Format, which chrome://tracing, Perfetto and speedscope read.
+#include "base/json.h"
+#include "base/status.h"
+#include "export/timeline.h"
+#include "report/value_text.h"
+
+namespace tracer {
+namespace {
+
+// Exactly, which a double would not be.
+void AppendMicroseconds(uint64_t ns, std::string& out) {
+  absl::StrAppend(&out, ns / 1000, ".", absl::Dec(ns % 1000, absl::kZeroPad3));
+}
+
+class ChromeFormat : public TimelineFormat {
+ public:
+  explicit ChromeFormat(const Profile& profile)
+      : profile_(profile), starts_(profile.functions.size()) {}
+
+  void AddTrack(const Track& track, std::string& out) override {
+    const auto add_name = [&](const char* kind, const std::string& name) {
+      out += std::exchange(separator_, ",\n");
+      out += JsonLine({{"ph", "M"},
+                       {"name", kind},
+                       {"cat", "__metadata"},
+                       {"ts", 0},
+                       {"pid", track.pid},
+                       {"tid", track.tid},
+                       {"args", {{"name", name}}}});
+    };
+    if (track.is_first_of_process) add_name("process_name", track.process_name);
+    add_name("thread_name", track.name);
+    places_.push_back(absl::StrCat(R"(,"pid":)", track.pid, R"(,"tid":)", track.tid, R"(,"ts":)"));
+  }
+
+  // A document for each call would be ten times slower.
+  void AddSlice(const Track& track, FunctionId id, const Call& call, std::string& out) override {
+    const FunctionInfo& function = profile_.functions[id];
+    if (starts_[id].empty())
+      starts_[id] = ",\n{\"ph\":\"X\",\"cat\":\"call\",\"name\":" + JsonLine(function.name);
+    out += starts_[id];
+    out += places_[track.index];
+    AppendMicroseconds(call.start_ns, out);
+    out += R"(,"dur":)";
+    AppendMicroseconds(call.inclusive_ns, out);
+    if (call.values != nullptr) {
+      Json values = Json::object();
+      for (size_t i = 0; i < call.values->arguments.size(); ++i)
+        values[NameOfParameter(function, i)] = ValueAsJson(call.values->arguments[i]);
+      values["return"] = ValueAsJson(call.values->result);
+      out += R"(,"args":)" + JsonLine(values);
+    }
+    out += '}';
+  }
+
+ private:
+  const Profile& profile_;
+  const char* separator_ = "";
+  std::vector<std::string> starts_;  // By function.
+  std::vector<std::string> places_;  // By track.
+};
+
+}  // namespace
+
+absl::Status ExportChrome(const ExportInput& input, const Sink& sink) {
+  ChromeFormat format(input.report.profile());
+  RETURN_IF_ERROR(sink("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"));
+  RETURN_IF_ERROR(WriteTimeline(input, format, sink));
+  return sink("\n]}\n");
+}
+
+}  // namespace tracer

@@ -1,0 +1,134 @@
+// The data for the page in page/, whose modules give its shapes.
+#include "export/html.h"
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_replace.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "export/exports.h"
+#include "export/page_files.h"
+#include "report/commit_report.h"
+#include "report/comparison_report.h"
+#include "report/details.h"
+#include "report/labels.h"
+#include "report/notes.h"
+
+namespace tracer {
+namespace {
+
+std::string Page(const char* kind, const std::string& title, Json data) {
+  data["kind"] = kind;
+  data["title"] = title;
+  // With no "<" in it, no text can end its element.
+  const std::string json = absl::StrReplaceAll(JsonLine(data), {{"<", "\\u003c"}});
+  return absl::StrReplaceAll(kPageHtml, {{"TRACER_TITLE", EscapeMarkup(title)},
+                                         {"/* TRACER_STYLE */", kPageCss},
+                                         {"/* TRACER_SCRIPT */", kPageScript},
+                                         {"\"TRACER_DATA\"", json}});
+}
+
+Json FunctionRow(const ReportRows& report, FunctionId id, const std::string& label) {
+  const FunctionInfo& function = report.profile().functions[id];
+  const Figures& figures = report.figures().functions[id];
+  const bool is_timed = !function.unprobed && !function.throttled_at_ns;
+  const auto marked = [](const Time& time) {
+    return Json{OrNull(time.ns), std::string(MarkOf(time.quality))};
+  };
+  const Latencies* latencies =
+      is_timed && report.LatenciesOf(id) ? &*report.LatenciesOf(id) : nullptr;
+  Json buckets = Json::array();
+  for (const Bucket& bucket : BucketsOf(report, id))
+    buckets.push_back({bucket.from_ns, bucket.below_ns, bucket.calls});
+  return {
+      {"name", function.name},
+      {"label", label},
+      {"module", std::string(FileName(report.profile().modules[function.module].path))},
+      {"source", ShortSource(function.source_file, function.source_line)},
+      {"state", StateOf(function)},
+      {"self", marked(report.SelfTimeOf(id).self)},
+      {"inclusive", marked(is_timed ? figures.inclusive : Time())},
+      {"calls", marked(function.unprobed ? Time() : Time{figures.calls, figures.calls_quality})},
+      {"waiting", OrNull(figures.waiting_ns)},
+      {"p50", latencies != nullptr ? Json(latencies->p50_ns) : Json()},
+      {"p99", latencies != nullptr ? Json(latencies->p99_ns) : Json()},
+      {"max", latencies != nullptr ? Json(latencies->max_ns) : Json()},
+      {"buckets", std::move(buckets)}};
+}
+
+Json ParentOf(uint32_t parent) { return parent == StackNode::kNoParent ? -1 : int64_t{parent}; }
+
+}  // namespace
+
+absl::Status ExportHtml(const ExportInput& input, const Sink& sink) {
+  constexpr size_t kSlowestCalls = 50;
+  constexpr size_t kSlowestOfEach = 5;
+  const ReportRows& report = input.report;
+  const Profile& profile = report.profile();
+  const std::vector<std::string> labels = ShortLabels(report);
+  Json functions = Json::array();
+  Json nodes = Json::array();
+  absl::flat_hash_map<FunctionId, size_t> rows;
+  for (const StackNode& node : report.Stacks()) {
+    const auto [row, is_new] = rows.try_emplace(node.function, rows.size());
+    if (is_new && node.function != kNoFunction)
+      functions.push_back(FunctionRow(report, node.function, labels[node.function]));
+    if (is_new && node.function == kNoFunction) {
+      const std::string name(kUnknownCode);
+      functions.push_back({{"name", name},
+                           {"label", name},
+                           {"module", ""},
+                           {"source", ""},
+                           {"state", "unprobed"},
+                           {"self", {report.unattributed_ns(), "~"}},
+                           {"inclusive", {nullptr, ""}},
+                           {"calls", {nullptr, ""}},
+                           {"buckets", Json::array()}});
+    }
+    nodes.push_back({ParentOf(node.parent), row->second, node.self_ns, node.calls});
+  }
+  Json skipped = Json::array();
+  for (const SkippedFunction& function : profile.skipped) {
+    skipped.push_back({{"name", function.name},
+                       {"module", std::string(FileName(profile.modules[function.module].path))},
+                       {"reason", function.reason}});
+  }
+  Json data = {
+      {"summary", DescribeRun(report)},
+      {"started",
+       FormatUtc(profile.run.started_unix_ns + static_cast<int64_t>(profile.run.offset_ns), 0)},
+      {"host", profile.run.host},
+      {"lost", profile.losses.total()},
+      {"notes", NotesOnGaps(profile)}};
+  ASSIGN_OR_RETURN(Details slowest, SlowestCalls(ReportRows(profile, {.limit = kSlowestCalls}),
+                                                 input.calls, {}, kSlowestOfEach));
+  data["slowest"] = std::move(slowest.rows);
+  data["functions"] = std::move(functions);
+  data["nodes"] = std::move(nodes);
+  data["skipped"] = std::move(skipped);
+  return sink(Page("profile", TitleOf(profile.run), std::move(data)));
+}
+
+std::string ComparisonAsHtml(const Comparison& comparison) {
+  Json data = ComparisonAsJson(comparison);
+  Json names = Json::array();
+  Json nodes = Json::array();
+  absl::flat_hash_map<std::string, size_t> indexes;
+  for (const PairedStack& stack : comparison.stacks) {
+    const auto [index, is_new] = indexes.try_emplace(stack.name, indexes.size());
+    if (is_new) names.push_back({stack.name, BriefName(stack.name)});
+    nodes.push_back({ParentOf(stack.parent), index->second, std::llround(stack.self_ns[kBase]),
+                     std::llround(stack.self_ns[kTarget])});
+  }
+  data["names"] = std::move(names);
+  data["nodes"] = std::move(nodes);
+  return Page("comparison", comparison.titles[kTarget] + " against " + comparison.titles[kBase],
+              std::move(data));
+}
+
+std::string CommitsAsHtml(const CommitSeries& series) {
+  return Page("history", "History of the workload " + series.workload, CommitsAsJson(series));
+}
+
+}  // namespace tracer

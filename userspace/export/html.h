@@ -1,0 +1,14 @@
+// Results other than a profile, each as one page that needs nothing else.
+#pragma once
+
+#include <string>
+
+#include "analysis/commit_series.h"
+#include "analysis/comparison.h"
+
+namespace tracer {
+
+std::string ComparisonAsHtml(const Comparison& comparison);
+std::string CommitsAsHtml(const CommitSeries& series);
+
+}  // namespace tracer

@@ -1,0 +1,127 @@
+// Building elements, and writing numbers. Text only ever becomes text nodes.
+
+/** @typedef {Record<string, string | number>} Attributes */
+
+/**
+ * @template {Element} Made
+ * @param {Made} made
+ * @param {Attributes} attributes
+ * @param {(Node | string)[]} children
+ * @returns {Made}
+ */
+function fill(made, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  for (const child of children) made.append(child);
+  return made;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Attributes} [attributes]
+ * @param {(Node | string)[]} [children]
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function element(tag, attributes = {}, children = []) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+/** @type {(tag: string, attributes?: Attributes, children?: (Node | string)[]) => SVGElement} */
+export const shape = (tag, attributes = {}, children = []) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** @type {(text: string, action: () => void) => HTMLButtonElement} */
+export function button(text, action) {
+  const made = element("button", { type: "button" }, [text]);
+  made.addEventListener("click", action);
+  return made;
+}
+
+/** @type {(text: string, kind?: string) => HTMLElement} */
+export const paragraph = (text, kind = "hint") => element("p", { class: kind }, [text]);
+
+/** @type {(label: string, changed: (text: string) => void) => HTMLInputElement} */
+export function searchBox(label, changed) {
+  const box = element("input", { type: "search", placeholder: label, "aria-label": label });
+  box.addEventListener("input", () => changed(box.value.toLowerCase()));
+  return box;
+}
+
+/** @type {(count: number) => string} */
+export const formatCount = (count) => count.toLocaleString("en-US");
+
+/** @type {(ns: number) => string} */
+export function formatDuration(ns) {
+  if (ns < 999.5) return `${Math.round(ns)} ns`;
+  const units = ["µs", "ms", "s"];
+  let value = ns / 1000;
+  for (; value >= 999.5 && units.length > 1; units.shift()) value /= 1000;
+  return `${value < 999.5 ? value.toPrecision(3) : Math.round(value)} ${units[0]}`;
+}
+
+/** @type {(part: number, whole: number) => string} */
+export const formatShare = (part, whole) =>
+  whole > 0 ? `${((100 * part) / whole).toFixed(1)}%` : "-";
+
+/** @type {(ns: number) => string} */
+export const formatChange = (ns) =>
+  ns === 0 ? "the same" : `${formatDuration(Math.abs(ns))} ${ns > 0 ? "slower" : "faster"}`;
+
+/**
+ * Shows a few items, and more at the press of a button, so that any number is quick.
+ * @template Item
+ * @param {Item[]} items
+ * @param {number} step
+ * @param {HTMLElement} container
+ * @param {(item: Item) => Node} render
+ * @returns {HTMLButtonElement}
+ */
+export function showInSteps(items, step, container, render) {
+  let shown = 0;
+  const showMore = () => {
+    for (const item of items.slice(shown, shown + step)) container.append(render(item));
+    shown += step;
+    more.textContent = `Show more (${formatCount(items.length - shown)} left)`;
+    more.hidden = shown >= items.length;
+  };
+  const more = button("", showMore);
+  more.className = "more";
+  container.replaceChildren();
+  showMore();
+  return more;
+}
+
+/**
+ * Each panel is built when it is first shown.
+ * @type {(panels: [string, () => Node[]][]) => HTMLElement}
+ */
+export function tabs(panels) {
+  const panel = element("div", { role: "tabpanel" });
+  /** @type {Node[][]} */
+  const built = [];
+  /** @type {(index: number) => void} */
+  const select = (index) => {
+    for (const [other, tab] of buttons.entries()) {
+      tab.setAttribute("aria-selected", String(other === index));
+      tab.tabIndex = other === index ? 0 : -1;
+    }
+    built[index] ??= panels[index][1]();
+    panel.replaceChildren(...built[index]);
+  };
+  const buttons = panels.map(([title], index) => {
+    const tab = button(title, () => select(index));
+    tab.setAttribute("role", "tab");
+    tab.addEventListener("keydown", (event) => {
+      const step = { ArrowLeft: panels.length - 1, ArrowRight: 1 }[event.key];
+      if (step === undefined) return;
+      select((index + step) % panels.length);
+      buttons[(index + step) % panels.length].focus();
+    });
+    return tab;
+  });
+  select(0);
+  return element("section", {}, [
+    element("div", { class: "toolbar tabs", role: "tablist" }, buttons),
+    panel,
+  ]);
+}

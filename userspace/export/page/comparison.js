@@ -1,0 +1,159 @@
+// The page for a comparison of two builds.
+import { button, element, formatChange, formatCount, formatDuration, paragraph } from "./common.js";
+import { buildFrames, flameSection } from "./flame.js";
+import { sortableTable } from "./table.js";
+
+/**
+ * @typedef {object} Change
+ * @property {string} name
+ * @property {string} module
+ * @property {string} label
+ * @property {boolean} fails
+ * @property {string | null} cause
+ * @property {number} base_ns
+ * @property {number} target_ns
+ * @property {number} delta_ns
+ * @property {number | null} delta_percent
+ * @property {number | null} delta_low_ns
+ * @property {number | null} delta_high_ns
+ * @property {number | null} base_calls
+ * @property {number | null} target_calls
+ * @property {Record<string, string | null>} quality
+ */
+
+/**
+ * @typedef {object} ComparisonData
+ * @property {"comparison"} kind
+ * @property {"regression" | "no_regression" | "too_noisy"} verdict
+ * @property {string} summary
+ * @property {string} method
+ * @property {{title: string, runs: number}} base
+ * @property {{title: string, runs: number}} target
+ * @property {Change} total
+ * @property {Change[]} changes
+ * @property {string[]} warnings
+ * @property {string[][]} names Each in full, and in brief.
+ * @property {number[][]} nodes Each has its parent, name, and self time in the base and the target.
+ */
+
+/** @type {(changes: Change[]) => Node[]} */
+function changeTable(changes) {
+  /** @type {(ns: number) => string} */
+  const signed = (ns) => (ns < 0 ? "−" : "+") + formatDuration(Math.abs(ns));
+  /** @type {(title: string, member: "base_calls" | "target_calls") => import("./table.js").Column<Change>} */
+  const callsColumn = (title, member) => ({
+    title,
+    show: (row) =>
+      row[member] === null
+        ? "-"
+        : (row.quality[member] === "exact" ? "" : ">") + formatCount(row[member]),
+    key: (row) => row[member] ?? -1,
+  });
+  return sortableTable(
+    [
+      {
+        title: "Label",
+        kind: "text",
+        show: (row) =>
+          row.fails ? element("strong", { class: "bad" }, [`✗ ${row.label}`]) : row.label,
+        key: (row) => row.label,
+      },
+      { title: "Target is", show: (row) => formatChange(row.delta_ns), key: (row) => row.delta_ns },
+      {
+        title: "%",
+        show: (row) =>
+          row.delta_percent === null
+            ? "-"
+            : `${row.delta_percent > 0 ? "+" : ""}${row.delta_percent.toFixed(1)}%`,
+        key: (row) => row.delta_percent ?? Number.POSITIVE_INFINITY,
+      },
+      {
+        title: "Interval",
+        show: (row) =>
+          row.delta_low_ns === null
+            ? "-"
+            : `${signed(row.delta_low_ns)} to ${signed(row.delta_high_ns ?? 0)}`,
+      },
+      { title: "Before", show: (row) => formatDuration(row.base_ns), key: (row) => row.base_ns },
+      { title: "After", show: (row) => formatDuration(row.target_ns), key: (row) => row.target_ns },
+      callsColumn("Calls before", "base_calls"),
+      callsColumn("Calls after", "target_calls"),
+      {
+        title: "Function",
+        kind: "name",
+        show: (row) => row.name,
+        key: (row) => row.name,
+        tip: (row) => `${row.name} in ${row.module}`,
+      },
+      { title: "Why", kind: "text", show: (row) => row.cause ?? "" },
+    ],
+    changes,
+    (row) => row.name,
+  );
+}
+
+/** @type {(data: ComparisonData, byTarget: boolean) => HTMLElement} */
+function differentialFlame(data, byTarget) {
+  const root = buildFrames(
+    data.nodes.map(([parent, name, before, after]) => ({
+      parent,
+      name: data.names[name][0],
+      label: data.names[name][1],
+      self: byTarget ? after : before,
+    })),
+  );
+  const changed = new Set(
+    data.changes
+      .filter((row) => !["NoChange", "TooNoisy"].includes(row.label))
+      .map((row) => row.name),
+  );
+  const deltas = data.nodes.map(([, name, before, after]) =>
+    changed.has(data.names[name][0]) ? after - before : 0,
+  );
+  const largest = deltas.reduce((most, delta) => Math.max(most, Math.abs(delta)), 1);
+  const swap = button(byTarget ? "Show the base" : "Show the target", () => {
+    const other = differentialFlame(data, !byTarget);
+    section.replaceWith(other);
+    other.querySelector("button")?.focus();
+  });
+  const section = flameSection(
+    `Differential flame graph, with the ${byTarget ? "target" : "base"}'s widths`,
+    root,
+    {
+      colour: (frame) => [
+        deltas[frame.index] > 0 ? 4 : 212,
+        deltas[frame.index] === 0
+          ? 6
+          : 45 + 55 * Math.sqrt(Math.abs(deltas[frame.index]) / largest),
+      ],
+      describe: (frame) => {
+        const [, , before, after] = data.nodes[frame.index];
+        return `self ${formatDuration(before)} before and ${formatDuration(after)} after, ${formatChange(after - before)}`;
+      },
+    },
+    "Red is slower in the target's own code, blue faster, and grey no clear change.",
+    [swap],
+  );
+  return section;
+}
+
+/** @type {(data: ComparisonData) => {summary: string, sections: Node[]}} */
+export function comparisonPage(data) {
+  const tone = { regression: "bad", no_regression: "good", too_noisy: "warn" }[data.verdict];
+  const { base_ns: before, target_ns: after, delta_ns: delta } = data.total;
+  const verdict = element("section", {}, [
+    paragraph(data.summary, `verdict ${tone}`),
+    paragraph(
+      `All functions: ${formatDuration(before)} in the base and ${formatDuration(after)} in the target, which is ${formatChange(delta)}.`,
+    ),
+    ...data.warnings.map((warning) => paragraph(`Warning: ${warning}`, "warn")),
+  ]);
+  const table =
+    data.changes.length > 0
+      ? changeTable(data.changes)
+      : [paragraph("No change is above the cutoff.")];
+  return {
+    summary: `Base: ${data.base.title}. Target: ${data.target.title}. Runs: ${data.base.runs} and ${data.target.runs}. Method: ${data.method}.`,
+    sections: [verdict, differentialFlame(data, true), element("section", {}, table)],
+  };
+}

@@ -1,0 +1,108 @@
+#include <zlib.h>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "export/exports.h"
+#include "pprof.pb.h"
+#include "report/labels.h"
+#include "report/notes.h"
+
+namespace tracer {
+namespace {
+
+absl::StatusOr<std::string> Gzip(std::string bytes) {
+  constexpr int kWithGzipHeader = MAX_WBITS + 16;
+  z_stream stream{};
+  deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWithGzipHeader, MAX_MEM_LEVEL,
+               Z_DEFAULT_STRATEGY);
+  std::string packed(deflateBound(&stream, bytes.size()), '\0');
+  stream.next_in = reinterpret_cast<Bytef*>(bytes.data());
+  stream.avail_in = bytes.size();
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = packed.size();
+  const int result = deflate(&stream, Z_FINISH);
+  deflateEnd(&stream);
+  if (result != Z_STREAM_END) return absl::ResourceExhaustedError("cannot compress the profile");
+  packed.resize(stream.total_out);
+  return packed;
+}
+
+class PprofBuilder {
+ public:
+  explicit PprofBuilder(const Profile& profile) : profile_(profile) {
+    Text("");
+    // The last is the one that pprof shows first.
+    for (const auto& [name, unit] : {std::pair{"calls", "count"}, {"time", "nanoseconds"}}) {
+      pprof::ValueType& type = *out_.add_sample_type();
+      type.set_type(Text(name));
+      type.set_unit(Text(unit));
+    }
+    out_.set_time_nanos(profile.run.started_unix_ns + static_cast<int64_t>(profile.run.offset_ns));
+    out_.set_duration_nanos(static_cast<int64_t>(profile.run.duration_ns));
+    for (const std::string& note : NotesOnGaps(profile)) out_.add_comment(Text(note));
+    for (const ModuleInfo& module : profile.modules) {
+      pprof::Mapping& mapping = *out_.add_mapping();
+      mapping.set_id(out_.mapping_size());
+      mapping.set_filename(Text(module.path));
+      mapping.set_build_id(Text(module.build_id));
+      mapping.set_has_functions(true);
+    }
+  }
+
+  std::string Build(const StackTree& tree) {
+    for (const StackNode& leaf : tree) {
+      if (leaf.self_ns == 0 && leaf.calls == 0) continue;
+      pprof::Sample& sample = *out_.add_sample();
+      sample.add_value(static_cast<int64_t>(leaf.calls));
+      sample.add_value(static_cast<int64_t>(leaf.self_ns));
+      for (const StackNode* node = &leaf;; node = &tree[node->parent]) {
+        sample.add_location_id(LocationOf(node->function));
+        if (node->parent == StackNode::kNoParent) break;
+      }
+    }
+    return out_.SerializeAsString();
+  }
+
+ private:
+  int64_t Text(absl::string_view text) {
+    const auto [entry, is_new] = texts_.try_emplace(text, texts_.size());
+    if (is_new) out_.add_string_table(Printable(text));
+    return entry->second;
+  }
+
+  uint64_t LocationOf(FunctionId id) {
+    const auto [entry, is_new] = locations_.try_emplace(id, locations_.size() + 1);
+    if (!is_new) return entry->second;
+    const FunctionInfo info = id == kNoFunction ? FunctionInfo{.name = std::string(kUnknownCode)}
+                                                : profile_.functions[id];
+    pprof::Function& function = *out_.add_function();
+    function.set_id(entry->second);
+    function.set_name(Text(info.name));
+    function.set_system_name(Text(info.symbol));
+    function.set_filename(Text(info.source_file));
+    function.set_start_line(info.source_line);
+    pprof::Location& location = *out_.add_location();
+    location.set_id(entry->second);
+    location.set_mapping_id(id == kNoFunction ? 0 : info.module + 1);
+    pprof::Line& line = *location.add_line();
+    line.set_function_id(entry->second);
+    line.set_line(info.source_line);
+    return entry->second;
+  }
+
+  const Profile& profile_;
+  pprof::Profile out_;
+  absl::flat_hash_map<std::string, int64_t> texts_;
+  absl::flat_hash_map<FunctionId, uint64_t> locations_;
+};
+
+}  // namespace
+
+absl::Status ExportPprof(const ExportInput& input, const Sink& sink) {
+  ASSIGN_OR_RETURN(const std::string packed,
+                   Gzip(PprofBuilder(input.report.profile()).Build(input.report.Stacks())));
+  return sink(packed);
+}
+
+}  // namespace tracer

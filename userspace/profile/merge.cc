@@ -1,0 +1,204 @@
+#include "profile/merge.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+
+namespace tracer {
+namespace {
+
+template <typename Value>
+void AppendMissing(const std::vector<Value>& more, std::vector<Value>& values) {
+  for (const Value& value : more) {
+    if (std::ranges::count(values, value) == 0) values.push_back(value);
+  }
+}
+
+}  // namespace
+
+Call ProfileMerger::Renumbering::Apply(Call call, const RunInfo& merged) const {
+  call.start_ns += started_unix_ns - merged.started_unix_ns;
+  call.context = contexts[call.context];
+  call.thread = threads[call.thread];
+  return call;
+}
+
+absl::StatusOr<ProfileMerger::Renumbering> ProfileMerger::Add(const Profile& part) {
+  if (!parts_.emplace(part.run.host, part.run.started_unix_ns, part.run.offset_ns, part.run.pids)
+           .second) {
+    return absl::AlreadyExistsError(
+        "its run is among the others already, and would count twice; leave it out");
+  }
+  Renumbering ids{.started_unix_ns = part.run.started_unix_ns};
+  AddRun(part);
+  AddFunctions(part, ids);
+  AddContexts(part, ids);
+  AddThreads(part, ids);
+  AddMeasurements(part, ids);
+  AddSamples(part, ids);
+  return ids;
+}
+
+void ProfileMerger::AddRun(const Profile& part) {
+  RunInfo& run = merged_.run;
+  kernels_.insert(part.run.kernel);
+  if (parts_.size() == 1) {
+    run = part.run;
+  } else {
+    run.started_unix_ns = std::min(run.started_unix_ns, part.run.started_unix_ns);
+    run.offset_ns = std::min(run.offset_ns, part.run.offset_ns);
+    run.duration_ns += part.run.duration_ns;
+    run.overhead_ns += part.run.overhead_ns;
+    if (run.exit_code.value_or(0) == 0 && part.run.exit_code) run.exit_code = part.run.exit_code;
+    run.complete &= part.run.complete;
+    AppendMissing(part.run.pids, run.pids);
+    AppendMissing(part.run.options, run.options);
+    AppendMissing(part.run.notes, run.notes);
+  }
+  for (const auto kind : kLossKinds) merged_.losses.*kind += part.losses.*kind;
+  ArmingGaps& gaps = merged_.gaps;
+  gaps = {gaps.processes + part.gaps.processes, gaps.execs + part.gaps.execs,
+          gaps.library_changes + part.gaps.library_changes,
+          std::max(gaps.longest_ns, part.gaps.longest_ns), gaps.affect_all || part.gaps.affect_all};
+}
+
+void ProfileMerger::AddFunctions(const Profile& part, Renumbering& ids) {
+  std::vector<uint32_t> modules;
+  for (const ModuleInfo& module : part.modules) {
+    const auto [entry, is_new] = modules_.try_emplace(
+        module.build_id.empty() ? module.path : module.build_id, merged_.modules.size());
+    const bool is_other_build =
+        is_new && std::ranges::count(merged_.modules, module.path, &ModuleInfo::path) > 0;
+    if (is_other_build) {
+      AppendMissing({absl::StrCat("Each build of ", module.path, " has rows of its own.")},
+                    merged_.run.notes);
+    }
+    if (is_new) merged_.modules.push_back(module);
+    modules.push_back(entry->second);
+  }
+  for (FunctionInfo function : part.functions) {
+    // Code with no file has made-up offsets.
+    const bool has_file = !part.modules[function.module].path.starts_with('[');
+    function.module = modules[function.module];
+    const auto [entry, is_new] = functions_.try_emplace(
+        {function.module, has_file ? function.file_offset : 0, has_file ? "" : function.symbol},
+        merged_.functions.size());
+    ids.functions.push_back(entry->second);
+    if (is_new) merged_.functions.push_back(function);
+    FunctionInfo& known = merged_.functions[entry->second];
+    if (known.unprobed && !function.unprobed) known = function;
+    known.every = std::max(known.every, function.every);
+    known.armed_late |= function.armed_late;
+    if (!known.throttled_at_ns) known.throttled_at_ns = function.throttled_at_ns;
+    if (known.parameters.empty()) known.parameters = function.parameters;
+    if (known.source_line == 0)
+      std::tie(known.source_file, known.source_line) =
+          std::tie(function.source_file, function.source_line);
+    was_only_sampled_.resize(merged_.functions.size());
+    if (function.unprobed) was_only_sampled_[entry->second] = true;
+  }
+  for (SkippedFunction function : part.skipped) {
+    function.module = modules[function.module];
+    if (skipped_.emplace(function.module, function.name).second)
+      merged_.skipped.push_back(function);
+  }
+}
+
+void ProfileMerger::AddContexts(const Profile& part, Renumbering& ids) {
+  for (Context context : part.contexts) {
+    if (context.parent < ids.contexts.size()) context.parent = ids.contexts[context.parent];
+    if (context.caller != kNoFunction) context.caller = ids.functions[context.caller];
+    if (context.folds_into) context.folds_into = ids.contexts[*context.folds_into];
+    context.function = ids.functions[context.function];
+    const auto [entry, is_new] =
+        contexts_.try_emplace({context.parent, context.function, context.caller, context.recursive},
+                              merged_.contexts.size());
+    if (is_new) merged_.contexts.push_back(context);
+    ids.contexts.push_back(entry->second);
+  }
+}
+
+void ProfileMerger::AddThreads(const Profile& part, Renumbering& ids) {
+  for (Thread thread : part.threads) {
+    if (thread.host.empty()) thread.host = part.run.host;
+    hosts_.insert(thread.host);
+    const auto [entry, is_new] = threads_.try_emplace(
+        {thread.host, part.run.started_unix_ns, thread.pid, thread.tid, thread.command},
+        merged_.threads.size());
+    if (is_new) merged_.threads.push_back(thread);
+    ids.threads.push_back(entry->second);
+  }
+}
+
+void ProfileMerger::AddMeasurements(const Profile& part, const Renumbering& ids) {
+  Measurements& measured = merged_.measured;
+  costs_.resize(merged_.functions.size());
+  for (const auto& [id, tally] : part.measured.contexts) {
+    measured.contexts[ids.contexts[id]].Merge(tally);
+    const FunctionId function = part.contexts[id].function;
+    const CallCost& cost = part.functions[function].cost;
+    const auto calls = static_cast<double>(tally.calls);
+    CostSums& sums = costs_[ids.functions[function]];
+    sums = {sums.total + calls * cost.total_ns, sums.inside + calls * cost.inside_ns,
+            sums.entry + calls * cost.entry_ns, sums.calls + calls};
+  }
+  for (const auto& [id, durations] : part.measured.durations)
+    measured.durations[ids.functions[id]].Merge(durations);
+  for (const auto& [key, tally] : part.measured.threads) {
+    measured.threads[{ids.threads[key.first], ids.functions[key.second]}].Merge(tally);
+  }
+}
+
+void ProfileMerger::AddSamples(const Profile& part, const Renumbering& ids) {
+  const ClockSamples& in = part.samples;
+  ClockSamples& out = merged_.samples;
+  if (in.period_ns == 0) return;
+  if (out.period_ns == 0) out.period_ns = in.period_ns;
+  // At another rate, what rounding takes from one row goes to the next.
+  const auto scaled = [&](uint64_t count) {
+    const double exact =
+        static_cast<double>(count) * (static_cast<double>(in.period_ns) / out.period_ns) +
+        sample_remainder_;
+    sample_remainder_ = exact - std::floor(exact);
+    return static_cast<uint64_t>(exact);
+  };
+  out.in_probes += scaled(in.in_probes);
+  out.unattributed += scaled(in.unattributed);
+  for (const auto& [context, function, count] : in.by_context) {
+    out.Add(ContextSamples{context == kRootContext ? context : ids.contexts[context],
+                           ids.functions[function], scaled(count)});
+  }
+  for (LineSamples row : in.by_line) {
+    row.function = ids.functions[row.function];
+    row.count = scaled(row.count);
+    out.Add(row);
+  }
+  for (const auto& [context, count] : in.unattributed_under)
+    out.unattributed_under[ids.contexts[context]] += scaled(count);
+}
+
+Profile ProfileMerger::Take() {
+  for (FunctionId id = 0; id < merged_.functions.size(); ++id) {
+    FunctionInfo& function = merged_.functions[id];
+    const auto& [total, inside, entry, calls] = costs_[id];
+    const auto mean = [calls = calls](double sum) {
+      return static_cast<uint32_t>(std::lround(sum / calls));
+    };
+    if (calls > 0) function.cost = {mean(total), mean(inside), mean(entry)};
+    // Its probes saw only some of the runs.
+    if (was_only_sampled_[id] && !function.unprobed && !function.throttled_at_ns)
+      function.throttled_at_ns = 0;
+  }
+  if (hosts_.size() == 1) {
+    for (Thread& thread : merged_.threads) thread.host.clear();
+  }
+  merged_.run.host = FirstFew({hosts_.begin(), hosts_.end()});
+  merged_.run.kernel = FirstFew({kernels_.begin(), kernels_.end()});
+  merged_.run.notes.push_back(absl::StrCat("Merged from ", Counted(parts_.size(), "trace"),
+                                           "; the duration is their sum."));
+  return std::move(merged_);
+}
+
+}  // namespace tracer

@@ -1,0 +1,173 @@
+#include "record/journal.h"
+
+#include "base/status.h"
+#include "record/open_calls.h"
+#include "target/output_file.h"
+
+namespace tracer {
+namespace {
+
+Losses LossesSince(const Losses& before, Losses now) {
+  for (const auto kind : kLossKinds) now.*kind -= before.*kind;
+  return now;
+}
+
+ArmingGaps GapsSince(const ArmingGaps& before, ArmingGaps now) {
+  now.processes -= before.processes;
+  now.execs -= before.execs;
+  now.library_changes -= before.library_changes;
+  return now.total() == 0 && before.total() > 0 ? ArmingGaps() : now;
+}
+
+void DescribeSpan(const RunState& from, const RunState& to, Profile& profile) {
+  profile.run.offset_ns = from.elapsed_ns;
+  profile.run.duration_ns = to.elapsed_ns - from.elapsed_ns;
+  profile.run.overhead_ns = to.overhead_ns - from.overhead_ns;
+  profile.gaps = GapsSince(from.gaps, to.gaps);
+}
+
+}  // namespace
+
+Journal::Journal(const JournalOptions& options, uint64_t start_ns, uint64_t sample_period_ns,
+                 Programs& programs, Armer& armer, Catalog& catalog, Profile& profile,
+                 IntervalObserver observer)
+    : options_(options),
+      start_ns_(start_ns),
+      sample_period_ns_(sample_period_ns),
+      programs_(programs),
+      armer_(armer),
+      catalog_(catalog),
+      profile_(profile),
+      observer_(std::move(observer)),
+      namer_(catalog) {}
+
+absl::Status Journal::CreateFile(const std::function<void(UniqueFd)>& begin) {
+  const std::string path =
+      options_.rotation.is_on()
+          ? RotatedPath(options_.output, profile_.run.started_unix_ns + latest_.elapsed_ns)
+          : options_.output;
+  RETURN_IF_ERROR(CreateOutput(path, user_, [&](UniqueFd file) {
+    begin(std::move(file));
+    if (writer_->status().ok()) return absl::OkStatus();
+    return WithRemedy(WithContext(writer_->status(), path), "free some space, or use -o");
+  }));
+  path_ = path;
+  ++file_count_;
+  opening_bytes_ = writer_->file_bytes();
+  if (const auto kept = options_.rotation.files_kept) RemoveOldFiles(options_.output, *kept, user_);
+  return absl::OkStatus();
+}
+
+absl::Status Journal::Open() {
+  catalog_.CopyNewInto(profile_);
+  RETURN_IF_ERROR(
+      CreateFile([this](UniqueFd file) { writer_.emplace(std::move(file), profile_); }));
+  consumer_.emplace(Consumer::Options{start_ns_, options_.min_duration_ns, options_.keeps_calls},
+                    programs_.contexts(), catalog_, profile_, *writer_);
+  return absl::OkStatus();
+}
+
+void Journal::Drain() {
+  programs_.records().Drain([this](const void* record) { consumer_->AddRecord(record); });
+}
+
+void Journal::Update(const RunState& state) { Update(state, Naming::kWhatIsReady); }
+
+void Journal::Update(const RunState& state, Naming naming) {
+  const trace_control& control = programs_.control();
+  Measurements measured = consumer_->TakeMeasurements(control);
+  ClockSamples samples{.period_ns = sample_period_ns_};
+  namer_.Add(consumer_->TakeSamples());
+  // Naming reads the modules, and should not wait while they are being armed.
+  armer_.WithModules(naming == Naming::kAll, [&](absl::Span<const Module* const> modules) {
+    namer_.NameWhatIsKnown(modules, samples);
+    if (naming == Naming::kAll) namer_.Finish(samples);
+  });
+  const uint64_t lost_samples = control.gaps[GAP_SAMPLES];
+  samples.unattributed += lost_samples - std::exchange(lost_samples_, lost_samples);
+  catalog_.CopyNewInto(profile_);
+  const Losses losses = ReadLosses(control);
+  if (observer_) ShowInterval(measured, samples, state, losses);
+  latest_ = state;
+  latest_losses_ = losses;
+  DescribeSpan(file_start_, state, profile_);
+  profile_.losses = LossesSince(losses_before_file_, losses);
+  profile_.measured.Merge(measured);
+  profile_.samples.Merge(samples);
+  writer_->WriteUpdate(measured, samples);
+}
+
+// In the profile's own place, since a copy of all definitions would cost more than the rest.
+void Journal::ShowInterval(Measurements& measured, ClockSamples& samples, const RunState& state,
+                           const Losses& losses) {
+  const auto swap = [&] {
+    std::swap(profile_.measured, measured);
+    std::swap(profile_.samples, samples);
+  };
+  DescribeSpan(latest_, state, profile_);
+  profile_.losses = LossesSince(latest_losses_, losses);
+  swap();
+  observer_(profile_);
+  swap();
+}
+
+bool Journal::IsDueForRotation(uint64_t elapsed_ns) const {
+  const auto& [bytes, duration_ns, files_kept] = options_.rotation;
+  // Each file repeats all definitions, and must have room for more than those.
+  return (bytes && writer_->file_bytes() >= std::max(*bytes, 2 * opening_bytes_)) ||
+         (duration_ns && elapsed_ns - file_start_.elapsed_ns >= *duration_ns);
+}
+
+absl::Status Journal::Rotate(const RunState& state) {
+  RETURN_IF_ERROR(FinishFile(state));
+  return CreateFile([this](UniqueFd file) {
+    file_start_ = latest_;
+    losses_before_file_ = latest_losses_;
+    DescribeSpan(latest_, latest_, profile_);
+    profile_.run.complete = false;
+    profile_.losses = {};
+    profile_.measured = {};
+    profile_.samples = {};
+    writer_->BeginFile(std::move(file));
+  });
+}
+
+void Journal::EndOpenCalls(uint64_t stop_ns) {
+  auto frames = programs_.OpenFrames();
+  for (auto& [key, frame] : frames) {
+    if (frame.waiting_since_ns == 0 || frame.waiting_since_ns > stop_ns ||
+        profile_.functions[frame.function].throttled_at_ns) {
+      continue;
+    }
+    consumer_->AddWaiting(frame.context, stop_ns - frame.waiting_since_ns);
+    frame.waited_ns += stop_ns - frame.waiting_since_ns;
+  }
+  for (const call_record& record : CloseOpenFrames(frames, stop_ns, profile_))
+    consumer_->AddRecord(&record);
+}
+
+absl::Status Journal::Close(const RunState& state) {
+  Drain();
+  EndOpenCalls(start_ns_ + state.elapsed_ns);
+  return FinishFile(state);
+}
+
+absl::Status Journal::FinishFile(const RunState& state) {
+  Update(state, Naming::kAll);
+  armer_.WithModules(true, [this](absl::Span<const Module* const> /*modules*/) {
+    catalog_.AddSourceLines(profile_);
+  });
+  // In a chunk of its own, so that it follows all else.
+  profile_.run.complete = true;
+  writer_->WriteUpdate({});
+  if (writer_->status().ok()) return absl::OkStatus();
+
+  profile_.run.notes.emplace_back("The disk filled up: totals are whole, but 'dump' lacks calls.");
+  const bool rescued = writer_->Rescue().ok();
+  if (!rescued) profile_.run.notes.pop_back();
+  return WithRemedy(WithContext(writer_->status(), path_),
+                    rescued ? "it has all totals but not all calls" : "it is incomplete",
+                    ": free some space, or use --no-events or -o");
+}
+
+}  // namespace tracer

@@ -1,0 +1,88 @@
+// Keeps the profile of a recording, and writes it into one trace file or a series of them.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "probes/programs.h"
+#include "record/arming.h"
+#include "record/consumer.h"
+#include "record/rotation.h"
+#include "record/sample_names.h"
+
+namespace tracer {
+
+struct JournalOptions {
+  std::string output = "tracer.trace";
+  uint64_t min_duration_ns = 0;
+  bool keeps_calls = true;
+  Rotation rotation;
+};
+
+// Gets a profile that holds only what was measured since the one before.
+using IntervalObserver = std::function<void(const Profile& interval)>;
+
+// How things stand. All counts are from the start of the run.
+struct RunState {
+  uint64_t elapsed_ns = 0;
+  uint64_t overhead_ns = 0;
+  ArmingGaps gaps;
+};
+
+class Journal {
+ public:
+  // All arguments must outlive it. `profile` has the run's description so far.
+  Journal(const JournalOptions& options, uint64_t start_ns, uint64_t sample_period_ns,
+          Programs& programs, Armer& armer, Catalog& catalog, Profile& profile,
+          IntervalObserver observer);
+
+  absl::Status Open();
+  const std::string& path() const { return path_; }
+  size_t file_count() const { return file_count_; }
+  uint64_t sample_count() const { return consumer_->sample_count(); }
+
+  void Drain();
+  void Update(const RunState& state);
+
+  bool IsDueForRotation(uint64_t elapsed_ns) const;
+  // After a failure, nothing more may be asked of it.
+  absl::Status Rotate(const RunState& state);
+
+  // Once the probes have stopped. It ends the calls that are still open.
+  absl::Status Close(const RunState& state);
+
+ private:
+  enum class Naming { kWhatIsReady, kAll };
+
+  void Update(const RunState& state, Naming naming);
+  void ShowInterval(Measurements& measured, ClockSamples& samples, const RunState& state,
+                    const Losses& losses);
+  void EndOpenCalls(uint64_t stop_ns);
+  absl::Status FinishFile(const RunState& state);
+  absl::Status CreateFile(const std::function<void(UniqueFd)>& begin);
+
+  const JournalOptions& options_;
+  const uint64_t start_ns_;
+  const uint64_t sample_period_ns_;
+  Programs& programs_;
+  Armer& armer_;
+  Catalog& catalog_;
+  Profile& profile_;
+  const IntervalObserver observer_;
+  const std::optional<User> user_ = SudoUser();
+  std::optional<TraceWriter> writer_;
+  std::optional<Consumer> consumer_;
+  SampleNamer namer_;
+  std::string path_;
+  size_t file_count_ = 0;
+  uint64_t opening_bytes_ = 0;
+  uint64_t lost_samples_ = 0;
+  // As of the start of this file, and of the latest update.
+  RunState file_start_;
+  RunState latest_;
+  Losses losses_before_file_;
+  Losses latest_losses_;
+};
+
+}  // namespace tracer

@@ -1,0 +1,40 @@
+// The views of a report that are no single table.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/json.h"
+#include "report/rows.h"
+#include "report/table.h"
+#include "tracefile/stored_calls.h"
+
+namespace tracer {
+
+struct Details {
+  std::string text;
+  const char* json_member = nullptr;  // For the rows, unless the report has them anyway.
+  Json rows = Json::array();
+  std::vector<std::string> csv_columns;  // Members of the rows.
+};
+
+// With `per_function`, no function has more rows than that.
+absl::StatusOr<Details> SlowestCalls(const ReportRows& report, const StoredCalls& calls,
+                                     const TextStyle& style,
+                                     std::optional<size_t> per_function = std::nullopt);
+absl::StatusOr<Details> FrequentValues(const ReportRows& report, const StoredCalls& calls,
+                                       const TextStyle& style);
+Details Histograms(const ReportRows& report, const TextStyle& style);
+Details CallGraphBlocks(const ReportRows& report, const TextStyle& style);
+
+struct Bucket {
+  uint64_t from_ns = 0;
+  uint64_t below_ns = 0;
+  uint64_t calls = 0;
+};
+
+// In steps of 1, 2, 5, 10..., from the shortest call to the longest.
+std::vector<Bucket> BucketsOf(const ReportRows& report, FunctionId function);
+
+}  // namespace tracer

@@ -1,0 +1,257 @@
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "report/details.h"
+#include "report/labels.h"
+#include "report/value_text.h"
+
+namespace tracer {
+namespace {
+
+constexpr size_t kUsualCalls = 10;
+constexpr size_t kMostCalls = 1000;
+constexpr size_t kMostRowsBeneath = 12;
+
+struct Beneath {
+  uint64_t calls = 0;
+  uint64_t inclusive_ns = 0;
+  uint64_t waiting_ns = 0;
+};
+
+struct SlowCall {
+  Call call;
+  uint64_t net_ns = 0;
+  std::optional<CallValues> values;
+  std::map<ContextId, Beneath> beneath;
+};
+
+// Keeps the slowest of all that it is offered.
+class Shortlist {
+ public:
+  explicit Shortlist(size_t size) : size_(size) {}
+
+  bool Wants(uint64_t net_ns) const {
+    return calls_.size() < size_ || net_ns > calls_.front().net_ns;
+  }
+
+  void Offer(SlowCall call) {
+    calls_.push_back(std::move(call));
+    std::ranges::push_heap(calls_, std::greater(), &SlowCall::net_ns);
+    if (calls_.size() <= size_) return;
+    std::ranges::pop_heap(calls_, std::greater(), &SlowCall::net_ns);
+    calls_.pop_back();
+  }
+
+  std::vector<SlowCall>& calls() { return calls_; }
+
+ private:
+  size_t size_;
+  std::vector<SlowCall> calls_;
+};
+
+// Without -f, `main` and the like would head every list.
+std::vector<bool> FunctionsToSearch(const ReportRows& report) {
+  const std::vector<Figures>& figures = report.figures().functions;
+  const bool skips_single =
+      report.options().patterns.empty() &&
+      std::ranges::any_of(figures, [](const Figures& of) { return of.timed_calls > 1; });
+  std::vector<bool> searched;
+  for (FunctionId id = 0; id < figures.size(); ++id) {
+    searched.push_back(report.IsWanted(id) && (figures[id].timed_calls > 1 || !skips_single));
+  }
+  return searched;
+}
+
+absl::StatusOr<std::vector<SlowCall>> FindSlowest(const ReportRows& report,
+                                                  const StoredCalls& calls,
+                                                  std::optional<size_t> per_function) {
+  const size_t limit = std::min(report.options().limit.value_or(kUsualCalls), kMostCalls);
+  const std::vector<bool> searched = FunctionsToSearch(report);
+  std::vector<Shortlist> lists(per_function ? searched.size() : 1,
+                               Shortlist(per_function.value_or(limit)));
+  RETURN_IF_ERROR(calls.ForEach([&](const Call& call) {
+    const FunctionId function = report.profile().contexts[call.context].function;
+    Shortlist& list = lists[per_function ? function : 0];
+    if (!searched[function] || !list.Wants(call.inclusive_ns)) return;
+    const uint64_t net_ns = NetDurationNs(report.figures(), function, call.inclusive_ns);
+    if (!list.Wants(net_ns)) return;
+    list.Offer({call, net_ns, call.values != nullptr ? std::optional(*call.values) : std::nullopt});
+  }));
+  std::vector<SlowCall> slowest;
+  for (Shortlist& list : lists) std::ranges::move(list.calls(), std::back_inserter(slowest));
+  std::ranges::sort(slowest, std::greater(), &SlowCall::net_ns);
+  slowest.resize(std::min(slowest.size(), limit));
+  return slowest;
+}
+
+absl::Status FindBeneath(const Profile& profile, const StoredCalls& calls,
+                         std::vector<SlowCall>& slowest) {
+  std::vector<std::vector<SlowCall*>> by_thread(profile.threads.size());
+  for (SlowCall& slow : slowest) by_thread[slow.call.thread].push_back(&slow);
+  return calls.ForEach([&](const Call& call) {
+    for (SlowCall* slow : by_thread[call.thread]) {
+      if (call.start_ns < slow->call.start_ns || call.end_ns() > slow->call.end_ns() ||
+          call.depth <= slow->call.depth) {
+        continue;
+      }
+      Beneath& sums = slow->beneath[call.context];
+      ++sums.calls;
+      // Recursion's time is in that of the call around it.
+      if (profile.contexts[call.context].folds_into && call.depth > slow->call.depth + 1) continue;
+      sums.inclusive_ns += call.inclusive_ns;
+      sums.waiting_ns += call.waiting_ns;
+    }
+  });
+}
+
+class SlowestWriter {
+ public:
+  SlowestWriter(const ReportRows& report, const TextStyle& style)
+      : report_(report), profile_(report.profile()), style_(style), labels_(ShortLabels(report)) {}
+
+  void Add(const SlowCall& slow, Details& details) const {
+    const Call& call = slow.call;
+    const FunctionId id = profile_.contexts[call.context].function;
+    const Thread& thread = profile_.threads[call.thread];
+    const std::optional<Latencies>& usual = report_.LatenciesOf(id);
+    const bool is_bound = (call.flags & Call::kEndUnseen) != 0;
+    const std::string time =
+        FormatUtc(profile_.run.started_unix_ns + static_cast<int64_t>(call.start_ns), 6);
+    const uint64_t waiting_ns = std::min(call.waiting_ns, slow.net_ns);
+    Json out = {{"function_id", id},
+                {"name", profile_.functions[id].name},
+                {"duration_ns", slow.net_ns},
+                {"raw_duration_ns", call.inclusive_ns},
+                {"quality", is_bound ? "lower_bound" : "exact"},
+                {"p50_ns", usual ? Json(usual->p50_ns) : Json()},
+                {"waiting_ns", profile_.functions[id].changes_thread ? Json() : Json(waiting_ns)},
+                {"start_ns", call.start_ns},
+                {"time", time},
+                {"pid", thread.pid},
+                {"tid", thread.tid},
+                {"thread", thread.name},
+                {"host", thread.host.empty() ? profile_.run.host : thread.host},
+                {"callers", Json::array()}};
+    if (slow.values) {
+      out["args"] = ArgumentsAsJson(*slow.values);
+      out["result"] = ValueAsJson(slow.values->result);
+      out["values"] = FormatValues(profile_.functions[id], *slow.values);
+    }
+    std::vector<std::string> callers;
+    for (const FunctionId caller : CallersOf(call.context)) {
+      callers.push_back(labels_[caller]);
+      out["callers"].push_back(profile_.functions[caller].name);
+    }
+    std::string& text = details.text;
+    text += "\n" + style_.Bold(style_.Paragraph(absl::StrCat(
+                       details.rows.size() + 1, ". ", is_bound ? ">" : "",
+                       FormatDuration(slow.net_ns), " in ", labels_[id], out.value("values", ""))));
+    text += Line(absl::StrCat("At ", time, " (+", FormatDuration(call.start_ns), "), on thread ",
+                              thread.tid, " (", thread.name, ") of process ", thread.pid,
+                              thread.host.empty() ? "" : " on " + thread.host));
+    text +=
+        Line(absl::StrCat(profile_.functions[id].changes_thread
+                              ? "Its waiting is not known"
+                              : "It waited " + FormatDuration(waiting_ns) + " off the CPU",
+                          usual ? "; the median call takes " + FormatDuration(usual->p50_ns) : ""));
+    if (!callers.empty()) text += Line("Called from " + absl::StrJoin(callers, " < "));
+    text += AddBeneath(slow, out["beneath"] = Json::array());
+    details.rows.push_back(std::move(out));
+  }
+
+ private:
+  std::string Line(absl::string_view text) const {
+    return Indented(TextStyle{Narrower(), style_.colour}.Paragraph(text));
+  }
+  std::optional<int> Narrower() const {
+    return style_.width ? std::optional(*style_.width - 3) : std::nullopt;
+  }
+  static std::string Indented(const std::string& lines) {
+    return "   " + absl::StrReplaceAll(absl::StripSuffix(lines, "\n"), {{"\n", "\n   "}}) + "\n";
+  }
+
+  // The nearest first.
+  std::vector<FunctionId> CallersOf(ContextId context) const {
+    std::vector<FunctionId> callers;
+    for (; context < profile_.contexts.size(); context = profile_.contexts[context].parent) {
+      if (profile_.contexts[context].caller != kNoFunction)
+        callers.push_back(profile_.contexts[context].caller);
+    }
+    return callers;
+  }
+
+  std::string AddBeneath(const SlowCall& slow, Json& out) const {
+    // A caller that was too short for the file, or passed over, is skipped.
+    std::map<ContextId, std::vector<std::pair<uint64_t, ContextId>>> children;
+    for (const auto& [context, sums] : slow.beneath) {
+      ContextId parent = profile_.contexts[context].parent;
+      while (parent < profile_.contexts.size() && !slow.beneath.contains(parent))
+        parent = profile_.contexts[parent].parent;
+      children[slow.beneath.contains(parent) ? parent : kRootContext].emplace_back(
+          sums.inclusive_ns, context);
+    }
+    Table table({{"Beneath it"}, {"Waiting"}, {"Calls"}, {"Function", true}});
+    size_t left_out = 0;
+    const std::function<void(ContextId, int)> add_children = [&](ContextId parent, int level) {
+      std::ranges::sort(children[parent], std::greater());
+      for (const auto& [raw_ns, context] : children[parent]) {
+        const Beneath& sums = slow.beneath.at(context);
+        const FunctionId id = profile_.contexts[context].function;
+        const uint64_t net_ns = NetDurationNs(report_.figures(), id, raw_ns, sums.calls);
+        out.push_back({{"function_id", id},
+                       {"name", profile_.functions[id].name},
+                       {"level", level},
+                       {"calls", sums.calls},
+                       {"inclusive_ns", net_ns},
+                       {"waiting_ns", std::min(sums.waiting_ns, net_ns)}});
+        // Rows of under a twentieth would crowd out those that explain it.
+        if (out.size() - left_out > kMostRowsBeneath ||
+            (level > 1 && raw_ns * 20 < slow.call.inclusive_ns)) {
+          ++left_out;
+        } else {
+          table.AddRow(
+              {FormatDuration(net_ns),
+               sums.waiting_ns > 0 ? FormatDuration(std::min(sums.waiting_ns, net_ns)) : "-",
+               FormatCount(sums.calls), std::string(2 * (level - 1), ' ') + labels_[id]});
+        }
+        add_children(context, level + 1);
+      }
+    };
+    add_children(kRootContext, 1);
+    if (out.empty()) return "";
+    return Indented(table.Render({Narrower(), style_.colour})) +
+           (left_out > 0 ? Line("… and " + Counted(left_out, "more row")) : "");
+  }
+
+  const ReportRows& report_;
+  const Profile& profile_;
+  const TextStyle& style_;
+  const std::vector<std::string> labels_;
+};
+
+}  // namespace
+
+absl::StatusOr<Details> SlowestCalls(const ReportRows& report, const StoredCalls& calls,
+                                     const TextStyle& style, std::optional<size_t> per_function) {
+  ASSIGN_OR_RETURN(std::vector<SlowCall> slowest, FindSlowest(report, calls, per_function));
+  RETURN_IF_ERROR(FindBeneath(report.profile(), calls, slowest));
+  Details details{.json_member = "slowest",
+                  .csv_columns = {"name", "duration_ns", "raw_duration_ns", "quality", "waiting_ns",
+                                  "start_ns", "time", "pid", "tid", "thread", "values"}};
+  const SlowestWriter writer(report, style);
+  for (const SlowCall& slow : slowest) writer.Add(slow, details);
+  if (slowest.empty()) {
+    details.text = "\n" + style.Paragraph(
+                              "No such call is stored. With --no-events none is, and with "
+                              "--min-duration only the long ones.");
+  }
+  return details;
+}
+
+}  // namespace tracer

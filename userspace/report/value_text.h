@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "base/json.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+// As in C source.
+std::string FormatValue(const Value& value);
+// "(size=5, name="a") = 0".
+std::string FormatValues(const FunctionInfo& function, const CallValues& values);
+
+// An address is text, since not all readers of JSON have 64-bit integers.
+Json ValueAsJson(const Value& value);
+Json ArgumentsAsJson(const CallValues& values);
+
+std::string NameOfParameter(const FunctionInfo& function, size_t index);
+
+}  // namespace tracer

@@ -1,0 +1,3 @@
+tracer_library(top
+  SOURCES live_view.cc screen.cc snapshot.cc
+  DEPENDS tracer_report PkgConfig::ncurses)
