@@ -16,7 +16,7 @@ static __always_inline bool takes_its_turn(const struct probe_site *site)
 	__u64 round;
 
 	if (every <= 1)
-		return true;
+		return every;
 	account = account_of(site->function);
 	if (!account)
 		return false;
@@ -98,7 +98,7 @@ static __always_inline bool count_call(const struct hit *hit, const struct probe
 
 	if (uretprobe_is_refused(site))
 		count_gap(GAP_URETPROBE_DEPTH);
-	else if ((timed || by_jump || !(site->flags & SITE_MAY_SKIP_FRAME)) &&
+	else if (site->every && (timed || by_jump || !(site->flags & SITE_MAY_SKIP_FRAME)) &&
 		 open_call(hit, caller, &frame))
 		return true;
 	__sync_fetch_and_add(&context->frameless_calls, 1);

@@ -88,7 +88,7 @@ enum { REGISTER_NONE = 0xff, CONDITION_ALWAYS = 0xff };
 /* The low half of a probe's cookie is its index among these. */
 struct probe_site {
 	__u32 function;
-	__u32 every;
+	__u32 every;	      /* 0: its calls are only counted, and it has no other site. */
 	__s32 function_start; /* Relative to the site. */
 	__u32 function_bytes;
 	/*

@@ -24,6 +24,7 @@ void BenchmarkTechniques();
 void BenchmarkPeers();
 void BenchmarkRegressions();
 void BenchmarkReading();
+void BenchmarkTrends();
 
 using Samples = std::vector<double>;
 

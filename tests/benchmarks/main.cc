@@ -23,6 +23,7 @@ int main(int argc, char** argv) {
       {"peers", BenchmarkPeers},
       {"reading", BenchmarkReading},
       {"regressions", BenchmarkRegressions},
+      {"trends", BenchmarkTrends},
   });
   const Words wanted(argv + 1, argv + argc);
   for (const std::string& name : wanted) {

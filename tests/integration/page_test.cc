@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "absl/strings/str_cat.h"
+#include "export/html.h"
 #include "tests/support/profiles.h"
 #include "tests/support/tracing.h"
 #include "tracefile/writer.h"
@@ -45,6 +46,11 @@ TEST(PageTest, WorksInChromium) {
   for (int i = 0; i < 10'000; ++i)
     AddCallee(large, 0, absl::StrCat("f", i), Timed(1, 1000 + i, 1000 + i));
   folder.Write("large", EncodeTotals(large).value());
+  Trend trend{.title = kMarkup, .largest_size = 40, .predicted_size = 400};
+  trend.functions = {
+      {.name = "sort", .time = FitGrowth({{10, 1e6}, {20, 4e6}, {40, 16e6}}, CostKind::kTime)}};
+  RankByPrediction(trend);
+  folder.Write("trend.html", TrendAsHtml(trend, SIZE_MAX));
   const Outcome made = RunProgram({"sh", "-ec", R"(
       "$0" export old -o profile.html
       "$0" export large -o large.html

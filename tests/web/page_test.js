@@ -107,6 +107,20 @@ pageTest("a comparison colours what changed", "comparison.html", async (page) =>
   assert.ok((await widthOf(page, "lex")) < width);
 });
 
+pageTest("a trend plots its points and its curve", "trend.html", async (page) => {
+  const plot = page.getByRole("group", { name: "Time of sort" });
+  assert.deepEqual(await plot.locator("circle").allTextContents(), [
+    "1.00 ms at 10",
+    "4.00 ms at 20",
+    "16.0 ms at 40",
+  ]);
+  assert.equal(await plot.locator("polyline").count(), 1);
+  assert.match(
+    await page.locator("tbody").textContent(),
+    /n\^2, exponent 2.00.*worse than n log n/,
+  );
+});
+
 pageTest("a history has a point for each commit", "history.html", async (page) => {
   const points = await page.getByRole("group", { name: "lex" }).locator("circle").allTextContents();
   assert.deepEqual(

@@ -273,7 +273,10 @@ class Comparer {
 
 }  // namespace
 
-const char* NameOf(Method method) { return method == Method::kOutliers ? "outliers" : "interval"; }
+const char* NameOf(Method method) {
+  constexpr std::array kNames = {"outliers", "interval", "order"};
+  return kNames[static_cast<size_t>(method)];
+}
 
 const char* NameOf(Label label) {
   constexpr std::array kNames = {"NoChange",           "NotInBaseline",     "NotInTarget",
@@ -290,7 +293,9 @@ const char* NameOf(Cause cause) {
                                  "slower per call",
                                  "faster per call",
                                  "called more, and slower per call",
-                                 "moved from another function"};
+                                 "moved from another function",
+                                 "higher order",
+                                 "lower order"};
   return kNames[static_cast<size_t>(cause)];
 }
 
@@ -304,6 +309,10 @@ absl::StatusOr<Comparison> Compare(absl::Span<const RunSummary> base,
                                    const ComparisonOptions& options) {
   const bool repeated = base.size() > 1 && target.size() > 1;
   const Method method = options.method.value_or(repeated ? Method::kInterval : Method::kOutliers);
+  if (method == Method::kOrder) {
+    return absl::InvalidArgumentError(
+        "--method order compares two results of 'tracer trend --save'");
+  }
   if (method == Method::kInterval && !repeated) {
     return absl::InvalidArgumentError(
         "--method interval needs at least two runs of each side; record more, or use --method "

@@ -12,7 +12,7 @@
 
 namespace tracer {
 
-enum class Method { kOutliers, kInterval };
+enum class Method { kOutliers, kInterval, kOrder };
 
 struct ComparisonOptions {
   std::optional<Method> method;  // By default `interval`, if both sides have repeated runs.
@@ -45,7 +45,9 @@ enum class Cause {
   kSlowerPerCall,
   kFasterPerCall,
   kMoreAndSlower,
-  kMoved
+  kMoved,
+  kHigherOrder,
+  kLowerOrder
 };
 
 enum class Verdict { kNoRegression, kRegression, kTooNoisy };
@@ -83,6 +85,7 @@ struct Change {
   Measure measure = Measure::kExclusive;
   std::array<CallCount, 2> calls;
   Cause cause = Cause::kUnknown;
+  std::array<std::string, 2> orders;  // Of its growth, where trends are compared.
 
   bool IsOfModule() const {
     return label == Label::kTotalDegradation || label == Label::kTotalOptimization;

@@ -9,12 +9,24 @@
 
 namespace tracer {
 
+absl::StatusOr<std::optional<Trend>> ReadTrendFile(const std::string& path) {
+  if (IsTraceFile(path)) return std::nullopt;
+  const absl::StatusOr<Json> document = ReadJsonFile(path);
+  if (!document.ok() || !IsTrend(*document)) return std::nullopt;
+  absl::StatusOr<Trend> trend = ReadTrend(*document);
+  if (!trend.ok()) return WithContext(trend.status(), path);
+  return *std::move(trend);
+}
+
 absl::StatusOr<RunSummary> ReadRun(const std::string& path) {
   if (IsTraceFile(path)) {
     ASSIGN_OR_RETURN(const Profile profile, ReadWholeProfile(path));
     return Summarise(profile);
   }
   const absl::StatusOr<Json> report = ReadJsonFile(path);
+  if (report.ok() && IsTrend(*report)) {
+    return absl::InvalidArgumentError(path + " is a trend; compare it with one other trend");
+  }
   absl::StatusOr<RunSummary> run = report.ok() ? SummariseReport(*report) : report.status();
   if (run.ok()) return run;
   return WithRemedy(report.ok() ? WithContext(run.status(), path) : run.status(),

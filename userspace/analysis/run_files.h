@@ -5,12 +5,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "analysis/run_summary.h"
+#include "analysis/trend.h"
 
 namespace tracer {
 
 // A file is itself. A folder gives its *.trace files, or without any its *.json files, in order.
 absl::StatusOr<std::vector<std::string>> FilesOfRuns(const std::string& path);
+
+// Nothing if the file holds no trend at all.
+absl::StatusOr<std::optional<Trend>> ReadTrendFile(const std::string& path);
 
 absl::StatusOr<RunSummary> ReadRun(const std::string& path);
 absl::StatusOr<std::vector<RunSummary>> ReadRuns(const std::string& path);

@@ -3,7 +3,7 @@ tracer_library(cli
           doctor_command.cc dump_command.cc export_command.cc history_commands.cc list_command.cc
           merge_command.cc parser.cc
           record_command.cc recording_options.cc report_command.cc run_command.cc
-          top_command.cc trace_arguments.cc
+          top_command.cc trace_arguments.cc trend_command.cc
   DEPENDS tracer_export tracer_history tracer_record tracer_session tracer_top CLI11::CLI11)
 
 add_executable(tracer main.cc)

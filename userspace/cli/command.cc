@@ -6,10 +6,11 @@ namespace tracer {
 
 std::vector<std::unique_ptr<Command>> AllCommands() {
   std::vector<std::unique_ptr<Command>> commands;
-  for (const auto make : {MakeRecordCommand, MakeTopCommand, MakeListCommand, MakeReportCommand,
-                          MakeDumpCommand, MakeExportCommand, MakeMergeCommand, MakeDiffCommand,
-                          MakeCompareCommand, MakeHistoryAddCommand, MakeHistoryLogCommand,
-                          MakeHistoryCheckCommand, MakeRunCommand, MakeDoctorCommand}) {
+  for (const auto make :
+       {MakeRecordCommand, MakeTopCommand, MakeListCommand, MakeReportCommand, MakeDumpCommand,
+        MakeExportCommand, MakeMergeCommand, MakeDiffCommand, MakeCompareCommand,
+        MakeHistoryAddCommand, MakeHistoryLogCommand, MakeHistoryCheckCommand, MakeTrendCommand,
+        MakeRunCommand, MakeDoctorCommand}) {
     commands.push_back(make());
   }
   return commands;

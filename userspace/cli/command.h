@@ -53,6 +53,7 @@ std::unique_ptr<Command> MakeCompareCommand();
 std::unique_ptr<Command> MakeHistoryAddCommand();
 std::unique_ptr<Command> MakeHistoryLogCommand();
 std::unique_ptr<Command> MakeHistoryCheckCommand();
+std::unique_ptr<Command> MakeTrendCommand();
 std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeDoctorCommand();
 

@@ -10,9 +10,11 @@ namespace tracer {
 std::vector<Option> ComparisonOutput::Options() {
   return {
       {"--method", "METHOD",
-       "interval (the default with repeated runs) or outliers (for one run a side)",
-       SetChoice<Method>(options_.method,
-                         {{"outliers", Method::kOutliers}, {"interval", Method::kInterval}})},
+       "interval (the default with repeated runs), outliers (for one run a side) or order (for "
+       "trends)",
+       SetChoice<Method>(options_.method, {{"outliers", Method::kOutliers},
+                                           {"interval", Method::kInterval},
+                                           {"order", Method::kOrder}})},
       {"--cutoff", "PERCENT", "Hide and pass changes under this share of the whole run (1%)",
        SetParsed(options_.cutoff, ParsePercent)},
       {"--threshold", "PERCENT", "Pass changes under this share of the function's time (5%)",

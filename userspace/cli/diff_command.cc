@@ -1,3 +1,4 @@
+#include "analysis/order_method.h"
 #include "analysis/run_files.h"
 #include "cli/command.h"
 #include "cli/comparison_options.h"
@@ -12,8 +13,8 @@ class DiffCommand : public Command {
     return {.name = "diff",
             .usage =
                 "tracer diff [OPTIONS] BASE TARGET\n\n"
-                "Each is a trace, a JSON report, or a folder of repeated runs. The exit status is\n"
-                "1 for a regression, and 3 if noise hides the answer.",
+                "Each is a trace, a JSON report, a folder of repeated runs, or a saved trend.\n"
+                "The exit status is 1 for a regression, and 3 if noise hides the answer.",
             .summary = "Say which functions are slower in one recording than in another.",
             .max_words = 2};
   }
@@ -26,14 +27,25 @@ class DiffCommand : public Command {
           "give two recordings, as in 'tracer diff old.trace new.trace'");
     }
     RETURN_IF_ERROR(CheckIsNotInput(output_.path(), arguments.words));
-    ASSIGN_OR_RETURN(const std::vector<RunSummary> base, ReadRuns(arguments.words[kBase]));
-    ASSIGN_OR_RETURN(const std::vector<RunSummary> target, ReadRuns(arguments.words[kTarget]));
-    ASSIGN_OR_RETURN(Comparison comparison, Compare(base, target, output_.options()));
+    ASSIGN_OR_RETURN(Comparison comparison,
+                     CompareFiles(arguments.words[kBase], arguments.words[kTarget]));
     comparison.titles = {arguments.words[kBase], arguments.words[kTarget]};
     return output_.Show(comparison);
   }
 
  private:
+  absl::StatusOr<Comparison> CompareFiles(const std::string& base_path,
+                                          const std::string& target_path) const {
+    ASSIGN_OR_RETURN(const std::optional<Trend> old_trend, ReadTrendFile(base_path));
+    if (old_trend) {
+      ASSIGN_OR_RETURN(const std::optional<Trend> new_trend, ReadTrendFile(target_path));
+      if (new_trend) return CompareOrders(*old_trend, *new_trend, output_.options());
+    }
+    ASSIGN_OR_RETURN(const std::vector<RunSummary> base, ReadRuns(base_path));
+    ASSIGN_OR_RETURN(const std::vector<RunSummary> target, ReadRuns(target_path));
+    return Compare(base, target, output_.options());
+  }
+
   ComparisonOutput output_;
 };
 

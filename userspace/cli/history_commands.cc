@@ -1,5 +1,6 @@
 #include <set>
 
+#include "analysis/order_method.h"
 #include "analysis/run_files.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -27,8 +28,13 @@ absl::StatusOr<std::vector<RunSummary>> SummariesOf(const History& history,
                                                     const std::vector<Entry>& entries) {
   std::vector<RunSummary> runs;
   for (const Entry& entry : entries) {
-    ASSIGN_OR_RETURN(const Profile profile, history.ProfileOf(entry));
-    runs.push_back(Summarise(profile));
+    if (entry.is_trend) {
+      ASSIGN_OR_RETURN(const Trend trend, history.TrendOf(entry));
+      runs.push_back(Summarise(trend));
+    } else {
+      ASSIGN_OR_RETURN(const Profile profile, history.ProfileOf(entry));
+      runs.push_back(Summarise(profile));
+    }
   }
   return runs;
 }
@@ -47,7 +53,7 @@ class AddCommand : public HistoryCommand {
  public:
   Description Describe() const override {
     return {.name = "history add",
-            .usage = "tracer history add [OPTIONS] [TRACE | FOLDER]...",
+            .usage = "tracer history add [OPTIONS] [TRACE | FOLDER... | TREND]",
             .summary = "Store the totals of runs against the current commit.",
             .max_words = SIZE_MAX};
   }
@@ -63,18 +69,11 @@ class AddCommand : public HistoryCommand {
     ASSIGN_OR_RETURN(const History history, History::Open());
     ASSIGN_OR_RETURN(const Revision revision, history.Resolve(commit_));
     ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesNamedBy(arguments));
-    std::vector<Profile> profiles;
-    for (const std::string& file : files) {
-      ASSIGN_OR_RETURN(profiles.emplace_back(), ReadWholeProfile(file));
-      if (profiles.back().run.complete) continue;
-      return absl::FailedPreconditionError(
-          absl::StrCat(file, " is incomplete, and would mislead as a base; record it again"));
-    }
     std::set<std::string> warnings;
-    for (const Profile& profile : profiles) {
-      ASSIGN_OR_RETURN(const auto more, history.Add(workload_, revision, profile));
-      warnings.insert(more.begin(), more.end());
-    }
+    ASSIGN_OR_RETURN(const std::optional<Trend> trend, ReadTrendFile(files[0]));
+    const bool is_trend = trend && files.size() == 1;
+    RETURN_IF_ERROR(is_trend ? history.AddTrend(workload_, revision, *trend)
+                             : AddRuns(history, revision, files, warnings));
     if (revision.dirty) {
       warnings.emplace("tracked files have changes, so this is marked dirty and is never a base");
     }
@@ -84,14 +83,31 @@ class AddCommand : public HistoryCommand {
                                     {"workload", workload_},
                                     {"commit", revision.commit},
                                     {"dirty", revision.dirty},
-                                    {"runs", profiles.size()}})
+                                    {"runs", files.size()}})
                     : StyleFor("").Paragraph(absl::StrCat(
-                          "Stored ", Counted(profiles.size(), "run"), " of the workload '",
-                          workload_, "' at ", revision.Short(), "."))));
+                          "Stored ", Counted(files.size(), is_trend ? "trend" : "run"),
+                          " of the workload '", workload_, "' at ", revision.Short(), "."))));
     return 0;
   }
 
  private:
+  absl::Status AddRuns(const History& history, const Revision& revision,
+                       const std::vector<std::string>& files,
+                       std::set<std::string>& warnings) const {
+    std::vector<Profile> profiles;
+    for (const std::string& file : files) {
+      ASSIGN_OR_RETURN(profiles.emplace_back(), ReadWholeProfile(file));
+      if (profiles.back().run.complete) continue;
+      return absl::FailedPreconditionError(
+          absl::StrCat(file, " is incomplete, and would mislead as a base; record it again"));
+    }
+    for (const Profile& profile : profiles) {
+      ASSIGN_OR_RETURN(const auto more, history.Add(workload_, revision, profile));
+      warnings.insert(more.begin(), more.end());
+    }
+    return absl::OkStatus();
+  }
+
   std::string commit_;
   bool json_ = false;
 };
@@ -187,9 +203,6 @@ class CheckCommand : public HistoryCommand {
  private:
   absl::StatusOr<int> Check(const History& history, const Arguments& arguments) const {
     ASSIGN_OR_RETURN(const Revision revision, history.Resolve(commit_));
-    std::string title = revision.Short();
-    ASSIGN_OR_RETURN(const std::vector<RunSummary> target,
-                     ReadTarget(history, revision, arguments, title));
     ASSIGN_OR_RETURN(const std::vector<Entry> entries,
                      history.FindBase(workload_, revision, base_));
     if (entries.empty()) {
@@ -197,10 +210,38 @@ class CheckCommand : public HistoryCommand {
       PrintWarning("nothing was checked: " + history.NoBase(workload_));
       return 0;
     }
-    ASSIGN_OR_RETURN(const std::vector<RunSummary> base, SummariesOf(history, entries));
-    ASSIGN_OR_RETURN(Comparison comparison, Compare(base, target, output_.options()));
+    std::string title = revision.Short();
+    ASSIGN_OR_RETURN(Comparison comparison,
+                     entries[0].is_trend
+                         ? CompareTrends(history, entries[0], revision, arguments)
+                         : CompareRuns(history, entries, revision, arguments, title));
     comparison.titles = {entries[0].revision.Short(), title};
     return output_.Show(comparison);
+  }
+
+  absl::StatusOr<Comparison> CompareRuns(const History& history, const std::vector<Entry>& entries,
+                                         const Revision& revision, const Arguments& arguments,
+                                         std::string& title) const {
+    ASSIGN_OR_RETURN(const std::vector<RunSummary> base, SummariesOf(history, entries));
+    ASSIGN_OR_RETURN(const std::vector<RunSummary> target,
+                     ReadTarget(history, revision, arguments, title));
+    return Compare(base, target, output_.options());
+  }
+
+  absl::StatusOr<Comparison> CompareTrends(const History& history, const Entry& entry,
+                                           const Revision& revision,
+                                           const Arguments& arguments) const {
+    ASSIGN_OR_RETURN(const Trend base, history.TrendOf(entry));
+    const std::vector<Entry> stored = history.EntriesAt(workload_, revision);
+    std::optional<Trend> target;
+    if (arguments.words.size() == 1) {
+      ASSIGN_OR_RETURN(target, ReadTrendFile(arguments.words[0]));
+    } else if (arguments.words.empty() && !stored.empty()) {
+      ASSIGN_OR_RETURN(target, history.TrendOf(stored[0]));
+    }
+    if (target) return CompareOrders(base, *target, output_.options());
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the workload '", workload_, "' holds trends; give one result of 'tracer trend --save'"));
   }
 
   absl::StatusOr<std::vector<RunSummary>> ReadTarget(const History& history,

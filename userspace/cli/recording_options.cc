@@ -138,6 +138,8 @@ std::vector<Option> PlanningOptions(RecordOptions& options) {
        AppendText(selection.modules)},
       {"--every", "[GLOB=]N", "Count all calls, but time only every Nth",
        AppendEveryRule(options.arming.plan.every)},
+      {"--count-only", "", "Probe only entries: count calls, but time none",
+       SetFlag(options.arming.plan.count_only)},
       {"--returns", "HOW",
        "How exits are seen: auto (the cheapest safe way), ret, or uretprobe (may crash the target)",
        SetChoice<Returns>(options.arming.plan.returns, {{"auto", Returns::kAuto},

@@ -1,3 +1,3 @@
 tracer_library(experiment
-  SOURCES alternation.cc recorder.cc supervisor.cc variables.cc
+  SOURCES alternation.cc recorder.cc sizes.cc supervisor.cc trend_runs.cc variables.cc
   DEPENDS tracer_analysis tracer_target)

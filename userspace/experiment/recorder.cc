@@ -73,7 +73,7 @@ std::string Recorder::ScratchPath(absl::string_view name) const {
 
 absl::StatusOr<Profile> Recorder::Record(const std::vector<std::string>& command,
                                          const std::vector<std::string>& more_options,
-                                         std::string path) {
+                                         std::string path, std::optional<uint64_t> limit_ns) {
   if (path.empty()) path = ScratchPath("run.trace");
   std::vector<std::string> words = {"record", "--quiet", "--output=" + path};
   for (const auto& part :
@@ -83,7 +83,7 @@ absl::StatusOr<Profile> Recorder::Record(const std::vector<std::string>& command
   ASSIGN_OR_RETURN(const UniqueFd errors, MakeMemoryFile());
   ASSIGN_OR_RETURN(const int exit_code,
                    supervisor_->Run({.command = TracerCommand(words), .errors = errors.get()},
-                                    Deadline(options_.timeout_ns)));
+                                    Deadline(limit_ns ? limit_ns : options_.timeout_ns)));
   ASSIGN_OR_RETURN(const std::string written, ReadFile(PathOfDescriptor(errors.get())));
   absl::string_view last_words;
   absl::string_view our_error;

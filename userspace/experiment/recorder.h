@@ -53,10 +53,11 @@ class Recorder {
   static absl::StatusOr<Recorder> Create(Options options);
 
   // The command has no input, and its output is dropped. If it fails, so does this, with the end of
-  // what it wrote. With no `path` the trace is not kept.
+  // what it wrote. With no `path` the trace is not kept. `limit_ns` replaces the timeout.
   absl::StatusOr<Profile> Record(const std::vector<std::string>& command,
                                  const std::vector<std::string>& more_options = {},
-                                 std::string path = "");
+                                 std::string path = "",
+                                 std::optional<uint64_t> limit_ns = std::nullopt);
 
   std::string ScratchPath(absl::string_view name) const;
 

@@ -131,4 +131,8 @@ std::string CommitsAsHtml(const CommitSeries& series) {
   return Page("history", "History of the workload " + series.workload, CommitsAsJson(series));
 }
 
+std::string TrendAsHtml(const Trend& trend, size_t limit) {
+  return Page("trend", trend.title, TrendAsJson(trend, limit));
+}
+
 }  // namespace tracer

@@ -19,9 +19,10 @@ namespace tracer {
 namespace {
 
 // Each run has a ref of its own, named by its content, so no two writers or clones ever conflict.
-constexpr absl::string_view kRefs = "refs/tracer/runs/";
+constexpr absl::string_view kRefs = "refs/tracer/";
 constexpr absl::string_view kDirtySuffix = "-dirty";
 constexpr const char* kTraceFile = "totals.trace";
+constexpr const char* kTrendFile = "trend.json";
 constexpr const char* kBuildsFile = "builds.json";
 
 // Any text as one part of a ref's name.
@@ -57,11 +58,12 @@ absl::StatusOr<History> History::Open() {
   for (const auto& [name, tree] : refs) {
     const std::vector<absl::string_view> parts =
         absl::StrSplit(absl::StripPrefix(name, kRefs), '/');
-    if (parts.size() != 3) continue;
-    absl::string_view commit = parts[1];
+    if (parts.size() != 4 || (parts[0] != "runs" && parts[0] != "trends")) continue;
+    absl::string_view commit = parts[2];
     const bool dirty = absl::ConsumeSuffix(&commit, kDirtySuffix);
-    history.entries_.emplace(commit,
-                             Entry{UnescapeFromRef(parts[0]), {std::string(commit), dirty}, tree});
+    history.entries_.emplace(
+        commit,
+        Entry{UnescapeFromRef(parts[1]), {std::string(commit), dirty}, tree, parts[0] == "trends"});
   }
   // With --term-old the good commits have another word before their ids.
   ASSIGN_OR_RETURN(const auto marks, history.git_.Refs("refs/bisect/"));
@@ -82,16 +84,47 @@ absl::StatusOr<Revision> History::Resolve(const std::string& name) const {
   return revision;
 }
 
+absl::Status History::Store(const Entry& place,
+                            const std::map<std::string, std::string>& files) const {
+  if (std::ranges::count(Workloads(), place.workload) > 0 &&
+      HasTrends(place.workload) != place.is_trend) {
+    return absl::FailedPreconditionError(absl::StrCat("the workload '", place.workload, "' holds ",
+                                                      place.is_trend ? "runs" : "trends",
+                                                      " already; name another with --workload"));
+  }
+  ASSIGN_OR_RETURN(const std::string tree, git_.WriteTree(files));
+  return git_.SetRef(
+      absl::StrCat(kRefs, place.is_trend ? "trends/" : "runs/", EscapeForRef(place.workload), "/",
+                   place.revision.commit, place.revision.dirty ? kDirtySuffix : "", "/", tree),
+      tree);
+}
+
+absl::Status History::AddTrend(const std::string& workload, const Revision& revision,
+                               const Trend& trend) const {
+  return Store({workload, revision, "", true}, {{kTrendFile, JsonLine(TrendAsJson(trend))}});
+}
+
+bool History::HasTrends(const std::string& workload) const {
+  return std::ranges::any_of(entries_, [&](const auto& entry) {
+    return entry.second.workload == workload && entry.second.is_trend;
+  });
+}
+
+absl::StatusOr<Trend> History::TrendOf(const Entry& entry) const {
+  if (!entry.is_trend)
+    return absl::FailedPreconditionError(
+        absl::StrCat("the workload '", entry.workload, "' holds runs, not trends; name another"));
+  ASSIGN_OR_RETURN(const std::string text, git_.ReadFileOfTree(entry.tree, kTrendFile));
+  ASSIGN_OR_RETURN(const Json document, ParseJson(text, "the trend of " + entry.revision.Short()));
+  return ReadTrend(document);
+}
+
 absl::StatusOr<std::vector<std::string>> History::Add(const std::string& workload,
                                                       const Revision& revision,
                                                       const Profile& profile) const {
   ASSIGN_OR_RETURN(const std::string totals, EncodeTotals(profile));
   const EncodedBuilds builds = EncodeBuilds(profile);
-  ASSIGN_OR_RETURN(const std::string tree,
-                   git_.WriteTree({{kTraceFile, totals}, {kBuildsFile, builds.json}}));
-  RETURN_IF_ERROR(git_.SetRef(absl::StrCat(kRefs, EscapeForRef(workload), "/", revision.commit,
-                                           revision.dirty ? kDirtySuffix : "", "/", tree),
-                              tree));
+  RETURN_IF_ERROR(Store({workload, revision}, {{kTraceFile, totals}, {kBuildsFile, builds.json}}));
   if (builds.missing.empty()) return std::vector<std::string>();
   return std::vector{absl::StrCat(
       FirstFew(builds.missing),
@@ -166,6 +199,9 @@ std::vector<std::string> History::Workloads() const {
 }
 
 absl::StatusOr<Profile> History::ProfileOf(const Entry& entry) const {
+  if (entry.is_trend)
+    return absl::FailedPreconditionError(
+        absl::StrCat("the workload '", entry.workload, "' holds trends, not runs; name another"));
   ASSIGN_OR_RETURN(const std::string content, git_.ReadFileOfTree(entry.tree, kTraceFile));
   ASSIGN_OR_RETURN(const UniqueFd file, MakeMemoryFile(content));
   absl::StatusOr<Profile> profile = ReadWholeProfile(PathOfDescriptor(file.get()));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "analysis/trend.h"
 #include "code/fingerprint.h"
 #include "history/git.h"
 #include "profile/profile.h"
@@ -21,11 +22,12 @@ struct Revision {
   bool operator==(const Revision&) const = default;
 };
 
-// One stored run.
+// One stored run, or trend.
 struct Entry {
   std::string workload;
   Revision revision;
   std::string tree;
+  bool is_trend = false;
 };
 
 struct LoggedRevision {
@@ -46,6 +48,11 @@ class History {
                                                const Revision& revision,
                                                const Profile& profile) const;
 
+  absl::Status AddTrend(const std::string& workload, const Revision& revision,
+                        const Trend& trend) const;
+  // A workload has either runs or trends.
+  bool HasTrends(const std::string& workload) const;
+
   std::vector<Entry> EntriesAt(const std::string& workload, const Revision& revision) const;
   // The runs of the nearest ancestor that has any from a clean tree. During a bisection that is
   // nearest to the good commits, since a bad one may have runs too. With `start`, it is that commit
@@ -62,11 +69,14 @@ class History {
                                                   const std::string& range) const;
   std::vector<std::string> Workloads() const;
 
+  absl::StatusOr<Trend> TrendOf(const Entry& entry) const;
   absl::StatusOr<Profile> ProfileOf(const Entry& entry) const;
   absl::StatusOr<std::vector<BuildFingerprints>> BuildsOf(const Entry& entry) const;
 
  private:
   explicit History(Git git) : git_(std::move(git)) {}
+
+  absl::Status Store(const Entry& place, const std::map<std::string, std::string>& files) const;
 
   Git git_;
   std::multimap<std::string, Entry> entries_;  // By commit, as they were on opening.

@@ -138,6 +138,12 @@ class Planner {
                              .entry = entries.cheapest};
     function.known_hot = !function.kept && !options_.known_hot.empty() &&
                          options_.known_hot.contains(Spellings(selected.name).back());
+    // Only its frame tells a loop that passes the entry from a new call.
+    if (options_.count_only && !function.entry.repeats) {
+      function.count_only = true;
+      function.every = UINT32_MAX;
+      return function;
+    }
     if (entries.for_uretprobe && WantsUretprobe(module, body, *entries.for_uretprobe)) {
       function.entry = *entries.for_uretprobe;
       function.uses_uretprobe = true;

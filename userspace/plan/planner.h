@@ -23,6 +23,7 @@ struct PlanOptions {
   Selection selection;
   std::vector<EveryRule> every;  // The last matching pattern wins, and beats a bare number.
   Returns returns = Returns::kAuto;
+  bool count_only = false;
   std::vector<std::string> kept;
   std::set<std::string> known_hot;  // By the plainest spelling.
   Thinning thinning;

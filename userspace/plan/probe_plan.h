@@ -27,11 +27,12 @@ struct PlannedFunction {
   SelectedFunction selected;
   AddressRange range;
   uint32_t every = 1;
-  bool kept = false;       // The governor must leave it alone.
-  bool known_hot = false;  // It is throttled from the start.
-  bool trivial = false;    // A few instructions in a row, which take next to no time.
-  bool named = false;      // By -f, with no wildcard.
-  std::string why;         // Why thinning left it, and as it is.
+  bool kept = false;        // The governor must leave it alone.
+  bool known_hot = false;   // It is throttled from the start.
+  bool count_only = false;  // It has no exits, and so no frames.
+  bool trivial = false;     // A few instructions in a row, which take next to no time.
+  bool named = false;       // By -f, with no wildcard.
+  std::string why;          // Why thinning left it, and as it is.
   EntrySite entry;
   bool uses_uretprobe = false;
   bool may_skip_frame = false;  // It calls nothing that is traced.

@@ -44,7 +44,7 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
   const auto site_at = [&](uint64_t address, bool emulated) {
     return EncodedSite{{function.selected.module, address},
                        {.function = id,
-                        .every = function.every,
+                        .every = function.count_only ? 0 : function.every,
                         .function_start = static_cast<int32_t>(function.range.start - address),
                         .function_bytes = static_cast<uint32_t>(function.range.size()),
                         .cost_ns = costs.OfHit(emulated)}};

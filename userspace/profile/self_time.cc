@@ -41,7 +41,7 @@ std::vector<SelfTime> ComputeSelfTimes(const Profile& profile, const ProfileFigu
                                frameless_ns[id] > exclusive_ns - waiting_ns;
     // The time of a call that is still in progress is not known yet.
     const bool mostly_open =
-        (measured.calls == 0 || measured.exclusive.quality == Quality::kLowerBound) &&
+        (!measured.exclusive.ns || measured.exclusive.quality == Quality::kLowerBound) &&
         own_ns[id] > 2 * exclusive_ns;
     if (function.unprobed || function.throttled_at_ns || mostly_unseen || mostly_open ||
         measured.exclusive.quality == Quality::kUpperBound ||

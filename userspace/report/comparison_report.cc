@@ -49,6 +49,11 @@ std::string DescribeWhole(const Shift& whole) {
 
 std::string DescribeChange(const Change& change) {
   const Shift& shift = change.shift;
+  const auto& [old_order, new_order] = change.orders;
+  if (change.cause == Cause::kHigherOrder || change.cause == Cause::kLowerOrder) {
+    return absl::StrCat("grows as ", new_order, " in the target",
+                        old_order.empty() ? "" : ", and grew as " + old_order);
+  }
   std::string text = change.label == Label::kNotInBaseline
                          ? "is new in the target, and takes " + Duration(shift.delta_ns)
                          : absl::StrCat("is ", Direction(shift), " in the target",
@@ -60,12 +65,14 @@ std::string DescribeChange(const Change& change) {
 }
 
 std::vector<Table::Column> Columns(const Comparison& comparison) {
+  constexpr std::array kTitles = {"", "Interval", "Growth"};  // By Method.
   const bool has_causes = std::ranges::any_of(
       comparison.changes, [](const Change& change) { return change.cause != Cause::kUnknown; });
   return {{"Label", true},
           {"Target is"},
           {"%"},
-          {comparison.method == Method::kInterval ? "Interval" : "", false, 4},
+          {kTitles[static_cast<size_t>(comparison.method)], false,
+           comparison.method == Method::kOrder ? 0 : 4},
           {"Before", false, 3},
           {"After", false, 3},
           {"Calls before", false, 1},
@@ -75,12 +82,18 @@ std::vector<Table::Column> Columns(const Comparison& comparison) {
           {"Where", true, 5}};
 }
 
+std::string IntervalOrOrders(const Change& change) {
+  const auto& [before, after] = change.orders;
+  if (before.empty() && after.empty()) return Interval(change.shift);
+  return absl::StrCat(before.empty() ? "?" : before, " to ", after.empty() ? "?" : after);
+}
+
 std::vector<std::string> Cells(const Change& change) {
   const std::string source = ShortSource(change.source_file, change.source_line);
   return {absl::StrCat(change.fails ? "! " : "  ", NameOf(change.label)),
           Direction(change.shift),
           Percent(change.shift),
-          Interval(change.shift),
+          IntervalOrOrders(change),
           Duration(change.shift.base_ns),
           Duration(change.shift.target_ns()),
           FormatCalls(change.calls[kBase]),
@@ -245,6 +258,10 @@ Json ComparisonAsJson(const Comparison& comparison) {
     out["quality"] = {{"base_calls", QualityOf(change.calls[kBase])},
                       {"target_calls", QualityOf(change.calls[kTarget])}};
     out["cause"] = change.cause == Cause::kUnknown ? Json() : Json(NameOf(change.cause));
+    for (const auto& [name, side] : {std::pair{"base_model", kBase}, {"target_model", kTarget}}) {
+      if (comparison.method == Method::kOrder)
+        out[name] = change.orders[side].empty() ? Json() : Json(change.orders[side]);
+    }
     out["source_file"] = change.source_line == 0 ? Json() : Json(change.source_file);
     out["source_line"] = change.source_line == 0 ? Json() : Json(change.source_line);
     changes.push_back(std::move(out));

@@ -173,6 +173,9 @@ class Loader {
     if (step.action == Step::Action::kRecord || step.action == Step::Action::kAttach) {
       recorded_[name].push_back({binding, {step.output, step.traces}});
     }
+    if (step.action == Step::Action::kTool && !step.traces.empty()) {
+      recorded_[name].push_back({binding, {step.traces[0], step.traces}});
+    }
     session_.steps.push_back(std::move(step));
     return absl::OkStatus();
   }

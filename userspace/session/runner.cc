@@ -19,11 +19,13 @@ namespace {
 using Action = Step::Action;
 
 absl::Status MakeRoomFor(const Step& step) {
-  if (step.traces.size() > 1 && step.action != Action::kExpect) {
-    return PrepareFolderOfRuns(step.output);
+  if (step.action == Action::kExpect) return absl::OkStatus();
+  if (step.traces.size() > 1) return PrepareFolderOfRuns(step.output);
+  for (const std::string& path : {step.output, step.traces.empty() ? "" : step.traces[0]}) {
+    const std::string folder = std::filesystem::path(path).parent_path();
+    if (!folder.empty()) RETURN_IF_ERROR(CreateFolder(folder, SudoUser()));
   }
-  const std::string folder = std::filesystem::path(step.output).parent_path();
-  return folder.empty() ? absl::OkStatus() : CreateFolder(folder, SudoUser());
+  return absl::OkStatus();
 }
 
 class Runner {

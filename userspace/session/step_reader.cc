@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -22,6 +23,7 @@ constexpr auto kKinds = std::to_array<StepKind>({
     {"record", Action::kRecord, "record", false, true},
     {"attach", Action::kAttach, "record", false, true},
     {"compare", Action::kTool, "compare", false, true},
+    {"trend", Action::kTool, "trend", false, true},
     {"report", Action::kTool, "report", true},
     {"export", Action::kTool, "export", true},
     {"diff", Action::kTool, "diff", true},
@@ -293,6 +295,7 @@ class StepReader {
       }
       return absl::OkStatus();
     }
+    if (key == "trend") return ReadTrendCommand();
     step_.arguments.emplace_back("--");
     if (key == "diff") {
       ASSIGN_OR_RETURN(const Node* base,
@@ -303,6 +306,27 @@ class StepReader {
     ASSIGN_OR_RETURN(const TraceSource source, Traces(value_));
     step_.arguments.push_back(key == "report" || key == "export" ? source.files.back()
                                                                  : source.path);
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadTrendCommand() {
+    std::string saved;
+    RETURN_IF_ERROR(ReadText(table_, "save", saved));
+    step_.traces = {saved.empty() ? context_.output_stem + ".json" : saved};
+    if (saved.empty()) step_.arguments.push_back("--save=" + step_.traces[0]);
+    // Its variable is left for `trend` to fill in.
+    std::string vary;
+    RETURN_IF_ERROR(ReadText(table_, "vary", vary));
+    if (vary.empty()) RETURN_IF_ERROR(Required("size-arg", "or else 'vary'").status());
+    const std::string place = "{" + vary.substr(0, vary.find('=')) + "}";
+    Node command = value_;
+    command.text = absl::StrReplaceAll(command.text, {{place, "{" + place + "}"}});
+    for (Node& word : command.children)
+      word.text = absl::StrReplaceAll(word.text, {{place, "{" + place + "}"}});
+    ASSIGN_OR_RETURN(const std::vector<std::string> words,
+                     Command(vary.empty() || value_.is_literal ? value_ : command));
+    step_.arguments.emplace_back("--");
+    step_.arguments.insert(step_.arguments.end(), words.begin(), words.end());
     return absl::OkStatus();
   }
 

@@ -10,6 +10,8 @@ import { sortableTable } from "./table.js";
  * @property {string} label
  * @property {boolean} fails
  * @property {string | null} cause
+ * @property {string | null} [base_model]
+ * @property {string | null} [target_model]
  * @property {number} base_ns
  * @property {number} target_ns
  * @property {number} delta_ns
@@ -85,7 +87,14 @@ function changeTable(changes) {
         key: (row) => row.name,
         tip: (row) => `${row.name} in ${row.module}`,
       },
-      { title: "Why", kind: "text", show: (row) => row.cause ?? "" },
+      {
+        title: "Why",
+        kind: "text",
+        show: (row) =>
+          row.cause?.endsWith("order")
+            ? `${row.base_model ?? "?"} to ${row.target_model}`
+            : (row.cause ?? ""),
+      },
     ],
     changes,
     (row) => row.name,
@@ -154,6 +163,10 @@ export function comparisonPage(data) {
       : [paragraph("No change is above the cutoff.")];
   return {
     summary: `Base: ${data.base.title}. Target: ${data.target.title}. Runs: ${data.base.runs} and ${data.target.runs}. Method: ${data.method}.`,
-    sections: [verdict, differentialFlame(data, true), element("section", {}, table)],
+    sections: [
+      verdict,
+      ...(data.nodes.length > 0 ? [differentialFlame(data, true)] : []),
+      element("section", {}, table),
+    ],
   };
 }

@@ -1,0 +1,207 @@
+#include "analysis/trend.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/match.h"
+#include "analysis/matching.h"
+#include "analysis/statistics.h"
+
+namespace tracer {
+namespace {
+
+// Fewer, over all runs of a size, would be mostly chance.
+constexpr double kFewestSamples = 10;
+// Shorter times are mostly those of probes and cold caches.
+constexpr double kShortestTimeNs = 20'000;
+// Of the predicted time. The growth of anything smaller is no cause for alarm yet.
+constexpr double kLeastShareToFlag = 0.01;
+constexpr double kClearlyFaster = 0.15;
+constexpr double kSuperlinear = 1.3;  // n log n stays below it.
+
+// The exponent that the function's cost is sure to reach.
+double LeastExponent(const FunctionTrend& function) {
+  double least = 0;
+  for (const auto* fit : {&function.calls, &function.time}) {
+    if (!*fit) continue;
+    // With few sizes the interval is wide even where a model fits them well.
+    constexpr double kMostMarginOfGoodFit = 0.3;
+    const double margin = (*fit)->margin;
+    least =
+        std::max(least, (*fit)->exponent -
+                            ((*fit)->IsPoor() ? margin : std::min(margin, kMostMarginOfGoodFit)));
+  }
+  return least;
+}
+
+double PredictTime(const FunctionTrend& function, double largest_size, double size) {
+  constexpr double kLongestNs = 1e18;
+  if (function.time && !function.time->IsPoor()) {
+    // A start-up cost flattens the power law, which would so predict too little.
+    return std::min(std::max(function.time->PowerLawAt(size), function.time->ModelAt(size)),
+                    kLongestNs);
+  }
+  return std::min(function.largest_ns * std::pow(size / largest_size, LeastExponent(function)),
+                  kLongestNs);
+}
+
+}  // namespace
+
+void RankByPrediction(Trend& trend) {
+  double all_ns = 0;
+  for (FunctionTrend& function : trend.functions) {
+    function.predicted_ns = PredictTime(function, trend.largest_size, trend.predicted_size);
+    if (function.inlined_in.empty()) all_ns += function.predicted_ns;
+  }
+  for (FunctionTrend& function : trend.functions) {
+    const double exponent = LeastExponent(function);
+    const bool matters = function.predicted_ns >= kLeastShareToFlag * all_ns;
+    function.is_superlinear = matters && exponent > kSuperlinear;
+    function.outgrows_program =
+        matters && trend.whole && exponent > trend.whole->exponent + kClearlyFaster;
+  }
+  std::ranges::stable_sort(trend.functions, std::greater(), &FunctionTrend::predicted_ns);
+}
+
+TrendBuilder::Measured& TrendBuilder::Find(const Profile& profile, FunctionId id,
+                                           const std::string& inlined) {
+  const FunctionInfo& function = profile.functions[id];
+  const std::string& module = profile.modules[function.module].path;
+  const std::string own_name = StableName(function.name);
+  const Key key = inlined.empty() ? Key{own_name, module, ""} : Key{inlined, module, own_name};
+  Measured& measured = functions_[key];
+  if (measured.identity.name.empty()) measured.identity = {key[0], module, key[2]};
+  if (inlined.empty() && function.source_line > 0) {
+    measured.identity.source_file = function.source_file;
+    measured.identity.source_line = function.source_line;
+  }
+  return measured;
+}
+
+void TrendBuilder::AddCountedRun(double size, const Profile& profile) {
+  const ProfileFigures figures = ComputeFigures(profile);
+  // Clones add up, but a function calls its own `.part`.
+  std::map<Measured*, std::array<double, 2>> sums;
+  std::set<Measured*> doubted;
+  for (FunctionId id = 0; id < profile.functions.size(); ++id) {
+    const FunctionInfo& function = profile.functions[id];
+    const Figures& counted = figures.functions[id];
+    if (counted.calls == 0 && !function.throttled_at_ns) continue;
+    Measured& measured = Find(profile, id);
+    sums[&measured][absl::StrContains(function.name, ".part.") ? 1 : 0] +=
+        static_cast<double>(counted.calls);
+    if (counted.calls_quality != Quality::kExact) doubted.insert(&measured);
+    if (function.throttled_at_ns) measured.throttled_symbols.insert(function.symbol);
+  }
+  for (const auto& [measured, calls] : sums) {
+    if (!doubted.contains(measured)) measured->calls[size] = std::ranges::max(calls);
+  }
+}
+
+void TrendBuilder::AddTimedRun(double size, const Profile& profile) {
+  AddCountedRun(size, profile);
+  const ProfileFigures figures = ComputeFigures(profile, Times::kLessProbeCost);
+  const std::vector<SelfTime> self = ComputeSelfTimes(profile, figures);
+  sample_period_ns_ = static_cast<double>(profile.samples.period_ns);
+  const size_t run = whole_ns_[size].size();
+  const auto add = [&](Measured& measured, double ns) {
+    measured.times_ns[size].resize(run + 1);
+    measured.times_ns[size][run] += ns;
+  };
+  double whole_ns = 0;
+  for (FunctionId id = 0; id < self.size(); ++id) {
+    const FunctionInfo& function = profile.functions[id];
+    // Its samples count here even in a run that has too few for a report.
+    const bool by_samples = self[id].by_samples || function.unprobed || function.throttled_at_ns;
+    const auto ns = static_cast<double>(
+        by_samples ? self[id].cpu_ns.value_or(0) + figures.functions[id].waiting_ns.value_or(0)
+                   : self[id].self.ns.value_or(0));
+    if (ns == 0) continue;
+    whole_ns += ns;
+    Measured& measured = Find(profile, id);
+    measured.by_samples |= by_samples;
+    add(measured, ns);
+  }
+  std::map<Measured*, uint64_t> most_on_one_line;
+  for (const LineSamples& line : profile.samples.by_line) {
+    if (line.inlined.empty()) continue;
+    Measured& measured = Find(profile, line.function, line.inlined);
+    measured.by_samples = true;
+    add(measured, static_cast<double>(line.count) * sample_period_ns_);
+    if (line.count <= std::exchange(most_on_one_line[&measured],
+                                    std::max(line.count, most_on_one_line[&measured])))
+      continue;
+    measured.identity.source_file = line.file;
+    measured.identity.source_line = line.line;
+  }
+  whole_ns_[size].push_back(whole_ns);
+}
+
+std::vector<std::string> TrendBuilder::UncountedFunctions() const {
+  std::vector<std::string> symbols;
+  for (const auto& [key, measured] : functions_) {
+    symbols.insert(symbols.end(), measured.throttled_symbols.begin(),
+                   measured.throttled_symbols.end());
+  }
+  return symbols;
+}
+
+std::vector<CostAt> TrendBuilder::TimesOf(const Measured& function) const {
+  std::vector<CostAt> points;
+  for (auto [size, times_ns] : function.times_ns) {
+    times_ns.resize(whole_ns_.at(size).size());
+    const double mean_ns = Mean(times_ns);
+    if (function.by_samples &&
+        mean_ns * static_cast<double>(times_ns.size()) < kFewestSamples * sample_period_ns_)
+      continue;
+    // A disturbance only ever adds time. But the least of a few counts of samples is too low.
+    constexpr double kPlentyOfSamples = 100;
+    const bool is_coarse = function.by_samples && mean_ns < kPlentyOfSamples * sample_period_ns_;
+    const double ns = is_coarse ? Median(times_ns) : std::ranges::min(times_ns);
+    if (ns >= kShortestTimeNs) points.push_back({size, ns});
+  }
+  return points;
+}
+
+Trend TrendBuilder::Build() const {
+  Trend trend{.largest_size = whole_ns_.rbegin()->first};
+  std::vector<CostAt> whole;
+  for (const auto& [size, times_ns] : whole_ns_)
+    whole.push_back({size, std::ranges::min(times_ns)});
+  trend.whole = FitGrowth(whole, CostKind::kTime);
+  for (const auto& [key, measured] : functions_) {
+    FunctionTrend function = measured.identity;
+    std::vector<CostAt> calls;
+    for (const auto& [size, count] : measured.calls) calls.push_back({size, count});
+    function.calls = FitGrowth(calls, CostKind::kCount);
+    function.time = FitGrowth(TimesOf(measured), CostKind::kTime);
+    if (measured.times_ns.contains(trend.largest_size)) {
+      std::vector<double> times_ns = measured.times_ns.at(trend.largest_size);
+      times_ns.resize(whole_ns_.rbegin()->second.size());
+      function.largest_ns = Median(times_ns);
+    }
+    // One that takes a real share only at the largest sizes may be just what is sought.
+    if (function.calls || function.time ||
+        function.largest_ns > kLeastShareToFlag * whole.back().cost) {
+      trend.functions.push_back(std::move(function));
+    }
+  }
+  return trend;
+}
+
+RunSummary Summarise(const Trend& trend) {
+  RunSummary summary{.run = {.complete = true}};
+  for (const FunctionTrend& function : trend.functions) {
+    if (!function.inlined_in.empty()) continue;
+    FunctionSummary& out =
+        summary.functions.emplace_back(FunctionSummary{function.name, function.module});
+    out.exclusive_ns = out.raw_exclusive_ns = out.self_ns =
+        static_cast<uint64_t>(function.largest_ns);
+    if (function.calls && function.calls->points.back().size == trend.largest_size) {
+      out.calls = static_cast<uint64_t>(function.calls->points.back().cost);
+    }
+  }
+  return summary;
+}
+
+}  // namespace tracer

@@ -1,0 +1,83 @@
+// The growth of each function's cost. docs/trends.md gives the rules.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "analysis/growth.h"
+#include "analysis/run_summary.h"
+
+namespace tracer {
+
+struct FunctionTrend {
+  std::string name;
+  std::string module;
+  std::string inlined_in;  // Its time is then a part of that function's.
+  std::string source_file;
+  uint32_t source_line = 0;
+  std::optional<GrowthFit> calls;
+  std::optional<GrowthFit> time;
+  double largest_ns = 0;  // Its time at the largest size.
+
+  // These follow from the fits.
+  double predicted_ns = 0;
+  bool outgrows_program = false;
+  bool is_superlinear = false;
+};
+
+struct Trend {
+  std::string title;
+  std::string variable;
+  double largest_size = 0;
+  double predicted_size = 0;
+  std::optional<GrowthFit> whole;
+  std::vector<FunctionTrend> functions;  // The highest predicted time first.
+  std::vector<std::string> notes;
+};
+
+// Fills in what follows from the fits, and orders the functions.
+void RankByPrediction(Trend& trend);
+
+// Takes runs in any order.
+class TrendBuilder {
+ public:
+  void AddTimedRun(double size, const Profile& profile);
+  // Only the counts that are whole are taken from it.
+  void AddCountedRun(double size, const Profile& profile);
+
+  // The symbols of those that were throttled at some size.
+  std::vector<std::string> UncountedFunctions() const;
+  Trend Build() const;
+
+ private:
+  using Key = std::array<std::string, 3>;  // Name, module, and what it is inlined in.
+
+  struct Measured {
+    FunctionTrend identity;
+    std::map<double, std::vector<double>> times_ns;  // By size.
+    std::map<double, double> calls;
+    std::set<std::string> throttled_symbols;
+    bool by_samples = false;
+  };
+
+  Measured& Find(const Profile& profile, FunctionId id, const std::string& inlined = "");
+  std::vector<CostAt> TimesOf(const Measured& function) const;
+
+  std::map<Key, Measured> functions_;
+  std::map<double, std::vector<double>> whole_ns_;
+  double sample_period_ns_ = 0;
+};
+
+// The form in which a trend is printed, saved and stored.
+Json TrendAsJson(const Trend& trend, size_t limit = SIZE_MAX);
+bool IsTrend(const Json& document);
+absl::StatusOr<Trend> ReadTrend(const Json& document);
+
+// As if it were a run at its largest size.
+RunSummary Summarise(const Trend& trend);
+
+}  // namespace tracer

@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/trend.h"
+#include "base/status.h"
+
+namespace tracer {
+namespace {
+
+Json Whole(double value) { return std::llround(std::clamp(value, -1e18, 1e18)); }
+
+Json FitAsJson(const std::optional<GrowthFit>& fit, double predicted_size) {
+  if (!fit) return nullptr;
+  Json points = Json::array();
+  for (const auto& [size, cost] : fit->points) {
+    points.push_back(
+        {{"size", Whole(size)}, {"cost", Whole(cost)}, {"model_cost", Whole(fit->ModelAt(size))}});
+  }
+  return {{"exponent", fit->exponent},
+          {"exponent_low", fit->exponent - fit->margin},
+          {"exponent_high", fit->exponent + fit->margin},
+          {"coefficient", fit->coefficient},
+          {"r2", fit->r2},
+          {"mean_relative_error", fit->mean_relative_error},
+          {"model", NameOf(fit->model)},
+          {"poor", fit->IsPoor()},
+          {"predicted", Whole(fit->PowerLawAt(predicted_size))},
+          {"points", std::move(points)}};
+}
+
+// Only the points are read, so that a later version may fit them better.
+absl::StatusOr<std::optional<GrowthFit>> ReadFit(const Json& in, CostKind kind) {
+  JsonReader reader(in);
+  std::vector<CostAt> points;
+  for (const Json& entry : reader.List("points")) {
+    JsonReader point(entry);
+    points.push_back({static_cast<double>(point.Count("size").value_or(0)),
+                      static_cast<double>(point.Count("cost").value_or(0))});
+    RETURN_IF_ERROR(point.status());
+  }
+  RETURN_IF_ERROR(reader.status());
+  return FitGrowth(std::move(points), kind);
+}
+
+}  // namespace
+
+Json TrendAsJson(const Trend& trend, size_t limit) {
+  Json functions = Json::array();
+  for (const FunctionTrend& function : absl::MakeSpan(trend.functions).subspan(0, limit)) {
+    functions.push_back(
+        {{"name", function.name},
+         {"module", function.module},
+         {"inlined_in", function.inlined_in.empty() ? Json() : Json(function.inlined_in)},
+         {"source_file", function.source_line == 0 ? Json() : Json(function.source_file)},
+         {"source_line", function.source_line == 0 ? Json() : Json(function.source_line)},
+         {"largest_ns", Whole(function.largest_ns)},
+         {"predicted_ns", Whole(function.predicted_ns)},
+         {"outgrows_program", function.outgrows_program},
+         {"superlinear", function.is_superlinear},
+         {"calls", FitAsJson(function.calls, trend.predicted_size)},
+         {"time", FitAsJson(function.time, trend.predicted_size)}});
+  }
+  return {{"schema", kJsonSchema},
+          {"kind", "trend"},
+          {"title", trend.title},
+          {"variable", trend.variable},
+          {"largest_size", Whole(trend.largest_size)},
+          {"predicted_size", Whole(trend.predicted_size)},
+          {"total", FitAsJson(trend.whole, trend.predicted_size)},
+          {"functions", std::move(functions)},
+          {"notes", trend.notes}};
+}
+
+bool IsTrend(const Json& document) { return JsonReader(document).Text("kind") == "trend"; }
+
+absl::StatusOr<Trend> ReadTrend(const Json& document) {
+  if (!IsTrend(document))
+    return absl::InvalidArgumentError("it is no result of 'tracer trend --save'");
+  JsonReader reader(document);
+  reader.RequireKnownSchema();
+  Trend trend{reader.Text("title"), reader.Text("variable"),
+              std::max(reader.Number("largest_size").value_or(0), 1.0),
+              std::max(reader.Number("predicted_size").value_or(0), 1.0)};
+  trend.notes = reader.Texts("notes");
+  ASSIGN_OR_RETURN(trend.whole, ReadFit(reader.Object("total"), CostKind::kTime));
+  for (const Json& entry : reader.List("functions")) {
+    JsonReader in(entry);
+    FunctionTrend& function = trend.functions.emplace_back(FunctionTrend{
+        in.RequiredText("name"), in.Text("module"), in.Text("inlined_in"), in.Text("source_file")});
+    function.source_line = in.Count("source_line").value_or(0);
+    function.largest_ns = static_cast<double>(in.Count("largest_ns").value_or(0));
+    ASSIGN_OR_RETURN(function.calls, ReadFit(in.Object("calls"), CostKind::kCount));
+    ASSIGN_OR_RETURN(function.time, ReadFit(in.Object("time"), CostKind::kTime));
+    RETURN_IF_ERROR(in.status());
+  }
+  RETURN_IF_ERROR(reader.status());
+  RankByPrediction(trend);
+  return trend;
+}
+
+}  // namespace tracer
