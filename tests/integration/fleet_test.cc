@@ -20,7 +20,8 @@ using FleetTest = TracingTest;
 TEST_F(FleetTest, RotatedFilesOpenAloneAndMergeIntoTheWhole) {
   for (const std::string limit : {"time=100ms", "size=1K"}) {
     std::filesystem::create_directory(folder_ / limit);
-    Output({"record", "--exact", "--rotate-" + limit, "-o", limit + "/svc.trace", "--", TargetPath("workload"), "periodic"});
+    Output({"record", "--exact", "--rotate-" + limit, "-o", limit + "/svc.trace", "--",
+            TargetPath("workload"), "periodic"});
     const Words files = FilesOfRuns(folder_ / limit).value();
     ASSERT_GT(files.size(), 2) << limit;
     uint64_t end_ns = 0;
@@ -29,8 +30,7 @@ TEST_F(FleetTest, RotatedFilesOpenAloneAndMergeIntoTheWhole) {
       EXPECT_TRUE(run.complete);
       EXPECT_EQ(std::exchange(end_ns, run.offset_ns + run.duration_ns), run.offset_ns);
     }
-    EXPECT_THAT(Output({"report", "--view=tree", files[1]}),
-                ContainsRegex(" main\n.*└ periodic"));
+    EXPECT_THAT(Output({"report", "--view=tree", files[1]}), ContainsRegex(" main\n.*└ periodic"));
     Output({"merge", limit, "-o", "tracer.trace"});
     const TraceContent whole(TracePath());
     EXPECT_EQ(whole.Of("periodic").calls, 1600);

@@ -22,14 +22,16 @@ class Occupancy {
     size_t kept = spans_.size();
     uint32_t height = 1;
     // Of two that begin together, readers take the first for the outer.
-    while (kept > 0 && spans_[kept - 1].start_ns > start_ns) height = std::max(height, spans_[--kept].height + 1);
+    while (kept > 0 && spans_[kept - 1].start_ns > start_ns)
+      height = std::max(height, spans_[--kept].height + 1);
     if (height > kMostLevels || (kept > 0 && spans_[kept - 1].end_ns > start_ns)) return false;
     spans_.resize(kept);
     spans_.push_back({start_ns, end_ns, height});
     if (spans_.size() == kMostSpans) {
       // As one span they still fit in their caller, and only a rare other slice is turned away.
       const auto older = absl::MakeSpan(spans_).first(kMostSpans / 2);
-      spans_[0] = {older.front().start_ns, older.back().end_ns, std::ranges::max(older, {}, &Span::height).height};
+      spans_[0] = {older.front().start_ns, older.back().end_ns,
+                   std::ranges::max(older, {}, &Span::height).height};
       spans_.erase(spans_.begin() + 1, spans_.begin() + kMostSpans / 2);
     }
     return true;

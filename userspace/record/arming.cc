@@ -216,7 +216,8 @@ FunctionId Armer::AddToCatalog(const PlannedFunction& function, bool late) {
   if (program_options_.records_values && !function.selected.module->IsGo()) {
     signature = SignatureOf(*function.selected.module, *function.selected.symbol);
     if (!signature->is_typed) {
-      Warn(absl::StrCat("--args shows plain registers where ", FileName(function.selected.module->path()),
+      Warn(absl::StrCat("--args shows plain registers where ",
+                        FileName(function.selected.module->path()),
                         " has no DWARF; build it with -g, or give --debug-file"));
     }
   } else if (program_options_.records_values) {
