@@ -52,6 +52,20 @@ class ComparisonTest : public testing::Test {
   std::normal_distribution<double> normal_;
 };
 
+TEST_F(ComparisonTest, AFunctionThatOneSideDidNotSelectIsNotTakenToBeGone) {
+  Runs base = {RunWith(kFiveStages)};
+  Runs target = {RunWith(With(kFiveStages, {{"a", 0}, {"main", 200}}))};
+  base[0].run.command = {"./old", "10"};
+  target[0].run.command = {"./new", "20"};
+  target[0].run.options = {"--exclude=a"};
+  const Comparison comparison = Of(base, target);
+  EXPECT_EQ(std::ranges::count(comparison.changes, "a", &Change::name), 0);
+  EXPECT_THAT(comparison.warnings,
+              testing::IsSupersetOf(
+                  {testing::HasSubstr("clock samples in some run: a;"),
+                   testing::HasSubstr("arguments: the base with 10, the target with 20")}));
+}
+
 // The figures are from a table of Student's t, and worked by hand.
 TEST(StatisticsTest, IntervalsAreThoseOfTheTextbook) {
   const Estimate plain = TrimmedMean({1, 2, 3, 4, 5});

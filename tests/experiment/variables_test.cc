@@ -25,5 +25,19 @@ TEST(VariablesTest, TheShellGetsAValueAsOneWordWhereverItStands) {
   }
 }
 
+TEST(VariablesTest, SubstitutionsAndCommentsOfTheShellAreFollowed) {
+  const Variables variables = {{"v", "a  *'"}};
+  const auto output = [&](const std::string& script) {
+    return RunProgram({"sh", "-c", SubstituteInScript(script, variables).value()}).out;
+  };
+  EXPECT_EQ(output(R"sh(echo "$(printf '<%s>' {v} '{v}') {v}")sh"), "<a  *'><a  *'> a  *'\n");
+  EXPECT_EQ(output("# it's (\nprintf '<%s>' a#'{v}' {v}"), "<a#a  *'><a  *'>");
+  EXPECT_EQ(output("v={v}; cat <<E\n$v\nE"), "a  *'\n");
+  for (const char* script : {"cat <<E\n{v}\nE", "echo `echo {v}`"}) {
+    EXPECT_THAT(std::string(SubstituteInScript(script, variables).status().message()),
+                testing::HasSubstr("v={v};"));
+  }
+}
+
 }  // namespace
 }  // namespace tracer::test

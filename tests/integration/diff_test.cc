@@ -75,6 +75,8 @@ TEST_F(DiffTest, BadInputIsNamed) {
   ExpectError(Tracer({"compare", "--base", TargetPath("stages") + " 0 1; echo oh >&2; exit 4", "-q",
                       "--target", "true"}),
               2, {"--base", "status 4 (oh)"});
+  ExpectError(Tracer({"compare", "--base=./missing", "--target=true", "-q"}), 2,
+              {"it failed (", "./missing: not found"});
   ExpectError(Tracer({"compare", "--base=sleep 100", "--target=true", "--timeout=1s", "-q"}), 2,
               {"timed out"});
 }

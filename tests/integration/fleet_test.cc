@@ -31,6 +31,10 @@ TEST_F(FleetTest, RotatedFilesOpenAloneAndMergeIntoTheWhole) {
       EXPECT_EQ(std::exchange(end_ns, run.offset_ns + run.duration_ns), run.offset_ns);
     }
     EXPECT_THAT(Output({"report", "--view=tree", files[1]}), ContainsRegex(" main\n.*└ periodic"));
+    EXPECT_EQ(
+        JsonOutput({"report", "-f", "main", files.back()})["functions"][0]["quality"]["inclusive"],
+        "upper_bound");
+    ExpectError(Tracer({"report", limit}), 2, {"is a folder", "tracer merge"});
     Output({"merge", limit, "-o", "tracer.trace"});
     const TraceContent whole(TracePath());
     EXPECT_EQ(whole.Of("periodic").calls, 1600);
@@ -46,6 +50,8 @@ TEST_F(FleetTest, OnlyTheNewestRotatedFilesAreKept) {
   Output({"--rotate-time=100ms", "--rotate-keep=2", "-o", "svc.trace", TargetPath("workload"),
           "periodic"});
   EXPECT_FALSE(Exists(old));
+  ExpectError(Tracer({"--rotate-time=1s", "-o", "/dev/null", TargetPath("workload")}), 125,
+              {"cannot be rotated"});
   EXPECT_THAT(FilesOfRuns(folder_.path()).value(),
               testing::AllOf(testing::SizeIs(4), testing::IsSupersetOf(others)));
 }
@@ -122,6 +128,7 @@ TEST_F(FleetTest, MetricsHaveBoundedLabelsAndLoseNoCall) {
     calls += std::stoull(std::string(line.substr(line.rfind(' '))));
   }
   EXPECT_EQ(series, 3);
+  ExpectError(Tracer({"--prometheus=:9100", TargetPath("stages")}), 125, {"opens no port"});
   EXPECT_EQ(calls, trace.calls().size());
 }
 

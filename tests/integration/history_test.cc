@@ -156,6 +156,7 @@ TEST_F(HistoryTest, RecordingKnowsWhatChangedWithoutTheOldBuild) {
   EXPECT_THAT(Tracer({"history", "add", "-w", "late", TracePath()}).err,
               HasSubstr("changed after the run"));
   Commit("new");
+  ExpectError(Tracer({"history", "check", TracePath()}), 2, {"is the one stored at"});
   Words changed;
   const Json plan =
       Json::parse(Tracer({"list", "--from-history=default", "--format=json", app}).out);

@@ -86,6 +86,12 @@ TEST_F(ViewsTest, FrequentValuesHistogramsAndGraphAddUp) {
                             "+wait_for_disk\n[^\n]* 80/80 +look_up\n"));
 }
 
+TEST_F(ViewsTest, WhatIsMadeFromSingleCallsSaysIfSomeWereNotStored) {
+  Trace({"--args", "--min-duration=50ms"}, {app_});
+  EXPECT_THAT(Output({"report", "--view=values"}), HasSubstr("shorter calls are left out"));
+  EXPECT_THAT(Tracer({"export", "-o", "calls.json"}).err, HasSubstr("shorter calls are left out"));
+}
+
 TEST_F(ViewsTest, GraphCountsRecursionApart) {
   const TraceContent trace = Trace({}, {TargetPath("recursion.gcc-O0")});
   const std::string graph = Output({"report", "--view=graph"});

@@ -320,14 +320,18 @@ absl::StatusOr<Comparison> Compare(absl::Span<const RunSummary> base,
   }
   MatchedRuns runs = MatchRuns(base, target);
   if (std::ranges::none_of(runs.functions, &MatchedFunction::IsOnBothSides)) {
+    const auto is_cut = [](const RunSummary& summary) { return !summary.run.complete; };
     return absl::FailedPreconditionError(
-        "base and target have no function in common; compare runs of one program, with its "
-        "symbols");
+        absl::StrCat("base and target have no function in common; ",
+                     std::ranges::any_of(base, is_cut) || std::ranges::any_of(target, is_cut)
+                         ? "a trace is incomplete, so record it again"
+                         : "compare runs of one program, with its symbols"));
   }
   Comparison comparison = Comparer(std::move(runs), options, method).Run();
   comparison.stacks = PairStacks(base, target);
   comparison.runs = {base.size(), target.size()};
-  std::ranges::move(WarningsOnSettings(base, target), std::back_inserter(comparison.warnings));
+  std::ranges::move(WarningsOnSettings(base, target, options.alternated),
+                    std::back_inserter(comparison.warnings));
   return comparison;
 }
 

@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "analysis/settings.h"
 #include "base/files.h"
 #include "binary/demangle.h"
 
@@ -92,6 +93,7 @@ class Matcher {
         matched_.sample_period_ns = std::max(matched_.sample_period_ns, period_ns);
       }
     }
+    if (SelectDifferently(runs_[kBase], runs_[kTarget])) DoubtAbsences();
     DoubtCallersOfUnevenlyProbed();
     for (size_t index = 0; index < evidence_.size(); ++index) FillSeries(index, has_samples);
     for (size_t index = 0; index < evidence_.size(); ++index) FindHost(index);
@@ -156,6 +158,16 @@ class Matcher {
     matched.is_probed |= !function.unprobed;
     matched.sides[side].seen = true;
     matched.sides[side].calls_are_whole &= function.calls_are_whole;
+  }
+
+  // What a side did not select, only its clock samples could have seen.
+  void DoubtAbsences() {
+    for (size_t index = 0; index < evidence_.size(); ++index) {
+      if (matched_.functions[index].IsOnBothSides()) continue;
+      Evidence& evidence = evidence_[index];
+      evidence.ever_without_probes = evidence.has_doubtful_exclusive = true;
+      evidence.ever_uncounted[matched_.functions[index].sides[kBase].seen ? kTarget : kBase] = true;
+    }
   }
 
   // A caller's exclusive time holds that of a callee only while the callee has no probes.

@@ -176,7 +176,8 @@ class OrderComparer {
       change.label = LabelOfArea(calls.AreaRatio());
       change.fails = change.label == Label::kDegradation;
       if (change.fails) change.cause = Cause::kCalledMore;
-    } else if (after.predicted_ns > predicted_ns_ / 10) {
+    } else if (after.predicted_ns > predicted_ns_ / 10 &&
+               after.largest_ns > (1 + kMoved) * before->largest_ns) {
       change.label = Label::kTooNoisy;
     }
   }

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/text.h"
 
 namespace tracer {
 namespace {
@@ -25,6 +26,20 @@ std::string OptionsOf(const RunInfo& run) {
   return options.empty() ? "the defaults" : absl::StrJoin(options, " ");
 }
 
+std::string SelectionOf(const RunInfo& run) {
+  std::set<std::string> options;
+  for (const std::string& option : run.options) {
+    if (StartsWithAny(option, {"--function=", "--exclude=", "--module="})) options.insert(option);
+  }
+  return absl::StrJoin(options, " ");
+}
+
+// Two builds lie in two places, so the program's own name is left out.
+std::string ArgumentsOf(const RunInfo& run) {
+  if (run.command.empty() || !run.scope.empty()) return "";
+  return run.command.size() == 1 ? "none" : ShellWords(absl::MakeSpan(run.command).subspan(1));
+}
+
 template <typename Describe>
 std::string AllOf(absl::Span<const RunSummary> runs, Describe describe) {
   std::set<std::string> values;
@@ -34,8 +49,12 @@ std::string AllOf(absl::Span<const RunSummary> runs, Describe describe) {
 
 }  // namespace
 
+bool SelectDifferently(absl::Span<const RunSummary> base, absl::Span<const RunSummary> target) {
+  return AllOf(base, SelectionOf) != AllOf(target, SelectionOf);
+}
+
 std::vector<std::string> WarningsOnSettings(absl::Span<const RunSummary> base,
-                                            absl::Span<const RunSummary> target) {
+                                            absl::Span<const RunSummary> target, bool alternated) {
   std::vector<std::string> warnings;
   const auto warn_if_different = [&](absl::string_view what, auto describe) {
     const std::string before = AllOf(base, describe);
@@ -46,6 +65,7 @@ std::vector<std::string> WarningsOnSettings(absl::Span<const RunSummary> base,
                                     ", the target with ", after));
   };
   warn_if_different("settings", OptionsOf);
+  if (!alternated) warn_if_different("arguments", ArgumentsOf);
   warn_if_different("hosts", &RunInfo::host);
   warn_if_different("kernels", &RunInfo::kernel);
   for (const auto& [side, runs] : {std::pair{"base", base}, {"target", target}}) {

@@ -5,6 +5,7 @@
 #include "cli/trace_arguments.h"
 #include "export/exports.h"
 #include "history/git.h"
+#include "report/notes.h"
 #include "target/output_file.h"
 
 namespace tracer {
@@ -77,6 +78,8 @@ class ExportCommand : public Command {
       RETURN_IF_ERROR(Write(input));
     }
     if (format_->write != ExportHtml) WarnOfGaps(trace.profile);
+    if (const auto note = NoteOnUnstoredCalls(trace.profile.run); note && format_->is_of_calls)
+      PrintWarning(*note);
     return 0;
   }
 

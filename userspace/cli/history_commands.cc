@@ -97,6 +97,10 @@ class AddCommand : public HistoryCommand {
     std::vector<Profile> profiles;
     for (const std::string& file : files) {
       ASSIGN_OR_RETURN(profiles.emplace_back(), ReadWholeProfile(file));
+      if (const int status = profiles.back().run.exit_code.value_or(0); status != 0) {
+        warnings.insert(absl::StrCat("the run in ", file, " ended with status ", status,
+                                     ", so it may have done less work"));
+      }
       if (profiles.back().run.complete) continue;
       return absl::FailedPreconditionError(
           absl::StrCat(file, " is incomplete, and would mislead as a base; record it again"));
@@ -225,6 +229,18 @@ class CheckCommand : public HistoryCommand {
     ASSIGN_OR_RETURN(const std::vector<RunSummary> base, SummariesOf(history, entries));
     ASSIGN_OR_RETURN(const std::vector<RunSummary> target,
                      ReadTarget(history, revision, arguments, title));
+    // The trace of an earlier commit may still be lying about.
+    const auto is_in_base = [&base](const RunSummary& run) {
+      return run.run.started_unix_ns != 0 &&
+             std::ranges::any_of(base, [&run](const RunSummary& old) {
+               return old.run.started_unix_ns == run.run.started_unix_ns;
+             });
+    };
+    if (std::ranges::any_of(target, is_in_base)) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the run to check (", title, ") is the one stored at ",
+                       entries[0].revision.Short(), "; record the present code first"));
+    }
     return Compare(base, target, output_.options());
   }
 

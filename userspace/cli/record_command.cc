@@ -18,6 +18,13 @@ namespace {
 
 constexpr size_t kSummaryRows = 15;
 
+absl::StatusOr<std::string> ParseMetricsPath(const std::string& text) {
+  if (!ParseCount(text.substr(text.rfind(':') + 1), 0).ok()) return text;
+  return absl::InvalidArgumentError(
+      "tracer opens no port; give a .prom file in the folder of node_exporter's textfile "
+      "collector");
+}
+
 class RecordCommand : public Command {
  public:
   Description Describe() const override {
@@ -35,7 +42,7 @@ class RecordCommand : public Command {
     std::vector<Option> options = RecordingOptions(options_);
     options.push_back({"--prometheus", "FILE",
                        "Keep metrics in this file, for node_exporter's textfile collector",
-                       SetText(metrics_path_)});
+                       SetParsed(metrics_path_, ParseMetricsPath)});
     options.push_back({"--prometheus-functions", "N",
                        "The most functions with series of their own (100)",
                        SetCount(most_functions_, 1)});

@@ -99,7 +99,11 @@ absl::StatusOr<Profile> Recorder::Record(const std::vector<std::string>& command
   const std::string quote =
       last_words.empty() ? ""
                          : absl::StrCat(" (", Elide(Printable(last_words), kLongestQuote), ")");
-  if (!our_error.empty()) return absl::FailedPreconditionError(absl::StrCat(our_error, quote));
+  // A command that could not start leaves nothing to trace, and has said why.
+  if (!our_error.empty()) {
+    return absl::FailedPreconditionError(
+        quote.empty() ? std::string(our_error) : absl::StrCat("it failed", quote, ": ", our_error));
+  }
   return absl::FailedPreconditionError(
       absl::StrCat("it ended with status ", exit_code, quote,
                    "; if that is as it should be, add '|| true' to the command"));

@@ -43,16 +43,32 @@ absl::StatusOr<std::string> Fill(absl::string_view text, const Variables& variab
   return result;
 }
 
-// The quote that is open at the end of a script, or 0.
-char OpenQuote(absl::string_view script) {
-  char open = 0;
+// What is open at the end of a script, the innermost last: a quote, a parenthesis, a backquote,
+// '#' for a comment, or '<' once a here-document has begun.
+std::string OpenConstructs(absl::string_view script) {
+  std::string open = "(";
+  bool awaits_document = false;
   for (size_t i = 0; i < script.size(); ++i) {
-    if (script[i] == '\\' && open != '\'') {
+    const char letter = script[i];
+    const char inner = open.back();
+    const bool is_code = inner == '(';
+    if (letter == '\n' && (is_code || inner == '#')) {
+      if (awaits_document) return open + "<";
+      if (inner == '#') open.pop_back();
+    } else if (letter == (is_code ? ')' : inner) && inner != '#') {
+      if (open.size() > 1) open.pop_back();
+    } else if (inner == '\'' || inner == '#') {
+      continue;
+    } else if (letter == '\\') {
       ++i;
-    } else if (script[i] == open) {
-      open = 0;
-    } else if (open == 0 && (script[i] == '\'' || script[i] == '"')) {
-      open = script[i];
+    } else if (letter == '`' || (is_code && absl::StrContains("'\"(", letter)) ||
+               (is_code && letter == '#' &&
+                (i == 0 || absl::StrContains(" \t\n;&|(", script[i - 1])))) {
+      open += letter;
+    } else if (inner == '"' && absl::StartsWith(script.substr(i), "$(")) {
+      open += script[++i];
+    } else if (is_code && absl::StartsWith(script.substr(i), "<<")) {
+      awaits_document = true;
     }
   }
   return open;
@@ -75,17 +91,24 @@ absl::StatusOr<std::string> Substitute(absl::string_view text, const Variables& 
 absl::StatusOr<std::string> SubstituteInScript(absl::string_view script,
                                                const Variables& variables) {
   std::string assignments;
+  std::string unquotable;
   const auto refer = [&](const std::string& before, const std::string& name,
                          const std::string& value) {
     if (ShellWord(value) == value) return value;
     absl::StrAppend(&assignments, "tracer_", name, "=", ShellWord(value), "; ");
-    const char open = OpenQuote(before);
+    const char open = OpenConstructs(before).back();
+    if (open == '`' || open == '<') unquotable = name;
     if (open == '"') return absl::StrCat("${tracer_", name, "}");
     const absl::string_view reopen = open == '\'' ? "'" : "";
     return absl::StrCat(reopen, "\"${tracer_", name, "}\"", reopen);
   };
   ASSIGN_OR_RETURN(const std::string body, Fill(script, variables, refer));
-  return assignments + body;
+  if (unquotable.empty()) return assignments + body;
+  return absl::InvalidArgumentError(
+      absl::StrCat("the value of {", unquotable,
+                   "} needs quoting, which is unsure in backquotes or after a "
+                   "here-document begins; start the command with v={",
+                   unquotable, "}; and use \"$v\""));
 }
 
 }  // namespace tracer

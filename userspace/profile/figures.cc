@@ -158,6 +158,9 @@ class Calculator {
     Quality quality = open || tally.end_unseen_calls > 0 || MayHaveMissedCalls(context.function)
                           ? Quality::kLowerBound
                           : Quality::kExact;
+    // A call from an earlier file brings its time, but not the count of the probes beneath it.
+    if (subtracts_ && profile_.run.offset_ns > 0 && tally.measured_calls() > tally.calls)
+      quality = Combine(quality, Quality::kUpperBound);
     if (figures.calls_quality == Quality::kEstimate) quality = Quality::kEstimate;
     figures.inclusive = {std::max(tally.inclusive_ns, open ? of_context_[id].inclusive_ns : 0),
                          quality};

@@ -135,6 +135,10 @@ absl::Status Recording::Prepare() {
   }
 
   RETURN_IF_ERROR(CheckOutput(options_.journal.output, user_));
+  if (std::error_code ignored; options_.journal.rotation.is_on() &&
+                               std::filesystem::is_other(options_.journal.output, ignored)) {
+    return absl::InvalidArgumentError("a device or a pipe cannot be rotated; give -o a file");
+  }
   if (!options_.ready_file.empty()) {
     RETURN_IF_ERROR(CheckOutput(options_.ready_file, user_));
     if (IsSamePath(options_.ready_file, options_.journal.output)) {

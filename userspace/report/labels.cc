@@ -39,6 +39,8 @@ std::vector<std::string> FormsOf(const Profile& profile, const FunctionInfo& fun
                       ? brief
                       : absl::StrCat(brief, " (", FileName(function.source_file), ")"));
   forms.push_back(absl::StrCat(brief, " (", module, ")"));
+  forms.push_back(absl::StrCat(brief, " (", module, ", build ",
+                               profile.modules[function.module].build_id.substr(0, 7), ")"));
   forms.push_back(absl::StrCat(brief, " (", module, "+0x", absl::Hex(function.file_offset), ")"));
   return forms;
 }

@@ -84,6 +84,14 @@ std::string NoteOnArmingGaps(const ArmingGaps& gaps) {
                       ", so calls in that gap were missed.");
 }
 
+std::optional<std::string> NoteOnUnstoredCalls(const RunInfo& run) {
+  for (const std::string& option : run.options) {
+    if (option.starts_with("--min-duration="))
+      return absl::StrCat("It was recorded with ", option, ", so shorter calls are left out.");
+  }
+  return std::nullopt;
+}
+
 std::vector<std::string> NotesOnGaps(const Profile& profile) {
   std::vector<std::string> notes;
   if (!profile.run.complete) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,9 @@
 namespace tracer {
 
 std::string NoteOnArmingGaps(const ArmingGaps& gaps);
+
+// For what is made from single calls. Nothing if all that were timed are stored.
+std::optional<std::string> NoteOnUnstoredCalls(const RunInfo& run);
 
 // All that was not measured in full, a sentence or two for each kind, with what to do about it.
 std::vector<std::string> NotesOnGaps(const Profile& profile);

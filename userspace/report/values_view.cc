@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "report/details.h"
 #include "report/labels.h"
+#include "report/notes.h"
 #include "report/value_text.h"
 
 namespace tracer {
@@ -99,6 +100,8 @@ absl::StatusOr<Details> FrequentValues(const ReportRows& report, const StoredCal
   }
   if (functions.empty())
     details.text = "\n" + style.Paragraph("No values are stored; record with --args.");
+  if (const auto note = NoteOnUnstoredCalls(report.profile().run))
+    details.text += "\n" + style.Warning(style.Paragraph(*note));
   return details;
 }
 

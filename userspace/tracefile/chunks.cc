@@ -74,6 +74,10 @@ absl::StatusOr<ChunkReader> ChunkReader::Open(const std::string& path) {
     return WithRemedy(ErrnoError("cannot read ", path),
                       "name a trace file, or record one with 'sudo tracer ./app'");
   }
+  if (S_ISDIR(status.st_mode)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        path, " is a folder; name one trace in it, or join them all with 'tracer merge'"));
+  }
   Header header;
   if (!ReadAt(file.get(), 0, &header, sizeof(header)) || header.magic != kMagic ||
       header.version == 0) {
