@@ -42,8 +42,10 @@ struct trace_settings {
 	__u8 governed;
 	__u8 jitter;
 	__u8 records_values;
+	__u8 counts_paths;
+	__u8 padding[7];
 };
-ASSERT_SIZE(struct trace_settings, 40);
+ASSERT_SIZE(struct trace_settings, 48);
 
 /* A process in scope. Userspace only adds and deletes these. */
 struct traced_process {
@@ -105,7 +107,9 @@ struct probe_site {
 	__u8 actions;
 	__u8 flags;
 	__u16 page_offset; /* The low bits of its address, which no mapping changes. */
-	__u32 padding;
+	__u16 path_site;   /* From 1, in the order of its function's flow graph. 0 for none. */
+	__u8 length;	   /* Of its instruction. */
+	__u8 padding;
 };
 ASSERT_SIZE(struct probe_site, 40);
 
@@ -123,8 +127,32 @@ struct function_account {
 	__u32 throttled;
 	__u16 string_arguments; /* A bit for each register. */
 	__u16 result_is_string;
+	__u32 path_steps;    /* How many asked for an id. */
+	__u32 lost_branches; /* Hits of path sites that went uncounted. */
 };
-ASSERT_SIZE(struct function_account, 32);
+ASSERT_SIZE(struct function_account, 40);
+
+/* Parents of steps that are no steps themselves. Past the cap, a step knows no earlier one. */
+enum { PATH_FROM_ENTRY, PATH_RESUMED, PATH_PAST_CAP, FIRST_PATH_STEP };
+enum { MAX_PATH_STEPS = (1 << 16) - FIRST_PATH_STEP, MAX_ALL_PATH_STEPS = 1 << 20 };
+/* Places that are no offsets. */
+enum { PATH_LEAVES = 0x7fffffff, PATH_CUT = PATH_LEAVES - 1 };
+
+/* A call went on at `from`, came to `site`, and goes on at `to`: offsets in its function. */
+struct path_key {
+	__u32 function;
+	__u16 parent;
+	__u16 site;
+	__s32 from;
+	__s32 to;
+};
+ASSERT_SIZE(struct path_key, 16);
+
+struct path_step {
+	__u64 count;
+	__u64 id; /* Within its function. */
+};
+ASSERT_SIZE(struct path_step, 16);
 
 /* A function as called from one chain of callers. */
 struct call_context {
@@ -183,8 +211,11 @@ struct open_frame {
 	__u32 tid;
 	__u16 parent_level;
 	__u16 flags;
+	__u16 path_step; /* These three are as of its latest path site. */
+	__u16 path_site;
+	__s32 path_offset;
 };
-ASSERT_SIZE(struct open_frame, 88);
+ASSERT_SIZE(struct open_frame, 96);
 
 /* Where the frames with one hash value go first. Its key's slot is 0 while it is free. */
 struct frame_cell {
@@ -192,7 +223,7 @@ struct frame_cell {
 	struct open_frame frame;
 	__u64 spilled; /* How many others are in the hash map. */
 };
-ASSERT_SIZE(struct frame_cell, 112);
+ASSERT_SIZE(struct frame_cell, 120);
 
 enum record_kind {
 	RECORD_CALL = 1,

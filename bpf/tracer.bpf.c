@@ -5,6 +5,7 @@
 #include "clock.bpf.h"
 #include "gates.bpf.h"
 #include "goroutines.bpf.h"
+#include "paths.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -64,6 +65,8 @@ int on_site(struct pt_regs *regs)
 		end_frames_below(&hit);
 	if (site->actions & SITE_ENTER)
 		enter_function(&hit, site);
+	if (trace_settings.counts_paths && site->path_site)
+		follow_path(&hit, site, regs);
 	if (site->actions & (SITE_RETURN | SITE_JUMP))
 		leave_function(&hit, site, regs);
 	else if (site->actions & SITE_AFTER_CALL)

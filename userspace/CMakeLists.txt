@@ -20,6 +20,6 @@ endfunction()
 
 # In dependency order: a folder uses only those before it.
 foreach(folder base binary code profile plan governor tracefile target probes record analysis
-               history report export top experiment session cli)
+               advice history report export top experiment session cli)
   add_subdirectory(${folder})
 endforeach()

@@ -25,6 +25,7 @@ void BenchmarkPeers();
 void BenchmarkRegressions();
 void BenchmarkReading();
 void BenchmarkTrends();
+void BenchmarkAdvice();
 
 using Samples = std::vector<double>;
 

@@ -24,6 +24,7 @@ int main(int argc, char** argv) {
       {"reading", BenchmarkReading},
       {"regressions", BenchmarkRegressions},
       {"trends", BenchmarkTrends},
+      {"advice", BenchmarkAdvice},
   });
   const Words wanted(argv + 1, argv + argc);
   for (const std::string& name : wanted) {

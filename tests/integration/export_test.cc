@@ -120,11 +120,12 @@ TEST_F(ExportTest, TimelinesNestAndAreNamedInPerfetto) {
           Export(format),
           {"select 'calls ' || count(*) || ' ' || name from slice group by name",
            "select 'time ' || sum(dur) || ' ' || name from slice group by name",
-           "select distinct 'process ' || process.name from thread join process using (upid) where "
-           "thread.name is not null",
+           ("select distinct 'process ' || process.name from thread join process using (upid) "
+            "where "
+            "thread.name is not null"),
            "select 'trouble ' || name from stats where value > 0 and severity != 'info'",
-           "select 'trouble ' || a.name from slice a join slice b on a.parent_id = b.id where a.ts "
-           "+ a.dur > b.ts + b.dur + 2",
+           ("select 'trouble ' || a.name from slice a join slice b on a.parent_id = b.id "
+            "where a.ts + a.dur > b.ts + b.dur + 2"),
            "select 'path ' || count(*) from args where key like '%.path'"});
       EXPECT_EQ(TotalsIn(read, R"(^calls (\d+) (.*))"), Reported("calls"));
       Totals durations;

@@ -1,4 +1,5 @@
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "tests/support/tracing.h"
 
 namespace tracer::test {
@@ -51,6 +52,18 @@ TEST_F(TrendTest, InlinedCulpritIsNamedAtSizesFromFiles) {
   EXPECT_EQ(scan["inlined_in"], "hides_a_scan");
   EXPECT_EQ(scan["time"]["points"][2]["size"], 128);
   EXPECT_GT(scan["time"]["exponent"], 1);
+}
+
+TEST_F(TrendTest, BlocksNameTheLineOfTheQuadraticLoop) {
+  const Json loops =
+      Row(Fitted({"--blocks", "--runs=1", "--vary=n=50..400:x2", app_, "{n}", "pairs"}),
+          "compares_pairs")["loops"];
+  ASSERT_EQ(loops.size(), 2);
+  const Words lines = absl::StrSplit(ContentOf(loops[0]["source_file"]), '\n');
+  EXPECT_THAT(lines.at(loops[0]["source_line"].get<size_t>() - 1), HasSubstr("j < i"));
+  EXPECT_EQ(loops[0]["rounds"]["model"], "n^2");
+  EXPECT_EQ(loops[0]["rounds"]["points"][3]["cost"], 400 * 399 / 2);
+  EXPECT_NEAR(loops[1]["rounds"]["exponent"], 1, 0.02);
 }
 
 TEST_F(TrendTest, ArgumentServesAsSize) {

@@ -38,6 +38,9 @@ foreach(name busy coroutines endings fibers jumps nested recursion tail_calls)
   add_builds(${name} SOURCES ${name}.c)
 endforeach()
 add_builds(arguments SOURCES arguments.c FLAGS -g)
+add_builds(branches SOURCES branches.c FLAGS -g)
+add_program(branches.cet ${GCC} SOURCES branches.c FLAGS -O2 -g -pthread -fcf-protection)
+add_program(branches.no-pie ${GCC} SOURCES branches.c FLAGS -O2 -g -pthread -fno-pie -no-pie)
 add_builds(exceptions SOURCES exceptions.cc)
 add_builds(random_calls SOURCES random_calls.cc)
 add_builds(stack_readers SOURCES stack_readers.c FLAGS -fno-omit-frame-pointer)
@@ -48,6 +51,11 @@ add_program(libsample.so ${GCC} SOURCES library.c FLAGS -O2 -shared -fPIC)
 add_program(libsample.O0.so ${GCC} SOURCES library.c FLAGS -O0 -shared -fPIC)
 add_builds(uses_library SOURCES uses_library.c FLAGS -L. -lsample "-Wl,-rpath,$ORIGIN"
            NEEDS libsample.so)
+
+add_program(libadvisable.so ${GCC} SOURCES advisable_library.c FLAGS -O2 -g -shared -fPIC)
+add_builds(advisable SOURCES advisable.c FLAGS -g -L. -ladvisable "-Wl,-rpath,$ORIGIN"
+           NEEDS libadvisable.so)
+add_program(advisable.fixed ${GCC} SOURCES advisable.c FLAGS -O2 -g -DFIXED)
 
 add_program(nested.no-pie ${GCC} SOURCES nested.c FLAGS -O2 -fno-pie -no-pie)
 add_program(nested.static ${GCC} SOURCES nested.c FLAGS -O2 -static)

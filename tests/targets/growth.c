@@ -1,4 +1,4 @@
-// growth N|FILE [all|inlined|sorts|fine|careless]: functions whose cost grows in known ways.
+// growth N|FILE [all|inlined|pairs|sorts|fine|careless]: functions whose cost grows in known ways.
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -27,6 +27,14 @@ KEPT void sort_items(const char* title, long count) {
   spin(count * count * 1000);
 }
 
+KEPT void compares_pairs(long n) {
+  for (long i = 0; i < n; ++i) {
+    for (long j = 0; j < i; ++j) {
+      __asm__ volatile(".rept 4000; imul %%eax, %%eax; .endr" ::: "eax");
+    }
+  }
+}
+
 KEPT void look_up(void) { spin(20000); }
 
 int main(int argc, char** argv) {
@@ -35,6 +43,7 @@ int main(int argc, char** argv) {
                  : stat(argv[1], &file) == 0 ? file.st_size
                                              : strtol(argv[1], NULL, 10);
   const int mode = argc > 2 ? argv[2][0] : 'a';
+  if (mode == 'p') compares_pairs(n);
   if (mode == 'i') hides_a_scan(n);
   for (long count = 1; count <= n && mode == 's'; ++count) sort_items("items", count);
   for (long i = 0; (mode == 'f' && i < n) || (mode == 'c' && i < n * n / 4); ++i) look_up();

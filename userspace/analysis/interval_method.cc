@@ -50,7 +50,8 @@ Yardstick FindYardstick(const MatchedRuns& runs, double threshold) {
 
   std::ranges::sort(candidates, {}, &Candidate::log_ratio);
   auto middle = candidates.begin();
-  for (double weight = middle->weight; weight < all_weight / 2; weight += middle->weight) ++middle;
+  double passed = middle->weight;
+  while (passed < all_weight / 2) passed += (++middle)->weight;
   const double usual = middle->log_ratio;
   const auto distance = [usual](const Candidate& other) {
     return std::abs(other.log_ratio - usual);

@@ -91,6 +91,7 @@ void TrendBuilder::AddCountedRun(double size, const Profile& profile) {
     sums[&measured][absl::StrContains(function.name, ".part.") ? 1 : 0] +=
         static_cast<double>(counted.calls);
     if (counted.calls_quality != Quality::kExact) doubted.insert(&measured);
+    measured.probed_symbols.insert(function.symbol);
     if (function.throttled_at_ns) measured.throttled_symbols.insert(function.symbol);
   }
   for (const auto& [measured, calls] : sums) {
@@ -146,6 +147,45 @@ std::vector<std::string> TrendBuilder::UncountedFunctions() const {
   return symbols;
 }
 
+void TrendBuilder::AddRunWithPaths(double size, const Profile& profile) {
+  for (const FunctionPaths& paths : profile.paths) {
+    if (paths.lost_branches > 0) continue;
+    Measured& measured = Find(profile, paths.function);
+    std::vector<FlowEdge> edges = paths.edges;
+    std::ranges::stable_sort(edges, std::greater(), &FlowEdge::count);
+    std::set<uint32_t> heads;
+    for (const FlowEdge& edge : edges) {
+      if (!edge.goes_back || edge.count == 0 || !heads.insert(edge.to).second) continue;
+      const BasicBlock& head = paths.blocks[edge.to];
+      MeasuredLoop& loop =
+          measured.loops[profile.functions[paths.function].file_offset + head.offset()];
+      loop.rounds.push_back({size, static_cast<double>(head.count())});
+      // A loop is tested either where it goes back or, if nothing is decided there, at its head.
+      const bool is_tested_last = std::ranges::count(edges, edge.from, &FlowEdge::from) > 1;
+      const CountedInstruction& test =
+          (is_tested_last ? paths.blocks[edge.from] : head).instructions.back();
+      loop.identity = {head.offset(), test.line > 0 ? paths.files[test.file] : "", test.line};
+    }
+  }
+}
+
+std::vector<std::string> TrendBuilder::Suspects(double predicted_size) const {
+  constexpr size_t kFewFunctions = 3;
+  Trend trend = Build();
+  trend.predicted_size = predicted_size;
+  RankByPrediction(trend);
+  const bool any_flagged = std::ranges::any_of(trend.functions, &FunctionTrend::is_flagged);
+  std::set<std::string> symbols;
+  for (const FunctionTrend& function : trend.functions) {
+    if (any_flagged ? !function.is_flagged() : symbols.size() >= kFewFunctions) continue;
+    const auto host = functions_.find(
+        {function.inlined_in.empty() ? function.name : function.inlined_in, function.module, ""});
+    if (host != functions_.end())
+      symbols.insert(host->second.probed_symbols.begin(), host->second.probed_symbols.end());
+  }
+  return {symbols.begin(), symbols.end()};
+}
+
 std::vector<CostAt> TrendBuilder::TimesOf(const Measured& function) const {
   std::vector<CostAt> points;
   for (auto [size, times_ns] : function.times_ns) {
@@ -175,6 +215,12 @@ Trend TrendBuilder::Build() const {
     for (const auto& [size, count] : measured.calls) calls.push_back({size, count});
     function.calls = FitGrowth(calls, CostKind::kCount);
     function.time = FitGrowth(TimesOf(measured), CostKind::kTime);
+    for (const auto& [offset, loop] : measured.loops) {
+      if (std::optional<GrowthFit> fit = FitGrowth(loop.rounds, CostKind::kCount))
+        function.loops.emplace_back(loop.identity).rounds = *std::move(fit);
+    }
+    std::ranges::stable_sort(function.loops, std::greater(),
+                             [](const LoopTrend& loop) { return loop.rounds.points.back().cost; });
     if (measured.times_ns.contains(trend.largest_size)) {
       std::vector<double> times_ns = measured.times_ns.at(trend.largest_size);
       times_ns.resize(whole_ns_.rbegin()->second.size());

@@ -13,6 +13,14 @@
 
 namespace tracer {
 
+// How often the head of a loop ran.
+struct LoopTrend {
+  int32_t offset = 0;
+  std::string source_file;  // Of the test that repeats it.
+  uint32_t source_line = 0;
+  GrowthFit rounds;
+};
+
 struct FunctionTrend {
   std::string name;
   std::string module;
@@ -23,10 +31,14 @@ struct FunctionTrend {
   std::optional<GrowthFit> time;
   double largest_ns = 0;  // Its time at the largest size.
 
+  std::vector<LoopTrend> loops;  // With --blocks; the one with the most rounds first.
+
   // These follow from the fits.
   double predicted_ns = 0;
   bool outgrows_program = false;
   bool is_superlinear = false;
+
+  bool is_flagged() const { return is_superlinear || outgrows_program; }
 };
 
 struct Trend {
@@ -49,18 +61,29 @@ class TrendBuilder {
   // Only the counts that are whole are taken from it.
   void AddCountedRun(double size, const Profile& profile);
 
+  void AddRunWithPaths(double size, const Profile& profile);
+
   // The symbols of those that were throttled at some size.
   std::vector<std::string> UncountedFunctions() const;
+  // Those of the flagged functions, or else of the few costliest.
+  std::vector<std::string> Suspects(double predicted_size) const;
   Trend Build() const;
 
  private:
   using Key = std::array<std::string, 3>;  // Name, module, and what it is inlined in.
+
+  struct MeasuredLoop {
+    LoopTrend identity;
+    std::vector<CostAt> rounds;
+  };
 
   struct Measured {
     FunctionTrend identity;
     std::map<double, std::vector<double>> times_ns;  // By size.
     std::map<double, double> calls;
     std::set<std::string> throttled_symbols;
+    std::set<std::string> probed_symbols;
+    std::map<uint64_t, MeasuredLoop> loops;  // By the offset of the head in the file.
     bool by_samples = false;
   };
 

@@ -28,6 +28,17 @@ Json FitAsJson(const std::optional<GrowthFit>& fit, double predicted_size) {
           {"points", std::move(points)}};
 }
 
+Json LoopsAsJson(const FunctionTrend& function, double predicted_size) {
+  Json loops = Json::array();
+  for (const auto& [offset, file, line, rounds] : function.loops) {
+    loops.push_back({{"offset", offset},
+                     {"source_file", line == 0 ? Json() : Json(file)},
+                     {"source_line", line == 0 ? Json() : Json(line)},
+                     {"rounds", FitAsJson(rounds, predicted_size)}});
+  }
+  return loops;
+}
+
 // Only the points are read, so that a later version may fit them better.
 absl::StatusOr<std::optional<GrowthFit>> ReadFit(const Json& in, CostKind kind) {
   JsonReader reader(in);
@@ -40,6 +51,18 @@ absl::StatusOr<std::optional<GrowthFit>> ReadFit(const Json& in, CostKind kind) 
   }
   RETURN_IF_ERROR(reader.status());
   return FitGrowth(std::move(points), kind);
+}
+
+absl::Status ReadLoop(const Json& loop, FunctionTrend& function) {
+  JsonReader in(loop);
+  ASSIGN_OR_RETURN(std::optional<GrowthFit> rounds, ReadFit(in.Object("rounds"), CostKind::kCount));
+  if (!rounds) return in.status();
+  function.loops.push_back({static_cast<int32_t>(std::clamp<double>(in.Number("offset").value_or(0),
+                                                                    INT32_MIN, INT32_MAX)),
+                            in.Text("source_file"),
+                            static_cast<uint32_t>(in.Count("source_line").value_or(0)),
+                            *std::move(rounds)});
+  return in.status();
 }
 
 }  // namespace
@@ -58,7 +81,8 @@ Json TrendAsJson(const Trend& trend, size_t limit) {
          {"outgrows_program", function.outgrows_program},
          {"superlinear", function.is_superlinear},
          {"calls", FitAsJson(function.calls, trend.predicted_size)},
-         {"time", FitAsJson(function.time, trend.predicted_size)}});
+         {"time", FitAsJson(function.time, trend.predicted_size)},
+         {"loops", LoopsAsJson(function, trend.predicted_size)}});
   }
   return {{"schema", kJsonSchema},
           {"kind", "trend"},
@@ -91,6 +115,7 @@ absl::StatusOr<Trend> ReadTrend(const Json& document) {
     function.largest_ns = static_cast<double>(in.Count("largest_ns").value_or(0));
     ASSIGN_OR_RETURN(function.calls, ReadFit(in.Object("calls"), CostKind::kCount));
     ASSIGN_OR_RETURN(function.time, ReadFit(in.Object("time"), CostKind::kTime));
+    for (const Json& loop : in.List("loops")) RETURN_IF_ERROR(ReadLoop(loop, function));
     RETURN_IF_ERROR(in.status());
   }
   RETURN_IF_ERROR(reader.status());

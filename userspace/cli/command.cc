@@ -10,7 +10,7 @@ std::vector<std::unique_ptr<Command>> AllCommands() {
        {MakeRecordCommand, MakeTopCommand, MakeListCommand, MakeReportCommand, MakeDumpCommand,
         MakeExportCommand, MakeMergeCommand, MakeDiffCommand, MakeCompareCommand,
         MakeHistoryAddCommand, MakeHistoryLogCommand, MakeHistoryCheckCommand, MakeTrendCommand,
-        MakeRunCommand, MakeDoctorCommand}) {
+        MakePathsCommand, MakeAdviseCommand, MakeRunCommand, MakeDoctorCommand}) {
     commands.push_back(make());
   }
   return commands;

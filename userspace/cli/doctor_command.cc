@@ -18,31 +18,31 @@
 namespace tracer {
 namespace {
 
-enum class Finding { kOk, kSlow, kLimited, kUnknown, kFailed };
+enum class Health { kOk, kSlow, kLimited, kUnknown, kFailed };
 constexpr std::array kFindingNames = {"ok", "slow", "limited", "unknown", "failed"};
 
 struct Check {
   std::string name;
-  Finding finding;
+  Health finding;
   std::string detail;
 
   const char* FindingName() const { return kFindingNames[static_cast<size_t>(finding)]; }
 };
 
 Check Required(std::string name, const absl::Status& status, absl::string_view if_ok) {
-  return {std::move(name), status.ok() ? Finding::kOk : Finding::kFailed,
+  return {std::move(name), status.ok() ? Health::kOk : Health::kFailed,
           std::string(status.ok() ? if_ok : status.message())};
 }
 
 Check Helpful(std::string name, bool present, absl::string_view if_present,
               absl::string_view if_not) {
-  return {std::move(name), present ? Finding::kOk : Finding::kSlow,
+  return {std::move(name), present ? Health::kOk : Health::kSlow,
           std::string(present ? if_present : if_not)};
 }
 
 Check CapabilityCheck(const char* name, int capability, absl::string_view use) {
   const bool present = HasCapability(capability);
-  return {absl::AsciiStrToLower(name), present ? Finding::kOk : Finding::kLimited,
+  return {absl::AsciiStrToLower(name), present ? Health::kOk : Health::kLimited,
           absl::StrCat(present ? "has " : "lacks ", name, ", needed ", use)};
 }
 
@@ -51,7 +51,7 @@ std::vector<Check> RunChecks() {
   uname(&system);
   const absl::Status privileges = CheckPrivileges();
   std::vector<Check> checks = {
-      {"kernel", Finding::kOk,
+      {"kernel", Health::kOk,
        absl::StrCat(system.sysname, " ", system.release, " on ", system.machine)},
       Required(
           "privileges", privileges,
@@ -69,7 +69,7 @@ std::vector<Check> RunChecks() {
   if (!links.ok()) {
     for (const char* name : {"programs", "multi_links", "session_links"}) {
       checks.push_back(
-          {name, Finding::kUnknown,
+          {name, Health::kUnknown,
            privileges.ok() ? "needs uprobes" : "only root can try this: sudo tracer doctor"});
     }
     return checks;
@@ -103,7 +103,7 @@ class DoctorCommand : public Command {
 
   absl::StatusOr<int> Run(const Arguments& /*arguments*/) override {
     const std::vector<Check> checks = RunChecks();
-    const bool can_trace = std::ranges::count(checks, Finding::kFailed, &Check::finding) == 0;
+    const bool can_trace = std::ranges::count(checks, Health::kFailed, &Check::finding) == 0;
     RETURN_IF_ERROR(Print(json_ ? AsJson(checks, can_trace) : AsText(checks, can_trace)));
     return can_trace ? 0 : 1;
   }
@@ -124,7 +124,7 @@ class DoctorCommand : public Command {
     for (const Check& check : checks) {
       const std::string line = style.Paragraph(
           absl::StrFormat("%-8s %-22s %s", check.FindingName(), check.name, check.detail));
-      text += check.finding == Finding::kOk ? line : style.Warning(line);
+      text += check.finding == Health::kOk ? line : style.Warning(line);
     }
     return text + "\n" +
            style.Paragraph(can_trace

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/trace_arguments.h"

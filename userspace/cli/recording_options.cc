@@ -140,6 +140,8 @@ std::vector<Option> PlanningOptions(RecordOptions& options) {
        AppendEveryRule(options.arming.plan.every)},
       {"--count-only", "", "Probe only entries: count calls, but time none",
        SetFlag(options.arming.plan.count_only)},
+      {"--paths", "", "Also count the blocks and paths of the -f functions, for 'tracer paths'",
+       SetFlag(options.arming.plan.counts_paths)},
       {"--returns", "HOW",
        "How exits are seen: auto (the cheapest safe way), ret, or uretprobe (may crash the target)",
        SetChoice<Returns>(options.arming.plan.returns, {{"auto", Returns::kAuto},
@@ -241,7 +243,7 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
 std::vector<Option> RepeatedRecording::Options() {
   constexpr auto kOfSingleRuns = std::to_array<absl::string_view>(
       {"--pid", "--cgroup", "--unit", "--all", "--force", "--output", "--ready-file", "--no-events",
-       "--min-duration", "--duration", "--args", "--rotate-size", "--rotate-time",
+       "--min-duration", "--duration", "--args", "--paths", "--rotate-size", "--rotate-time",
        "--rotate-keep"});
   std::vector<Option> options = {{"--timeout", "TIME", "Fail if one run takes longer",
                                   SetParsed(recorder_.timeout_ns, ParseDurationNs)},

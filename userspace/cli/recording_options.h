@@ -21,6 +21,9 @@ class RepeatedRecording {
   std::vector<Option> Options();
 
   bool is_exact() const { return checked_.exact; }
+  const std::vector<std::string>& functions() const {
+    return checked_.arming.plan.selection.functions;
+  }
   absl::StatusOr<Recorder> MakeRecorder() const;
   std::function<void(absl::string_view)> Progress() const;
 

@@ -39,7 +39,10 @@ class TrendCommand : public Command {
            "Fit the duration of single calls to an argument, by name or position, in one run",
            SetParsed(size_argument_, ParseSizeArgument)},
           {"--runs", "N", "At each size (3)", SetCount(options_.runs, 1)},
-          {"--count-time", "TIME", "The limit on counting the calls of hot functions (30s)",
+          {"--blocks", "", "Also fit the loops of the flagged functions, to name their lines",
+           SetFlag(options_.counts_blocks)},
+          {"--count-time", "TIME",
+           "The limit on counting the calls of hot functions, and again for --blocks (30s)",
            SetParsed(options_.count_time_ns, ParseDurationNs)},
           {"--predict", "SIZE", "Rank by the time at this size (ten times the largest)",
            SetCount(predicted_size_, 1)},
@@ -60,6 +63,8 @@ class TrendCommand : public Command {
           "give a command, and either --vary or --size-arg, as in: sudo tracer trend --vary "
           "n=1000..64000:x2 ./app {n}");
     }
+    if (options_.counts_blocks && !variation_)
+      return absl::InvalidArgumentError("--blocks needs several runs; use --vary");
     for (const std::string* path : {&path_, &saved_path_}) {
       if (!path->empty()) RETURN_IF_ERROR(CheckOutput(*path, SudoUser()));
     }

@@ -13,20 +13,6 @@ namespace {
 constexpr int kMaxCallDepth = 16;
 constexpr size_t kMaxClosureSize = 256;
 
-// The import that the PLT entry at `address` jumps to; empty if there is no such entry.
-absl::string_view ImportBehindStub(const Module& module, uint64_t address) {
-  const bool in_plt = std::ranges::any_of(module.file().sections(), [&](const ElfSection& section) {
-    return section.range().Contains(address) && absl::StartsWith(section.name, ".plt");
-  });
-  if (!in_plt) return "";
-  std::optional<Instruction> jump = Decode(module.file().BytesAt(address), address);
-  // An `endbr64` may come first.
-  if (jump && jump->flow == Flow::kNext)
-    jump = Decode(module.file().BytesAt(jump->end()), jump->end());
-  if (!jump || jump->flow != Flow::kIndirectJump) return "";
-  return module.symbols().SymbolInSlot(jump->FixedAddress().value_or(0));
-}
-
 // Position-dependent code indexes a table of addresses within the function.
 bool UsesAbsoluteTable(const Module& module, const FunctionBody& body, const Instruction& load) {
   if (!load.memory || load.memory->base != Register::kNone) return false;
@@ -55,6 +41,21 @@ bool IsJumpTable(const Module& module, const FunctionBody& body, const Instructi
 
 }  // namespace
 
+absl::string_view ImportBehindStub(const Module& module, uint64_t address) {
+  const auto plt = std::ranges::find_if(module.file().sections(), [&](const ElfSection& section) {
+    return section.range().Contains(address) && absl::StartsWith(section.name, ".plt");
+  });
+  if (plt == module.file().sections().end()) return "";
+  if (const uint64_t size = plt->header.sh_entsize; size > 0)
+    address -= (address - plt->range().start) % size;
+  std::optional<Instruction> jump = Decode(module.file().BytesAt(address), address);
+  // An `endbr64` may come first.
+  if (jump && jump->flow == Flow::kNext)
+    jump = Decode(module.file().BytesAt(jump->end()), jump->end());
+  if (!jump || jump->flow != Flow::kIndirectJump) return "";
+  return module.symbols().SymbolInSlot(jump->FixedAddress().value_or(0));
+}
+
 Destination DestinationOf(const Module& module, const Instruction& transfer) {
   if (transfer.flow == Flow::kIndirectCall || transfer.flow == Flow::kIndirectJump) {
     return {.import = module.symbols().SymbolInSlot(transfer.FixedAddress().value_or(0))};
@@ -64,6 +65,11 @@ Destination DestinationOf(const Module& module, const Instruction& transfer) {
     if (!import.empty()) return {.import = import};
   }
   return {.address = transfer.target};
+}
+
+absl::string_view NameOf(const Module& module, const Destination& destination) {
+  const FunctionSymbol* symbol = module.symbols().FunctionAt(destination.address.value_or(0));
+  return WithoutVersion(symbol != nullptr ? symbol->names[0] : destination.import);
 }
 
 std::vector<const Instruction*> TailJumps(const Module& module, const FunctionBody& body) {

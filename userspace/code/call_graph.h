@@ -19,8 +19,14 @@ struct Destination {
   absl::string_view import;  // Bound by the dynamic loader.
 };
 
+// The import that the PLT entry around `address` jumps to; empty if there is no such entry.
+absl::string_view ImportBehindStub(const Module& module, uint64_t address);
+
 // Sees through the PLT and the GOT.
 Destination DestinationOf(const Module& module, const Instruction& transfer);
+
+// The symbol of the function there, without its version; empty if it has none.
+absl::string_view NameOf(const Module& module, const Destination& destination);
 
 // The jumps by which a function may leave: no jump within it, and no jump table.
 std::vector<const Instruction*> TailJumps(const Module& module, const FunctionBody& body);

@@ -28,6 +28,7 @@ class FunctionBody {
 
   // Of the main part.
   const AddressRange& range() const { return parts_.front(); }
+  const std::vector<AddressRange>& parts() const { return parts_; }
   bool Contains(uint64_t address) const;
 
   // Ordered by address.

@@ -157,6 +157,9 @@ std::optional<uint8_t> ConditionOf(const ZydisDecodedInstruction& decoded) {
 void ReadOperands(Operands operands, Instruction& instruction) {
   for (const ZydisDecodedOperand& operand : operands) {
     const bool written_out = operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+    instruction.writes_memory |= operand.type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                                 (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0 &&
+                                 (written_out || operand.mem.base != ZYDIS_REGISTER_RSP);
     if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
       const Register reg = ToRegister(operand.reg.value);
       if (reg >= Register::kRip) continue;
@@ -212,6 +215,12 @@ std::optional<Instruction> Decode(absl::Span<const uint8_t> bytes, uint64_t addr
   if (instruction.flow == Flow::kConditionalJump) instruction.condition = ConditionOf(decoded);
   instruction.handling = HandlingOf(decoded, instruction);
   return instruction;
+}
+
+std::string Disassemble(absl::Span<const uint8_t> bytes, uint64_t address) {
+  ZydisDisassembledInstruction result{};
+  ZydisDisassembleIntel(ZYDIS_MACHINE_MODE_LONG_64, address, bytes.data(), bytes.size(), &result);
+  return result.text;
 }
 
 }  // namespace tracer

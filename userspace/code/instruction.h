@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "absl/types/span.h"
 
@@ -76,6 +77,7 @@ struct Instruction {
   ProbeHandling handling = ProbeHandling::kSingleStepped;
   Register first = Register::kNone;  // Operands that are registers, in Intel order.
   Register second = Register::kNone;
+  bool writes_memory = false;   // Other than by a push or a call.
   bool untracked_jump = false;  // `notrack`: compilers mark jump tables with it.
   bool unlikely = false;        // No compiler emits it, so these bytes are probably data.
 
@@ -95,5 +97,8 @@ struct Instruction {
 
 // Decodes the start of `bytes`, which lie at `address`.
 std::optional<Instruction> Decode(absl::Span<const uint8_t> bytes, uint64_t address);
+
+// The same instruction as text, in Intel's syntax.
+std::string Disassemble(absl::Span<const uint8_t> bytes, uint64_t address);
 
 }  // namespace tracer

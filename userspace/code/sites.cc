@@ -100,7 +100,11 @@ std::optional<EntrySite> Cheapest(const std::vector<EntrySite>& candidates) {
   return emulated == candidates.end() ? candidates.front() : *emulated;
 }
 
+}  // namespace
+
 JumpRule RuleOf(const Instruction& jump) {
+  if (!jump.IsDirectJump() && jump.flow != Flow::kIndirectJump)
+    return {.operand = {.base = Register::kRip, .displacement = jump.length}};
   if (jump.IsDirectJump()) {
     return {.operand = {.base = Register::kRip,
                         .displacement = static_cast<int64_t>(jump.target - jump.address)},
@@ -111,8 +115,6 @@ JumpRule RuleOf(const Instruction& jump) {
   if (rule.operand.base == Register::kRip) rule.operand.displacement += jump.length;
   return rule;
 }
-
-}  // namespace
 
 absl::StatusOr<EntrySites> FindEntrySites(const Module& module, const FunctionBody& body) {
   std::vector<EntrySite> candidates = EntryCandidates(body, StartOfWork(module, body));

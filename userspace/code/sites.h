@@ -37,6 +37,9 @@ struct JumpRule {
   std::optional<uint8_t> condition;
 };
 
+// What is no jump goes on to the next instruction.
+JumpRule RuleOf(const Instruction& jump);
+
 struct TailJump {
   JumpRule rule;
   Destination destination;

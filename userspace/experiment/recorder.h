@@ -21,6 +21,11 @@ std::vector<std::string> ShellCommand(const std::string& script);
 std::vector<std::string> WithEnvironment(std::vector<std::string> environment,
                                          const std::vector<std::string>& command);
 
+// For a run that is there to count paths.
+inline std::vector<std::string> PathOptions() {
+  return {"--paths", "--exact", "--no-events", "--sample-rate=0"};
+}
+
 // A folder of the user's that goes with all in it.
 class ScratchFolder {
  public:

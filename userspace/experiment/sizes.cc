@@ -82,8 +82,8 @@ absl::StatusOr<Variation> ParseVariation(const std::string& text) {
   if (inputs.size() > kMostSizes)
     return BadVariation(absl::StrCat("that is over ", kMostSizes, " sizes"));
   std::ranges::stable_sort(inputs, {}, &SizedInput::size);
-  const auto repeats = std::ranges::unique(inputs, {}, &SizedInput::size);
-  inputs.erase(repeats.begin(), repeats.end());
+  const auto same_size = [](const SizedInput& a, const SizedInput& b) { return a.size == b.size; };
+  inputs.erase(std::unique(inputs.begin(), inputs.end(), same_size), inputs.end());
   std::erase_if(inputs, [](const SizedInput& input) { return input.size == 0; });
   if (inputs.size() >= kFewestSizes) return variation;
   return BadVariation(absl::StrCat("a fit needs at least ", kFewestSizes,

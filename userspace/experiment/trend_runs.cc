@@ -36,7 +36,14 @@ class TrendRunner {
         builder_.AddTimedRun(static_cast<double>(input.size), profile);
       }
     }
-    RETURN_IF_ERROR(CountHotFunctions());
+    RETURN_IF_ERROR(Count("calls", builder_.UncountedFunctions(),
+                          {"--exact", "--count-only", "--sample-rate=0", "--no-events"},
+                          &TrendBuilder::AddCountedRun));
+    if (options_.counts_blocks) {
+      RETURN_IF_ERROR(Count(
+          "blocks", builder_.Suspects(10 * static_cast<double>(variation_.inputs.back().size)),
+          PathOptions(), &TrendBuilder::AddRunWithPaths));
+    }
     Trend trend = builder_.Build();
     trend.variable = variation_.variable;
     trend.notes = std::move(notes_);
@@ -58,11 +65,12 @@ class TrendRunner {
     return WithContext(profile.status(), "the run with ", Describe(input));
   }
 
-  absl::Status CountHotFunctions() {
-    const std::vector<std::string> symbols = builder_.UncountedFunctions();
+  // From the smallest size up, for as long as there is time.
+  absl::Status Count(absl::string_view what, const std::vector<std::string>& symbols,
+                     std::vector<std::string> options,
+                     void (TrendBuilder::*add)(double, const Profile&)) {
     if (symbols.empty()) return absl::OkStatus();
-    std::vector<std::string> options = {"--exact", "--count-only", "--sample-rate=0",
-                                        "--no-events"};
+    const std::string subject = absl::StrCat(what, " of ", Counted(symbols.size(), "hot function"));
     for (const std::string& symbol : symbols) options.push_back("--function=" + symbol);
     const uint64_t end_ns = MonotonicNs() + options_.count_time_ns;
     std::array<double, 2> latest_ns{};
@@ -72,18 +80,17 @@ class TrendRunner {
           latest_ns[1] * (latest_ns[0] > 0 ? std::max(latest_ns[1] / latest_ns[0], 1.0) : 1);
       absl::StatusOr<Profile> profile = absl::DeadlineExceededError("");
       if (expected_ns < static_cast<double>(left_ns)) {
-        options_.progress(absl::StrCat("counting ", Counted(symbols.size(), "hot function"), " at ",
-                                       Describe(input)));
+        options_.progress(absl::StrCat("counting the ", subject, " at ", Describe(input)));
         profile = Record(input, options, "", left_ns);
       }
       if (absl::IsDeadlineExceeded(profile.status())) {
-        notes_.push_back(absl::StrCat(
-            "The calls of ", Counted(symbols.size(), "hot function"), " were not counted from ",
-            Describe(input), " up, for want of time; raise --count-time, or add smaller sizes."));
+        notes_.push_back(
+            absl::StrCat("The ", subject, " were not counted from ", Describe(input),
+                         " up, for want of time; raise --count-time, or add smaller sizes."));
         break;
       }
       RETURN_IF_ERROR(profile.status());
-      builder_.AddCountedRun(static_cast<double>(input.size), *profile);
+      (builder_.*add)(static_cast<double>(input.size), *profile);
       latest_ns = {latest_ns[1], static_cast<double>(profile->run.duration_ns)};
     }
     return absl::OkStatus();

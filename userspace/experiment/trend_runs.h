@@ -16,6 +16,7 @@ struct TrendOptions {
   uint32_t runs = 3;                        // At each size.
   uint64_t count_time_ns = 30'000'000'000;  // For counting the hot functions.
   bool is_exact = false;  // Nothing is throttled, so there is nothing more to count.
+  bool counts_blocks = false;
   std::function<void(absl::string_view)> progress;
 };
 

@@ -127,7 +127,7 @@ class Planner {
     PlannedFunction function{.selected = selected,
                              .range = body.range(),
                              .every = EveryFor(selected),
-                             .kept = IsKept(selected),
+                             .kept = IsKept(selected) || options_.counts_paths,
                              .trivial = IsTrivial(body),
                              .named = std::ranges::any_of(options_.selection.functions,
                                                           [&](const std::string& pattern) {
@@ -144,7 +144,11 @@ class Planner {
       function.every = UINT32_MAX;
       return function;
     }
-    if (entries.for_uretprobe && WantsUretprobe(module, body, *entries.for_uretprobe)) {
+    // Only a probe on it tells which exit a path took.
+    if (options_.counts_paths) {
+      ASSIGN_OR_RETURN(PathSites paths, PathSites::Choose({module, body, function.entry.address}));
+      function.paths = std::make_shared<const PathSites>(std::move(paths));
+    } else if (entries.for_uretprobe && WantsUretprobe(module, body, *entries.for_uretprobe)) {
       function.entry = *entries.for_uretprobe;
       function.uses_uretprobe = true;
       return function;

@@ -24,6 +24,7 @@ struct PlanOptions {
   std::vector<EveryRule> every;  // The last matching pattern wins, and beats a bare number.
   Returns returns = Returns::kAuto;
   bool count_only = false;
+  bool counts_paths = false;
   std::vector<std::string> kept;
   std::set<std::string> known_hot;  // By the plainest spelling.
   Thinning thinning;

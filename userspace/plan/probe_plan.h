@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "binary/module.h"
+#include "code/path_sites.h"
 #include "code/sites.h"
 #include "code/stack_moves.h"
 #include "plan/selection.h"
@@ -39,9 +41,11 @@ struct PlannedFunction {
   std::vector<PlannedExit> exits;
   // Where its callers go on. They end a call that left by a jump into untraced code.
   std::vector<CodeAddress> return_sites;
+  std::shared_ptr<const PathSites> paths;  // With --paths.
 
   size_t site_count() const {
-    return 1 + (uses_uretprobe ? 1 : exits.size()) + return_sites.size();
+    const size_t later_sites = paths ? paths->sites().size() : exits.size();
+    return 1 + (uses_uretprobe ? 1 : later_sites) + return_sites.size();
   }
 };
 

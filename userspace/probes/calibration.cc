@@ -81,9 +81,9 @@ absl::StatusOr<HitCosts> Calibrate(Programs& programs, bool with_uretprobes) {
                    Module::Open("/proc/self/exe", "the tracer"));
   const auto flags = static_cast<uint8_t>(with_uretprobes ? SITE_HAS_URETPROBE : 0);
   std::array<Stub, 4> stubs = {{
-      {tracer_emulated_and_ret, true, {}},
-      {tracer_stepped_and_ret, true, {}},
-      {tracer_emulated_and_uretprobe, !with_uretprobes, {.flags = flags}},
+      {tracer_emulated_and_ret, true, {.every = 1}},
+      {tracer_stepped_and_ret, true, {.every = 1}},
+      {tracer_emulated_and_uretprobe, !with_uretprobes, {.every = 1, .flags = flags}},
       {tracer_emulated_only, false, {.every = UINT32_MAX, .flags = SITE_MAY_SKIP_FRAME}},
   }};
   std::vector<EncodedSite> sites;

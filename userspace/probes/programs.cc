@@ -96,11 +96,14 @@ absl::Status Programs::LoadSkeleton(const ProgramOptions& options) {
       .governed = options.governed,
       .jitter = options.jitter,
       .records_values = options.records_values,
+      .counts_paths = options.counts_paths,
   };
   const uint32_t contexts = FIRST_CONTEXT + options.max_contexts + SPARE_CONTEXTS;
   bpf_map__set_max_entries(skeleton_->maps.contexts, contexts);
   bpf_map__set_max_entries(skeleton_->maps.context_ids, contexts);
   bpf_map__set_max_entries(skeleton_->maps.records, options.ring_bytes);
+  bpf_map__set_max_entries(skeleton_->maps.path_steps,
+                           options.counts_paths ? MAX_ALL_PATH_STEPS : 1);
 
   ExpectAttachType(skeleton_->progs.on_site, std::min(links_, LinkKind::kMulti));
   ExpectAttachType(skeleton_->progs.on_gate, std::min(links_, LinkKind::kMulti));
@@ -260,6 +263,10 @@ std::vector<std::pair<frame_key, open_frame>> Programs::OpenFrames() const {
     if (cell.key.slot != 0) frames.emplace_back(cell.key, cell.frame);
   }
   return frames;
+}
+
+std::vector<std::pair<path_key, path_step>> Programs::PathSteps() const {
+  return ReadHashMap<path_key, path_step>(skeleton_->maps.path_steps);
 }
 
 }  // namespace tracer

@@ -33,6 +33,7 @@ struct ProgramOptions {
   bool governed = false;
   bool jitter = false;
   bool records_values = false;
+  bool counts_paths = false;
 };
 
 // A site that the programs know, and that can be armed in any number of processes.
@@ -96,6 +97,7 @@ class Programs {
   absl::Span<const call_context> contexts() const { return contexts_; }
 
   std::vector<std::pair<frame_key, open_frame>> OpenFrames() const;
+  std::vector<std::pair<path_key, path_step>> PathSteps() const;
 
  private:
   explicit Programs(LinkKind links) : links_(links) {}

@@ -3,6 +3,7 @@
 #include <sys/reg.h>
 
 #include <array>
+#include <map>
 
 #include "code/gate_sites.h"
 
@@ -25,15 +26,18 @@ void DescribeOperand(const MemoryOperand& operand, bool in_memory, probe_site& s
   if (in_memory) site.flags |= SITE_OPERAND_IN_MEMORY;
 }
 
+void DescribeJump(const JumpRule& rule, probe_site& site) {
+  site.condition = rule.condition.value_or(CONDITION_ALWAYS);
+  DescribeOperand(rule.operand, rule.in_memory, site);
+}
+
 void DescribeExit(const PlannedExit& exit, probe_site& site) {
   if (!exit.site.jump) {
     site.actions |= SITE_RETURN;
     return;
   }
-  const JumpRule& rule = exit.site.jump->rule;
   site.actions |= SITE_JUMP;
-  site.condition = rule.condition.value_or(CONDITION_ALWAYS);
-  DescribeOperand(rule.operand, rule.in_memory, site);
+  DescribeJump(exit.site.jump->rule, site);
   if (exit.reaches_traced) site.flags |= SITE_REACHES_TRACED;
 }
 
@@ -63,13 +67,22 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
     sites.push_back(
         {place, {.function = id, .cost_ns = costs.OfHit(false), .actions = SITE_AFTER_CALL}});
   }
-  for (const PlannedExit& exit : function.exits) {
-    // The kernel keeps no order among probes on one instruction.
-    const bool shared = exit.site.address == function.entry.address;
-    DescribeExit(exit,
-                 shared ? entry.site
-                        : sites.emplace_back(site_at(exit.site.address, exit.site.emulated)).site);
+  // The kernel keeps no order among probes on one instruction, so those of a function share a site.
+  std::map<uint64_t, EncodedSite> within;
+  const auto site_on = [&](uint64_t address, bool emulated) -> probe_site& {
+    if (address == function.entry.address) return entry.site;
+    return within.try_emplace(address, site_at(address, emulated)).first->second.site;
+  };
+  for (const PlannedExit& exit : function.exits)
+    DescribeExit(exit, site_on(exit.site.address, exit.site.emulated));
+  for (size_t i = 0; function.paths && i < function.paths->sites().size(); ++i) {
+    const Instruction& branch = function.paths->graph().At(function.paths->sites()[i]);
+    probe_site& site = site_on(branch.address, branch.handling == ProbeHandling::kEmulated);
+    site.path_site = i + 1;
+    site.length = branch.length;
+    DescribeJump(RuleOf(branch), site);
   }
+  for (const auto& [address, site] : within) sites.push_back(site);
   sites.push_back(entry);
   for (auto& [place, site] : sites) {
     if (place.module->IsGo()) site.flags |= SITE_IN_GO;

@@ -57,6 +57,8 @@ void ProfileMerger::AddRun(const Profile& part) {
     AppendMissing(part.run.options, run.options);
     AppendMissing(part.run.notes, run.notes);
   }
+  if (!part.paths.empty())
+    AppendMissing({std::string("Counts of blocks and paths stay in their own traces.")}, run.notes);
   for (const auto kind : kLossKinds) merged_.losses.*kind += part.losses.*kind;
   ArmingGaps& gaps = merged_.gaps;
   gaps = {gaps.processes + part.gaps.processes, gaps.execs + part.gaps.execs,

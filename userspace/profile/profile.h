@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "profile/histogram.h"
+#include "profile/paths.h"
 #include "profile/values.h"
 
 namespace tracer {
@@ -236,7 +237,8 @@ struct Profile {
   std::vector<Thread> threads;
   Measurements measured;
   ClockSamples samples;
-  bool is_part_of_run = false;  // It holds only some threads.
+  std::vector<FunctionPaths> paths;  // With --paths, once the recording has ended.
+  bool is_part_of_run = false;       // It holds only some threads.
 };
 
 // The calls that began, by FunctionId. Over a span of a run, Figures also has those that only

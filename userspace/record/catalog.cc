@@ -46,6 +46,7 @@ FunctionId Catalog::Add(const PlannedFunction& function, const CallCost& cost, b
       info.parameters.push_back(parameter.name);
     signatures_.emplace(entry->second, *std::move(signature));
   }
+  if (function.paths) paths_[entry->second] = {function.selected.module, function.paths};
   info.every = function.every;
   info.armed_late = armed_late;
   info.cost = cost;
@@ -57,6 +58,11 @@ const Signature* Catalog::SignatureOf(FunctionId function) const {
   const std::lock_guard lock(mutex_);
   const auto found = signatures_.find(function);
   return found == signatures_.end() ? nullptr : &found->second;
+}
+
+Catalog::PathsByFunction Catalog::paths() const {
+  const std::lock_guard lock(mutex_);
+  return paths_;
 }
 
 FunctionId Catalog::AddSampled(const Module& module, const FunctionSymbol& symbol) {

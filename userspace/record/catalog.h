@@ -33,6 +33,10 @@ class Catalog {
   // meanwhile.
   void AddSourceLines(Profile& profile) const;
 
+  using PathsByFunction =
+      std::map<FunctionId, std::pair<const Module*, std::shared_ptr<const PathSites>>>;
+  PathsByFunction paths() const;
+
  private:
   using Place = std::pair<const Module*, uint64_t>;
 
@@ -44,6 +48,7 @@ class Catalog {
   std::vector<FunctionInfo> functions_;
   std::vector<FunctionId> probed_after_sampling_;
   std::map<FunctionId, Signature> signatures_;
+  PathsByFunction paths_;
   std::vector<SkippedFunction> skipped_;
   absl::flat_hash_map<const Module*, uint32_t> module_indexes_;
   absl::flat_hash_map<Place, FunctionId> ids_;

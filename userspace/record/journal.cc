@@ -2,6 +2,7 @@
 
 #include "base/status.h"
 #include "record/open_calls.h"
+#include "record/path_replay.h"
 #include "target/output_file.h"
 
 namespace tracer {
@@ -146,6 +147,25 @@ void Journal::EndOpenCalls(uint64_t stop_ns) {
     consumer_->AddRecord(&record);
 }
 
+void Journal::AddPaths() {
+  std::map<FunctionId, std::vector<CountedStep>> steps;
+  for (const CountedStep& step : programs_.PathSteps()) steps[step.first.function].push_back(step);
+  const std::vector<uint64_t> calls = EntriesByFunction(profile_);
+  for (const auto& [id, plan] : catalog_.paths()) {
+    const auto& [module, sites] = plan;
+    const function_account& account = programs_.accounts()[id];
+    if (calls[id] == 0 && account.lost_branches == 0) continue;
+    if (module->file().WasOverwritten()) {
+      profile_.run.notes.push_back(absl::StrCat("The paths of ", profile_.functions[id].name,
+                                                " are lost, since its file was overwritten."));
+      continue;
+    }
+    profile_.paths.push_back(
+        ReplayPaths(*module, *sites, calls[id], std::move(steps[id]), account));
+    profile_.paths.back().function = id;
+  }
+}
+
 absl::Status Journal::Close(const RunState& state) {
   Drain();
   EndOpenCalls(start_ns_ + state.elapsed_ns);
@@ -156,6 +176,7 @@ absl::Status Journal::FinishFile(const RunState& state) {
   Update(state, Naming::kAll);
   armer_.WithModules(true, [this](absl::Span<const Module* const> /*modules*/) {
     catalog_.AddSourceLines(profile_);
+    AddPaths();
   });
   // In a chunk of its own, so that it follows all else.
   profile_.run.complete = true;

@@ -59,6 +59,7 @@ class Journal {
   void ShowInterval(Measurements& measured, ClockSamples& samples, const RunState& state,
                     const Losses& losses);
   void EndOpenCalls(uint64_t stop_ns);
+  void AddPaths();
   absl::Status FinishFile(const RunState& state);
   absl::Status CreateFile(const std::function<void(UniqueFd)>& begin);
 

@@ -45,7 +45,26 @@ RunInfo DescribeRun(const RecordOptions& options, const Scope& scope) {
   if (const uint32_t depth = options.programs.max_depth; depth > 0) {
     run.notes.push_back(absl::StrCat("Calls deeper than --depth ", depth, " are not counted."));
   }
+  if (options.arming.plan.counts_paths)
+    run.notes.emplace_back("Times include the probes that --paths puts on branches.");
   return run;
+}
+
+absl::Status CheckOptionsAgree(const RecordOptions& options) {
+  const PlanOptions& plan = options.arming.plan;
+  const bool rotates = options.journal.rotation.is_on();
+  if (std::error_code ignored;
+      rotates && std::filesystem::is_other(options.journal.output, ignored))
+    return absl::InvalidArgumentError("a device or a pipe cannot be rotated; give -o a file");
+  if (plan.counts_paths && plan.selection.functions.empty())
+    return absl::InvalidArgumentError(
+        "paths cost a probe on each branch; name the functions with -f");
+  if (plan.counts_paths && (plan.count_only || options.programs.max_depth > 0 || rotates)) {
+    return absl::InvalidArgumentError(
+        "paths need every call from start to end, in one file; leave out --count-only, --depth and "
+        "the --rotate options");
+  }
+  return absl::OkStatus();
 }
 
 void WarnOfIdleOptions(const RecordOptions& options, const Messages& messages) {
@@ -107,6 +126,7 @@ Recording::Recording(RecordOptions options, Messages messages, Scope scope, Sign
 
 absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions options,
                                                             Messages messages) {
+  RETURN_IF_ERROR(CheckOptionsAgree(options));
   ASSIGN_OR_RETURN(Scope scope, ResolveScope(options.scope, options.arming.plan.selection.modules));
   ASSIGN_OR_RETURN(SignalWatch signals, SignalWatch::Start());
   std::unique_ptr<Recording> recording(
@@ -129,16 +149,13 @@ absl::Status Recording::Prepare() {
   programs.holds = !options_.scope.command.empty();
   programs.cgroup_id = scope_.cgroup.empty() ? 0 : CgroupId(scope_.cgroup);
   programs.governed = !options_.exact;
+  programs.counts_paths = options_.arming.plan.counts_paths;
   if (programs.system_wide) {
     options_.arming.plan.selection.modules = scope_.files;
     options_.arming.sample_period_ns = 0;
   }
 
   RETURN_IF_ERROR(CheckOutput(options_.journal.output, user_));
-  if (std::error_code ignored; options_.journal.rotation.is_on() &&
-                               std::filesystem::is_other(options_.journal.output, ignored)) {
-    return absl::InvalidArgumentError("a device or a pipe cannot be rotated; give -o a file");
-  }
   if (!options_.ready_file.empty()) {
     RETURN_IF_ERROR(CheckOutput(options_.ready_file, user_));
     if (IsSamePath(options_.ready_file, options_.journal.output)) {

@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "binary/demangle.h"
 #include "bpf/shared.h"
+#include "code/call_graph.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -77,6 +78,8 @@ std::optional<FunctionId> SampleNamer::InFile(const Module& module, uint64_t off
   const uint64_t address = module.file().AddressOfOffset(offset).value_or(0);
   const FunctionSymbol* symbol = module.symbols().FunctionContaining(address);
   if (symbol == nullptr) {
+    if (const absl::string_view import = ImportBehindStub(module, address); !import.empty())
+      return catalog_.AddFileless("[plt]", absl::StrCat(Demangle(WithoutVersion(import)), "@plt"));
     const std::optional<AddressRange> range = module.unwind_table().RangeContaining(address);
     if (range) symbol = module.AnyFunctionAt(range->start);
   }

@@ -21,9 +21,9 @@ uint64_t NextStep(uint64_t ns) {
 // Any call at all shows.
 std::string Bar(uint64_t calls, uint64_t most) {
   constexpr uint64_t kWidth = 30;
-  std::string bar = calls > 0 ? "▏" : "";
-  for (uint64_t i = 0; i < Scale(calls, kWidth, most); ++i) bar = i == 0 ? "█" : bar + "█";
-  return bar;
+  std::string bar;
+  for (uint64_t i = 0; i < Scale(calls, kWidth, most); ++i) bar += "█";
+  return bar.empty() && calls > 0 ? "▏" : bar;
 }
 
 }  // namespace

@@ -92,7 +92,7 @@ std::optional<std::string> NoteOnUnstoredCalls(const RunInfo& run) {
   return std::nullopt;
 }
 
-std::vector<std::string> NotesOnGaps(const Profile& profile) {
+std::vector<std::string> NotesOnMissedCalls(const Profile& profile) {
   std::vector<std::string> notes;
   if (!profile.run.complete) {
     notes.emplace_back("This trace is incomplete: it is still being written, or was cut short.");
@@ -101,6 +101,11 @@ std::vector<std::string> NotesOnGaps(const Profile& profile) {
   if (profile.gaps.total() > 0) notes.push_back(NoteOnArmingGaps(profile.gaps));
   NoteThrottled(profile, notes);
   NoteSkipped(profile, notes);
+  return notes;
+}
+
+std::vector<std::string> NotesOnGaps(const Profile& profile) {
+  std::vector<std::string> notes = NotesOnMissedCalls(profile);
   uint64_t unfinished = 0;
   for (const auto& [id, tally] : profile.measured.contexts) unfinished += tally.unfinished_calls;
   if (unfinished > 0) {

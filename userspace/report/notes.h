@@ -13,6 +13,9 @@ std::string NoteOnArmingGaps(const ArmingGaps& gaps);
 // For what is made from single calls. Nothing if all that were timed are stored.
 std::optional<std::string> NoteOnUnstoredCalls(const RunInfo& run);
 
+// Why counts may be too low, or missing.
+std::vector<std::string> NotesOnMissedCalls(const Profile& profile);
+
 // All that was not measured in full, a sentence or two for each kind, with what to do about it.
 std::vector<std::string> NotesOnGaps(const Profile& profile);
 

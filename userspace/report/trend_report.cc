@@ -28,6 +28,29 @@ std::string NameOf(const FunctionTrend& function) {
          (function.inlined_in.empty() ? "" : ", inlined in " + BriefName(function.inlined_in));
 }
 
+std::string LoopsAsText(const Trend& trend, const TextStyle& style) {
+  constexpr size_t kLoopsOfFunction = 3;
+  Table table({{"Rounds"},
+               {"At " + trend.variable},
+               {"Grow as", true},
+               {"Exponent", false, 1},
+               {"Loop at", true},
+               {"In", true}});
+  bool has_rows = false;
+  for (const FunctionTrend& function : trend.functions) {
+    for (const auto& [offset, file, line, rounds] :
+         absl::MakeSpan(function.loops).subspan(0, kLoopsOfFunction)) {
+      has_rows = true;
+      table.AddRow({FormatCount(std::llround(rounds.points.back().cost)),
+                    FormatCount(std::llround(rounds.points.back().size)), ModelOf(rounds),
+                    ExponentOf(rounds),
+                    line > 0 ? ShortSource(file, line) : absl::StrFormat("%+d", offset),
+                    NameOf(function)});
+    }
+  }
+  return has_rows ? table.Render(style) + "\n" : "";
+}
+
 }  // namespace
 
 std::string TrendAsText(const Trend& trend, size_t limit, const TextStyle& style) {
@@ -53,9 +76,8 @@ std::string TrendAsText(const Trend& trend, size_t limit, const TextStyle& style
                {"Source", true, 4}});
   // Inlined code is in its function's row too, so it needs its own only as a culprit.
   std::vector<FunctionTrend> rows = trend.functions;
-  std::erase_if(rows, [](const FunctionTrend& row) {
-    return !row.inlined_in.empty() && !row.is_superlinear && !row.outgrows_program;
-  });
+  std::erase_if(
+      rows, [](const FunctionTrend& row) { return !row.inlined_in.empty() && !row.is_flagged(); });
   std::vector<std::string> superlinear;
   std::vector<std::string> outgrowing;
   bool any_poor = trend.whole && trend.whole->IsPoor();
@@ -64,19 +86,18 @@ std::string TrendAsText(const Trend& trend, size_t limit, const TextStyle& style
     if (function.is_superlinear) superlinear.push_back(BriefName(function.name));
     if (function.outgrows_program) outgrowing.push_back(BriefName(function.name));
     any_poor |= (time && time->IsPoor()) || (function.calls && function.calls->IsPoor());
-    table.AddRow(
-        {"~" + FormatDuration(std::llround(function.predicted_ns)),
-         FormatDuration(std::llround(function.largest_ns)), ModelOf(time), ExponentOf(time),
-         time ? absl::StrFormat("%.3f", time->r2) : "-",
-         time ? absl::StrFormat("%.0f%%", 100 * time->mean_relative_error) : "-",
-         ModelOf(function.calls), ExponentOf(function.calls),
-         (function.is_superlinear || function.outgrows_program ? "! " : "  ") + NameOf(function),
-         ShortSource(function.source_file, function.source_line)});
+    table.AddRow({"~" + FormatDuration(std::llround(function.predicted_ns)),
+                  FormatDuration(std::llround(function.largest_ns)), ModelOf(time),
+                  ExponentOf(time), time ? absl::StrFormat("%.3f", time->r2) : "-",
+                  time ? absl::StrFormat("%.0f%%", 100 * time->mean_relative_error) : "-",
+                  ModelOf(function.calls), ExponentOf(function.calls),
+                  (function.is_flagged() ? "! " : "  ") + NameOf(function),
+                  ShortSource(function.source_file, function.source_line)});
   }
   text += "\n" + table.Render(style);
   if (rows.size() > limit)
     text += style.Paragraph("… and " + Counted(rows.size() - limit, "more function"));
-  text += "\n";
+  text += "\n" + LoopsAsText(trend, style);
   if (!superlinear.empty())
     text += style.Warning(style.Paragraph("! Worse than n log n: " + FirstFew(superlinear) + "."));
   if (!outgrowing.empty())

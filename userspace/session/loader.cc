@@ -121,7 +121,7 @@ class Loader {
     const Node* node = table.Find("name");
     std::string name =
         node != nullptr ? node->text : absl::StrCat(kind.key, "-", names_.size() + 1);
-    if (name.empty() || !std::ranges::all_of(name, IsPlain)) {
+    if (node != nullptr && (name.empty() || !std::ranges::all_of(name, IsPlain))) {
       return node->Error("a step's name may have only letters, digits, - and _");
     }
     if (names_.insert(name).second) return name;

@@ -36,7 +36,7 @@ class Runner {
   absl::Status Run(const Step& step, StepOutcome& outcome) {
     outcome.result = Result::kPassed;
     RETURN_IF_ERROR(MakeRoomFor(step));
-    const absl::Status status = Act(step, outcome);
+    absl::Status status = Act(step, outcome);
     // A service that died explains whatever else went wrong.
     if (!absl::IsCancelled(status)) RETURN_IF_ERROR(services_.CheckAllRun());
     return status;

@@ -66,8 +66,7 @@ absl::Status Services::Start(const Step& step) {
                                                      service.log.get(), service.log.get()}));
   running_[step.name] = std::move(service);
   const Deadline deadline(step.timeout_ns.value_or(kUsualPatienceNs));
-  const absl::Status status =
-      supervisor_.WaitUntil([&] { return IsReady(step, deadline); }, deadline);
+  absl::Status status = supervisor_.WaitUntil([&] { return IsReady(step, deadline); }, deadline);
   if (!absl::IsDeadlineExceeded(status)) return status;
   return WithRemedy(WithContext(status, "it did not become ready"), "its output is in ",
                     step.output);

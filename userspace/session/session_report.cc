@@ -19,8 +19,8 @@ const char* NameOf(Result result) {
 
 std::string Describe(const Step& step) {
   const bool is_script = step.command.size() == 3 && step.command[0] == "/bin/sh";
-  const std::string command = is_script ? step.command[2] : ShellWords(step.command);
-  const std::string tracer = "tracer " + ShellWords(step.arguments);
+  std::string command = is_script ? step.command[2] : ShellWords(step.command);
+  std::string tracer = "tracer " + ShellWords(step.arguments);
   const std::string recording =
       absl::StrCat(tracer, " -o ", ShellWord(step.output),
                    step.traces.size() > 1 ? absl::StrCat(" (", step.traces.size(), " runs)") : "");

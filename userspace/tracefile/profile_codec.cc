@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "trace.pb.h"
+#include "tracefile/paths_codec.h"
 
 namespace tracer {
 namespace {
@@ -178,6 +179,12 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
   }
   for (const wire::Context& context : update.contexts()) {
     RETURN_IF_ERROR(DecodeContext(context, profile));
+  }
+  for (const wire::FunctionPaths& in : update.paths()) {
+    std::optional<FunctionPaths> paths = DecodePaths(in);
+    if (!paths || paths->function >= profile.functions.size())
+      return absl::DataLossError("bad paths");
+    profile.paths.push_back(*std::move(paths));
   }
   for (const wire::Thread& thread : update.threads()) {
     RETURN_IF_ERROR(Require(thread.id() <= profile.threads.size(), "a bad thread"));
@@ -384,6 +391,8 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
     out.set_command(thread.command);
     out.set_host(thread.host);
   }
+  for (; paths_ < profile.paths.size(); ++paths_)
+    EncodePaths(profile.paths[paths_], *update.add_paths());
   EncodeMeasurements(measured, update);
   EncodeSamples(samples, *update.mutable_samples());
   return update.SerializeAsString();

@@ -27,6 +27,7 @@ class UpdateEncoder {
   size_t functions_ = 0;
   size_t skipped_ = 0;
   size_t contexts_ = 0;
+  size_t paths_ = 0;
   std::vector<Thread> threads_;
   std::vector<bool> has_source_line_;
   std::vector<bool> is_throttled_;

@@ -15,6 +15,7 @@ import { sortableTable } from "./table.js";
  * @property {boolean} superlinear
  * @property {Fit | null} calls
  * @property {Fit | null} time
+ * @property {{offset: number, source_line: number | null, rounds: Fit}[]} loops
  */
 
 /** @typedef {{kind: "trend", variable: string, largest_size: number, predicted_size: number, total: Fit | null, functions: FunctionTrend[], notes: string[]}} TrendData */
@@ -88,6 +89,11 @@ export function trendPage(data) {
         fit: row.calls?.model === "constant" ? null : row.calls,
         format: compact,
       },
+      ...row.loops.slice(0, 3).map((loop) => ({
+        title: `Loop at ${loop.source_line ? `line ${loop.source_line}` : `offset ${loop.offset}`} in ${nameOf(row)}`,
+        fit: loop.rounds,
+        format: compact,
+      })),
     ]),
   ].flatMap(({ title, fit, format }) => (fit ? [() => growthPlot(title, fit, format)] : []));
   const cards = element("div", { class: "cards" });

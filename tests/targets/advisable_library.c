@@ -1,0 +1,1 @@
+unsigned scaled(unsigned value) { return 3 * value + 1; }

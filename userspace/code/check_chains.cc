@@ -1,0 +1,191 @@
+#include "code/check_chains.h"
+
+#include <Zydis/Mnemonic.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+namespace tracer {
+namespace {
+
+using Stretch = std::vector<const Instruction*>;
+
+bool ClearsResult(const Instruction& instruction) {
+  return instruction.mnemonic == ZYDIS_MNEMONIC_XOR && instruction.first == Register::kRax &&
+         instruction.second == Register::kRax;
+}
+
+bool UsesResult(const Instruction& instruction) {
+  const MemoryOperand memory = instruction.memory.value_or(MemoryOperand());
+  return (instruction.Reads(Register::kRax) && !ClearsResult(instruction)) ||
+         memory.base == Register::kRax || memory.index == Register::kRax;
+}
+
+bool TestsResult(const Instruction& instruction) {
+  const bool against_zero =
+      instruction.mnemonic == ZYDIS_MNEMONIC_TEST
+          ? instruction.second == Register::kRax || instruction.immediate == 1
+          : instruction.mnemonic == ZYDIS_MNEMONIC_CMP && instruction.immediate == 0;
+  return against_zero && instruction.first == Register::kRax;
+}
+
+// It neither stores anything nor passes on the result, up to where that is overwritten.
+bool OnlyPrepares(absl::Span<const Instruction* const> stretch) {
+  bool holds_result = true;
+  for (const Instruction* instruction : stretch) {
+    if (instruction->writes_memory || (holds_result && UsesResult(*instruction))) return false;
+    holds_result &= !instruction->Writes(Register::kRax);
+  }
+  return true;
+}
+
+// As compilers count or return a truth value without a branch. Anything else may negate it.
+bool KeepsTruth(const Instruction* instruction) {
+  constexpr std::array kPlain = {ZYDIS_MNEMONIC_ADD,   ZYDIS_MNEMONIC_AND,  ZYDIS_MNEMONIC_CMP,
+                                 ZYDIS_MNEMONIC_JMP,   ZYDIS_MNEMONIC_MOV,  ZYDIS_MNEMONIC_MOVZX,
+                                 ZYDIS_MNEMONIC_NOP,   ZYDIS_MNEMONIC_POP,  ZYDIS_MNEMONIC_RET,
+                                 ZYDIS_MNEMONIC_SETNZ, ZYDIS_MNEMONIC_TEST, ZYDIS_MNEMONIC_LEAVE};
+  return std::ranges::count(kPlain, instruction->mnemonic) > 0 ||
+         (instruction->mnemonic == ZYDIS_MNEMONIC_SBB && instruction->immediate == -1);
+}
+
+class ChainFinder {
+ public:
+  ChainFinder(const Module& module, const FunctionBody& body) : module_(module), body_(body) {}
+
+  std::vector<CheckChain> Run() const {
+    std::vector<CheckChain> chains;
+    std::set<uint64_t> later_checks;
+    for (const Instruction& call : body_.instructions()) {
+      for (const bool stops_on : {false, true}) {
+        CheckChain chain = ChainFrom(call, stops_on);
+        if (chain.size() < 2) continue;
+        for (size_t i = 1; i < chain.size(); ++i) later_checks.insert(chain[i].address);
+        chains.push_back(std::move(chain));
+      }
+    }
+    std::erase_if(chains,
+                  [&](const CheckChain& chain) { return later_checks.contains(chain[0].address); });
+    return chains;
+  }
+
+ private:
+  struct Branch {
+    std::array<uint64_t, 2> targets{};  // For false, and for true.
+    uint8_t result_bytes = 0;
+  };
+
+  // Through jumps within the function, up to and with the first other transfer. Empty if long.
+  Stretch StretchFrom(uint64_t address) const {
+    constexpr size_t kLongest = 24;
+    Stretch stretch;
+    for (const Instruction* at = body_.At(address); at != nullptr && stretch.size() < kLongest;) {
+      stretch.push_back(at);
+      const bool jumps_within = at->flow == Flow::kJump && body_.Contains(at->target);
+      if (at->flow != Flow::kNext && !jumps_within) return stretch;
+      at = body_.At(jumps_within ? at->target : at->end());
+    }
+    return {};
+  }
+
+  uint64_t PastJumps(uint64_t address) const {
+    for (const Instruction* at : StretchFrom(address)) {
+      if (at->flow != Flow::kJump && at->operation != Operation::kPadding) return at->address;
+    }
+    return address;
+  }
+
+  std::optional<Branch> BranchOnResult(const Instruction& call) const {
+    constexpr uint8_t kZero = 4;
+    constexpr uint8_t kNotZero = 5;
+    Stretch stretch = call.IsCall() ? StretchFrom(call.end()) : Stretch();
+    const auto test =
+        std::ranges::find_if(stretch, [](const auto* at) { return TestsResult(*at); });
+    if (test == stretch.end()) return std::nullopt;
+    const Instruction& jump = *stretch.back();
+    const auto keeps_flags = [](const Instruction* at) {
+      return at->operation == Operation::kMove || at->operation == Operation::kLoadAddress;
+    };
+    if ((jump.condition != kZero && jump.condition != kNotZero) ||
+        !std::all_of(test + 1, stretch.end() - 1, keeps_flags) ||
+        std::any_of(stretch.begin(), test,
+                    [](const auto* at) { return at->Writes(Register::kRax); })) {
+      return std::nullopt;
+    }
+    Branch branch{{PastJumps(jump.target), PastJumps(jump.end())}, (*test)->operand_bytes};
+    if (jump.condition == kNotZero) std::swap(branch.targets[0], branch.targets[1]);
+    stretch.erase(test);
+    return OnlyPrepares(stretch) ? std::optional(branch) : std::nullopt;
+  }
+
+  // What the function returns from `exit`, where the result so far is `held`.
+  std::optional<bool> ReturnedFrom(uint64_t exit, bool held) const {
+    const Stretch stretch = StretchFrom(exit);
+    if (stretch.empty() || stretch.back()->flow != Flow::kReturn) return std::nullopt;
+    for (const Instruction* at : stretch) {
+      if (!at->Writes(Register::kRax) ||
+          (at->mnemonic == ZYDIS_MNEMONIC_MOVZX && at->second == Register::kRax))
+        continue;
+      if (!ClearsResult(*at) && !(at->operation == Operation::kMove && at->immediate))
+        return std::nullopt;
+      held = at->immediate.value_or(0) != 0;
+    }
+    return held;
+  }
+
+  // For a last check that is returned or counted: the result that acts like a jump to `exit`.
+  std::optional<bool> StopsOnWithoutBranch(const Instruction& call, uint64_t exit,
+                                           bool held) const {
+    if (!call.IsCall()) return ReturnedFrom(exit, held);
+    const Stretch stretch = StretchFrom(call.end());
+    if (!stretch.empty() && stretch.back()->flow == Flow::kReturn &&
+        std::ranges::all_of(stretch, KeepsTruth)) {
+      if (const std::optional<bool> returned = ReturnedFrom(exit, held)) return returned;
+    }
+    const auto join = std::ranges::find(stretch, exit, &Instruction::address);
+    if (join == stretch.end() || !std::all_of(stretch.begin(), join, KeepsTruth) ||
+        std::none_of(stretch.begin(), join, [](const auto* at) { return UsesResult(*at); })) {
+      return std::nullopt;
+    }
+    return false;
+  }
+
+  CheckChain ChainFrom(const Instruction& first, bool stops_on) const {
+    std::optional<Branch> branch = BranchOnResult(first);
+    if (!branch) return {};
+    const uint64_t exit = branch->targets[stops_on ? 1 : 0];
+    CheckChain chain = {
+        {first.address, DestinationOf(module_, first), stops_on, branch->result_bytes}};
+    while (branch) {
+      const Stretch stretch = StretchFrom(branch->targets[chain.back().stops_on ? 0 : 1]);
+      if (stretch.empty() || !OnlyPrepares(stretch)) break;
+      const Instruction& call = *stretch.back();
+      if ((!call.IsCall() && call.flow != Flow::kJump) ||
+          std::ranges::count(chain, call.address, &ChainedCheck::address) > 0)
+        break;
+      branch = BranchOnResult(call);
+      std::optional<bool> next_stops_on;
+      if (!branch) {
+        next_stops_on = StopsOnWithoutBranch(call, exit, chain.back().stops_on);
+      } else if (std::ranges::count(branch->targets, exit) == 1) {
+        next_stops_on = branch->targets[1] == exit;
+      }
+      if (!next_stops_on) break;
+      chain.push_back({call.address, DestinationOf(module_, call), *next_stops_on,
+                       branch.value_or(Branch()).result_bytes});
+    }
+    return chain;
+  }
+
+  const Module& module_;
+  const FunctionBody& body_;
+};
+
+}  // namespace
+
+std::vector<CheckChain> FindCheckChains(const Module& module, const FunctionBody& body) {
+  return ChainFinder(module, body).Run();
+}
+
+}  // namespace tracer

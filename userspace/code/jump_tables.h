@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+
+#include "code/function_body.h"
+
+namespace tracer {
+
+// Where an indirect jump may go by its table; none if no table is found. It may give too many, but
+// each is an instruction of `body`.
+std::set<uint64_t> TargetsOfJumpTable(const Module& module, const FunctionBody& body,
+                                      const Instruction& jump);
+
+}  // namespace tracer

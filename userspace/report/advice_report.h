@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "advice/advice.h"
+#include "base/json.h"
+#include "report/table.h"
+
+namespace tracer {
+
+// `total_ns` is the time of the whole run.
+std::string AdviceAsText(const std::vector<Advice>& advice, double total_ns,
+                         const TextStyle& style);
+Json AdviceAsJson(const std::vector<Advice>& advice, double total_ns);
+
+}  // namespace tracer
