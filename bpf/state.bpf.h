@@ -117,10 +117,16 @@ static __always_inline __u64 read_register(const struct pt_regs *regs, __u8 offs
 	return value;
 }
 
+static __always_inline __u64 operand_address(const struct pt_regs *regs,
+					     const struct probe_site *site)
+{
+	return read_register(regs, site->base) + read_register(regs, site->index) * site->scale +
+	       site->displacement;
+}
+
 static __always_inline __u64 read_operand(const struct pt_regs *regs, const struct probe_site *site)
 {
-	__u64 address = read_register(regs, site->base) +
-			read_register(regs, site->index) * site->scale + site->displacement;
+	__u64 address = operand_address(regs, site);
 
 	return site->flags & SITE_OPERAND_IN_MEMORY ? read_user_word(address) : address;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <tuple>
 
 namespace tracer {
 namespace {
@@ -96,6 +97,26 @@ class ChainFinder {
     return address;
   }
 
+  // Compilers copy a short block to spare a jump to it.
+  bool IsSamePlace(uint64_t first, uint64_t second) const {
+    std::array<Stretch, 2> copies = {StretchFrom(first), StretchFrom(second)};
+    if (first == second || copies[0].empty() || copies[1].empty()) return first == second;
+    const auto ways_on = [this](const Instruction& last) {
+      if (last.flow == Flow::kReturn) return std::set<uint64_t>();
+      return std::set{PastJumps(last.target), PastJumps(last.end())};
+    };
+    if (ways_on(*copies[0].back()) != ways_on(*copies[1].back())) return false;
+    for (Stretch& copy : copies) {
+      std::erase_if(copy, [](const Instruction* at) {
+        return at->flow != Flow::kNext || at->operation == Operation::kPadding;
+      });
+    }
+    return std::ranges::equal(copies[0], copies[1], [](const Instruction* a, const Instruction* b) {
+      return std::tie(a->mnemonic, a->first, a->second, a->immediate) ==
+             std::tie(b->mnemonic, b->first, b->second, b->immediate);
+    });
+  }
+
   std::optional<Branch> BranchOnResult(const Instruction& call) const {
     constexpr uint8_t kZero = 4;
     constexpr uint8_t kNotZero = 5;
@@ -143,7 +164,8 @@ class ChainFinder {
         std::ranges::all_of(stretch, KeepsTruth)) {
       if (const std::optional<bool> returned = ReturnedFrom(exit, held)) return returned;
     }
-    const auto join = std::ranges::find(stretch, exit, &Instruction::address);
+    const auto join = std::ranges::find_if(
+        stretch, [&](const auto* at) { return IsSamePlace(at->address, exit); });
     if (join == stretch.end() || !std::all_of(stretch.begin(), join, KeepsTruth) ||
         std::none_of(stretch.begin(), join, [](const auto* at) { return UsesResult(*at); })) {
       return std::nullopt;
@@ -168,8 +190,8 @@ class ChainFinder {
       std::optional<bool> next_stops_on;
       if (!branch) {
         next_stops_on = StopsOnWithoutBranch(call, exit, chain.back().stops_on);
-      } else if (std::ranges::count(branch->targets, exit) == 1) {
-        next_stops_on = branch->targets[1] == exit;
+      } else if (IsSamePlace(branch->targets[0], exit) != IsSamePlace(branch->targets[1], exit)) {
+        next_stops_on = IsSamePlace(branch->targets[1], exit);
       }
       if (!next_stops_on) break;
       chain.push_back({call.address, DestinationOf(module_, call), *next_stops_on,
