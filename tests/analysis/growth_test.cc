@@ -53,6 +53,22 @@ TEST(GrowthTest, PowerLawIsTheLeastSquaresLine) {
   EXPECT_FALSE(FitGrowth({{1, 0}, {2, 1}, {2, 1}, {4, 2}}, CostKind::kCount));
 }
 
+TEST(GrowthTest, NoiseInShortTimesDoesNotHideTheCulprit) {
+  Trend trend{.largest_size = 4000, .predicted_size = 40000};
+  const auto add = [&trend](const std::string& name, const std::vector<CostAt>& points) {
+    trend.functions.push_back({.name = name,
+                               .time = FitGrowth(points, CostKind::kTime),
+                               .largest_ns = points.back().cost});
+  };
+  add("one slow run", {{250, 3e6}, {500, 3.1e6}, {1000, 2.9e6}, {2000, 3.2e6}, {4000, 9e6}});
+  add("three short times", {{1000, 21e3}, {2000, 35e3}, {4000, 105e3}});
+  add("culprit", {{250, 2e6}, {500, 9e6}, {1000, 30e6}, {2000, 130e6}, {4000, 490e6}});
+  RankByPrediction(trend);
+  EXPECT_EQ(trend.functions[0].name, "culprit");
+  for (const FunctionTrend& function : trend.functions)
+    EXPECT_EQ(function.is_superlinear, function.name == "culprit") << function.name;
+}
+
 TEST(GrowthTest, OrderAndAreaDecideAComparison) {
   const auto trend_with = [](const std::function<double(double)>& time_ns, double speed = 1) {
     Trend trend{.largest_size = 6400, .predicted_size = 64000};

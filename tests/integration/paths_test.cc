@@ -60,6 +60,41 @@ class PathsTest : public TracingTest {
     return counts;
   }
 
+  // It counts each instruction of the very same binary, by simulation.
+  void ExpectCountsOfCallgrind(const PathsByName& functions, const std::string& module,
+                               const Words& command) const {
+    // This valgrind cannot read the DWARF of clang.
+    const Outcome simulated = RunProgram(Words{"sh", "-ec", R"(
+        strip -g "$0"; (nm "$0"; nm -D "$0") >symbols
+        valgrind -q --tool=callgrind --dump-instr=yes --dump-line=no --compress-pos=no \
+          --compress-strings=no --skip-plt=no --trace-children=yes --callgrind-out-file=counts "$@"
+        awk -v file="ob=$0" '/^ob=/ { own = $0 == file } own && /^0x/ && !call { print }
+                             { call = /^calls=/ }' counts >rows)",
+                                               module} +
+                                             command,
+                                         folder_.path());
+    ASSERT_EQ(simulated.exit_code, 0) << simulated.err;
+    std::map<uint64_t, uint64_t> expected;
+    for (const absl::string_view row :
+         absl::StrSplit(ContentOf(folder_ / "rows"), '\n', absl::SkipEmpty())) {
+      const Words fields = absl::StrSplit(row, ' ');
+      expected[std::stoull(fields[0], nullptr, 16)] += std::stoull(fields[1]);
+    }
+    const std::string symbols = ContentOf(folder_ / "symbols");
+    for (const auto& [name, function] : functions) {
+      constexpr size_t kBeforeName = 18;
+      const uint64_t start = std::stoull(
+          name.starts_with("sub_")
+              ? name.substr(4)
+              : symbols.substr(symbols.find(" " + name + "\n") - kBeforeName, kBeforeName),
+          nullptr, 16);
+      for (const Json& block : function["blocks"])
+        EXPECT_EQ(block["count"], expected[start + block["offset"].get<int64_t>()])
+            << name << block;
+      ExpectFlowIsKept(function);
+    }
+  }
+
   const Words plain_ = {"-f", "six_ways", "-f", "loops",     "-f", "table", "-f", "interprets",
                         "-f", "recurses", "-f", "sorts_out", "-f", "work"};
 };
@@ -82,36 +117,33 @@ TEST_F(PathsTest, LineCountsAreThoseOfGcov) {
   }
 }
 
-// Callgrind counts each instruction of the very same binary, by simulation.
 TEST_F(PathsTest, BlockCountsOfOptimisedCodeAreThoseOfCallgrind) {
   for (const char* build : {"gcc-O2", "clang-O2", "cet", "no-pie"}) {
+    SCOPED_TRACE(build);
     const std::string app = folder_.Copy(TargetPath(std::string("branches.") + build), build);
     const PathsByName functions = Count(plain_ + Words{app});
-    // This valgrind cannot read the DWARF of clang.
-    const Outcome simulated = RunProgram({"sh", "-ec", R"(strip -g "$0"; nm "$0" >symbols
-        valgrind -q --tool=callgrind --dump-instr=yes --dump-line=no --compress-pos=no --compress-strings=no \
-          --skip-plt=no --callgrind-out-file=counts "$0" >out
-        awk -v app="ob=$0" '/^ob=/ { own = $0 == app } own && /^0x/ && !call { print } { call = /^calls=/ }' counts)",
-                                          app},
-                                         folder_.path());
-    ASSERT_EQ(simulated.exit_code, 0) << simulated.err;
-    std::map<uint64_t, uint64_t> expected;
-    for (const absl::string_view row : absl::StrSplit(simulated.out, '\n', absl::SkipEmpty())) {
-      const Words fields = absl::StrSplit(row, ' ');
-      expected[std::stoull(fields[0], nullptr, 16)] += std::stoull(fields[1]);
-    }
-    const std::string symbols = ContentOf(folder_ / "symbols");
-    ASSERT_EQ(functions.size(), 7) << build;
-    for (const auto& [name, function] : functions) {
-      constexpr size_t kBeforeName = 18;
-      const uint64_t start =
-          std::stoull(symbols.substr(symbols.find(" " + name + "\n") - kBeforeName), nullptr, 16);
-      for (const Json& block : function["blocks"])
-        EXPECT_EQ(block["count"], expected[start + block["offset"].get<int64_t>()])
-            << build << " " << name << block;
-      ExpectFlowIsKept(function);
-    }
+    ASSERT_EQ(functions.size(), 7);
+    ExpectCountsOfCallgrind(functions, app, {app});
   }
+}
+
+TEST_F(PathsTest, SoAreThoseOfEveryFunctionOfSqlite) {
+  const std::string library =
+      folder_.Copy("/usr/lib/x86_64-linux-gnu/libsqlite3.so.0", "libsqlite3.so.0");
+  const Words command = {
+      "env", "LD_LIBRARY_PATH=" + folder_.path(), folder_.Copy("/usr/bin/sqlite3", "sqlite3"),
+      ":memory:",
+      "create table t as select hex(value * 7919) v from generate_series(1, 50);"
+      "select count(*) from t a join t b using (v) where v like '%3%' group by substr(v, 1, 2)"};
+  PathsByName functions = Count(Words{"-m", library, "-f", "*"} + command);
+  EXPECT_GT(functions.size(), 500);
+  ExpectCountsOfCallgrind(functions, library, command);
+}
+
+TEST_F(PathsTest, LineThatCallsInlinedCodeHasItsCount) {
+  EXPECT_THAT(Output({"paths", "-f", "wordcount::Find", "--source", SOURCE_FOLDER,
+                      std::string(BUILD_FOLDER) + "/examples/wordcount", "10"}),
+              ContainsRegex("\n *[0-9,]+ +[0-9]+ +if \\(entry.word == word\\)"));
 }
 
 TEST_F(PathsTest, EachWayThroughAFunctionIsAPathOfItsOwn) {

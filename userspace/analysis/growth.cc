@@ -109,6 +109,11 @@ double ScoreOf(const GrowthFit& fit, bool with_constant, CostKind kind) {
        (is_time && fit.constant < 0 && fit.model != GrowthModel::kLogarithmic))) {
     return HUGE_VAL;
   }
+  // One slow run at the largest size fits any steep curve, so a second point must bear it out.
+  if (is_time && fit.model > GrowthModel::kLinearithmic &&
+      !(fit.points[fit.points.size() - 2].cost > least_growth * first)) {
+    return HUGE_VAL;
+  }
   const auto count = static_cast<double>(fit.points.size());
   double squares = 0;
   for (const auto& [size, cost] : fit.points) squares += std::pow(fit.ModelAt(size) / cost - 1, 2);
@@ -134,8 +139,11 @@ double GrowthFit::ModelAt(double size) const {
 bool GrowthFit::IsPoor() const {
   constexpr double kLargestError = 0.2;
   constexpr double kLargestMargin = 0.5;
+  // Where even growth itself is in doubt, only a count can fit its model well enough.
+  constexpr double kExactError = 0.001;
   return std::min(model_error, mean_relative_error) > kLargestError ||
-         (margin > kLargestMargin && model_error > kLargestError / 10);
+         (margin > kLargestMargin &&
+          model_error > (margin > exponent ? kExactError : kLargestError / 10));
 }
 
 std::optional<GrowthFit> FitGrowth(std::vector<CostAt> points, CostKind kind) {

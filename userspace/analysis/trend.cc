@@ -14,7 +14,7 @@ namespace {
 constexpr double kFewestSamples = 10;
 // Shorter times are mostly those of probes and cold caches.
 constexpr double kShortestTimeNs = 20'000;
-// Of the predicted time. The growth of anything smaller is no cause for alarm yet.
+// Of the measured or predicted time. The growth of anything smaller is no cause for alarm yet.
 constexpr double kLeastShareToFlag = 0.01;
 constexpr double kClearlyFaster = 0.15;
 constexpr double kSuperlinear = 1.3;  // n log n stays below it.
@@ -26,7 +26,8 @@ double LeastExponent(const FunctionTrend& function) {
     if (!*fit) continue;
     // With few sizes the interval is wide even where a model fits them well.
     constexpr double kMostMarginOfGoodFit = 0.3;
-    const double margin = (*fit)->margin;
+    // Only the lower end of the interval matters here, which so needs less of the margin.
+    const double margin = (*fit)->margin * 2 / 3;
     least =
         std::max(least, (*fit)->exponent -
                             ((*fit)->IsPoor() ? margin : std::min(margin, kMostMarginOfGoodFit)));
@@ -36,7 +37,9 @@ double LeastExponent(const FunctionTrend& function) {
 
 double PredictTime(const FunctionTrend& function, double largest_size, double size) {
   constexpr double kLongestNs = 1e18;
-  if (function.time && !function.time->IsPoor()) {
+  // Among thousands of short times, some follow a steep curve by chance.
+  constexpr double kShortestToFollowNs = 1e6;
+  if (function.time && !function.time->IsPoor() && function.largest_ns >= kShortestToFollowNs) {
     // A start-up cost flattens the power law, which would so predict too little.
     return std::min(std::max(function.time->PowerLawAt(size), function.time->ModelAt(size)),
                     kLongestNs);
@@ -49,13 +52,17 @@ double PredictTime(const FunctionTrend& function, double largest_size, double si
 
 void RankByPrediction(Trend& trend) {
   double all_ns = 0;
+  double all_largest_ns = 0;
   for (FunctionTrend& function : trend.functions) {
     function.predicted_ns = PredictTime(function, trend.largest_size, trend.predicted_size);
-    if (function.inlined_in.empty()) all_ns += function.predicted_ns;
+    if (!function.inlined_in.empty()) continue;
+    all_ns += function.predicted_ns;
+    all_largest_ns += function.largest_ns;
   }
   for (FunctionTrend& function : trend.functions) {
     const double exponent = LeastExponent(function);
-    const bool matters = function.predicted_ns >= kLeastShareToFlag * all_ns;
+    const bool matters = function.predicted_ns >= kLeastShareToFlag * all_ns ||
+                         function.largest_ns > kLeastShareToFlag * all_largest_ns;
     function.is_superlinear = matters && exponent > kSuperlinear;
     function.outgrows_program =
         matters && trend.whole && exponent > trend.whole->exponent + kClearlyFaster;
@@ -138,11 +145,29 @@ void TrendBuilder::AddTimedRun(double size, const Profile& profile) {
   whole_ns_[size].push_back(whole_ns);
 }
 
+Trend TrendBuilder::Ranked() const {
+  Trend trend = Build();
+  trend.predicted_size = kUsualPrediction * trend.largest_size;
+  RankByPrediction(trend);
+  return trend;
+}
+
 std::vector<std::string> TrendBuilder::UncountedFunctions() const {
+  // Counting all of a large program would leave no time even for the smallest size.
+  constexpr size_t kMostCounted = 20;
   std::vector<std::string> symbols;
-  for (const auto& [key, measured] : functions_) {
-    symbols.insert(symbols.end(), measured.throttled_symbols.begin(),
-                   measured.throttled_symbols.end());
+  const auto add = [&symbols](const Measured& measured) {
+    for (const std::string& symbol : measured.throttled_symbols) {
+      if (symbols.size() < kMostCounted && std::ranges::count(symbols, symbol) == 0)
+        symbols.push_back(symbol);
+    }
+  };
+  for (const FunctionTrend& function : Ranked().functions)
+    add(functions_.at({function.name, function.module, function.inlined_in}));
+  const auto is_hot = [](const auto& entry) { return !entry.second.throttled_symbols.empty(); };
+  // Those with too few samples for a row of their own.
+  if (std::ranges::count_if(functions_, is_hot) <= std::ptrdiff_t{kMostCounted}) {
+    for (const auto& [key, measured] : functions_) add(measured);
   }
   return symbols;
 }
@@ -169,11 +194,9 @@ void TrendBuilder::AddRunWithPaths(double size, const Profile& profile) {
   }
 }
 
-std::vector<std::string> TrendBuilder::Suspects(double predicted_size) const {
+std::vector<std::string> TrendBuilder::Suspects() const {
   constexpr size_t kFewFunctions = 3;
-  Trend trend = Build();
-  trend.predicted_size = predicted_size;
-  RankByPrediction(trend);
+  const Trend trend = Ranked();
   const bool any_flagged = std::ranges::any_of(trend.functions, &FunctionTrend::is_flagged);
   std::set<std::string> symbols;
   for (const FunctionTrend& function : trend.functions) {

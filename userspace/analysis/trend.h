@@ -51,6 +51,9 @@ struct Trend {
   std::vector<std::string> notes;
 };
 
+// Times the largest size.
+constexpr double kUsualPrediction = 10;
+
 // Fills in what follows from the fits, and orders the functions.
 void RankByPrediction(Trend& trend);
 
@@ -63,10 +66,10 @@ class TrendBuilder {
 
   void AddRunWithPaths(double size, const Profile& profile);
 
-  // The symbols of those that were throttled at some size.
+  // The symbols of the costliest that were throttled at some size.
   std::vector<std::string> UncountedFunctions() const;
   // Those of the flagged functions, or else of the few costliest.
-  std::vector<std::string> Suspects(double predicted_size) const;
+  std::vector<std::string> Suspects() const;
   Trend Build() const;
 
  private:
@@ -88,6 +91,7 @@ class TrendBuilder {
   };
 
   Measured& Find(const Profile& profile, FunctionId id, const std::string& inlined = "");
+  Trend Ranked() const;
   std::vector<CostAt> TimesOf(const Measured& function) const;
 
   std::map<Key, Measured> functions_;

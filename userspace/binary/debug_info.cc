@@ -104,6 +104,28 @@ std::optional<Dwarf_Die> DebugInfo::FunctionAt(uint64_t address) const {
   return found == of_unit->second.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::vector<std::pair<AddressRange, uint32_t>> DebugInfo::InlinedCallsIn(uint64_t address) const {
+  std::vector<std::pair<AddressRange, uint32_t>> calls;
+  std::vector<Dwarf_Die> pending;
+  Dwarf_Die next;
+  if (auto function = FunctionAt(address); function && dwarf_child(&*function, &next) == 0)
+    pending.push_back(next);
+  while (!pending.empty()) {
+    Dwarf_Die entry = pending.back();
+    pending.pop_back();
+    Dwarf_Attribute attribute;
+    Dwarf_Word line = 0;
+    if (dwarf_tag(&entry) == DW_TAG_inlined_subroutine &&
+        dwarf_formudata(dwarf_attr(&entry, DW_AT_call_line, &attribute), &line) == 0) {
+      for (const AddressRange& range : RangesOf(entry)) calls.emplace_back(range, line);
+    }
+    if (dwarf_siblingof(&entry, &next) == 0) pending.push_back(next);
+    if (dwarf_tag(&entry) == DW_TAG_lexical_block && dwarf_child(&entry, &next) == 0)
+      pending.push_back(next);
+  }
+  return calls;
+}
+
 std::optional<SourceLine> DebugInfo::SourceOf(uint64_t address) const {
   std::optional<Dwarf_Die> unit = UnitAt(address);
   Dwarf_Lines* rows = nullptr;

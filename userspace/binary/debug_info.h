@@ -32,6 +32,9 @@ class DebugInfo {
   std::optional<SourceLine> LineOf(uint64_t address) const;
   std::string InlinedFunctionAt(uint64_t address) const;
 
+  // The code that was inlined into the function that starts there, with the line that calls it.
+  std::vector<std::pair<AddressRange, uint32_t>> InlinedCallsIn(uint64_t address) const;
+
   // The entry of the function that starts there.
   std::optional<Dwarf_Die> FunctionAt(uint64_t address) const;
 

@@ -77,7 +77,8 @@ class TrendCommand : public Command {
                      variation_ ? MeasureTrend(*variation_, options_, recorder)
                                 : MeasureAgainstArgument(*size_argument_, options_, recorder));
     trend.title = absl::StrJoin(arguments.words, " ");
-    trend.predicted_size = predicted_size_ ? *predicted_size_ : 10 * trend.largest_size;
+    trend.predicted_size =
+        predicted_size_ ? *predicted_size_ : kUsualPrediction * trend.largest_size;
     RankByPrediction(trend);
     RETURN_IF_ERROR(Show(trend));
     return 0;

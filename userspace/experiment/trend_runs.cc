@@ -40,9 +40,8 @@ class TrendRunner {
                           {"--exact", "--count-only", "--sample-rate=0", "--no-events"},
                           &TrendBuilder::AddCountedRun));
     if (options_.counts_blocks) {
-      RETURN_IF_ERROR(Count(
-          "blocks", builder_.Suspects(10 * static_cast<double>(variation_.inputs.back().size)),
-          PathOptions(), &TrendBuilder::AddRunWithPaths));
+      RETURN_IF_ERROR(
+          Count("blocks", builder_.Suspects(), PathOptions(), &TrendBuilder::AddRunWithPaths));
     }
     Trend trend = builder_.Build();
     trend.variable = variation_.variable;

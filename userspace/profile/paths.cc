@@ -44,6 +44,8 @@ std::vector<LineCount> CountLines(const FunctionPaths& function) {
     for (const CountedInstruction& instruction : function.blocks[block].instructions) {
       if (instruction.line > 0)
         lines[{instruction.file, instruction.line}].try_emplace(block, instruction.count);
+      if (instruction.call_line > 0)
+        lines[{0, instruction.call_line}].try_emplace(block, instruction.count);
     }
   }
   std::vector<LineCount> counts;

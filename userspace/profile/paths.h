@@ -14,6 +14,7 @@ struct CountedInstruction {
   uint32_t file = 0;  // Among its function's files, if it has a line.
   uint32_t line = 0;
   bool is_probed = false;
+  uint32_t call_line = 0;  // If it was inlined: the line, in the first file, that calls its code.
 };
 
 struct BasicBlock {

@@ -137,6 +137,9 @@ class PathReplay {
       counted.line = source->line;
       counted.file = std::ranges::find(result_.files, source->file) - result_.files.begin();
       if (counted.file == result_.files.size()) result_.files.push_back(source->file);
+      for (const auto& [range, line] : inlined_calls_) {
+        if (range.Contains(instruction.address)) counted.call_line = line;
+      }
     }
     return counted;
   }
@@ -209,6 +212,8 @@ class PathReplay {
   const Module& module_;
   const PathSites& sites_;
   const FlowGraph& graph_;
+  const std::vector<std::pair<AddressRange, uint32_t>> inlined_calls_ =
+      module_.debug_info().InlinedCallsIn(start());
   std::map<std::pair<int32_t, uint16_t>, std::vector<Node>> routes_;
   std::vector<uint64_t> counts_;
   std::map<std::pair<Node, Node>, uint64_t> edges_;

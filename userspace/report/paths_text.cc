@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "binary/demangle.h"
 #include "report/labels.h"
 #include "report/paths_report.h"
 
@@ -27,8 +28,8 @@ class PathsWriter {
   std::string Write(const FunctionInfo& info) const {
     const std::string source = ShortSource(info.source_file, info.source_line);
     std::string text = style_.Bold(style_.Paragraph(absl::StrCat(
-        info.name, source.empty() ? "" : ", " + source, ": ", Counted(function_.calls, "call"),
-        ", ", Counted(function_.blocks.size(), "block"))));
+        BriefName(info.name), source.empty() ? "" : ", " + source, ": ",
+        Counted(function_.calls, "call"), ", ", Counted(function_.blocks.size(), "block"))));
     text += shows_source_ ? Source() : Assembly();
     text += HottestPaths();
     for (const std::string& note : NotesOnPaths(function_))
@@ -77,7 +78,8 @@ class PathsWriter {
     for (const BasicBlock& block : function_.blocks) {
       uint64_t shown_count = UINT64_MAX;
       std::string shown_source;
-      for (const auto& [offset, count, text, file, line, is_probed] : block.instructions) {
+      for (const auto& [offset, count, text, file, line, is_probed, call_line] :
+           block.instructions) {
         const std::string source = line == 0 ? "" : ShortSource(function_.files[file], line);
         table.AddRow({std::exchange(shown_count, count) == count ? "" : FormatCount(count),
                       absl::StrFormat("%+d", offset), (is_probed ? "* " : "  ") + text,
@@ -92,7 +94,11 @@ class PathsWriter {
     std::set<uint32_t> lines;
     for (const uint32_t block : path.blocks) {
       for (const CountedInstruction& instruction : function_.blocks[block].instructions) {
-        if (instruction.line > 0 && instruction.file == 0) lines.insert(instruction.line);
+        if (instruction.call_line > 0) {
+          lines.insert(instruction.call_line);
+        } else if (instruction.line > 0 && instruction.file == 0) {
+          lines.insert(instruction.line);
+        }
       }
     }
     std::vector<std::string> ranges;
@@ -113,7 +119,8 @@ class PathsWriter {
                  {"%"},
                  {"From", true},
                  {"To", true},
-                 {shows_source_ ? "Lines" : "Blocks", true}});
+                 {shows_source_ ? "Lines" : "", true},
+                 {"Blocks", true, shows_source_ ? 1 : 0}});
     for (const CountedPath& path :
          absl::MakeSpan(function_.paths).subspan(0, options_.most_paths)) {
       std::vector<std::string> offsets;
@@ -121,7 +128,8 @@ class PathsWriter {
         offsets.push_back(absl::StrFormat("%+d", function_.blocks[block].offset()));
       table.AddRow({FormatCount(path.count), FormatShare(path.count, all), StartOf(path),
                     path.loops ? "loop" : "exit",
-                    absl::StrJoin(shows_source_ ? LinesOf(path) : offsets, " ")});
+                    shows_source_ ? absl::StrJoin(LinesOf(path), " ") : "",
+                    absl::StrJoin(offsets, " ")});
     }
     const size_t left =
         function_.paths.size() - std::min(function_.paths.size(), options_.most_paths);

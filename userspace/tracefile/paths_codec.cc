@@ -18,6 +18,7 @@ void EncodePaths(const FunctionPaths& function, wire::FunctionPaths& out) {
       row.set_text(instruction.text);
       row.set_file(instruction.file);
       row.set_line(instruction.line);
+      row.set_call_line(instruction.call_line);
       row.set_probed(instruction.is_probed);
       row.set_begins_block(instruction.offset == block.offset());
     }
@@ -48,10 +49,12 @@ std::optional<FunctionPaths> DecodePaths(const wire::FunctionPaths& in) {
                          .cut_short = in.cut_short(),
                          .lost_branches = in.lost_branches()};
   for (const wire::Instruction& row : in.instructions()) {
-    if (row.line() > 0 && row.file() >= function.files.size()) return std::nullopt;
+    if ((row.line() > 0 || row.call_line() > 0) && row.file() >= function.files.size())
+      return std::nullopt;
     if (row.begins_block() || function.blocks.empty()) function.blocks.emplace_back();
-    function.blocks.back().instructions.push_back(
-        {row.offset(), row.count(), row.text(), row.file(), row.line(), row.probed()});
+    function.blocks.back().instructions.push_back({row.offset(), row.count(), row.text(),
+                                                   row.file(), row.line(), row.probed(),
+                                                   row.call_line()});
   }
   for (const wire::FlowEdge& row : in.edges()) {
     if (std::max(row.from(), row.to()) >= function.blocks.size()) return std::nullopt;
