@@ -13,6 +13,7 @@ namespace tracer {
 namespace {
 
 std::string ModelOf(const std::optional<GrowthFit>& fit) {
+  if (fit && fit->IsPoor() && fit->margin > std::abs(fit->exponent)) return "?";
   return fit ? absl::StrCat(NameOf(fit->model), fit->IsPoor() ? "?" : "") : "-";
 }
 
