@@ -21,6 +21,7 @@ include(cmake/dependencies.cmake)
 add_subdirectory(bpf)
 add_subdirectory(userspace)
 add_subdirectory(examples)
+add_subdirectory(packaging)
 
 if(TRACER_BUILD_TESTS)
   enable_testing()

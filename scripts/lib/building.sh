@@ -12,7 +12,7 @@ configure() {
 build_product() {
   install_packages "${build_packages[@]}"
   [[ -f $project/build/build.ninja ]] || configure
-  cmake --build "$project/build" --target tracer wordcount >&2
+  cmake --build "$project/build" --target tracer manual wordcount >&2
 }
 
 # Takes the targets to build; all of them if there is none.

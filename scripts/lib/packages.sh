@@ -13,7 +13,8 @@ test_packages=(
   lld mount nodejs python3.11-dbg redis-tools rustc sqlite3 strace sudo util-linux xz-utils
 )
 # Other tools, which read what tracer writes.
-reader_packages=(chromium curl graphviz libdevel-nytprof-perl tmux valgrind)
+reader_packages=(chromium curl graphviz groff-base libdevel-nytprof-perl tmux valgrind zsh)
+packaging_packages=(dpkg-dev file)
 kernel_packages=(cpio qemu-system-x86)
 benchmark_packages=(bpftrace elfutils libc6-dbg linux-perf uftrace)
 lint_packages=(clang-format clang-tidy shellcheck)

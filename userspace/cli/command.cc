@@ -24,6 +24,18 @@ Command* FindCommand(const std::vector<std::unique_ptr<Command>>& commands,
   return nullptr;
 }
 
+Command& TakeCommand(const std::vector<std::unique_ptr<Command>>& commands,
+                     std::vector<std::string>& words) {
+  for (size_t count = std::min<size_t>(words.size(), 2); count > 0; --count) {
+    Command* named =
+        FindCommand(commands, absl::StrJoin(words.begin(), words.begin() + count, " "));
+    if (named == nullptr) continue;
+    words.erase(words.begin(), words.begin() + count);
+    return *named;
+  }
+  return *commands[0];
+}
+
 std::vector<Option> Joined(std::vector<std::vector<Option>> lists) {
   std::vector<Option> all;
   for (std::vector<Option>& list : lists) std::ranges::move(list, std::back_inserter(all));
@@ -51,9 +63,14 @@ Setter AppendText(std::vector<std::string>& texts) {
   };
 }
 
-absl::Status UnknownChoice(absl::string_view text, const std::vector<std::string>& choices) {
-  return absl::InvalidArgumentError(
-      absl::StrCat("'", text, "' is not known; choose from ", absl::StrJoin(choices, ", ")));
+absl::Status ChoiceSetter::operator()(const std::string& text) const {
+  const auto found = std::ranges::find(names, text);
+  if (found == names.end()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("'", text, "' is not known; choose from ", absl::StrJoin(names, ", ")));
+  }
+  choose(found - names.begin());
+  return absl::OkStatus();
 }
 
 Option TextOrJsonOption(bool& json) {

@@ -63,6 +63,9 @@ std::unique_ptr<Command> MakeDoctorCommand();
 std::vector<std::unique_ptr<Command>> AllCommands();
 // Null if none has that name.
 Command* FindCommand(const std::vector<std::unique_ptr<Command>>& commands, absl::string_view name);
+// The one that the first one or two words name, which are then removed; or else `record`.
+Command& TakeCommand(const std::vector<std::unique_ptr<Command>>& commands,
+                     std::vector<std::string>& words);
 
 std::vector<Option> Joined(std::vector<std::vector<Option>> lists);
 
@@ -93,20 +96,19 @@ Setter SetCount(Target& target, uint32_t least) {
   return SetParsed(target, [least](const std::string& text) { return ParseCount(text, least); });
 }
 
-absl::Status UnknownChoice(absl::string_view text, const std::vector<std::string>& choices);
+// A Setter for one of a few words, which completion can ask for.
+struct ChoiceSetter {
+  std::vector<std::string> names;
+  std::function<void(size_t index)> choose;
+
+  absl::Status operator()(const std::string& text) const;
+};
 
 template <typename Value, typename Target>
-Setter SetChoice(Target& target, std::vector<std::pair<std::string, Value>> choices) {
-  return [&target, choices = std::move(choices)](const std::string& text) {
-    std::vector<std::string> names;
-    for (const auto& [name, value] : choices) {
-      names.push_back(name);
-      if (name != text) continue;
-      target = value;
-      return absl::OkStatus();
-    }
-    return UnknownChoice(text, names);
-  };
+Setter SetChoice(Target& target, const std::vector<std::pair<std::string, Value>>& choices) {
+  ChoiceSetter setter{{}, [&target, choices](size_t index) { target = choices[index].second; }};
+  for (const auto& [name, value] : choices) setter.names.push_back(name);
+  return setter;
 }
 
 // --format, for the commands that print text or JSON.

@@ -47,7 +47,7 @@ class ExportCommand : public Command {
         {{{"--format", "FORMAT",
            "html, flamegraph, folded, perfetto, chrome, pprof, callgrind or perun. Without it, by "
            "the extension of FILE",
-           SetChoice(format_, std::move(formats))},
+           SetChoice(format_, formats)},
           OutputOption(path_),
           {"--from", "TIME", "Only calls from this long after the start, such as 1.5s",
            SetParsed(range_.from_ns, ParseDurationNs)},

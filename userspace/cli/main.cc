@@ -9,7 +9,9 @@
 #include "absl/types/span.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/completion.h"
 #include "cli/console.h"
+#include "cli/manual.h"
 #include "cli/parser.h"
 
 namespace tracer {
@@ -44,20 +46,21 @@ int Main(std::vector<std::string> words) {
   }
   if (words[0] == "--version") return Print("tracer " TRACER_VERSION "\n").ok() ? 0 : kExitError;
 
+  // These two serve packaging/, and are no part of the interface.
+  if (words[0] == "__manual") return Print(ManualOf(commands)).ok() ? 0 : kExitError;
+  if (words[0] == "__complete")
+    return Print(Complete({words.begin() + 1, words.end()})).ok() ? 0 : kExitError;
+
   if (words[0] == "history") {
     const std::string action = words.size() > 1 ? words[1] : "";
     if (action == "-h" || action == "--help")
       return Print(Overview(commands)).ok() ? 0 : kExitError;
-    words.erase(words.begin());
     if (FindCommand(commands, "history " + action) == nullptr) {
       PrintMessage("give one of 'history add', 'history log' and 'history check'");
       return kExitError;
     }
-    words[0] = "history " + action;
   }
-  Command* named = FindCommand(commands, words[0]);
-  if (named != nullptr) words.erase(words.begin());
-  Command& command = named != nullptr ? *named : *commands[0];
+  Command& command = TakeCommand(commands, words);
   absl::StatusOr<int> exit_code;
   try {
     exit_code = ParseAndRun(command, std::move(words));
