@@ -157,6 +157,21 @@ TEST_F(ExportTest, ChromesOwnEngineFindsTheSameExclusiveTimes) {
     EXPECT_NEAR(totals[name]["exclusive_ns"], ns, 1) << name;
 }
 
+TEST_F(ExportTest, CallsThatEndTogetherDoSoInFloatingPointToo) {
+  Trace({}, {TargetPath("tail_calls.gcc-O2")});
+  std::map<int64_t, double> ends;
+  int shared = 0;
+  const Json events = Json::parse(ContentOf(Export("chrome")))["traceEvents"];
+  for (const Json& event : events) {
+    if (event["ph"] != "X") continue;
+    const double end = event["ts"].get<double>() + event["dur"].get<double>();
+    const auto [known, is_new] = ends.emplace(std::llround(1000 * end), end);
+    shared += is_new ? 0 : 1;
+    EXPECT_EQ(known->second, end) << event;
+  }
+  EXPECT_GT(shared, 50);
+}
+
 TEST_F(ExportTest, RangeCutsCallsAndKeepsTheirOrder) {
   const TraceContent trace = Trace({}, {TargetPath("arguments.gcc-O2")});
   const Call slow = *std::ranges::find(trace.calls(), "wait_for_disk",
@@ -166,7 +181,8 @@ TEST_F(ExportTest, RangeCutsCallsAndKeepsTheirOrder) {
                         absl::StrCat("--to=", slow.start_ns + 6000, "ns")})))["traceEvents"];
   Words names;
   for (const Json& event : events) {
-    if (event["ph"] == "X" && event["dur"] == 5) names.push_back(event["name"]);
+    if (event["ph"] == "X" && std::llround(1000 * event["dur"].get<double>()) == 5000)
+      names.push_back(event["name"]);
   }
   EXPECT_EQ(names, (Words{"main", "serve", "handle", "wait_for_disk"}));
   EXPECT_EQ(events.size(), names.size() + 2);

@@ -25,15 +25,17 @@ TEST_F(FleetTest, RotatedFilesOpenAloneAndMergeIntoTheWhole) {
     const Words files = FilesOfRuns(folder_ / limit).value();
     ASSERT_GT(files.size(), 2) << limit;
     uint64_t end_ns = 0;
+    Words qualities_of_main;
     for (const std::string& file : files) {
+      // It counts where it begins and where it ends, which an empty file may still follow.
+      const Json main = JsonOutput({"report", "-f", "main", file})["functions"][0];
+      if (main["calls"] == 1) qualities_of_main.push_back(main["quality"]["inclusive"]);
       const RunInfo run = TraceContent(file).profile().run;
       EXPECT_TRUE(run.complete);
       EXPECT_EQ(std::exchange(end_ns, run.offset_ns + run.duration_ns), run.offset_ns);
     }
     EXPECT_THAT(Output({"report", "--view=tree", files[1]}), ContainsRegex(" main\n.*└ periodic"));
-    EXPECT_EQ(
-        JsonOutput({"report", "-f", "main", files.back()})["functions"][0]["quality"]["inclusive"],
-        "upper_bound");
+    EXPECT_EQ(qualities_of_main, (Words{"lower_bound", "upper_bound"}));
     ExpectError(Tracer({"report", limit}), 2, {"is a folder", "tracer merge"});
     Output({"merge", limit, "-o", "tracer.trace"});
     const TraceContent whole(TracePath());

@@ -1,4 +1,7 @@
 // The Trace Event Format, which chrome://tracing, Perfetto and speedscope read.
+#include <array>
+#include <charconv>
+
 #include "base/json.h"
 #include "base/status.h"
 #include "export/timeline.h"
@@ -10,6 +13,18 @@ namespace {
 // Exactly, which a double would not be.
 void AppendMicroseconds(uint64_t ns, std::string& out) {
   absl::StrAppend(&out, ns / 1000, ".", absl::Dec(ns % 1000, absl::kZeroPad3));
+}
+
+// Viewers add start and duration as doubles, and take a callee whose sum comes out above its
+// caller's for no callee at all. So calls that end together must give the very same sum.
+void AppendDuration(const Call& call, std::string& out) {
+  const auto microseconds = [](uint64_t ns) { return static_cast<double>(ns) / 1000; };
+  const double start = microseconds(call.start_ns);
+  const double end = microseconds(call.start_ns + call.inclusive_ns);
+  if (start + microseconds(call.inclusive_ns) == end)
+    return AppendMicroseconds(call.inclusive_ns, out);
+  std::array<char, 32> digits{};
+  out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), end - start).ptr);
 }
 
 class ChromeFormat : public TimelineFormat {
@@ -42,7 +57,7 @@ class ChromeFormat : public TimelineFormat {
     out += places_[track.index];
     AppendMicroseconds(call.start_ns, out);
     out += R"(,"dur":)";
-    AppendMicroseconds(call.inclusive_ns, out);
+    AppendDuration(call, out);
     if (call.values != nullptr) {
       Json values = Json::object();
       for (size_t i = 0; i < call.values->arguments.size(); ++i)

@@ -132,7 +132,12 @@ std::string CommitsAsHtml(const CommitSeries& series) {
 }
 
 std::string TrendAsHtml(const Trend& trend, size_t limit) {
-  return Page("trend", trend.title, TrendAsJson(trend, limit));
+  Trend shown = trend;
+  for (FunctionTrend& function : shown.functions) {
+    function.name = BriefName(function.name);
+    function.inlined_in = BriefName(function.inlined_in);
+  }
+  return Page("trend", trend.title, TrendAsJson(shown, limit));
 }
 
 }  // namespace tracer
