@@ -53,6 +53,11 @@ TEST(GrowthTest, PowerLawIsTheLeastSquaresLine) {
   EXPECT_FALSE(FitGrowth({{1, 0}, {2, 1}, {2, 1}, {4, 2}}, CostKind::kCount));
 }
 
+TEST(GrowthTest, FitThatMissesTheLargestSizeIsPoor) {
+  const auto bends_at_the_end = [](double n) { return n < 6400 ? n : 3 * n; };
+  EXPECT_TRUE(FitGrowth(PointsOf(bends_at_the_end), CostKind::kTime)->IsPoor());
+}
+
 TEST(GrowthTest, NoiseInShortTimesDoesNotHideTheCulprit) {
   Trend trend{.largest_size = 4000, .predicted_size = 40000};
   const auto add = [&trend](const std::string& name, const std::vector<CostAt>& points) {

@@ -31,6 +31,15 @@ TEST(ModuleTest, AgreesWithBinutils) {
   }
 }
 
+TEST(ModuleTest, FunctionIsWhereItIsDefinedEvenIfItStartsWithInlinedCode) {
+  const auto module = OpenTarget("panics");
+  const SourceLine source = module->debug_info()
+                                .SourceOf(module->symbols().FindFunction("turned")->range.start)
+                                .value_or(SourceLine());
+  EXPECT_THAT(source.file, testing::EndsWith("panics.rs"));
+  EXPECT_EQ(source.line, 20);
+}
+
 TEST(ModuleTest, SaysWhatElseAFileIs) {
   using testing::HasSubstr;
   const TempFolder folder;

@@ -191,6 +191,15 @@ TEST_F(PathsTest, UnwindingAndExitsCutPathsShortAndSaySo) {
   }
 }
 
+TEST_F(PathsTest, CleaningUpAfterAThrowDoesNotCountItsLineAgain) {
+  for (const std::string& build : EveryBuild()) {
+    const Json lines =
+        Count({"-f", "Outer", TargetPath("exceptions." + build)})["Outer(int)"]["lines"];
+    ASSERT_FALSE(lines.empty()) << build;
+    EXPECT_EQ(*CountsOf(lines).rbegin(), 9000) << build << lines;
+  }
+}
+
 TEST_F(PathsTest, GoroutinesKeepTheirPathsAsTheirStacksMove) {
   const Json function = Count({"-f", "main.descend", TargetPath("goroutines")})["main.descend"];
   EXPECT_THAT(CountsOf(function["paths"]), testing::ElementsAre(16 * 5, 16 * 5 * 99));
@@ -220,6 +229,9 @@ TEST_F(PathsTest, MistakesAreNamed) {
   ExpectError(Tracer({"paths", "-f", "loops", "--depth=2", app}), 2, {"leave out"});
   Trace({}, {app});
   ExpectError(Tracer({"paths", "--trace=tracer.trace"}), 2, {"holds no paths"});
+  ExpectError(Tracer({"paths", "-f", "loops", "tracer.trace"}), 2, {"put --trace before"});
+  ExpectError(Tracer({"paths", "--trace=tracer.trace", "--save=copy"}), 2, {"leave out --save"});
+  ExpectError(Tracer({"paths", "-f", "loops", "--source=gone", app}), 2, {"gone is no folder"});
 }
 
 }  // namespace

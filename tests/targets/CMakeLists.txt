@@ -41,7 +41,8 @@ add_builds(arguments SOURCES arguments.c FLAGS -g)
 add_builds(branches SOURCES branches.c FLAGS -g)
 add_program(branches.cet ${GCC} SOURCES branches.c FLAGS -O2 -g -pthread -fcf-protection)
 add_program(branches.no-pie ${GCC} SOURCES branches.c FLAGS -O2 -g -pthread -fno-pie -no-pie)
-add_builds(exceptions SOURCES exceptions.cc)
+add_builds(exceptions SOURCES exceptions.cc FLAGS -g)
+add_builds(chains SOURCES chains.c FLAGS -g)
 add_builds(random_calls SOURCES random_calls.cc)
 add_builds(stack_readers SOURCES stack_readers.c FLAGS -fno-omit-frame-pointer)
 add_builds(names SOURCES names.cc names_other.cc
@@ -74,7 +75,7 @@ add_program(many_functions ${GCC} SOURCES many_functions.c many_functions.S FLAG
 add_program(leaves ${GCC} SOURCES leaves.c leaves.S FLAGS -O2)
 add_program(surroundings ${GCC} SOURCES surroundings.c FLAGS -O2)
 add_program(exit32 ${GCC} SOURCES exit32.S FLAGS -m32 -nostdlib -static)
-add_program(panics ${RUSTC} SOURCES panics.rs FLAGS -O -Dwarnings)
+add_program(panics ${RUSTC} SOURCES panics.rs FLAGS -O -g -Dwarnings)
 
 add_program(puppet ${GCC} SOURCES puppet.c FLAGS -O2 -g -pthread)
 add_program(puppet.static ${GCC} SOURCES puppet.c FLAGS -O2 -static -pthread)

@@ -24,9 +24,11 @@ struct Memo {
   double repeated_ns = 0;
 };
 
-// What a pointer points to is not seen, unless it is a string.
-bool HasComparableValues(const Signature& signature) {
-  return signature.is_typed && signature.result.kind != ValueType::Kind::kUnknown &&
+// What a pointer points to is not seen, unless it is a string. A result that is not seen either is
+// surely the same only if nothing but the arguments went into it.
+bool HasComparableValues(const Signature& signature, bool reads_shared_memory) {
+  return signature.is_typed &&
+         (signature.result.kind != ValueType::Kind::kUnknown || !reads_shared_memory) &&
          std::ranges::none_of(signature.parameters, [](const Parameter& parameter) {
            return parameter.type.kind == ValueType::Kind::kUnknown ||
                   parameter.type.kind == ValueType::Kind::kAddress;
@@ -44,7 +46,7 @@ class MemoizingAdvisor : public Advisor {
       const Effects own = EffectsOf(*code->module, code->body);
       const TimedProgram::Closure closure = program.ClosureOf(id);
       if (closure.is_pure && (own.has_loop || !own.callees.empty()) && symbol != nullptr &&
-          HasComparableValues(SignatureOf(*code->module, *symbol))) {
+          HasComparableValues(SignatureOf(*code->module, *symbol), closure.reads_shared_memory)) {
         memos_[id].reads_shared_memory = closure.reads_shared_memory;
       }
     }
@@ -65,8 +67,10 @@ class MemoizingAdvisor : public Advisor {
     const auto ns = static_cast<double>(call.inclusive_ns);
     ++memo.calls;
     memo.all_ns += ns;
+    // An empty string is more likely the start of binary data.
     const auto is_whole = [](const Value& value) {
       return value.kind != Value::Kind::kStartOfString &&
+             (value.kind != Value::Kind::kString || !value.text.empty()) &&
              (value.kind != Value::Kind::kAddress || value.number == 0);
     };
     if (!std::ranges::all_of(arguments, is_whole)) return;
@@ -97,6 +101,9 @@ class MemoizingAdvisor : public Advisor {
                                    " of arguments, always with the same result.");
       if (memo.reads_shared_memory)
         item.caveat = "It also reads other memory, so results must be dropped when that changes.";
+      if (std::ranges::count(memo.results.begin()->first, Value::Kind::kString, &Value::kind) > 0)
+        absl::StrAppend(&item.caveat, item.caveat.empty() ? "" : " ",
+                        "Strings were compared up to their first zero byte.");
     }
     return advice;
   }

@@ -141,7 +141,12 @@ bool GrowthFit::IsPoor() const {
   constexpr double kLargestMargin = 0.5;
   // Where even growth itself is in doubt, only a count can fit its model well enough.
   constexpr double kExactError = 0.001;
+  // Predictions start from the largest size, and a mean hides one miss.
+  const auto [size, cost] = points.back();
+  const double last_error =
+      std::min(std::abs(ModelAt(size) / cost - 1), std::abs(PowerLawAt(size) / cost - 1));
   return std::min(model_error, mean_relative_error) > kLargestError ||
+         last_error > 2 * kLargestError ||
          (margin > kLargestMargin &&
           model_error > (margin > exponent ? kExactError : kLargestError / 10));
 }

@@ -190,6 +190,9 @@ void TrendBuilder::AddRunWithPaths(double size, const Profile& profile) {
       const CountedInstruction& test =
           (is_tested_last ? paths.blocks[edge.from] : head).instructions.back();
       loop.identity = {head.offset(), test.line > 0 ? paths.files[test.file] : "", test.line};
+      // An iterator's test lies in a library's header, which says nothing about the loop.
+      if (test.file != 0 && test.call_line > 0)
+        loop.identity = {head.offset(), paths.files[0], test.call_line};
     }
   }
 }

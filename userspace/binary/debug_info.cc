@@ -127,6 +127,16 @@ std::vector<std::pair<AddressRange, uint32_t>> DebugInfo::InlinedCallsIn(uint64_
 }
 
 std::optional<SourceLine> DebugInfo::SourceOf(uint64_t address) const {
+  std::optional<Dwarf_Die> function = FunctionAt(address);
+  const char* file = function ? dwarf_decl_file(&*function) : nullptr;
+  int line = 0;
+  if (function && file != nullptr && dwarf_decl_line(&*function, &line) == 0 && line > 0)
+    return SourceLine{file, static_cast<uint32_t>(line)};
+  // Assembly and generated code are declared nowhere, and libdw 0.188 misses clang's file 0.
+  return FirstLineAt(address);
+}
+
+std::optional<SourceLine> DebugInfo::FirstLineAt(uint64_t address) const {
   std::optional<Dwarf_Die> unit = UnitAt(address);
   Dwarf_Lines* rows = nullptr;
   size_t count = 0;

@@ -25,7 +25,7 @@ class DebugInfo {
  public:
   explicit DebugInfo(const ElfFile& file);
 
-  // Of a function's first instruction.
+  // Where the function that starts there is defined.
   std::optional<SourceLine> SourceOf(uint64_t address) const;
 
   // Of any instruction: its line, and the name of the inlined function that it belongs to, if any.
@@ -50,6 +50,7 @@ class DebugInfo {
     Dwarf_Die unit;
   };
 
+  std::optional<SourceLine> FirstLineAt(uint64_t address) const;
   std::optional<Dwarf_Die> UnitAt(uint64_t address) const;
 
   std::unique_ptr<Dwarf, DwarfCloser> dwarf_;

@@ -68,17 +68,15 @@ class PathsCommand : public Command {
   }
 
   absl::StatusOr<int> Run(const Arguments& arguments) override {
-    if (arguments.words.empty() == trace_path_.empty()) {
-      return absl::InvalidArgumentError(
-          "give either a command or --trace, as in: sudo tracer paths -f parse ./app");
-    }
+    RETURN_IF_ERROR(CheckRequest(arguments.words));
     if (!path_.empty()) RETURN_IF_ERROR(CheckOutput(path_, SudoUser()));
     ASSIGN_OR_RETURN(const Profile profile, trace_path_.empty() ? Record(arguments.words) : Read());
     RETURN_IF_ERROR(CheckIsNotInput(path_, {trace_path_, saved_path_}));
     for (const std::string& note : NotesOnMissedCalls(profile)) PrintWarning(note);
     if (profile.paths.empty())
       return absl::NotFoundError(
-          "no selected function ran; it may be inlined, which 'tracer report --view lines' shows");
+          "no selected function ran; it may be inlined, which 'tracer report --view lines' shows "
+          "after 'tracer record'");
     RETURN_IF_ERROR(PrintTo(path_, Render(profile)));
     if (format_ == Format::kText) return 0;
     for (const FunctionPaths& function : profile.paths) {
@@ -90,6 +88,22 @@ class PathsCommand : public Command {
 
  private:
   enum class Format { kText, kJson, kDot };
+
+  absl::Status CheckRequest(const std::vector<std::string>& command) const {
+    if (command.empty() == trace_path_.empty()) {
+      return absl::InvalidArgumentError(
+          "give either a command or --trace, as in: sudo tracer paths -f parse ./app");
+    }
+    if (command.size() == 1 && command[0].ends_with(".trace"))
+      return absl::InvalidArgumentError("to read a trace, put --trace before its name");
+    if (!trace_path_.empty() && !saved_path_.empty())
+      return absl::InvalidArgumentError("with --trace nothing is recorded; leave out --save");
+    for (const std::string& folder : source_folders_) {
+      if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored))
+        return absl::InvalidArgumentError(absl::StrCat("--source: ", folder, " is no folder"));
+    }
+    return absl::OkStatus();
+  }
 
   absl::StatusOr<Profile> Record(const std::vector<std::string>& command) const {
     ASSIGN_OR_RETURN(Recorder recorder, repeated_.MakeRecorder());

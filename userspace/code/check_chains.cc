@@ -7,6 +7,8 @@
 #include <set>
 #include <tuple>
 
+#include "code/branchless.h"
+
 namespace tracer {
 namespace {
 
@@ -32,7 +34,7 @@ bool TestsResult(const Instruction& instruction) {
 }
 
 // It neither stores anything nor passes on the result, up to where that is overwritten.
-bool OnlyPrepares(absl::Span<const Instruction* const> stretch) {
+bool LeavesResultAlone(const Stretch& stretch) {
   bool holds_result = true;
   for (const Instruction* instruction : stretch) {
     if (instruction->writes_memory || (holds_result && UsesResult(*instruction))) return false;
@@ -41,14 +43,41 @@ bool OnlyPrepares(absl::Span<const Instruction* const> stretch) {
   return true;
 }
 
-// As compilers count or return a truth value without a branch. Anything else may negate it.
-bool KeepsTruth(const Instruction* instruction) {
-  constexpr std::array kPlain = {ZYDIS_MNEMONIC_ADD,   ZYDIS_MNEMONIC_AND,  ZYDIS_MNEMONIC_CMP,
-                                 ZYDIS_MNEMONIC_JMP,   ZYDIS_MNEMONIC_MOV,  ZYDIS_MNEMONIC_MOVZX,
-                                 ZYDIS_MNEMONIC_NOP,   ZYDIS_MNEMONIC_POP,  ZYDIS_MNEMONIC_RET,
-                                 ZYDIS_MNEMONIC_SETNZ, ZYDIS_MNEMONIC_TEST, ZYDIS_MNEMONIC_LEAVE};
-  return std::ranges::count(kPlain, instruction->mnemonic) > 0 ||
-         (instruction->mnemonic == ZYDIS_MNEMONIC_SBB && instruction->immediate == -1);
+// A counter may live in any register, but unlike an argument it is made from its own old value.
+bool OnlySetsArguments(const Stretch& stretch) {
+  RegisterSet fresh = 0;
+  for (const Instruction* instruction : stretch) {
+    // What gives up the frame comes before a tail jump.
+    if (instruction->flow != Flow::kNext || instruction->Writes(Register::kRsp)) continue;
+    const MemoryOperand memory = instruction->memory.value_or(MemoryOperand());
+    const bool copies_itself =
+        instruction->first == instruction->second && instruction->first != Register::kNone;
+    RegisterSet inputs = copies_itself ? 0 : instruction->reads;
+    if (instruction->operation == Operation::kLoadAddress)
+      inputs |= Only(memory.base) | Only(memory.index);
+    if ((instruction->writes & (~kScratchRegisters | (inputs & ~fresh))) != 0) return false;
+    fresh |= instruction->writes;
+  }
+  return true;
+}
+
+bool DoesTheSame(const Instruction* first, const Instruction* second) {
+  const auto parts = [](const Instruction& instruction) {
+    const MemoryOperand memory = instruction.memory.value_or(MemoryOperand());
+    return std::tuple(instruction.mnemonic, instruction.first, instruction.second,
+                      instruction.immediate, memory.base, memory.index, memory.scale,
+                      instruction.FixedAddress().value_or(memory.displacement));
+  };
+  return parts(*first) == parts(*second);
+}
+
+// The one truth value for which `holds` is true of the code's use of it.
+template <typename Predicate>
+std::optional<bool> OnlyTruthFor(const Stretch& code, Predicate holds) {
+  const std::optional<UseOfTruth> of_false = FollowTruth(code, false);
+  const std::optional<UseOfTruth> of_true = FollowTruth(code, true);
+  if (!of_false || !of_true || holds(*of_false) == holds(*of_true)) return std::nullopt;
+  return holds(*of_true);
 }
 
 class ChainFinder {
@@ -75,6 +104,7 @@ class ChainFinder {
   struct Branch {
     std::array<uint64_t, 2> targets{};  // For false, and for true.
     uint8_t result_bytes = 0;
+    bool does_nothing_else = false;
   };
 
   // Through jumps within the function, up to and with the first other transfer. Empty if long.
@@ -111,10 +141,7 @@ class ChainFinder {
         return at->flow != Flow::kNext || at->operation == Operation::kPadding;
       });
     }
-    return std::ranges::equal(copies[0], copies[1], [](const Instruction* a, const Instruction* b) {
-      return std::tie(a->mnemonic, a->first, a->second, a->immediate) ==
-             std::tie(b->mnemonic, b->first, b->second, b->immediate);
-    });
+    return std::ranges::equal(copies[0], copies[1], DoesTheSame);
   }
 
   std::optional<Branch> BranchOnResult(const Instruction& call) const {
@@ -137,40 +164,35 @@ class ChainFinder {
     Branch branch{{PastJumps(jump.target), PastJumps(jump.end())}, (*test)->operand_bytes};
     if (jump.condition == kNotZero) std::swap(branch.targets[0], branch.targets[1]);
     stretch.erase(test);
-    return OnlyPrepares(stretch) ? std::optional(branch) : std::nullopt;
+    branch.does_nothing_else = OnlySetsArguments(stretch);
+    return LeavesResultAlone(stretch) ? std::optional(branch) : std::nullopt;
   }
 
-  // What the function returns from `exit`, where the result so far is `held`.
+  // What the function returns from `exit`, where the result so far is `held`, if it does no more.
   std::optional<bool> ReturnedFrom(uint64_t exit, bool held) const {
     const Stretch stretch = StretchFrom(exit);
     if (stretch.empty() || stretch.back()->flow != Flow::kReturn) return std::nullopt;
-    for (const Instruction* at : stretch) {
-      if (!at->Writes(Register::kRax) ||
-          (at->mnemonic == ZYDIS_MNEMONIC_MOVZX && at->second == Register::kRax))
-        continue;
-      if (!ClearsResult(*at) && !(at->operation == Operation::kMove && at->immediate))
-        return std::nullopt;
-      held = at->immediate.value_or(0) != 0;
-    }
-    return held;
+    const std::optional<UseOfTruth> use = FollowTruth(stretch, held);
+    if (!use || use->changes_state || use->result.value_or(2) > 1) return std::nullopt;
+    return use->result == 1;
   }
 
   // For a last check that is returned or counted: the result that acts like a jump to `exit`.
   std::optional<bool> StopsOnWithoutBranch(const Instruction& call, uint64_t exit,
                                            bool held) const {
-    if (!call.IsCall()) return ReturnedFrom(exit, held);
-    const Stretch stretch = StretchFrom(call.end());
-    if (!stretch.empty() && stretch.back()->flow == Flow::kReturn &&
-        std::ranges::all_of(stretch, KeepsTruth)) {
-      if (const std::optional<bool> returned = ReturnedFrom(exit, held)) return returned;
+    const std::optional<bool> returned = ReturnedFrom(exit, held);
+    if (!call.IsCall()) return returned;
+    Stretch stretch = StretchFrom(call.end());
+    if (returned && !stretch.empty() && stretch.back()->flow == Flow::kReturn) {
+      return OnlyTruthFor(stretch, [&returned](const UseOfTruth& use) {
+        return !use.changes_state && use.result == returned;
+      });
     }
     const auto join = std::ranges::find_if(
         stretch, [&](const auto* at) { return IsSamePlace(at->address, exit); });
-    if (join == stretch.end() || !std::all_of(stretch.begin(), join, KeepsTruth) ||
-        std::none_of(stretch.begin(), join, [](const auto* at) { return UsesResult(*at); })) {
-      return std::nullopt;
-    }
-    return false;
+    if (join == stretch.end()) return std::nullopt;
+    stretch.erase(join, stretch.end());
+    return OnlyTruthFor(stretch, [](const UseOfTruth& use) { return !use.changes_state; });
   }
 
   CheckChain ChainFrom(const Instruction& first, bool stops_on) const {
@@ -181,7 +203,7 @@ class ChainFinder {
         {first.address, DestinationOf(module_, first), stops_on, branch->result_bytes}};
     while (branch) {
       const Stretch stretch = StretchFrom(branch->targets[chain.back().stops_on ? 0 : 1]);
-      if (stretch.empty() || !OnlyPrepares(stretch)) break;
+      if (stretch.empty() || !LeavesResultAlone(stretch) || !OnlySetsArguments(stretch)) break;
       const Instruction& call = *stretch.back();
       if ((!call.IsCall() && call.flow != Flow::kJump) ||
           std::ranges::count(chain, call.address, &ChainedCheck::address) > 0)
@@ -190,7 +212,8 @@ class ChainFinder {
       std::optional<bool> next_stops_on;
       if (!branch) {
         next_stops_on = StopsOnWithoutBranch(call, exit, chain.back().stops_on);
-      } else if (IsSamePlace(branch->targets[0], exit) != IsSamePlace(branch->targets[1], exit)) {
+      } else if (branch->does_nothing_else &&
+                 IsSamePlace(branch->targets[0], exit) != IsSamePlace(branch->targets[1], exit)) {
         next_stops_on = IsSamePlace(branch->targets[1], exit);
       }
       if (!next_stops_on) break;

@@ -21,6 +21,11 @@ enum class Register : uint8_t {
 using RegisterSet = uint32_t;
 constexpr RegisterSet Only(Register reg) { return 1U << static_cast<int>(reg); }
 
+// Those of arguments and results, which no function keeps for its caller.
+constexpr RegisterSet kScratchRegisters =
+    Only(Register::kRax) | Only(Register::kRcx) | Only(Register::kRdx) | Only(Register::kRsi) |
+    Only(Register::kRdi) | Only(Register::kR8) | Only(Register::kR9);
+
 enum class Flow : uint8_t {
   kNext,
   kJump,
