@@ -130,11 +130,11 @@ TEST_F(PathsTest, BlockCountsOfOptimisedCodeAreThoseOfCallgrind) {
 TEST_F(PathsTest, SoAreThoseOfEveryFunctionOfSqlite) {
   const std::string library =
       folder_.Copy("/usr/lib/x86_64-linux-gnu/libsqlite3.so.0", "libsqlite3.so.0");
-  const Words command = {
-      "env", "LD_LIBRARY_PATH=" + folder_.path(), folder_.Copy("/usr/bin/sqlite3", "sqlite3"),
-      ":memory:",
+  const std::string queries =
       "create table t as select hex(value * 7919) v from generate_series(1, 50);"
-      "select count(*) from t a join t b using (v) where v like '%3%' group by substr(v, 1, 2)"};
+      "select count(*) from t a join t b using (v) where v like '%3%' group by substr(v, 1, 2)";
+  const Words command = {"env", "LD_LIBRARY_PATH=" + folder_.path(),
+                         folder_.Copy("/usr/bin/sqlite3", "sqlite3"), ":memory:", queries};
   PathsByName functions = Count(Words{"-m", library, "-f", "*"} + command);
   EXPECT_GT(functions.size(), 500);
   ExpectCountsOfCallgrind(functions, library, command);

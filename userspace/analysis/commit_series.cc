@@ -52,7 +52,7 @@ uint64_t MostTime(const FunctionSeries& function) {
   return most_ns;
 }
 
-bool Names(const std::string& pattern, const std::string& name) {
+bool PatternNames(const std::string& pattern, const std::string& name) {
   const std::string bare = WithoutParameters(name);
   return MatchesAny(Demangle(pattern), {name, bare, ReplaceTemplateArguments(bare, "")});
 }
@@ -78,13 +78,17 @@ absl::StatusOr<CommitSeries> FollowFunctions(std::vector<CommitRuns> commits,
   std::vector<std::string> names;
   for (auto& [name, function] : functions) {
     names.push_back(WithoutParameters(name));
-    const auto names_it = [&name = name](const auto& pattern) { return Names(pattern, name); };
+    const auto names_it = [&name = name](const auto& pattern) {
+      return PatternNames(pattern, name);
+    };
     if (patterns.empty() || std::ranges::any_of(patterns, names_it)) {
       series.functions.push_back(std::move(function));
     }
   }
   for (const std::string& pattern : patterns) {
-    const auto is_named = [&](const FunctionSeries& found) { return Names(pattern, found.name); };
+    const auto is_named = [&](const FunctionSeries& found) {
+      return PatternNames(pattern, found.name);
+    };
     if (std::ranges::any_of(series.functions, is_named)) continue;
     return absl::NotFoundError(
         absl::StrCat("-f '", pattern, "' matches no function that ran at these commits; ",

@@ -65,7 +65,7 @@ absl::StatusOr<FunctionSummary> ReadFunction(const Json& in, bool uses_every) {
   return out;
 }
 
-absl::Status ReadRun(const Json& in, RunInfo& run) {
+absl::Status ReadRunInfo(const Json& in, RunInfo& run) {
   JsonReader reader(in);
   run.command = reader.Texts("command");
   run.options = reader.Texts("options");
@@ -139,7 +139,7 @@ absl::StatusOr<RunSummary> SummariseReport(const Json& report) {
   reader.RequireKnownSchema();
   reader.Require("functions");
   RunSummary summary;
-  RETURN_IF_ERROR(ReadRun(reader.Object("run"), summary.run));
+  RETURN_IF_ERROR(ReadRunInfo(reader.Object("run"), summary.run));
   summary.sample_period_ns = JsonReader(reader.Object("samples")).Count("period_ns").value_or(0);
   const Json& functions = reader.List("functions");
   const bool uses_every = std::ranges::any_of(

@@ -155,14 +155,15 @@ class ChainFinder {
     const auto keeps_flags = [](const Instruction* at) {
       return at->operation == Operation::kMove || at->operation == Operation::kLoadAddress;
     };
-    if ((jump.condition != kZero && jump.condition != kNotZero) ||
+    const uint8_t condition = jump.condition.value_or(0);
+    if ((condition != kZero && condition != kNotZero) ||
         !std::all_of(test + 1, stretch.end() - 1, keeps_flags) ||
         std::any_of(stretch.begin(), test,
                     [](const auto* at) { return at->Writes(Register::kRax); })) {
       return std::nullopt;
     }
     Branch branch{{PastJumps(jump.target), PastJumps(jump.end())}, (*test)->operand_bytes};
-    if (jump.condition == kNotZero) std::swap(branch.targets[0], branch.targets[1]);
+    if (condition == kNotZero) std::swap(branch.targets[0], branch.targets[1]);
     stretch.erase(test);
     branch.does_nothing_else = OnlySetsArguments(stretch);
     return LeavesResultAlone(stretch) ? std::optional(branch) : std::nullopt;

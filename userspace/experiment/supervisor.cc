@@ -19,13 +19,13 @@ namespace tracer {
 namespace {
 
 constexpr int kLookEveryMs = 10;
-constexpr uint64_t kGraceNs = 5'000'000'000;
+constexpr uint64_t kTimeToEndNs = 5'000'000'000;
 
 // Orphans become our children, so this finds each process once its parent is gone.
 void EndChildren(const std::function<bool(pid_t)>& wanted, bool have_been_told) {
-  const Deadline grace(kGraceNs);
+  const Deadline grace(kTimeToEndNs);
   // Not even SIGKILL ends a process that hangs in the kernel, or that is another user's.
-  const Deadline patience(2 * kGraceNs);
+  const Deadline patience(2 * kTimeToEndNs);
   std::set<pid_t> told;
   for (bool any = true; any && patience.Check().ok();) {
     any = false;

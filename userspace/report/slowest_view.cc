@@ -14,7 +14,7 @@
 namespace tracer {
 namespace {
 
-constexpr size_t kUsualCalls = 10;
+constexpr size_t kUsualRows = 10;
 constexpr size_t kMostCalls = 1000;
 constexpr size_t kMostRowsBeneath = 12;
 
@@ -71,7 +71,7 @@ std::vector<bool> FunctionsToSearch(const ReportRows& report) {
 absl::StatusOr<std::vector<SlowCall>> FindSlowest(const ReportRows& report,
                                                   const StoredCalls& calls,
                                                   std::optional<size_t> per_function) {
-  const size_t limit = std::min(report.options().limit.value_or(kUsualCalls), kMostCalls);
+  const size_t limit = std::min(report.options().limit.value_or(kUsualRows), kMostCalls);
   const std::vector<bool> searched = FunctionsToSearch(report);
   std::vector<Shortlist> lists(per_function ? searched.size() : 1,
                                Shortlist(per_function.value_or(limit)));
