@@ -1,6 +1,7 @@
 #include "tests/support/process.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -54,6 +55,9 @@ Process::Process(Words command, const std::string& folder) : out_(Collector()), 
   std::vector<char*> arguments;
   for (std::string& word : command) arguments.push_back(word.data());
   arguments.push_back(nullptr);
+  // The child's peak memory starts from ours, so that is first reset to the least it can be.
+  malloc_trim(0);
+  std::ofstream("/proc/self/clear_refs") << "5";
   if (posix_spawnp(&pid_, arguments[0], &actions, nullptr, arguments.data(), environ) != 0)
     pid_ = 0;
   posix_spawn_file_actions_destroy(&actions);

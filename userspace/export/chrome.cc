@@ -12,7 +12,12 @@ namespace {
 
 // Exactly, which a double would not be.
 void AppendMicroseconds(uint64_t ns, std::string& out) {
-  absl::StrAppend(&out, ns / 1000, ".", absl::Dec(ns % 1000, absl::kZeroPad3));
+  std::array<char, 32> text{};
+  char* point = std::to_chars(text.begin(), text.end(), ns / 1000).ptr;
+  // The thousand keeps the leading zeros, and gives way to the point.
+  char* end = std::to_chars(point, text.end(), 1000 + ns % 1000).ptr;
+  *point = '.';
+  out.append(text.data(), end - text.data());
 }
 
 // Viewers add start and duration as doubles, and take a callee whose sum comes out above its
