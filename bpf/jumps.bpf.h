@@ -25,10 +25,31 @@ static __always_inline bool condition_holds(__u8 condition, __u64 flags)
 	return FLAG_BIT(tests, (condition >> 1) & 7) != (condition & 1);
 }
 
+/* Any tracer of the same file may put one in this process: the kernel filters only the report. */
+static __always_inline bool is_uretprobe(__u64 return_address)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	return return_address &&
+	       return_address == BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+}
+
+/* Of the function that is running. */
+static __always_inline __u64 own_return_address(const struct hit *hit)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	__u64 word = read_user_word(hit->position + hit->to_address);
+
+	return is_uretprobe(word) ? BPF_CORE_READ(task, utask, return_instances, orig_ret_vaddr)
+				  : word;
+}
+
 static __always_inline bool return_address_intact(const struct hit *hit,
 						  const struct open_frame *frame, __u64 slot)
 {
-	return read_user_word(slot + hit->to_address) == frame->return_address;
+	__u64 word = read_user_word(slot + hit->to_address);
+
+	return word == frame->return_address || is_uretprobe(word);
 }
 
 /* Whether entering the function at `site` is the far end of the frame's jump. */
@@ -97,6 +118,6 @@ static __always_inline void mark_jump(struct open_frame *frame, const struct hit
 	if (site->flags & SITE_REACHES_TRACED)
 		frame->flags |= FRAME_REACHES_TRACED;
 	frame->jump_target = target;
-	frame->return_address = read_user_word(hit->position + hit->to_address);
+	frame->return_address = own_return_address(hit);
 	frame->seen_ns = hit->now_ns;
 }

@@ -45,7 +45,12 @@ struct pt_regs {
 
 #define KERNEL_TYPE __attribute__((preserve_access_index))
 
+struct return_instance {
+	unsigned long orig_ret_vaddr;
+} KERNEL_TYPE;
+
 struct uprobe_task {
+	struct return_instance *return_instances;
 	unsigned int depth;
 	void *active_uprobe;
 } KERNEL_TYPE;

@@ -47,6 +47,23 @@ TEST_P(TailCallTest, TimeInUntracedCalleeIsKeptOrAdmittedlyMissing) {
             Optimised() ? Quality::kLowerBound : Quality::kExact);
 }
 
+TEST_P(TailCallTest, UretprobesOfAnotherTracerChangeNothing) {
+  const std::string app = folder_.Copy(Target("tail_calls"), "app");
+  const Words jumpers = {"-f", "*direct", "-f", "conditional", "-f", "into_library"};
+  const auto other =
+      Attach(jumpers + Words{"-a", "-m", app, "--returns=uretprobe", "-o", folder_ / "other"});
+  const TraceContent trace =
+      Trace(jumpers + Words{"--returns=ret", "-f", "callee", "-f", "main"}, {app});
+  EXPECT_EQ(trace.Edges(), (Counts{{"main>direct", 100},
+                                   {"direct>callee", 100},
+                                   {"main>indirect", 100},
+                                   {"indirect>callee", 100},
+                                   {"main>conditional", 100},
+                                   {"conditional>callee", 50},
+                                   {"main>into_library", 3}}));
+  trace.ExpectExactTimes();
+}
+
 INSTANTIATE_TEST_SUITE_P(, TailCallTest, testing::ValuesIn(EveryBuild({"no-pie", "no-plt"})),
                          TestName);
 

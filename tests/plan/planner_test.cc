@@ -45,6 +45,12 @@ class PlannerTest : public testing::Test {
   ModuleCache modules_{{}};
 };
 
+TEST_F(PlannerTest, LibraryGetsNoUretprobeSinceOtherProgramsShareIt) {
+  const ProbePlan plan = Plan("uses_library.gcc-O0", {.selection = {.modules = {"libsample*"}}});
+  EXPECT_THAT(Names(plan), testing::Not(IsEmpty()));
+  EXPECT_THAT(WithUretprobes(plan), IsEmpty());
+}
+
 TEST_F(PlannerTest, SelectsAndSuggests) {
   const PlanOptions options = {.selection = {.functions = {"*e*", "midle"},
                                              .excluded = {"*_*", "oute?"},

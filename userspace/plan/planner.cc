@@ -169,8 +169,10 @@ class Planner {
     const bool safe = closure != nullptr && ImportsAreHarmless(*closure, modules_);
     if (safe) closures_[{&module, body.range().start}] = closure;
     if (forced && !safe) ++risky_uretprobes_;
-    // A lone `ret` is entry and exit in one trap.
-    return forced || (safe && body.At(entry.address)->flow != Flow::kReturn);
+    // The kernel gives it to every process with a breakpoint there, and others that use a library
+    // may not bear it. A lone `ret` is entry and exit in one trap.
+    return forced ||
+           (safe && &module == modules_.front() && body.At(entry.address)->flow != Flow::kReturn);
   }
 
   void AddStackMoves(const Module& module, absl::Span<const StackMove> moves) {
