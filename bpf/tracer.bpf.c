@@ -211,7 +211,8 @@ int on_thread_exit(__u64 *arguments)
 		trace_control.phase = PHASE_STOPPED;
 	if (trace_control.phase == PHASE_STOPPED)
 		return 0;
-	if (thread && thread->tid) {
+	/* The thread that calibrates may get here after it was joined, and its records dropped. */
+	if (thread && thread->tid && pid != trace_settings.tracer_pid) {
 		end_stack(thread);
 		emit_thread(thread, RECORD_THREAD_ENDED);
 	}
