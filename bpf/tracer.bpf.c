@@ -211,7 +211,7 @@ int on_thread_exit(__u64 *arguments)
 		trace_control.phase = PHASE_STOPPED;
 	if (trace_control.phase == PHASE_STOPPED)
 		return 0;
-	/* The thread that calibrates may get here after it was joined, and its records dropped. */
+	/* The thread that calibrates is no part of the trace, and may get here after its join. */
 	if (thread && thread->tid && pid != trace_settings.tracer_pid) {
 		end_stack(thread);
 		emit_thread(thread, RECORD_THREAD_ENDED);

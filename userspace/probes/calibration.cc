@@ -110,7 +110,6 @@ absl::StatusOr<HitCosts> Calibrate(Programs& programs, bool with_uretprobes) {
     programs.Pause();
   }).join();
   programs.RemoveProcess(getpid());
-  programs.records().Drain([](const void* /*end of the thread*/) {});
   programs.Detach({link});
   return HitCosts{Median(stubs[0].rounds), Median(stubs[1].rounds), Median(stubs[2].rounds),
                   Median(stubs[3].rounds).total_ns};
