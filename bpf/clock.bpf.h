@@ -75,8 +75,7 @@ static __always_inline bool is_in_probe(struct task_struct *task, const struct t
 	if (!thread)
 		return false;
 	return bpf_ktime_get_ns() < thread->in_probe_until_ns ||
-	       BPF_CORE_READ(task, utask, active_uprobe) ||
-	       ip - BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr) < PAGE_BYTES ||
+	       BPF_CORE_READ(task, utask, active_uprobe) || ip - uprobe_page(task) < PAGE_BYTES ||
 	       (in_kernel && ((__u8)read_user_word(ip - 1) == BREAKPOINT ||
 			      (__u8)read_user_word(ip) == BREAKPOINT));
 }

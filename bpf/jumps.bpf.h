@@ -28,10 +28,7 @@ static __always_inline bool condition_holds(__u8 condition, __u64 flags)
 /* Any tracer of the same file may put one in this process: the kernel filters only the report. */
 static __always_inline bool is_uretprobe(__u64 return_address)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
-
-	return return_address &&
-	       return_address == BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+	return return_address && return_address == uprobe_page(bpf_get_current_task_btf());
 }
 
 /* Of the function that is running. */

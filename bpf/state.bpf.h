@@ -101,6 +101,12 @@ static __always_inline __u64 read_user_word(__u64 address)
 	return word;
 }
 
+/* The page where the kernel steps instructions, which starts with the uretprobe trampoline. */
+static __always_inline __u64 uprobe_page(const struct task_struct *task)
+{
+	return BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+}
+
 static __always_inline const struct probe_site *site_of(__u64 cookie)
 {
 	__u32 index = cookie;

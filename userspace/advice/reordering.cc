@@ -20,7 +20,8 @@ struct WatchedCheck {
   uint64_t calls = 0;
   uint64_t stops = 0;
   bool is_truth_value = true;
-  double cost_ns = 0;  // If it ran each time that the chain does.
+  double measured_ns = 0;  // Of all its calls.
+  double cost_ns = 0;      // If it ran each time that the chain does.
 
   double StopRate() const { return static_cast<double>(stops) / static_cast<double>(calls); }
 };
@@ -94,11 +95,8 @@ class ReorderingAdvisor : public Advisor {
       // The cost of a rare check rests on few samples, and is scaled up with their error.
       double basis_ns = 0;
       for (const WatchedCheck& check : now) {
-        const double measured_ns =
-            std::max(program_.CostNs(check.function),
-                     static_cast<double>(program_.profile().samples.period_ns));
-        basis_ns +=
-            std::max(check.cost_ns, measured_ns) * std::max(check.cost_ns / measured_ns, 1.0);
+        basis_ns += std::max(check.cost_ns, check.measured_ns) *
+                    std::max(check.cost_ns / check.measured_ns, 1.0);
       }
       if (program_.IsAboveNoise(saving_ns, basis_ns))
         advice.push_back(Describe(chain, now, best, saving_ns));
@@ -109,6 +107,7 @@ class ReorderingAdvisor : public Advisor {
  private:
   // No check may move past one that has effects, or whose calls cannot be told from others.
   void AddPartsOf(const CheckChain& chain, FunctionId caller, const TimedProgram::Code& code) {
+    const std::vector<Destination> callees = EffectsOf(*code.module, code.body).callees;
     WatchedChain part{caller};
     const auto finish = [&] {
       double cost_ns = 0;
@@ -125,7 +124,7 @@ class ReorderingAdvisor : public Advisor {
         return program_.Find(*code.module, callee) == function;
       };
       if (function && program_.ClosureOf(*function).is_pure &&
-          std::ranges::count_if(EffectsOf(*code.module, code.body).callees, is_same) == 1) {
+          std::ranges::count_if(callees, is_same) == 1) {
         part.checks.push_back({check, *function});
       } else {
         finish();
@@ -141,10 +140,11 @@ class ReorderingAdvisor : public Advisor {
     for (const WatchedCheck& check : checks) {
       if (check.calls < kFewestChecks || !check.is_truth_value || reach == 0) break;
       const double share = static_cast<double>(check.calls) / static_cast<double>(check.all_calls);
+      WatchedCheck& added = priced.emplace_back(check);
       // With no sample at all, it may still have taken nearly one's time.
-      const double ns = std::max(program_.CostNs(check.function),
-                                 static_cast<double>(program_.profile().samples.period_ns));
-      priced.emplace_back(check).cost_ns = ns * share / reach;
+      added.measured_ns = std::max(program_.CostNs(check.function),
+                                   static_cast<double>(program_.profile().samples.period_ns));
+      added.cost_ns = added.measured_ns * share / reach;
       reach *= 1 - check.StopRate();
     }
     return priced;

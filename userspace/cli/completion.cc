@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "cli/command.h"
 
 namespace tracer {
 namespace {
@@ -63,11 +62,11 @@ std::string CompleteArguments(Command& command, const std::vector<std::string>& 
 
 }  // namespace
 
-std::string Complete(std::vector<std::string> words) {
+std::string Complete(const std::vector<std::unique_ptr<Command>>& commands,
+                     std::vector<std::string> words) {
   if (words.empty()) return "";
   const std::string typed = words.back();
   words.pop_back();
-  const std::vector<std::unique_ptr<Command>> commands = AllCommands();
   if (words.size() <= 1) {
     std::string lines = Listed(Subcommands(commands, words.empty() ? "" : words[0] + " "), typed);
     if (!lines.empty()) return lines;

@@ -30,6 +30,8 @@ std::string Overview(absl::Span<const std::unique_ptr<Command>> commands) {
   return text + "\n'tracer SUBCOMMAND --help' lists the options.\n";
 }
 
+int Answer(const std::string& text) { return Print(text).ok() ? 0 : kExitError; }
+
 int Main(std::vector<std::string> words) {
   UseUtf8();
   const std::vector<std::unique_ptr<Command>> commands = AllCommands();
@@ -42,19 +44,17 @@ int Main(std::vector<std::string> words) {
     words.emplace_back("--help");
   }
   if (words[0] == "-h" || words[0] == "--help" || words[0] == "help") {
-    return Print(Overview(commands)).ok() ? 0 : kExitError;
+    return Answer(Overview(commands));
   }
-  if (words[0] == "--version") return Print("tracer " TRACER_VERSION "\n").ok() ? 0 : kExitError;
+  if (words[0] == "--version") return Answer("tracer " TRACER_VERSION "\n");
 
   // These two serve packaging/, and are no part of the interface.
-  if (words[0] == "__manual") return Print(ManualOf(commands)).ok() ? 0 : kExitError;
-  if (words[0] == "__complete")
-    return Print(Complete({words.begin() + 1, words.end()})).ok() ? 0 : kExitError;
+  if (words[0] == "__manual") return Answer(ManualOf(commands));
+  if (words[0] == "__complete") return Answer(Complete(commands, {words.begin() + 1, words.end()}));
 
   if (words[0] == "history") {
     const std::string action = words.size() > 1 ? words[1] : "";
-    if (action == "-h" || action == "--help")
-      return Print(Overview(commands)).ok() ? 0 : kExitError;
+    if (action == "-h" || action == "--help") return Answer(Overview(commands));
     if (FindCommand(commands, "history " + action) == nullptr) {
       PrintMessage("give one of 'history add', 'history log' and 'history check'");
       return kExitError;
