@@ -12,11 +12,13 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 option(TRACER_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(TRACER_WERROR "Treat compiler warnings as errors" ON)
+set(TRACER_SANITIZERS "" CACHE STRING "For -fsanitize, in a clang build inside the usual one")
 
 # Designated initialisers leave out members on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${TRACER_WERROR}>:-Werror>)
 
+include(cmake/hardening.cmake)
 include(cmake/dependencies.cmake)
 add_subdirectory(bpf)
 add_subdirectory(userspace)

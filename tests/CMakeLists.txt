@@ -1,33 +1,51 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_subdirectory(targets)
-
 add_library(test_process STATIC support/process.cc)
 target_link_libraries(test_process PUBLIC tracer_base)
-target_compile_definitions(test_process PUBLIC BUILD_FOLDER="${PROJECT_BINARY_DIR}"
+
+# A build with sanitizers takes the programs to trace from the usual one.
+if(TRACER_SANITIZERS)
+  cmake_path(GET PROJECT_BINARY_DIR PARENT_PATH usual_build)
+else()
+  set(usual_build ${PROJECT_BINARY_DIR})
+  add_subdirectory(targets)
+  add_dependencies(test_process test_targets)
+endif()
+target_compile_definitions(test_process PUBLIC BUILD_FOLDER="${usual_build}"
                                                SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
-add_dependencies(test_process test_targets)
 
 # Most of the time to compile a test goes into library headers and optimisation, hence -O0 and
 # several files to a unit.
-function(add_tests name)
+function(add_tests name library)
   add_executable(${name} ${ARGN})
   target_compile_options(${name} PRIVATE -O0)
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
-  target_link_libraries(${name} PRIVATE test_process tracer_cli GTest::gmock_main)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+  target_link_libraries(${name} PRIVATE test_process ${library} GTest::gmock_main)
   gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
                        PROPERTIES LABELS ${name} TIMEOUT 300)
 endfunction()
 
 file(GLOB integration_sources CONFIGURE_DEPENDS integration/*_test.cc)
+file(GLOB race_sources CONFIGURE_DEPENDS races/*_test.cc)
 file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cc)
-list(REMOVE_ITEM unit_sources ${integration_sources})
+list(REMOVE_ITEM unit_sources ${integration_sources} ${race_sources})
 
-add_tests(unit_tests ${unit_sources})
-
-# These trace for real, and need root.
-add_tests(integration_tests ${integration_sources} support/tracing.cc)
-add_dependencies(integration_tests tracer wordcount)
-
-add_subdirectory(benchmarks)
+if(TRACER_SANITIZERS MATCHES fuzzer)
+  add_subdirectory(fuzz)
+elseif(TRACER_SANITIZERS MATCHES thread)
+  add_tests(race_tests tracer_record ${race_sources} governor/governor_test.cc
+            record/consumer_test.cc support/tracing.cc)
+elseif(TRACER_SANITIZERS)
+  add_subdirectory(fuzz)
+  add_tests(unit_tests fuzz_harnesses ${unit_sources})
+else()
+  # These trace for real, and need root.
+  add_tests(integration_tests tracer_cli ${integration_sources} support/tracing.cc)
+  add_dependencies(integration_tests tracer wordcount)
+  add_subdirectory(benchmarks)
+  # So that one run of CTest takes in the builds with sanitizers, which scripts/test makes.
+  set(checking_builds ${CMAKE_CURRENT_BINARY_DIR}/checking_builds.cmake)
+  file(WRITE ${checking_builds} "subdirs(../address/tests ../thread/tests)\n")
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${checking_builds})
+endif()

@@ -22,6 +22,15 @@ build_with_tests() {
   cmake --build "$project/build" --target "${@:-all}" >&2
 }
 
+# build_checking NAME SANITIZERS OPTIMISATION TARGET: with clang, in build/NAME.
+build_checking() {
+  install_packages "${build_packages[@]}" "${test_packages[@]}"
+  cmake -S "$project" -B "$project/build/$1" -G Ninja --log-level=WARNING -DTRACER_BUILD_TESTS=ON \
+    -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=None \
+    -DTRACER_SANITIZERS="$2" -DCMAKE_CXX_FLAGS="$3" >&2
+  cmake --build "$project/build/$1" --target "$4" >&2
+}
+
 # The linters of the HTML report, and the readers that come from npm.
 install_web_tools() {
   local folder=$project/build/packages/web

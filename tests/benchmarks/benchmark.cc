@@ -18,6 +18,20 @@ std::vector<Samples> Alternate(int rounds,
   return samples;
 }
 
+std::vector<Costs> CostsOf(int rounds, const std::vector<Words>& commands,
+                           const TempFolder& folder) {
+  std::vector<Costs> costs(commands.size());
+  for (int round = 0; round < rounds; ++round) {
+    for (size_t i = 0; i < commands.size(); ++i) {
+      const absl::Time start = absl::Now();
+      const Outcome outcome = Succeeded(RunProgram(commands[i], folder.path()));
+      costs[i].seconds.push_back(SecondsSince(start));
+      costs[i].megabytes.push_back(static_cast<double>(outcome.peak_memory_bytes) / 1e6);
+    }
+  }
+  return costs;
+}
+
 Samples Ratios(const Samples& numerators, const Samples& denominators) {
   Samples ratios(numerators.size());
   std::ranges::transform(numerators, denominators, ratios.begin(), std::divides());

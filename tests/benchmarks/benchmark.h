@@ -26,12 +26,24 @@ void BenchmarkRegressions();
 void BenchmarkReading();
 void BenchmarkTrends();
 void BenchmarkAdvice();
+void BenchmarkLoad();
+void BenchmarkFaults();
+void BenchmarkScaling();
 
 using Samples = std::vector<double>;
 
 // Runs the measurements in turn, `rounds` times over, so that drift hits all alike.
 std::vector<Samples> Alternate(int rounds,
                                const std::vector<std::function<double()>>& measurements);
+
+struct Costs {
+  Samples seconds;
+  Samples megabytes;  // At the peak.
+};
+
+// Likewise for commands, which must succeed.
+std::vector<Costs> CostsOf(int rounds, const std::vector<Words>& commands,
+                           const TempFolder& folder);
 
 // Round by round.
 Samples Ratios(const Samples& numerators, const Samples& denominators);

@@ -25,6 +25,9 @@ int main(int argc, char** argv) {
       {"regressions", BenchmarkRegressions},
       {"trends", BenchmarkTrends},
       {"advice", BenchmarkAdvice},
+      {"load", BenchmarkLoad},
+      {"faults", BenchmarkFaults},
+      {"scaling", BenchmarkScaling},
   });
   const Words wanted(argv + 1, argv + argc);
   for (const std::string& name : wanted) {

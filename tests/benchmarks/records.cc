@@ -1,4 +1,4 @@
-// What calls cost in userspace: the consumer's time, disk space and memory.
+// What calls cost in userspace: the consumer's time, and disk space.
 #include <csignal>
 #include <filesystem>
 
@@ -60,7 +60,7 @@ void BenchmarkRecords() {
 
   const TempFolder folder;
   const auto record = [&folder](const Words& command) {
-    return Succeeded(RunProgram(Words{TracerPath(), "--exact"} + command, folder.path()));
+    Succeeded(RunProgram(Words{TracerPath(), "--exact"} + command, folder.path()));
   };
   const auto print_size = [&folder](const std::string& what) {
     PrintFigure("on disk, " + what, {BytesPerCall(folder / "tracer.trace")}, "B/call",
@@ -72,12 +72,7 @@ void BenchmarkRecords() {
           "import json; [json.dumps({'a': [i]}, indent=1) for i in range(2000)]"});
   print_size("debug Python");
 
-  const auto peak_megabytes = [&](const std::string& calls) {
-    return static_cast<double>(record({TargetPath("busy.gcc-O2"), "2", calls}).peak_memory_bytes) /
-           1e6;
-  };
-  PrintFigure("peak memory, 1 million calls", {peak_megabytes("500000")}, "MB");
-  PrintFigure("peak memory, 8 million calls", {peak_megabytes("4000000")}, "MB");
+  record({TargetPath("busy.gcc-O2"), "2", "1000000"});
   print_size("two busy threads");
 }
 

@@ -86,6 +86,12 @@ TracedRun RunTraced(const Words& options, const Words& command, const TempFolder
   return run;
 }
 
+uint64_t CallsOf(const Profile& profile, const std::string& name) {
+  const auto found = std::ranges::find(profile.functions, name, &FunctionInfo::name);
+  Require(found != profile.functions.end(), name + " was not traced");
+  return EntriesByFunction(profile)[found - profile.functions.begin()];
+}
+
 double TracedRun::SecondsInProbes() const {
   return 1e-9 * static_cast<double>(profile.samples.in_probes * profile.samples.period_ns);
 }

@@ -29,6 +29,8 @@ struct TracedRun {
   double CountRanked(const std::set<std::string>& symbols) const;
 };
 
+uint64_t CallsOf(const Profile& profile, const std::string& name);
+
 // Leaves tracer.trace in `folder`.
 TracedRun RunTraced(const Words& options, const Words& command, const TempFolder& folder);
 

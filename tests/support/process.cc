@@ -136,6 +136,19 @@ int CountBreakpoints(pid_t pid) {
   return changed;
 }
 
+int CountDescriptors(pid_t pid) {
+  namespace fs = std::filesystem;
+  int count = 0;
+  std::error_code gone;
+  for (const auto& thread : fs::directory_iterator(absl::StrCat("/proc/", pid, "/task"))) {
+    const bool is_main = thread.path().filename() == absl::StrCat(pid);
+    for (fs::directory_iterator fd(thread.path() / "fd", gone); fd != end(fd); fd.increment(gone)) {
+      if (is_main || fs::read_symlink(*fd, gone) == "anon_inode:bpf_link") ++count;
+    }
+  }
+  return count;
+}
+
 TempFolder::TempFolder() : path_("/tmp/tracer-test-XXXXXX") {
   if (mkdtemp(path_.data()) != nullptr)
     std::filesystem::permissions(path_, std::filesystem::perms(0755));

@@ -64,6 +64,9 @@ pid_t ChildOf(pid_t parent, const std::string& name = "");
 // How many bytes of a process's executable differ from its file.
 int CountBreakpoints(pid_t pid);
 
+// Of its main thread, and the BPF links of all its threads.
+int CountDescriptors(pid_t pid);
+
 // A new folder that anyone may enter, removed with all in it.
 class TempFolder {
  public:

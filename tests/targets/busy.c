@@ -20,7 +20,7 @@ KEPT void* run(void* unused) {
 }
 
 int main(int argc, char** argv) {
-  pthread_t threads[256];
+  pthread_t threads[1024];
   if (argc < 3 || (argc > 3 && getchar() == EOF)) return 1;
   const long count = strtol(argv[1], NULL, 10);
   calls = strtol(argv[2], NULL, 10);

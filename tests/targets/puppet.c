@@ -135,14 +135,18 @@ static void* wait_for_nothing(void* unused) {
   return unused;
 }
 
-// No signal has a handler, so nothing may interrupt the other thread.
-static void fork_beside_a_thread(void) {
-  pthread_t thread;
-  pthread_create(&thread, NULL, wait_for_nothing, NULL);
+static void fork_a_brood(void) {
   for (int i = 0; i < 40; ++i) {
     if (forker() == 0) _exit(work_times(10) != NULL);
   }
   while (wait(NULL) > 0) continue;
+}
+
+// No signal has a handler, so nothing may interrupt the other thread.
+static void fork_beside_a_thread(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, wait_for_nothing, NULL);
+  fork_a_brood();
 }
 
 static void trace_own_child(void) {
@@ -174,6 +178,7 @@ static void obey(const char* order) {
   if (IS("spawn")) spawn_worker();
   if (IS("daemon")) become_daemon();
   if (IS("storm")) fork_in_a_storm();
+  if (IS("brood")) fork_a_brood();
   if (IS("fork-beside-a-thread")) fork_beside_a_thread();
   if (IS("trace-child")) trace_own_child();
   if (IS("exec")) exec_self(NULL);

@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 
 #include "base/status.h"
+#include "base/units.h"
 
 namespace tracer {
 
@@ -24,21 +26,26 @@ absl::StatusOr<UniqueFd> MakeMemoryFile(absl::string_view content) {
   return file;
 }
 
-absl::StatusOr<std::string> ReadToEnd(int fd) {
+absl::StatusOr<std::string> ReadToEnd(int fd, size_t most_bytes) {
+  struct stat status {};
+  fstat(fd, &status);
   std::string content;
   std::array<char, 16384> buffer{};
-  while (true) {
+  // A pipe or a device shows its size only by being read.
+  for (size_t bytes = status.st_size; bytes <= most_bytes;) {
     const ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
     if (count < 0) return ErrnoError("read failed");
     if (count == 0) return content;
-    content.append(buffer.data(), count);
+    bytes = content.size() + count;
+    if (bytes <= most_bytes) content.append(buffer.data(), count);
   }
+  return absl::ResourceExhaustedError("it is larger than the limit of " + FormatBytes(most_bytes));
 }
 
-absl::StatusOr<std::string> ReadFile(const std::string& path) {
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t most_bytes) {
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file.valid()) return ErrnoError("cannot read ", path);
-  absl::StatusOr<std::string> content = ReadToEnd(file.get());
+  absl::StatusOr<std::string> content = ReadToEnd(file.get(), most_bytes);
   if (!content.ok()) return WithContext(content.status(), path);
   return content;
 }

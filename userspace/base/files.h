@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -19,8 +20,9 @@ absl::StatusOr<Pipe> MakePipe();
 // A file in memory, such as for the input or output of a child.
 absl::StatusOr<UniqueFd> MakeMemoryFile(absl::string_view content = "");
 
-absl::StatusOr<std::string> ReadToEnd(int fd);
-absl::StatusOr<std::string> ReadFile(const std::string& path);
+// Both fail if there is more than `most_bytes` to read.
+absl::StatusOr<std::string> ReadToEnd(int fd, size_t most_bytes = SIZE_MAX);
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t most_bytes = SIZE_MAX);
 absl::Status WriteAll(int fd, absl::string_view bytes);
 
 // A path that leads to the very file that a descriptor of the main thread has open.

@@ -1,9 +1,68 @@
 #include "base/json.h"
 
 #include "base/files.h"
+#include "base/limits.h"
 #include "base/status.h"
+#include "base/units.h"
 
 namespace tracer {
+namespace {
+
+// Finds what is malformed or beyond the limits, before any memory is spent on it.
+class ShapeChecker : public Json::json_sax_t {
+ public:
+  const std::string& complaint() const { return complaint_; }
+
+  bool null() override { return AddValue(); }
+  bool boolean(bool /*value*/) override { return AddValue(); }
+  bool number_integer(int64_t /*value*/) override { return AddValue(); }
+  bool number_unsigned(uint64_t /*value*/) override { return AddValue(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) override { return AddValue(); }
+  bool string(std::string& /*value*/) override { return AddValue(); }
+  bool binary(binary_t& /*value*/) override { return AddValue(); }
+  bool start_object(size_t /*size*/) override { return Open(); }
+  bool start_array(size_t /*size*/) override { return Open(); }
+  bool end_object() override { return Close(); }
+  bool end_array() override { return Close(); }
+  bool key(std::string& /*name*/) override {
+    return IsWithin(++members_.back(), kMostJsonMembers, "members in one object");
+  }
+
+  bool parse_error(size_t /*position*/, const std::string& /*token*/,
+                   const Json::exception& error) override {
+    const absl::string_view what = error.what();
+    // Without the exception's id, and without what it quotes from the file.
+    const size_t start = what.find("] ") + 2;
+    complaint_ =
+        absl::StrCat("is not JSON (", what.substr(start, what.find("; last read") - start), ")");
+    return false;
+  }
+
+ private:
+  bool IsWithin(size_t count, size_t most, absl::string_view what) {
+    if (count > most)
+      complaint_ = absl::StrCat("is past the limit of ", FormatCount(most), " ", what);
+    return count <= most;
+  }
+
+  bool AddValue() { return IsWithin(++values_, kMostJsonValues, "values"); }
+
+  bool Open() {
+    members_.push_back(0);
+    return AddValue() && IsWithin(members_.size(), kMostJsonDepth, "levels of nesting");
+  }
+
+  bool Close() {
+    members_.pop_back();
+    return true;
+  }
+
+  std::vector<size_t> members_;  // Of each object or list that is open.
+  size_t values_ = 0;
+  std::string complaint_;
+};
+
+}  // namespace
 
 std::string JsonLine(const Json& value) {
   return value.dump(-1, ' ', true, Json::error_handler_t::replace);
@@ -14,19 +73,13 @@ std::string JsonDocument(const Json& value) {
 }
 
 absl::StatusOr<Json> ParseJson(absl::string_view text, absl::string_view origin) {
-  try {
-    return Json::parse(text);
-  } catch (const Json::exception& error) {
-    const absl::string_view what = error.what();
-    // Without the exception's id, and without what it quotes from the file.
-    const size_t start = what.find("] ") + 2;
-    return absl::InvalidArgumentError(absl::StrCat(
-        origin, " is not JSON (", what.substr(start, what.find("; last read") - start), ")"));
-  }
+  ShapeChecker checker;
+  if (Json::sax_parse(text, &checker)) return Json::parse(text);
+  return absl::InvalidArgumentError(absl::StrCat(origin, " ", checker.complaint()));
 }
 
 absl::StatusOr<Json> ReadJsonFile(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMostTextBytes));
   return ParseJson(text, path);
 }
 

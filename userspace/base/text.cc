@@ -169,6 +169,8 @@ std::vector<std::string> NearNames(absl::string_view wanted,
                                    absl::Span<const std::string> candidates) {
   constexpr size_t kMostNames = 3;
   constexpr size_t kShortestPart = 3;
+  constexpr size_t kLongestTyped = 256;  // The distance takes the square of the length.
+  if (wanted.size() > kLongestTyped) return {};
   const std::string lower = absl::AsciiStrToLower(wanted);
   const size_t tolerance = std::max<size_t>(2, lower.size() / 4);
   std::set<std::pair<size_t, absl::string_view>> ranked;

@@ -95,6 +95,13 @@ std::string FormatDuration(uint64_t duration_ns) {
   return absl::StrFormat("%.*f %s", decimals, value, kUnits[unit]);
 }
 
+std::string FormatBytes(uint64_t bytes) {
+  constexpr std::array<absl::string_view, 4> kUnits = {"bytes", "KiB", "MiB", "GiB"};
+  size_t unit = 0;
+  for (; bytes > 0 && bytes % 1024 == 0 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
+  return absl::StrCat(FormatCount(bytes), " ", kUnits[unit]);
+}
+
 std::string FormatUtc(int64_t unix_ns, int decimals) {
   return absl::FormatTime(absl::StrCat("%Y-%m-%dT%H:%M:%E", decimals, "SZ"),
                           absl::FromUnixNanos(unix_ns), absl::UTCTimeZone());

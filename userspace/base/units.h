@@ -40,4 +40,7 @@ std::string FormatShare(uint64_t part, uint64_t whole);
 // "1,234,567".
 std::string FormatCount(uint64_t count);
 
+// In the largest unit that divides it: "256 KiB".
+std::string FormatBytes(uint64_t bytes);
+
 }  // namespace tracer

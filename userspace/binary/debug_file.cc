@@ -10,15 +10,13 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "base/status.h"
 
 namespace tracer {
 namespace {
 
 constexpr absl::string_view kDebugFolder = "/usr/lib/debug";
-
-// MiniDebugInfo holds only symbols; a large program's take some tens of megabytes.
-constexpr uint64_t kMaxMiniDebugBytes = 512 << 20;
 
 bool BelongsTo(const ElfFile& debug, const ElfFile& file) {
   if (const std::string build_id = file.BuildId(); !build_id.empty()) {
@@ -50,8 +48,9 @@ std::vector<std::string> UsualPaths(const ElfFile& file, const std::string& path
 // The section .gnu_debugdata holds an ELF file, compressed with xz.
 std::optional<ElfFile> UnpackMiniDebugInfo(const ElfFile& file) {
   const absl::string_view packed = file.SectionBytes(".gnu_debugdata");
+  const size_t most_bytes = std::min(kMostUnpackedBytes, kMostExpansion * file.image().size());
   lzma_stream stream{};
-  if (packed.empty() || lzma_stream_decoder(&stream, kMaxMiniDebugBytes, 0) != LZMA_OK) {
+  if (packed.empty() || lzma_stream_decoder(&stream, kMostUnpackedBytes, 0) != LZMA_OK) {
     return std::nullopt;
   }
   const absl::Cleanup end = [&stream] { lzma_end(&stream); };
@@ -63,7 +62,7 @@ std::optional<ElfFile> UnpackMiniDebugInfo(const ElfFile& file) {
     stream.next_out = reinterpret_cast<uint8_t*>(buffer.data());
     stream.avail_out = buffer.size();
     result = lzma_code(&stream, LZMA_FINISH);
-    if (result > LZMA_STREAM_END || stream.total_out > kMaxMiniDebugBytes ||
+    if (result > LZMA_STREAM_END || stream.total_out > most_bytes ||
         !WriteAll(unpacked.get(), {buffer.data(), buffer.size() - stream.avail_out}).ok()) {
       return std::nullopt;
     }

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
+#include <stdexcept>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/limits.h"
 #include "binary/symbols.h"
 
 // Keeps libiberty from declaring basename in a way that conflicts with glibc's.
@@ -45,16 +46,31 @@ size_t EndOfArguments(absl::string_view text, size_t open) {
   return text.size();
 }
 
+// A name can refer to its own parts, and so double every few bytes. Only an exception stops
+// libiberty.
+void AppendWithinLimit(const char* piece, size_t size, void* text) {
+  if (static_cast<std::string*>(text)->append(piece, size).size() > kMostDemangledBytes) {
+    throw std::length_error("demangled name");
+  }
+}
+
 }  // namespace
 
 std::string Demangle(absl::string_view symbol) {
   const std::string plain(WithoutVersion(symbol));
   if (!absl::StartsWith(plain, "_Z") && !absl::StartsWith(plain, "_R")) return std::string(symbol);
-  char* text = cplus_demangle(plain.c_str(), DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
-  if (text == nullptr) return std::string(symbol);
-  std::string demangled = absl::StrCat(text, symbol.substr(plain.size()));
-  std::free(text);
-  return demangled;
+  constexpr int kOptions = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP;
+  // Rust's older names are valid in C++ too, so it comes first.
+  for (const auto demangle : {rust_demangle_callback, cplus_demangle_v3_callback}) {
+    try {
+      if (std::string text; demangle(plain.c_str(), kOptions, AppendWithinLimit, &text) != 0) {
+        return absl::StrCat(text, symbol.substr(plain.size()));
+      }
+    } catch (const std::length_error&) {
+      break;
+    }
+  }
+  return std::string(symbol);
 }
 
 std::string WithoutParameters(absl::string_view demangled) {

@@ -11,6 +11,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/time/time.h"
+#include "base/limits.h"
 #include "base/status.h"
 
 namespace tracer {
@@ -41,6 +42,20 @@ absl::Status CheckKind(Elf* elf, absl::string_view name) {
         absl::StrCat(name, " is an object or core file; give a linked program or shared library"));
   }
   return absl::OkStatus();
+}
+
+// libelf and libdw unpack sections as they come to them, in either of two formats.
+bool UnpacksToMoreThan(Elf* elf, uint64_t bytes_left) {
+  for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr;
+       section = elf_nextscn(elf, section)) {
+    GElf_Chdr header{};
+    const uint64_t bytes = gelf_getchdr(section, &header) != nullptr
+                               ? header.ch_size
+                               : std::max<ssize_t>(dwelf_scn_gnu_compressed_size(section), 0);
+    if (bytes > bytes_left) return true;
+    bytes_left -= bytes;
+  }
+  return false;
 }
 
 }  // namespace
@@ -75,6 +90,11 @@ absl::StatusOr<ElfFile> ElfFile::Open(const std::string& path, absl::string_view
   if (memory == MAP_FAILED) return ErrnoError("cannot map ", name);
   file.mapping_ = {memory, Unmapper{size}};
   file.image_ = {static_cast<const uint8_t*>(memory), size};
+  if (UnpacksToMoreThan(file.elf(), kMostExpansion * size)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(name, " has sections that unpack past the limit of ", kMostExpansion,
+                     " times its size; take them out with 'strip --strip-debug'"));
+  }
   file.ReadHeaders();
   return file;
 }

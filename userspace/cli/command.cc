@@ -42,6 +42,12 @@ std::vector<Option> Joined(std::vector<std::vector<Option>> lists) {
   return all;
 }
 
+std::vector<Option> WithHelp(std::vector<Option> options, absl::string_view long_name,
+                             std::string help) {
+  std::ranges::find(options, long_name, &Option::LongName)->help = std::move(help);
+  return options;
+}
+
 Setter SetFlag(bool& flag, bool value) {
   return [&flag, value](const std::string& /*text*/) {
     flag = value;

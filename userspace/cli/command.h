@@ -68,6 +68,9 @@ Command& TakeCommand(const std::vector<std::unique_ptr<Command>>& commands,
                      std::vector<std::string>& words);
 
 std::vector<Option> Joined(std::vector<std::vector<Option>> lists);
+// For a command in which one of the shared options has another default.
+std::vector<Option> WithHelp(std::vector<Option> options, absl::string_view long_name,
+                             std::string help);
 
 Setter SetFlag(bool& flag, bool value = true);
 Setter SetText(std::string& text);

@@ -60,6 +60,7 @@ std::vector<Check> RunChecks() {
                       "for other users' processes and setuid programs"),
       CapabilityCheck("CAP_DAC_READ_SEARCH", CAP_DAC_READ_SEARCH,
                       "for files that this user cannot read"),
+      CapabilityCheck("CAP_SYS_NICE", CAP_SYS_NICE, "to keep up with very many busy threads"),
       CapabilityCheck("CAP_CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE,
                       "for libraries that were deleted or replaced"),
       Required("btf", CheckKernelTypes(), "the kernel describes its types"),

@@ -42,7 +42,8 @@ absl::StatusOr<std::vector<RunSummary>> SummariesOf(const History& history,
 class HistoryCommand : public Command {
  protected:
   Option WorkloadOption() {
-    return {"-w,--workload", "NAME", "Keeps apart the runs of different jobs (default)",
+    return {"-w,--workload", "NAME",
+            "A name that keeps the runs of different jobs apart ('default')",
             SetParsed(workload_, ParseWorkload)};
   }
 
@@ -127,7 +128,7 @@ class LogCommand : public HistoryCommand {
   std::vector<Option> Options() override {
     return {
         WorkloadOption(),
-        {"-f,--function", "GLOB", "These functions", AppendText(patterns_)},
+        {"-f,--function", "GLOB", "Only these functions", AppendText(patterns_)},
         {"--limit", "N", "At most N commits (50); 0 for all", SetCount(limit_, 0)},
         {"--format", "FORMAT", "text (the default), json, or html with a chart",
          SetChoice<Format>(
@@ -176,7 +177,7 @@ class CheckCommand : public HistoryCommand {
   Description Describe() const override {
     return {.name = "history check",
             .usage =
-                "tracer history check [OPTIONS] [TRACE | FOLDER]...\n\n"
+                "tracer history check [OPTIONS] [TRACE | FOLDER... | TREND]\n\n"
                 "With no TRACE it takes the runs stored at this commit, or else tracer.trace. The\n"
                 "exit status is 1 for a regression, and 3 if noise hides the answer. During 'git\n"
                 "bisect' the base is the good commit's, and no answer is status 125.",

@@ -27,7 +27,7 @@ std::string Overview(absl::Span<const std::unique_ptr<Command>> commands) {
     const Command::Description description = command->Describe();
     absl::StrAppendFormat(&text, "  %-13s %s\n", description.name, description.summary);
   }
-  return text + "\n'tracer SUBCOMMAND --help' lists the options.\n";
+  return text + "\n'tracer SUBCOMMAND --help' lists the options, with defaults in parentheses.\n";
 }
 
 int Answer(const std::string& text) { return Print(text).ok() ? 0 : kExitError; }

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "base/files.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
@@ -32,7 +33,7 @@ std::string ReadSource(const std::filesystem::path& path, const std::vector<std:
       std::error_code ignored;
       return std::filesystem::is_regular_file(candidate, ignored);
     });
-    if (found != candidates.end()) content = ReadFile(*found).value_or("");
+    if (found != candidates.end()) content = ReadFile(*found, kMostTextBytes).value_or("");
     return absl::OkStatus();
   }).IgnoreError();
   return content;
@@ -43,13 +44,19 @@ class PathsCommand : public Command {
   Description Describe() const override {
     return {.name = "paths",
             .usage =
-                "sudo tracer paths [OPTIONS] -f FUNCTION [--] COMMAND [ARGUMENTS]\n"
+                "sudo tracer paths [OPTIONS] -f GLOB [--] COMMAND [ARGUMENTS]\n"
                 "       tracer paths [OPTIONS] --trace TRACE",
             .summary = "Count the lines, blocks and paths that run within some functions.",
             .takes_command = true};
   }
 
   std::vector<Option> Options() override {
+    std::vector<Option> recording =
+        WithHelp(repeated_.Options(), "--function", "Count within these functions; required");
+    // Paths need every call, from its start to its end.
+    std::erase_if(recording, [](const Option& option) {
+      return option.names == "--count-only" || option.names == "--depth";
+    });
     return Joined(
         {{{"--view", "VIEW", "source (the default, where there is DWARF) or assembly",
            SetChoice<PathsView>(
@@ -64,7 +71,7 @@ class PathsCommand : public Command {
           {"--save", "TRACE", "Keep the trace, for --trace", SetText(saved_path_)},
           {"--trace", "TRACE", "Run nothing, but read what --save or 'record --paths' wrote",
            SetText(trace_path_)}},
-         repeated_.Options()});
+         recording});
   }
 
   absl::StatusOr<int> Run(const Arguments& arguments) override {

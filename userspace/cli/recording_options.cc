@@ -13,6 +13,13 @@
 namespace tracer {
 namespace {
 
+// Repeated runs are short, and their hottest functions have nothing but samples.
+constexpr uint64_t kRepeatedSampleRate = 1999;
+
+std::string SampleRateHelp(uint64_t rate) {
+  return absl::StrCat("Clock samples for each second of CPU time (", rate, "); 0 for none");
+}
+
 absl::StatusOr<uint32_t> ParsePositive(const std::string& text) { return ParseCount(text, 1); }
 
 Setter AppendEveryRule(std::vector<EveryRule>& rules) {
@@ -201,11 +208,10 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
            "Detach the hottest probes to keep overhead within this share of the run (5%), or 0.5 s "
            "if that is more",
            SetParsed(options.budget.share, ParseBudget)},
-
           {"--skip-hot", "TRACE",
            "Throttle from the start what was too hot for probes in that trace",
            AddHotFunctions(options.arming.plan.known_hot), true},
-          {"--sample-rate", "HZ", "Clock samples for each second of CPU time (499); 0 for none",
+          {"--sample-rate", "HZ", SampleRateHelp(1'000'000'000 / ArmingOptions().sample_period_ns),
            SetParsed(options.arming.sample_period_ns, ParseSamplePeriod)},
           {"--jitter", "", "With --every, time a call at a varying place in each N",
            SetFlag(options.programs.jitter)},
@@ -221,9 +227,9 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
           {"-d,--duration", "TIME", "Stop recording after a time such as 500ms or 10s",
            SetParsed(options.duration_ns, ParseDurationNs)},
           {"-o,--output", "FILE", "The trace file (tracer.trace)", SetText(options.journal.output)},
-          {"--rotate-size", "BYTES", "Begin a new file, named by the time, after such as 100M",
+          {"--rotate-size", "BYTES", "Begin a new file, named by the time, at a size such as 100M",
            SetParsed(options.journal.rotation.bytes, ParseBytes)},
-          {"--rotate-time", "TIME", "Begin a new file after such as 1h",
+          {"--rotate-time", "TIME", "Begin a new file after a time such as 1h",
            SetParsed(options.journal.rotation.duration_ns, ParseInterval)},
           {"--rotate-keep", "N", "Remove all but the newest N of those files",
            SetCount(options.journal.rotation.files_kept, 1)},
@@ -250,7 +256,8 @@ std::vector<Option> RepeatedRecording::Options() {
                                  {"--env", "NAME=VALUE", "Set a variable for the commands",
                                   AppendVariable(recorder_.environment)},
                                  {"-q,--quiet", "", "Print no progress", SetFlag(quiet_)}};
-  for (Option& option : RecordingOptions(checked_)) {
+  for (Option& option :
+       WithHelp(RecordingOptions(checked_), "--sample-rate", SampleRateHelp(kRepeatedSampleRate))) {
     if (std::ranges::count(kOfSingleRuns, option.LongName()) > 0) continue;
     option.set = [this, original = option](const std::string& value) {
       recorder_.recording.push_back(original.LongName() +
@@ -266,8 +273,8 @@ absl::StatusOr<Recorder> RepeatedRecording::MakeRecorder() const {
   RETURN_IF_ERROR(CheckPrivileges());
   Recorder::Options options = recorder_;
   options.warning = PrintWarning;
-  // These runs are short, and their hottest functions have nothing but samples.
-  options.recording.insert(options.recording.begin(), "--sample-rate=1999");
+  options.recording.insert(options.recording.begin(),
+                           absl::StrCat("--sample-rate=", kRepeatedSampleRate));
   return Recorder::Create(std::move(options));
 }
 

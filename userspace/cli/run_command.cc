@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/limits.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "session/loader.h"
@@ -35,12 +36,13 @@ class RunCommand : public Command {
           "give a session file, as in 'sudo tracer run session.toml'");
     }
     const std::string& path = arguments.words[0];
-    ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+    const absl::StatusOr<std::string> text = ReadFile(path, kMostSessionBytes);
+    if (!text.ok()) return WithRemedy(text.status(), "give a session file, or split a large one");
     const std::vector<std::unique_ptr<Command>> commands = AllCommands();
     const auto options_of = [&commands](const std::string& name) {
       return FindCommand(commands, name)->Options();
     };
-    ASSIGN_OR_RETURN(const Session session, LoadSession(text, path, settings_, options_of));
+    ASSIGN_OR_RETURN(const Session session, LoadSession(*text, path, settings_, options_of));
     if (dry_run_) {
       RETURN_IF_ERROR(Print(json_ ? SessionAsJson(session, nullptr) : PlanAsText(session)));
       return 0;

@@ -10,14 +10,18 @@ namespace {
 
 class TopCommand : public Command {
  public:
-  TopCommand() { options_.journal.output = kNoFile; }
+  TopCommand() {
+    options_.journal.output = kNoFile;
+    options_.update_every_ns = 1'000'000'000;
+  }
 
   Description Describe() const override {
     return {.name = "top",
             .usage =
-                "sudo tracer top [OPTIONS] -p PID | --cgroup PATH | --unit NAME | -a -m PATH\n"
+                "sudo tracer top [OPTIONS] -p PID | --cgroup PATH | --unit NAME\n"
+                "       sudo tracer top [OPTIONS] -a -m PATH\n"
                 "       sudo tracer top [OPTIONS] [--] COMMAND [ARGUMENTS]\n\n"
-                "It keeps no trace without -o. With no terminal, it prints each interval.",
+                "With no terminal, it prints each interval.",
             .summary = "Show what the functions are doing now.",
             .takes_command = true};
   }
@@ -26,16 +30,16 @@ class TopCommand : public Command {
     return Joined(
         {{{"-i,--interval", "TIME", "From one table to the next (1s)",
            SetParsed(options_.update_every_ns, ParseInterval)},
-          {"--sort", "KEY", "self (the default), total, calls, p99 or name",
+          {"--sort", "KEY", "self (the default), inclusive, calls, p99 or name",
            SetChoice<LiveOrder>(order_, {{"self", LiveOrder::kSelf},
-                                         {"total", LiveOrder::kTotal},
+                                         {"inclusive", LiveOrder::kInclusive},
                                          {"calls", LiveOrder::kRate},
                                          {"p99", LiveOrder::kP99},
                                          {"name", LiveOrder::kName}})},
           {"--format", "FORMAT", "text or json (a line each): print, even to a terminal",
            SetChoice<bool>(json_, {{"text", false}, {"json", true}})},
           {"--limit", "N", "When printing, at most N rows (20); 0 for all", SetCount(limit_, 0)}},
-         RecordingOptions(options_)});
+         WithHelp(RecordingOptions(options_), "--output", "Also keep a trace, in this file")});
   }
 
   absl::StatusOr<int> Run(const Arguments& arguments) override {

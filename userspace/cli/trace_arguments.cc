@@ -75,9 +75,10 @@ absl::Status CheckPatterns(const std::vector<std::string>& patterns, const Profi
       return MatchesAny(pattern, spellings);
     });
     if (matches) continue;
-    return absl::NotFoundError(absl::StrCat("-f '", pattern, "' matches no traced function; ",
-                                            Suggest(absl::StrReplaceAll(pattern, {{"*", ""}}),
-                                                    names, "'tracer report --all' lists them")));
+    return absl::NotFoundError(
+        absl::StrCat("-f '", pattern, "' matches no traced function; ",
+                     Suggest(absl::StrReplaceAll(pattern, {{"*", ""}}), names,
+                             "'tracer report --uncalled' lists them")));
   }
   return absl::OkStatus();
 }

@@ -1,9 +1,9 @@
 #include "code/call_graph.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "absl/strings/match.h"
+#include "code/jump_tables.h"
 #include "code/stack_use.h"
 
 namespace tracer {
@@ -12,32 +12,6 @@ namespace {
 // The kernel keeps 64 pending uretprobes a thread. This leaves room for nested signal handlers.
 constexpr int kMaxCallDepth = 16;
 constexpr size_t kMaxClosureSize = 256;
-
-// Position-dependent code indexes a table of addresses within the function.
-bool UsesAbsoluteTable(const Module& module, const FunctionBody& body, const Instruction& load) {
-  if (!load.memory || load.memory->base != Register::kNone) return false;
-  const absl::Span<const uint8_t> table = module.file().BytesAt(load.memory->displacement);
-  uint64_t entry = 0;
-  if (table.size() < sizeof(entry)) return false;
-  std::memcpy(&entry, table.data(), sizeof(entry));
-  return entry != body.range().start && body.Contains(entry);
-}
-
-bool IsJumpTable(const Module& module, const FunctionBody& body, const Instruction& jump) {
-  if (jump.untracked_jump) return true;
-  if (jump.memory) return UsesAbsoluteTable(module, body, jump);
-  constexpr size_t kLookBack = 8;
-  const size_t index = &jump - body.instructions().data();
-  for (size_t back = 1; back <= std::min(index, kLookBack); ++back) {
-    const Instruction& earlier = body.instructions()[index - back];
-    if (earlier.flow != Flow::kNext) break;
-    if (!earlier.Writes(jump.first)) continue;
-    // Position-independent code adds an entry to the table's address. No function pointer is a sum.
-    return (earlier.operation == Operation::kAdd && earlier.second != Register::kNone) ||
-           UsesAbsoluteTable(module, body, earlier);
-  }
-  return false;
-}
 
 }  // namespace
 

@@ -1,9 +1,20 @@
 #include "code/jump_tables.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace tracer {
 namespace {
+
+// Position-dependent code indexes a table of addresses within the function.
+bool UsesAbsoluteTable(const Module& module, const FunctionBody& body, const Instruction& load) {
+  if (!load.memory || load.memory->base != Register::kNone) return false;
+  const absl::Span<const uint8_t> table = module.file().BytesAt(load.memory->displacement);
+  uint64_t entry = 0;
+  if (table.size() < sizeof(entry)) return false;
+  std::memcpy(&entry, table.data(), sizeof(entry));
+  return entry != body.range().start && body.Contains(entry);
+}
 
 class TableReader {
  public:
@@ -94,6 +105,22 @@ class TableReader {
 };
 
 }  // namespace
+
+bool IsJumpTable(const Module& module, const FunctionBody& body, const Instruction& jump) {
+  if (jump.untracked_jump) return true;
+  if (jump.memory) return UsesAbsoluteTable(module, body, jump);
+  constexpr size_t kLookBack = 8;
+  const size_t index = &jump - body.instructions().data();
+  for (size_t back = 1; back <= std::min(index, kLookBack); ++back) {
+    const Instruction& earlier = body.instructions()[index - back];
+    if (earlier.flow != Flow::kNext) break;
+    if (!earlier.Writes(jump.first)) continue;
+    // Position-independent code adds an entry to the table's address. No function pointer is a sum.
+    return (earlier.operation == Operation::kAdd && earlier.second != Register::kNone) ||
+           UsesAbsoluteTable(module, body, earlier);
+  }
+  return false;
+}
 
 std::set<uint64_t> TargetsOfJumpTable(const Module& module, const FunctionBody& body,
                                       const Instruction& jump) {

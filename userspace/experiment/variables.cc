@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "base/units.h"
 
 namespace tracer {
 namespace {
@@ -20,9 +23,9 @@ absl::StatusOr<std::string> Fill(absl::string_view text, const Variables& variab
                                  const Filler& filler) {
   std::string result;
   for (size_t i = 0; i < text.size(); ++i) {
-    const size_t close = text[i] == '{' ? text.find('}', i) : absl::string_view::npos;
-    const std::string name(close == absl::string_view::npos ? ""
-                                                            : text.substr(i + 1, close - i - 1));
+    const size_t close = text[i] == '{' ? text.find_first_of("{}", i + 2) : text.size();
+    const bool is_closed = close < text.size() && text[close] == '}';
+    const std::string name(is_closed ? text.substr(i + 1, close - i - 1) : "");
     if (name.starts_with('{') && IsVariableName(name.substr(1)) &&
         absl::StartsWith(text.substr(close), "}}")) {
       absl::StrAppend(&result, name, "}");
@@ -38,6 +41,11 @@ absl::StatusOr<std::string> Fill(absl::string_view text, const Variables& variab
       return absl::NotFoundError(absl::StrCat(
           "{", name, "} is not defined; ",
           Suggest(name, known, absl::StrCat("define it, or write {{", name, "}} for the text"))));
+    }
+    if (result.size() > kMostFilledBytes) {
+      return absl::InvalidArgumentError(absl::StrCat("filled in, this is past the limit of ",
+                                                     FormatBytes(kMostFilledBytes),
+                                                     "; put long text into a file"));
     }
   }
   return result;
@@ -91,11 +99,14 @@ absl::StatusOr<std::string> Substitute(absl::string_view text, const Variables& 
 absl::StatusOr<std::string> SubstituteInScript(absl::string_view script,
                                                const Variables& variables) {
   std::string assignments;
+  std::set<std::string> assigned;
   std::string unquotable;
   const auto refer = [&](const std::string& before, const std::string& name,
                          const std::string& value) {
     if (ShellWord(value) == value) return value;
-    absl::StrAppend(&assignments, "tracer_", name, "=", ShellWord(value), "; ");
+    if (assigned.insert(name).second) {
+      absl::StrAppend(&assignments, "tracer_", name, "=", ShellWord(value), "; ");
+    }
     const char open = OpenConstructs(before).back();
     if (open == '`' || open == '<') unquotable = name;
     if (open == '"') return absl::StrCat("${tracer_", name, "}");

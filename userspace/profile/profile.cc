@@ -7,34 +7,42 @@ namespace tracer {
 
 namespace {
 
-template <typename Row, typename Key>
-void AddInOrder(std::vector<Row>& rows, const Row& row, Key key) {
-  const auto place = std::ranges::lower_bound(rows, key(row), std::less(), key);
-  if (place != rows.end() && key(*place) == key(row)) {
-    place->count += row.count;
-  } else {
-    rows.insert(place, row);
+auto KeyOfRow(const ContextSamples& row) { return std::pair(row.context, row.function); }
+auto KeyOfRow(const LineSamples& row) { return std::tie(row.function, row.file, row.line); }
+
+// `more` may be in any order.
+template <typename Row>
+void AddInOrder(std::vector<Row>& rows, std::vector<Row> more) {
+  const auto is_before = [](const Row& a, const Row& b) { return KeyOfRow(a) < KeyOfRow(b); };
+  std::ranges::stable_sort(more, is_before);
+  const auto old_size = std::ssize(rows);
+  for (Row& row : more) {
+    const auto place = std::lower_bound(rows.begin(), rows.begin() + old_size, row, is_before);
+    if (place != rows.begin() + old_size && !is_before(row, *place)) {
+      place->count += row.count;
+    } else if (std::ssize(rows) > old_size && !is_before(rows.back(), row)) {
+      rows.back().count += row.count;
+    } else {
+      rows.push_back(std::move(row));
+    }
   }
+  if (std::ssize(rows) == old_size) return;
+  const auto added = rows.begin() + old_size;
+  std::inplace_merge(std::lower_bound(rows.begin(), added, *added, is_before), added, rows.end(),
+                     is_before);
 }
 
 }  // namespace
 
-void ClockSamples::Add(const ContextSamples& row) {
-  AddInOrder(by_context, row,
-             [](const ContextSamples& of) { return std::pair(of.context, of.function); });
-}
-
-void ClockSamples::Add(const LineSamples& row) {
-  AddInOrder(by_line, row,
-             [](const LineSamples& of) { return std::tie(of.function, of.file, of.line); });
-}
+void ClockSamples::Add(const ContextSamples& row) { AddInOrder(by_context, {row}); }
+void ClockSamples::Add(const LineSamples& row) { AddInOrder(by_line, {row}); }
 
 void ClockSamples::Merge(const ClockSamples& other) {
   if (other.period_ns > 0) period_ns = other.period_ns;
   in_probes += other.in_probes;
   unattributed += other.unattributed;
-  for (const ContextSamples& row : other.by_context) Add(row);
-  for (const LineSamples& row : other.by_line) Add(row);
+  AddInOrder(by_context, other.by_context);
+  AddInOrder(by_line, other.by_line);
   for (const auto& [context, count] : other.unattributed_under)
     unattributed_under[context] += count;
 }

@@ -70,6 +70,7 @@ struct Context {
   FunctionId caller = kNoFunction;
   std::optional<ContextId> folds_into;  // The ancestor under which its callees appear.
   bool recursive = false;               // The function is already on the stack.
+  uint16_t ancestors = 0;               // Only the reader of files counts them.
 };
 
 struct Thread {

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "code/gate_sites.h"
 #include "probes/features.h"
-#include "record/value_reader.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -47,13 +46,10 @@ Armer::Armer(const ArmingOptions& options, const ProgramOptions& program_options
              const HitCosts& costs, Programs& programs, Catalog& catalog, Throttler& throttler)
     : options_(options),
       program_options_(program_options),
-      costs_(costs),
       programs_(programs),
-      catalog_(catalog),
       throttler_(throttler),
       modules_(MakeModuleCache(options)),
-      why_nothing_(absl::NotFoundError("no process ran in the scope; start one, or trace longer")) {
-}
+      batches_(options.plan, program_options, costs, programs, catalog, throttler, warnings_) {}
 
 absl::Status Armer::Add(pid_t pid, Role role) {
   const std::lock_guard lock(mutex_);
@@ -65,7 +61,8 @@ absl::Status Armer::Add(pid_t pid, Role role) {
     if (event.ok()) {
       clock_events_.push_back(*std::move(event));
     } else if (!absl::IsNotFound(event.status())) {
-      Warn(absl::StrCat(event.status().message(), "; functions without probes will be missing"));
+      warnings_.Add(
+          absl::StrCat(event.status().message(), "; functions without probes will be missing"));
     }
   }
   return absl::OkStatus();
@@ -75,10 +72,8 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
   const std::lock_guard lock(mutex_);
   const std::optional<traced_process> now = programs_.FindProcess(pid);
   const std::optional<pid_t> thread = FindLiveThread(pid);
-  absl::Status exited = absl::NotFoundError(
-      absl::StrCat("process ", pid, " has exited; give the pid of one that is running"));
   if (!thread) programs_.RemoveProcess(pid);
-  if (!now || !thread || programs_.control().phase == PHASE_STOPPED) return exited;
+  if (!now || !thread || programs_.control().phase == PHASE_STOPPED) return HasExited(pid);
 
   ArmedProcess& process = processes_[pid];
   if (process.seen.added_ns != now->added_ns || process.seen.execs != now->execs ||
@@ -93,8 +88,8 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
   absl::Status scanned = Scan(process, target, mapped);
   // A library may have been loaded just before the gate was there to announce it.
   if (scanned.ok() && process.has_loader_gate && !had_gate) scanned = Scan(process, target, mapped);
-  for (std::string& warning : modules_.TakeWarnings()) Warn(std::move(warning));
-  if (!scanned.ok()) return FindLiveThread(pid) ? scanned : exited;
+  for (std::string& warning : modules_.TakeWarnings()) warnings_.Add(std::move(warning));
+  if (!scanned.ok()) return FindLiveThread(pid) ? scanned : HasExited(pid);
 
   const Module& executable = *process.code.modules[0];
   const Role role = roles_.contains(pid) ? roles_[pid] : Role::kFound;
@@ -108,9 +103,9 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
     process.code.first_new = process.code.modules.size();
     if (batches_.empty()) {
       const absl::string_view name = FileName(executable.path());
-      why_nothing_ = absl::NotFoundError(
+      batches_.ExplainNothingArmed(absl::NotFoundError(
           absl::StrCat("only shells and wrappers ran, which are passed over; to trace ", name,
-                       " itself, add -m ", name));
+                       " itself, add -m ", name)));
     }
     return absl::OkStatus();
   }
@@ -122,7 +117,7 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
 void Armer::UpdateOrWarn(pid_t pid, Moment moment) {
   const absl::Status status = Update(pid, moment);
   if (!status.ok() && !absl::IsNotFound(status))
-    Warn(absl::StrCat("not traced: ", status.message()));
+    warnings_.Add(absl::StrCat("not traced: ", status.message()));
 }
 
 bool Armer::WaitsForLoader(pid_t pid) const {
@@ -197,132 +192,10 @@ void Armer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool lat
     limits.max_sites -= std::min(limits.max_sites, sites);
   limits.has_seccomp_filter = HasSeccompFilter(target.live_thread);
 
-  const size_t functions_before = catalog_.function_count();
-  const auto [entry, is_new] =
-      batches_.try_emplace({code, limits.has_seccomp_filter, limits.max_sites});
-  Batch& batch = entry->second;
-  if (is_new) batch = MakeBatch(code, limits, late);
-  if (late && catalog_.function_count() - functions_before < batch.functions.size()) {
-    late_unmarked_ = true;
-  }
-  AttachBatch(batch, target, process.links);
-  for (const auto& [module, sites] : batch.sites) process.sites[module] += sites;
+  const ModuleSites& added = batches_.Arm(code, limits, late, target, process.links);
+  for (const auto& [module, sites] : added) process.sites[module] += sites;
   code.first_new = code.modules.size();
-  if (!batch.functions.empty()) code.first_unwatched = code.first_new;
-}
-
-FunctionId Armer::AddToCatalog(const PlannedFunction& function, bool late) {
-  std::optional<Signature> signature;
-  if (program_options_.records_values && !function.selected.module->IsGo()) {
-    signature = SignatureOf(*function.selected.module, *function.selected.symbol);
-    if (!signature->is_typed) {
-      Warn(absl::StrCat("--args shows plain registers where ",
-                        FileName(function.selected.module->path()),
-                        " has no DWARF; build it with -g, or give --debug-file"));
-    }
-  } else if (program_options_.records_values) {
-    Warn("--args records nothing for Go");
-  }
-  const FunctionId id = catalog_.Add(function, costs_.OfCall(function), late, signature);
-  if (signature) {
-    programs_.accounts()[id].string_arguments = StringArguments(*signature);
-    programs_.accounts()[id].result_is_string =
-        signature->result.kind == ValueType::Kind::kString ? 1 : 0;
-  }
-  throttler_.AddFunction(id, function.kept);
-  if (function.known_hot && program_options_.governed) {
-    throttler_.ThrottleFromStart(id);
-    armed_any_ = true;  // The sampler measures it.
-  }
-  return id;
-}
-
-Armer::Batch Armer::MakeBatch(const ProcessCode& code, const PlanLimits& limits, bool late) {
-  const ProbePlan plan = PlanProbes(code, options_.plan, limits);
-  matched_.insert(plan.matched.begin(), plan.matched.end());
-  for (const std::string& warning : plan.warnings) Warn(warning);
-  for (const UnplannedFunction& function : plan.skipped) {
-    catalog_.AddSkipped(function.selected, function.reason);
-  }
-  if (plan.functions.empty() && code.first_new == 0 && (batches_.size() <= 1 || !code.is_helper)) {
-    why_nothing_ = ExplainEmptyPlan(plan, *code.modules[0]);
-  }
-  Batch batch;
-  if (plan.functions.empty()) return batch;
-  for (const PlannedStackMove& move : plan.stack_moves) {
-    batch.lists.push_back(programs_.Define(EncodeStackMove(move, costs_)).value_or(SiteList()));
-    batch.accounts.push_back(NO_FUNCTION);
-  }
-  for (const PlannedFunction& function : plan.functions) {
-    absl::StatusOr<SiteList> sites = absl::ResourceExhaustedError("the table of functions is full");
-    FunctionId id = 0;
-    if (catalog_.function_count() < MAX_FUNCTIONS) {
-      id = AddToCatalog(function, late);
-      sites = programs_.Define(EncodeFunction(function, id, costs_));
-    }
-    if (!sites.ok()) {
-      catalog_.AddSkipped(function.selected, sites.status().message());
-      continue;
-    }
-    batch.lists.push_back(*std::move(sites));
-    batch.accounts.push_back(id);
-    batch.functions.push_back(function.selected);
-    batch.sites[function.selected.module] += function.site_count();
-  }
-  return batch;
-}
-
-// Each function gets its own links, or else all share a few, which is quicker.
-void Armer::AttachBatch(Batch& batch, const LinkTarget& target, ModuleLinks& links) {
-  if (batch.functions.empty()) return;
-  for (size_t i = 0; i < batch.lists.size(); ++i) {
-    if (throttler_.IsThrottled(batch.accounts[i])) batch.lists[i].clear();
-  }
-  if (!program_options_.governed &&
-      (std::exchange(batch.used, true) || target.live_thread != target.pid)) {
-    // A list's last site is in the module that it is for.
-    absl::flat_hash_map<const Module*, SiteList> by_module;
-    for (const SiteList& list : batch.lists) {
-      if (!list.empty())
-        std::ranges::copy(list, std::back_inserter(by_module[list.back().place.module]));
-    }
-    for (const auto& [module, sites] : by_module) {
-      const absl::StatusOr<LinkGroupId> link = programs_.Attach(target, {sites})[0];
-      armed_any_ |= link.ok();
-      if (link.ok()) {
-        links[module].push_back(*link);
-      } else if (FindLiveThread(target.pid)) {
-        Warn(absl::StrCat(FileName(module->path()),
-                          " is not traced in every process: ", link.status().message()));
-        late_unmarked_ = true;
-      }
-    }
-    return;
-  }
-  const auto has_exited = [&] { return target.pid != 0 && !FindLiveThread(target.pid); };
-  if (has_exited()) return;
-  const std::vector<absl::StatusOr<LinkGroupId>> results = programs_.Attach(target, batch.lists);
-  const bool failures_count = !has_exited();
-  const size_t moves = batch.lists.size() - batch.functions.size();
-  Throttler::FunctionLinks by_function;
-  for (size_t i = 0; i < results.size(); ++i) {
-    const absl::Status& status = results[i].status();
-    if (batch.lists[i].empty()) continue;
-    if (status.ok()) {
-      links[batch.lists[i].back().place.module].push_back(*results[i]);
-      by_function.emplace_back(batch.accounts[i], *results[i]);
-      armed_any_ |= i >= moves;
-    } else if (failures_count && i < moves) {
-      Warn(absl::StrCat("some unwinding is not seen: ", status.message()));
-    } else if (failures_count) {
-      catalog_.AddSkipped(batch.functions[i - moves], status.message());
-      why_nothing_ = WithRemedy(WithContext(status, "no probe could be placed"),
-                                "'tracer doctor' checks the kernel");
-    }
-    // One instruction that the kernel refuses would fail every shared link.
-    if (absl::IsFailedPrecondition(status)) batch.lists[i].clear();
-  }
-  if (program_options_.governed) throttler_.AddLinks(target.pid, by_function);
+  if (!added.empty()) code.first_unwatched = code.first_new;
 }
 
 absl::Status Armer::ArmEverywhere(const std::vector<std::string>& paths, bool force) {
@@ -336,16 +209,13 @@ absl::Status Armer::ArmEverywhere(const std::vector<std::string>& paths, bool fo
           " is in nearly every process, and probing it slows them all; add --force to go on"));
     }
     if (std::ranges::count(code.modules, module) == 0) code.modules.push_back(module);
-    matched_.emplace("-m", path);
   }
-  for (std::string& warning : modules_.TakeWarnings()) Warn(std::move(warning));
+  for (std::string& warning : modules_.TakeWarnings()) warnings_.Add(std::move(warning));
   PlanLimits limits = LimitsFor(program_options_.links, options_.max_sites);
   limits.system_wide = true;
-  Batch& batch = batches_[{code, false, 0}];
-  batch = MakeBatch(code, limits, false);
   shared_files_ = code.modules;
   ModuleLinks links;
-  AttachBatch(batch, {}, links);
+  batches_.Arm(code, limits, false, {}, links);
   return absl::OkStatus();
 }
 
@@ -376,11 +246,6 @@ std::vector<pid_t> Armer::ProcessesThatLostTheirThread() const {
   return pids;
 }
 
-void Armer::Warn(std::string warning) {
-  const std::lock_guard lock(warnings_mutex_);
-  if (ever_warned_.insert(warning).second) warnings_.push_back(std::move(warning));
-}
-
 void Armer::WithModules(bool waits,
                         const std::function<void(absl::Span<const Module* const>)>& use) const {
   const std::unique_lock lock =
@@ -388,14 +253,14 @@ void Armer::WithModules(bool waits,
   if (lock) use(modules_.All());
 }
 
-std::vector<std::string> Armer::TakeWarnings() {
-  const std::lock_guard lock(warnings_mutex_);
-  return std::exchange(warnings_, {});
-}
-
 std::vector<Complaint> Armer::Complaints() const {
   const std::lock_guard lock(mutex_);
-  return ComplainOfUnused(options_, matched_, modules_);
+  PatternSet matched = batches_.matched();
+  // Under -a, each -m is a file that was opened.
+  for (const std::string& path : options_.plan.selection.modules) {
+    if (program_options_.system_wide) matched.emplace("-m", path);
+  }
+  return ComplainOfUnused(options_, matched, modules_);
 }
 
 bool Armer::HasPlanned() const {
@@ -405,7 +270,7 @@ bool Armer::HasPlanned() const {
 
 absl::Status Armer::WhyNothingIsArmed() const {
   const std::lock_guard lock(mutex_);
-  return armed_any_ ? absl::OkStatus() : why_nothing_;
+  return batches_.WhyNothingIsArmed();
 }
 
 }  // namespace tracer

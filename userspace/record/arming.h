@@ -2,12 +2,9 @@
 
 #include <sys/types.h>
 
-#include <atomic>
-#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -16,8 +13,7 @@
 #include "plan/planner.h"
 #include "plan/unmatched.h"
 #include "probes/programs.h"
-#include "record/catalog.h"
-#include "record/throttler.h"
+#include "record/batches.h"
 #include "target/modules.h"
 
 namespace tracer {
@@ -78,49 +74,34 @@ class Armer {
   // Calls `use` while nothing is being armed; without `waits`, only if that is so now.
   void WithModules(bool waits,
                    const std::function<void(absl::Span<const Module* const>)>& use) const;
-  std::vector<std::string> TakeWarnings();
+  std::vector<std::string> TakeWarnings() { return warnings_.Take(); }
   std::vector<Complaint> Complaints() const;
   // False while only shells and wrappers have run.
   bool HasPlanned() const;
   // OK once a function has been armed.
   absl::Status WhyNothingIsArmed() const;
-  // Whether functions that are not marked as such were armed late in some process.
-  bool WasLateUnmarked() const { return late_unmarked_; }
+  bool WasLateUnmarked() const { return batches_.WasLateUnmarked(); }
 
  private:
-  // The plan for some new modules, ready for any process that has the same.
-  struct Batch {
-    std::vector<SiteList> lists;       // Stack moves, then functions.
-    std::vector<FunctionId> accounts;  // One for each list.
-    std::vector<SelectedFunction> functions;
-    absl::flat_hash_map<const Module*, size_t> sites;
-    bool used = false;
-  };
-  using ModuleLinks = absl::flat_hash_map<const Module*, std::vector<LinkGroupId>>;
   struct ArmedProcess {
     traced_process seen{};
     pid_t live_thread = 0;
     ProcessCode code;
     bool has_loader_gate = false;
-    absl::flat_hash_map<const Module*, size_t> sites;
+    ModuleSites sites;
     ModuleLinks links;
   };
 
   absl::Status Scan(ArmedProcess& process, LinkTarget& target, std::vector<MappedModule>& mapped);
   void ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late);
-  FunctionId AddToCatalog(const PlannedFunction& function, bool late);
-  Batch MakeBatch(const ProcessCode& code, const PlanLimits& limits, bool late);
-  void AttachBatch(Batch& batch, const LinkTarget& target, ModuleLinks& links);
   void DropUnloaded(ArmedProcess& process, const std::vector<MappedModule>& mapped);
   void DropLinks(pid_t pid, const ArmedProcess& process);
-  void Warn(std::string warning);
 
   const ArmingOptions& options_;
   const ProgramOptions& program_options_;
-  const HitCosts& costs_;
   Programs& programs_;
-  Catalog& catalog_;
   Throttler& throttler_;
+  Warnings warnings_;  // Not under the mutex, so that taking them never waits for arming.
 
   mutable std::mutex mutex_;
   ModuleCache modules_;
@@ -128,17 +109,9 @@ class Armer {
   absl::flat_hash_map<pid_t, ArmedProcess> processes_;
   absl::flat_hash_set<const Module*> named_programs_;
   absl::flat_hash_map<const Module*, SiteList> gates_;
-  std::map<std::tuple<ProcessCode, bool, size_t>, Batch> batches_;  // With seccomp and site limit.
+  Batches batches_;
   std::vector<UniqueFd> clock_events_;  // Children sample through their ancestors'.
   std::vector<const Module*> shared_files_;
-  PatternSet matched_;
-  absl::Status why_nothing_;
-  bool armed_any_ = false;
-  std::atomic<bool> late_unmarked_ = false;
-
-  std::mutex warnings_mutex_;  // So that taking them never waits for arming.
-  std::vector<std::string> warnings_;
-  absl::flat_hash_set<std::string> ever_warned_;
 };
 
 }  // namespace tracer

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/clock.h"
@@ -106,6 +107,15 @@ void RaiseDescriptorLimit() {
   getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Beside a thousand busy threads, an equal share of the CPU would not keep up with their records.
+// It needs CAP_SYS_NICE, and applies to this thread and those that it starts.
+auto RaisePriorityForNow() {
+  constexpr int kSteps = 20;
+  const int usual = getpriority(PRIO_PROCESS, 0);
+  setpriority(PRIO_PROCESS, 0, usual - kSteps);
+  return absl::Cleanup([usual] { setpriority(PRIO_PROCESS, 0, usual); });
 }
 
 bool IsSamePath(const std::string& a, const std::string& b) {
@@ -283,6 +293,7 @@ absl::Status Recording::Run() {
 }
 
 absl::Status Recording::RecordUntilEnd() {
+  const auto restore_priority = RaisePriorityForNow();
   uint64_t stop_at_ns = options_.duration_ns ? start_ns_ + *options_.duration_ns : UINT64_MAX;
   uint64_t update_at_ns = start_ns_ + options_.update_every_ns;
   uint64_t tick_at_ns = start_ns_ + kDrainEveryNs;

@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "binary/demangle.h"
 #include "bpf/shared.h"
 #include "code/call_graph.h"
@@ -24,7 +25,7 @@ void SampleNamer::JitMap::ReadMore(pid_t pid) {
   if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
   if (status.st_size < bytes_read) *this = {};
   lseek(file.get(), bytes_read, SEEK_SET);
-  const std::string text = ReadToEnd(file.get()).value_or("");
+  const std::string text = ReadToEnd(file.get(), kMostTextBytes).value_or("");
   // The last line may be half written, so it is read again.
   bytes_read += static_cast<off_t>(text.rfind('\n') + 1);
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {

@@ -9,17 +9,18 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "base/units.h"
 
 namespace tracer {
 namespace {
 
 absl::StatusOr<Node> Convert(const toml::node& in, std::string key, const std::string& path,
-                             int depth) {
-  constexpr int kDeepest = 8;
+                             size_t depth) {
   Node out{std::move(key), absl::StrCat(path, ":", in.source().begin.line)};
-  if (depth > kDeepest) return out.Error("this is nested deeper than any session needs");
+  if (depth > kMostSessionDepth) return out.Error("this is nested deeper than any session needs");
   if (const toml::table* table = in.as_table()) {
     out.kind = Node::Kind::kTable;
     std::vector<std::pair<const toml::key*, const toml::node*>> entries;
@@ -148,6 +149,11 @@ absl::Status Node::RequireKeysAmong(const std::vector<std::string>& known) const
 }
 
 absl::StatusOr<Node> ParseDocument(absl::string_view text, const std::string& path) {
+  if (static_cast<size_t>(std::ranges::count(text, '.')) > kMostSessionDots) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(path, " is past the limit of ", FormatCount(kMostSessionDots),
+                     " dots, each of which may nest a table; split it, or use a matrix"));
+  }
   try {
     return Convert(toml::parse(std::string_view(text.data(), text.size())), "", path, 0);
   } catch (const toml::parse_error& error) {

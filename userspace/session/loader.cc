@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "session/step_reader.h"
@@ -14,12 +15,11 @@
 namespace tracer {
 namespace {
 
-constexpr size_t kMostSteps = 10'000;
-
 bool IsPlain(char letter) { return absl::ascii_isalnum(letter) || letter == '-' || letter == '_'; }
 
 absl::Status TooManySteps(const Node& node) {
-  return node.Error(absl::StrCat("this makes more than ", kMostSteps, " steps; shrink the matrix"));
+  return node.Error(
+      absl::StrCat("this makes more than ", kMostSessionSteps, " steps; shrink the matrix"));
 }
 
 absl::Status RequireVariableName(const Node& node) {
@@ -29,14 +29,15 @@ absl::Status RequireVariableName(const Node& node) {
 }
 
 // Each of `bindings` with each combination of the values in the table's matrix.
-absl::StatusOr<std::vector<Binding>> Multiply(std::vector<Binding> bindings, const Node& table) {
+absl::StatusOr<std::vector<Binding>> Multiply(std::vector<Binding> bindings, const Node& table,
+                                              TextBudget& budget) {
   const Node* matrix = table.Find("matrix");
   if (matrix == nullptr) return bindings;
   RETURN_IF_ERROR(matrix->Require(Node::Kind::kTable));
   for (const Node& axis : matrix->children) {
     RETURN_IF_ERROR(RequireVariableName(axis));
     if (axis.Items().empty()) return axis.Error(absl::StrCat("'", axis.key, "' has no values"));
-    if (bindings.size() * axis.Items().size() > kMostSteps) return TooManySteps(axis);
+    if (bindings.size() * axis.Items().size() > kMostSessionSteps) return TooManySteps(axis);
     if (std::ranges::count(bindings[0], axis.key, &Binding::value_type::first) > 0) {
       return axis.Error(absl::StrCat("this step is repeated over '", axis.key, "' already"));
     }
@@ -45,6 +46,9 @@ absl::StatusOr<std::vector<Binding>> Multiply(std::vector<Binding> bindings, con
       for (const Node& value : axis.Items()) {
         RETURN_IF_ERROR(value.Require(Node::Kind::kText));
         longer.emplace_back(binding).emplace_back(axis.key, value.text);
+        for (const auto& [name, text] : longer.back()) {
+          RETURN_IF_ERROR(budget.Spend(axis, name.size() + text.size()));
+        }
       }
     }
     bindings = std::move(longer);
@@ -66,7 +70,7 @@ class Loader {
       return (steps == nullptr ? document_ : *steps)
           .Error("there are no steps; begin each with a line [[step]]");
     }
-    ASSIGN_OR_RETURN(const std::vector<Binding> rounds, Multiply({{}}, document_));
+    ASSIGN_OR_RETURN(const std::vector<Binding> rounds, Multiply({{}}, document_, budget_));
     ASSIGN_OR_RETURN(const Variables variables, VariablesFor(rounds[0]));
     ASSIGN_OR_RETURN(const std::string folder, Setting("folder", ".", variables));
     session_.folder = std::filesystem::path(path).parent_path() / folder;
@@ -82,20 +86,20 @@ class Loader {
   };
 
   absl::StatusOr<std::string> Setting(const char* key, const char* otherwise,
-                                      const Variables& variables) const {
+                                      const Variables& variables) {
     const Node* node = document_.Find(key);
-    return node == nullptr ? std::string(otherwise) : TextOf(*node, variables);
+    return node == nullptr ? std::string(otherwise) : TextOf(*node, variables, budget_);
   }
 
   // Each may use the matrix, and those before it.
-  absl::StatusOr<Variables> VariablesFor(const Binding& binding) const {
+  absl::StatusOr<Variables> VariablesFor(const Binding& binding) {
     Variables variables(binding.begin(), binding.end());
     const Node* table = document_.Find("vars");
     if (table == nullptr) return variables;
     RETURN_IF_ERROR(table->Require(Node::Kind::kTable));
     for (const Node& node : table->children) {
       RETURN_IF_ERROR(RequireVariableName(node));
-      ASSIGN_OR_RETURN(std::string value, TextOf(node, variables));
+      ASSIGN_OR_RETURN(std::string value, TextOf(node, variables, budget_));
       variables.emplace(node.key, std::move(value));
     }
     return variables;
@@ -141,12 +145,12 @@ class Loader {
       }
     }
     if (bindings.empty()) bindings = {round};
-    ASSIGN_OR_RETURN(bindings, Multiply(std::move(bindings), table));
+    ASSIGN_OR_RETURN(bindings, Multiply(std::move(bindings), table, budget_));
     if (kind->action == Step::Action::kStart && table.Find("matrix") != nullptr) {
       return table.Find("matrix")->Error("to repeat a service, give the whole file a [matrix]");
     }
     for (const Binding& binding : bindings) RETURN_IF_ERROR(AddStep(table, *kind, name, binding));
-    return session_.steps.size() > kMostSteps ? TooManySteps(table) : absl::OkStatus();
+    return session_.steps.size() > kMostSessionSteps ? TooManySteps(table) : absl::OkStatus();
   }
 
   absl::Status AddStep(const Node& table, const StepKind& kind, const std::string& name,
@@ -156,12 +160,13 @@ class Loader {
     std::ranges::replace_if(
         file, [](char letter) { return !IsPlain(letter) && !absl::StrContains("=,.", letter); },
         '_');
-    StepContext context{document_, options_of_, name, session_.output_folder + "/" + file};
+    StepContext context{document_, budget_, options_of_, name, session_.output_folder + "/" + file};
     ASSIGN_OR_RETURN(context.variables, VariablesFor(binding));
     context.find_traces = [&](const Node& reference, const std::string& text) {
       return FindTraces(reference, text, binding);
     };
     ASSIGN_OR_RETURN(Step step, ReadStep(table, kind, context));
+    RETURN_IF_ERROR(budget_.Spend(table, context.output_stem.size()));
     step.title = values.empty() ? name : absl::StrCat(name, " [", values, "]");
     if (!step.output.empty() && !step.output.starts_with("/dev/") &&
         !outputs_.insert(std::filesystem::path(step.output).lexically_normal()).second) {
@@ -220,6 +225,7 @@ class Loader {
   const Node& document_;
   const OptionsOfCommand& options_of_;
   Session session_;
+  TextBudget budget_;
   std::set<std::string> outputs_;
   // These three are of the current round of the file's matrix.
   std::set<std::string> names_;

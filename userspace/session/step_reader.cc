@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -101,7 +102,7 @@ class StepReader {
   }
 
   absl::StatusOr<std::string> Text(const Node& node) const {
-    return TextOf(node, context_.variables);
+    return TextOf(node, context_.variables, context_.budget);
   }
 
   // Leaves `target` alone if the key is not there.
@@ -134,6 +135,7 @@ class StepReader {
       if (node.is_literal) return ShellCommand(node.text);
       ASSIGN_OR_RETURN(const std::string script,
                        At(node, SubstituteInScript(node.text, context_.variables)));
+      RETURN_IF_ERROR(context_.budget.Spend(node, script.size()));
       return ShellCommand(script);
     }
     std::vector<std::string> words;
@@ -159,6 +161,7 @@ class StepReader {
     RETURN_IF_ERROR(variables->Require(Node::Kind::kTable));
     for (const Node& variable : variables->children) {
       ASSIGN_OR_RETURN(const std::string value, Text(variable));
+      RETURN_IF_ERROR(context_.budget.Spend(variable, variable.key.size()));
       step_.environment.push_back(absl::StrCat(variable.key, "=", value));
     }
     return absl::OkStatus();
@@ -255,6 +258,7 @@ class StepReader {
     step_.output = context_.output_stem + (runs == 1 ? ".trace" : "");
     RETURN_IF_ERROR(ReadText(table_, "output", step_.output));
     for (size_t run = 0; run < runs; ++run) {
+      RETURN_IF_ERROR(context_.budget.Spend(table_, step_.output.size()));
       step_.traces.push_back(runs == 1 ? step_.output : PathOfRun(step_.output, run));
     }
     return absl::OkStatus();
@@ -332,6 +336,7 @@ class StepReader {
 
   absl::Status ReadExpectation() {
     ASSIGN_OR_RETURN(const TraceSource source, Traces(value_));
+    RETURN_IF_ERROR(context_.budget.Spend(value_, source.files.size() * source.files[0].size()));
     step_.traces = source.files;
     RETURN_IF_ERROR(Required("function", "the name of the function to check").status());
     RETURN_IF_ERROR(ReadText(table_, "function", step_.expectation.pattern));
@@ -385,9 +390,20 @@ std::vector<std::string> KeysOf(const std::vector<Option>& options) {
   return keys;
 }
 
-absl::StatusOr<std::string> TextOf(const Node& node, const Variables& variables) {
+absl::Status TextBudget::Spend(const Node& node, size_t bytes) {
+  spent_bytes_ += sizeof(std::string) + bytes;
+  if (spent_bytes_ <= kMostFilledBytesInAll) return absl::OkStatus();
+  return node.Error(absl::StrCat("filled in, the session is past the limit of ",
+                                 FormatBytes(kMostFilledBytesInAll), "; shrink the matrix"));
+}
+
+absl::StatusOr<std::string> TextOf(const Node& node, const Variables& variables,
+                                   TextBudget& budget) {
   RETURN_IF_ERROR(node.Require(Node::Kind::kText));
-  return node.is_literal ? node.text : At(node, Substitute(node.text, variables));
+  if (node.is_literal) return node.text;
+  ASSIGN_OR_RETURN(std::string text, At(node, Substitute(node.text, variables)));
+  RETURN_IF_ERROR(budget.Spend(node, node.text.size() + text.size()));
+  return text;
 }
 
 absl::StatusOr<Step> ReadStep(const Node& table, const StepKind& kind, const StepContext& context) {

@@ -34,8 +34,18 @@ struct TraceSource {
   std::vector<std::string> files;
 };
 
+// Variables and matrices multiply text, so a small file could ask for any amount of it.
+class TextBudget {
+ public:
+  absl::Status Spend(const Node& node, size_t bytes);
+
+ private:
+  size_t spent_bytes_ = 0;
+};
+
 struct StepContext {
   const Node& document;
+  TextBudget& budget;
   const OptionsOfCommand& options_of;
   std::string name;
   std::string output_stem;  // Its own path in the output folder, with no extension.
@@ -44,7 +54,8 @@ struct StepContext {
       find_traces;
 };
 
-absl::StatusOr<std::string> TextOf(const Node& node, const Variables& variables);
+absl::StatusOr<std::string> TextOf(const Node& node, const Variables& variables,
+                                   TextBudget& budget);
 
 absl::StatusOr<Step> ReadStep(const Node& table, const StepKind& kind, const StepContext& context);
 

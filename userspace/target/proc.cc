@@ -72,11 +72,13 @@ absl::StatusOr<pid_t> FindTraceableProcess(pid_t id) {
     return absl::InvalidArgumentError(
         absl::StrCat(id, " is the tracer itself; give the pid of another process"));
   }
-  if (!FindLiveThread(pid)) {
-    return absl::NotFoundError(
-        absl::StrCat("process ", id, " has exited; give the pid of one that is running"));
-  }
+  if (!FindLiveThread(pid)) return HasExited(id);
   return pid;
+}
+
+absl::Status HasExited(pid_t id) {
+  return absl::NotFoundError(
+      absl::StrCat("process ", id, " has exited; give the pid of one that is running"));
 }
 
 std::optional<pid_t> FindLiveThread(pid_t pid) {

@@ -16,6 +16,7 @@ std::string ProcPath(pid_t id, absl::string_view entry);
 
 // The process of a pid or thread id, or why that cannot be traced.
 absl::StatusOr<pid_t> FindTraceableProcess(pid_t id);
+absl::Status HasExited(pid_t id);
 
 // The main thread, or another if that has exited. Nothing if the whole process has.
 std::optional<pid_t> FindLiveThread(pid_t pid);

@@ -15,8 +15,8 @@ namespace {
 
 constexpr int kEscape = 27;
 constexpr int kControlC = 3;
-constexpr absl::string_view kOrderKeys = "stcpn";  // By LiveOrder.
-constexpr std::array kOrderNames = {"self", "total", "calls", "p99", "name"};
+constexpr absl::string_view kOrderKeys = "sicpn";  // By LiveOrder.
+constexpr std::array kOrderNames = {"self", "inclusive", "calls", "p99", "name"};
 
 }  // namespace
 
@@ -92,7 +92,7 @@ std::vector<LiveView::Row> LiveView::Rows() const {
     rows.push_back(
         {function->id,
          {FormatShare(function->self_ns, snapshot_.interval_ns),
-          FormatShare(function->total_ns, snapshot_.interval_ns),
+          FormatShare(function->inclusive_ns, snapshot_.interval_ns),
           function->calls ? FormatCount(std::llround(snapshot_.PerSecond(*function->calls))) : "-",
           function->p99_ns ? FormatDuration(*function->p99_ns) : "-", function->label,
           std::string(FileName(function->module))}});
@@ -120,7 +120,7 @@ std::vector<LiveView::Row> LiveView::RowsAround(FunctionId id) const {
   for (const auto& [ends, edge] : edges) {
     if (ends.second == id) add("caller", ends.first, edge);
   }
-  add("itself", id, {own->calls.value_or(0), own->total_ns});
+  add("itself", id, {own->calls.value_or(0), own->inclusive_ns});
   for (const auto& [ends, edge] : edges) {
     if (ends.first == id) add("callee", ends.second, edge);
   }
@@ -131,11 +131,11 @@ std::vector<std::string> LiveView::TableLines(absl::Span<const Row> rows,
                                               std::optional<int> width) const {
   // Wide titles keep the columns still from one interval to the next.
   Table table(opened_ ? std::vector<Table::Column>{{"Role", true},
-                                                   {"   Total"},
+                                                   {"Inclusive"},
                                                    {"    Calls/s"},
                                                    {"Function", true}}
                       : std::vector<Table::Column>{{"    Self"},
-                                                   {"   Total"},
+                                                   {"Inclusive"},
                                                    {"    Calls/s"},
                                                    {"     p99", false, 1},
                                                    {"Function", true},
@@ -160,7 +160,7 @@ std::string LiveView::Footer() const {
     return absl::StrCat("Around ", opened_->second, ". Enter: go to a row  Esc: back  q: quit");
   if (!filter_.empty())
     return absl::StrCat("Filter: ", filter_, "  Esc: clear  Enter: callers  q: quit");
-  return "Sort: s t c p n  /: filter  Enter: callers and callees  Space: pause  q: quit";
+  return "Sort: s i c p n  /: filter  Enter: callers and callees  Space: pause  q: quit";
 }
 
 std::vector<ScreenLine> LiveView::Lines(int width, int height) {

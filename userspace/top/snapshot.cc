@@ -60,7 +60,7 @@ std::vector<const LiveFunction*> Snapshot::Ranked(LiveOrder order,
   }
   std::ranges::sort(rows, {}, &LiveFunction::label);
   std::ranges::stable_sort(rows, std::greater(), [order](const LiveFunction* row) {
-    const std::array<uint64_t, 5> values = {row->self_ns, row->total_ns, row->calls.value_or(0),
+    const std::array<uint64_t, 5> values = {row->self_ns, row->inclusive_ns, row->calls.value_or(0),
                                             row->p99_ns.value_or(0), 0};
     return values[static_cast<size_t>(order)];
   });
@@ -77,7 +77,7 @@ Json Snapshot::AsJson(LiveOrder order, size_t limit) const {
                     {"calls", OrNull(row->calls)},
                     {"calls_per_second", row->calls ? Json(PerSecond(*row->calls)) : Json()},
                     {"self_ns", row->self_ns},
-                    {"total_ns", row->total_ns},
+                    {"inclusive_ns", row->inclusive_ns},
                     {"p99_ns", OrNull(row->p99_ns)}});
   }
   return {{"schema", kJsonSchema},       {"time_ns", end_ns}, {"interval_ns", interval_ns},

@@ -18,11 +18,11 @@ struct LiveFunction {
   const char* state = "";
   std::optional<uint64_t> calls;  // Nothing once it has no probes.
   uint64_t self_ns = 0;
-  uint64_t total_ns = 0;
+  uint64_t inclusive_ns = 0;
   std::optional<uint64_t> p99_ns;
 };
 
-enum class LiveOrder { kSelf, kTotal, kRate, kP99, kName };
+enum class LiveOrder { kSelf, kInclusive, kRate, kP99, kName };
 
 struct Snapshot {
   std::string title;

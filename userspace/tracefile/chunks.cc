@@ -8,7 +8,9 @@
 #include <cstring>
 
 #include "absl/strings/str_format.h"
+#include "base/limits.h"
 #include "base/status.h"
+#include "base/units.h"
 
 namespace tracer {
 namespace {
@@ -17,9 +19,6 @@ static_assert(std::endian::native == std::endian::little,
               "headers are written as they are in memory");
 
 constexpr std::array<char, 8> kMagic = {'\x89', 'T', 'R', 'A', 'C', 'E', 'R', '\n'};
-
-// Far above the largest profile that the caps on functions and contexts allow.
-constexpr uint64_t kMaxMessageBytes = 1 << 30;
 
 // Level 1 keeps up with the kernel on one core. Higher levels gain little on timings.
 constexpr int kCompressionLevel = 1;
@@ -36,6 +35,14 @@ struct ChunkHeader {
 
   uint32_t ExpectedCheck() const { return ~(kind ^ stored_bytes); }
 };
+
+// A frame that zstd skips. It keeps very regular data within what readers agree to unpack.
+size_t WritePadding(uint32_t bytes, char* to) {
+  const std::array<uint32_t, 2> header = {ZSTD_MAGIC_SKIPPABLE_START, bytes};
+  std::memcpy(to, header.data(), sizeof(header));
+  std::memset(to + sizeof(header), 0, bytes);
+  return sizeof(header) + bytes;
+}
 
 bool ReadAt(int fd, uint64_t offset, void* to, size_t size) {
   return pread(fd, to, size, static_cast<off_t>(offset)) == static_cast<ssize_t>(size);
@@ -54,11 +61,17 @@ ChunkEncoder::ChunkEncoder() : compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
 }
 
 absl::StatusOr<absl::string_view> ChunkEncoder::Encode(ChunkKind kind, absl::string_view message) {
+  if (message.size() > kMostUnpackedBytes) {
+    return absl::ResourceExhaustedError("the profile is too large for a trace file; select less");
+  }
   const size_t bound = ZSTD_compressBound(message.size());
   chunk_.resize(std::max(chunk_.size(), sizeof(ChunkHeader) + bound));
-  const size_t stored = ZSTD_compress2(compressor_.get(), &chunk_[sizeof(ChunkHeader)], bound,
-                                       message.data(), message.size());
+  size_t stored = ZSTD_compress2(compressor_.get(), &chunk_[sizeof(ChunkHeader)], bound,
+                                 message.data(), message.size());
   if (ZSTD_isError(stored) != 0) return absl::InternalError(ZSTD_getErrorName(stored));
+  if (const size_t least = message.size() / kMostExpansion + 1; stored < least) {
+    stored += WritePadding(least - stored, &chunk_[sizeof(ChunkHeader) + stored]);
+  }
   ChunkHeader header{static_cast<uint32_t>(kind), static_cast<uint32_t>(stored)};
   header.check = header.ExpectedCheck();
   std::memcpy(chunk_.data(), &header, sizeof(header));
@@ -104,13 +117,19 @@ absl::StatusOr<std::optional<ChunkLocation>> ChunkReader::Next(
 }
 
 absl::StatusOr<std::string> ChunkReader::Read(const ChunkLocation& chunk) const {
-  if (chunk.stored_bytes > kMaxMessageBytes) return DamageAt(chunk.offset, "a bad chunk size");
+  if (chunk.stored_bytes > ZSTD_COMPRESSBOUND(kMostUnpackedBytes))
+    return DamageAt(chunk.offset, "a bad chunk size");
   std::string stored(chunk.stored_bytes, '\0');
   if (!ReadAt(file_.get(), chunk.offset + sizeof(ChunkHeader), stored.data(), stored.size())) {
     return DamageAt(chunk.offset, "an unreadable chunk");
   }
   const uint64_t size = ZSTD_getFrameContentSize(stored.data(), stored.size());
-  if (size > kMaxMessageBytes) return DamageAt(chunk.offset, "a bad chunk size");
+  if (size >= ZSTD_CONTENTSIZE_ERROR) return DamageAt(chunk.offset, "a chunk of no known size");
+  if (size > std::min(kMostUnpackedBytes, kMostExpansion * stored.size())) {
+    return DamageAt(chunk.offset,
+                    absl::StrCat("a chunk past the limit of ", kMostExpansion,
+                                 " times its size or ", FormatBytes(kMostUnpackedBytes)));
+  }
   std::string message(size, '\0');
   if (ZSTD_decompress(message.data(), message.size(), stored.data(), stored.size()) != size) {
     return DamageAt(chunk.offset, "a wrong checksum");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "base/status.h"
 #include "trace.pb.h"
 #include "tracefile/paths_codec.h"
@@ -135,6 +136,12 @@ absl::Status DecodeContext(const wire::Context& in, Profile& profile) {
   } else if (in.parent_distance() > 0) {
     context.parent = id - in.parent_distance();
     context.caller = profile.contexts[context.parent].function;
+    context.ancestors = profile.contexts[context.parent].ancestors + 1;
+  }
+  // Stacks and trees grow with the square of their depth.
+  if (context.ancestors == kMostContextDepth) {
+    context.parent = kOverflowContext;
+    context.ancestors = 0;
   }
   if (in.fold_distance() > 0) context.folds_into = id - in.fold_distance();
   profile.contexts.push_back(context);
@@ -309,13 +316,13 @@ absl::Status DecodeSamples(const wire::ClockSamples& in, Profile& profile) {
     RETURN_IF_ERROR(Require(row.function() < profile.functions.size() &&
                                 (!row.has_context() || row.context() < profile.contexts.size()),
                             "samples of an unknown function"));
-    samples.Add(ContextSamples{row.has_context() ? row.context() : kRootContext, row.function(),
-                               row.count()});
+    samples.by_context.push_back(
+        {row.has_context() ? row.context() : kRootContext, row.function(), row.count()});
   }
   for (const wire::LineSamples& row : in.by_line()) {
     RETURN_IF_ERROR(
         Require(row.function() < profile.functions.size(), "samples of an unknown function"));
-    samples.Add(LineSamples{row.function(), row.file(), row.line(), row.inlined(), row.count()});
+    samples.by_line.push_back({row.function(), row.file(), row.line(), row.inlined(), row.count()});
   }
   for (const wire::ContextSamples& row : in.unattributed_under()) {
     RETURN_IF_ERROR(

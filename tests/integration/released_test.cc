@@ -1,0 +1,101 @@
+// What users stored with a release, or wrote against it, works with this build. The files under
+// tests/released never change; a release that needs others adds a folder.
+#include "absl/strings/str_split.h"
+#include "cli/command.h"
+#include "tests/support/tracing.h"
+
+namespace tracer::test {
+namespace {
+
+// Members may be added, and sentences reworded.
+void ExpectNothingLost(const Json& released, const Json& now) {
+  const Json members = now.flatten();
+  const Json released_members = released.flatten();
+  ASSERT_GT(released_members.size(), 5);
+  for (const auto& [pointer, value] : released_members.items()) {
+    if (pointer.starts_with("/notes")) continue;
+    ASSERT_TRUE(members.contains(pointer)) << pointer;
+    EXPECT_EQ(members[pointer], value) << pointer;
+  }
+}
+
+class ReleasedTest : public TracingTest, public testing::WithParamInterface<std::string> {
+ protected:
+  void SetUp() override { unsetenv("SUDO_UID"); }  // Nothing here traces.
+
+  static std::string Stored(const std::string& name) {
+    return SOURCE_FOLDER "/tests/released/" + GetParam() + "/" + name;
+  }
+  static Json StoredJson(const std::string& name) { return Json::parse(ContentOf(Stored(name))); }
+  static Words Lines(const std::string& text) {
+    return absl::StrSplit(text, '\n', absl::SkipEmpty());
+  }
+};
+
+TEST_P(ReleasedTest, TracesOpenWhole) {
+  for (const std::string name : {"calls", "throttled"}) {
+    ExpectNothingLost(StoredJson(name + ".json"),
+                      JsonOutput({"report", "--view=tree", Stored(name + ".trace")}));
+  }
+  ExpectNothingLost(StoredJson("paths.json"),
+                    JsonOutput({"paths", "--trace", Stored("paths.trace")}));
+  const Words released = Lines(ContentOf(Stored("calls.jsonl")));
+  const Words now = Lines(Output({"dump", Stored("calls.trace")}));
+  ASSERT_EQ(now.size(), released.size());
+  for (size_t i = 0; i < now.size(); ++i)
+    ExpectNothingLost(Json::parse(released[i]), Json::parse(now[i]));
+}
+
+TEST_P(ReleasedTest, ReportsAndTrendsCanBeCompared) {
+  const Json comparison = JsonOutput({"diff", Stored("calls.json"), Stored("calls.trace")});
+  EXPECT_GT(comparison["total"]["base_ns"], 0);
+  EXPECT_EQ(comparison["total"]["delta_ns"], 0);
+  EXPECT_EQ(JsonOutput({"diff", Stored("trend.json"), Stored("trend.json")})["method"], "order");
+}
+
+TEST_P(ReleasedTest, SessionLoads) {
+  const Json plan = JsonOutput({"run", "--dry-run", Stored("session.toml")});
+  Words names;
+  for (const Json& step : plan["steps"]) names.push_back(step["title"]);
+  EXPECT_THAT(names, testing::IsSupersetOf(
+                         {"server [mode=fast]", "batch [mode=safe,n=2]", "store [mode=safe]"}));
+}
+
+TEST_P(ReleasedTest, HistoryIsTheBaseOfLaterCommits) {
+  ASSERT_EQ(RunProgram({"sh", "-ec", R"(git init -q; git fetch -qu "$0" 'refs/*:refs/*'
+      git checkout -q main; git -c user.name=test -c user.email=test@localhost commit -qm next --allow-empty)",
+                        Stored("history.bundle")},
+                       folder_.path())
+                .exit_code,
+            0);
+  ExpectNothingLost(StoredJson("history.json"), JsonOutput({"history", "log", "-w", "a job"}));
+  const auto changes = [this](const Words& words) {
+    return Json::parse(Tracer(words + Words{"--format=json"}).out)["changes"];
+  };
+  const Json expected = changes({"diff", Stored("calls.trace"), Stored("throttled.trace")});
+  EXPECT_FALSE(expected.empty());
+  EXPECT_EQ(changes({"history", "check", "-w", "a job", Stored("throttled.trace")}), expected);
+  EXPECT_EQ(JsonOutput({"history", "check", "-w", "growth", Stored("trend.json")})["method"],
+            "order");
+  EXPECT_THAT(Output({"list", "--from-history", "a job", TargetPath("arguments.gcc-O2")}),
+              testing::HasSubstr("main"));
+}
+
+TEST_P(ReleasedTest, CommandsKeepTheirOptions) {
+  const auto commands = AllCommands();
+  for (const std::string& line : Lines(ContentOf(Stored("options.txt")))) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(line, ':');
+    Command* command = FindCommand(commands, parts.first);
+    ASSERT_NE(command, nullptr) << parts.first;
+    Words names;
+    for (const Option& option : command->Options())
+      names = names + absl::StrSplit(option.names, ',');
+    const Words released = absl::StrSplit(parts.second, ' ', absl::SkipEmpty());
+    EXPECT_THAT(names, testing::IsSupersetOf(released)) << parts.first;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, ReleasedTest, testing::Values("v1"), TestName);
+
+}  // namespace
+}  // namespace tracer::test

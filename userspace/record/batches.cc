@@ -1,0 +1,154 @@
+#include "record/batches.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/status.h"
+#include "plan/unmatched.h"
+#include "record/value_reader.h"
+#include "target/proc.h"
+
+namespace tracer {
+
+Batches::Batches(const PlanOptions& plan_options, const ProgramOptions& program_options,
+                 const HitCosts& costs, Programs& programs, Catalog& catalog, Throttler& throttler,
+                 Warnings& warnings)
+    : plan_options_(plan_options),
+      program_options_(program_options),
+      costs_(costs),
+      programs_(programs),
+      catalog_(catalog),
+      throttler_(throttler),
+      warnings_(warnings),
+      why_nothing_(absl::NotFoundError("no process ran in the scope; start one, or trace longer")) {
+}
+
+const ModuleSites& Batches::Arm(const ProcessCode& code, const PlanLimits& limits, bool late,
+                                const LinkTarget& target, ModuleLinks& links) {
+  const size_t functions_before = catalog_.function_count();
+  const auto [entry, is_new] =
+      made_.try_emplace({code, limits.has_seccomp_filter, limits.max_sites});
+  Batch& batch = entry->second;
+  if (is_new) batch = Make(code, limits, late);
+  if (late && catalog_.function_count() - functions_before < batch.functions.size()) {
+    late_unmarked_ = true;
+  }
+  Attach(batch, target, links);
+  return batch.sites;
+}
+
+FunctionId Batches::AddToCatalog(const PlannedFunction& function, bool late) {
+  std::optional<Signature> signature;
+  if (program_options_.records_values && !function.selected.module->IsGo()) {
+    signature = SignatureOf(*function.selected.module, *function.selected.symbol);
+    if (!signature->is_typed) {
+      warnings_.Add(absl::StrCat("--args shows plain registers where ",
+                                 FileName(function.selected.module->path()),
+                                 " has no DWARF; build it with -g, or give --debug-file"));
+    }
+  } else if (program_options_.records_values) {
+    warnings_.Add("--args records nothing for Go");
+  }
+  const FunctionId id = catalog_.Add(function, costs_.OfCall(function), late, signature);
+  if (signature) {
+    programs_.accounts()[id].string_arguments = StringArguments(*signature);
+    programs_.accounts()[id].result_is_string =
+        signature->result.kind == ValueType::Kind::kString ? 1 : 0;
+  }
+  throttler_.AddFunction(id, function.kept);
+  if (function.known_hot && program_options_.governed) {
+    throttler_.ThrottleFromStart(id);
+    armed_any_ = true;  // The sampler measures it.
+  }
+  return id;
+}
+
+Batches::Batch Batches::Make(const ProcessCode& code, const PlanLimits& limits, bool late) {
+  const ProbePlan plan = PlanProbes(code, plan_options_, limits);
+  matched_.insert(plan.matched.begin(), plan.matched.end());
+  for (const std::string& warning : plan.warnings) warnings_.Add(warning);
+  for (const UnplannedFunction& function : plan.skipped) {
+    catalog_.AddSkipped(function.selected, function.reason);
+  }
+  if (plan.functions.empty() && code.first_new == 0 && (made_.size() <= 1 || !code.is_helper)) {
+    why_nothing_ = ExplainEmptyPlan(plan, *code.modules[0]);
+  }
+  Batch batch;
+  if (plan.functions.empty()) return batch;
+  for (const PlannedStackMove& move : plan.stack_moves) {
+    batch.lists.push_back(programs_.Define(EncodeStackMove(move, costs_)).value_or(SiteList()));
+    batch.accounts.push_back(NO_FUNCTION);
+  }
+  for (const PlannedFunction& function : plan.functions) {
+    absl::StatusOr<SiteList> sites = absl::ResourceExhaustedError("the table of functions is full");
+    FunctionId id = 0;
+    if (catalog_.function_count() < MAX_FUNCTIONS) {
+      id = AddToCatalog(function, late);
+      sites = programs_.Define(EncodeFunction(function, id, costs_));
+    }
+    if (!sites.ok()) {
+      catalog_.AddSkipped(function.selected, sites.status().message());
+      continue;
+    }
+    batch.lists.push_back(*std::move(sites));
+    batch.accounts.push_back(id);
+    batch.functions.push_back(function.selected);
+    batch.sites[function.selected.module] += function.site_count();
+  }
+  return batch;
+}
+
+// Each function gets its own links, or else all share a few, which is quicker.
+void Batches::Attach(Batch& batch, const LinkTarget& target, ModuleLinks& links) {
+  if (batch.functions.empty()) return;
+  for (size_t i = 0; i < batch.lists.size(); ++i) {
+    if (throttler_.IsThrottled(batch.accounts[i])) batch.lists[i].clear();
+  }
+  if (!program_options_.governed &&
+      (std::exchange(batch.used, true) || target.live_thread != target.pid)) {
+    // A list's last site is in the module that it is for.
+    absl::flat_hash_map<const Module*, SiteList> by_module;
+    for (const SiteList& list : batch.lists) {
+      if (!list.empty())
+        std::ranges::copy(list, std::back_inserter(by_module[list.back().place.module]));
+    }
+    for (const auto& [module, sites] : by_module) {
+      const absl::StatusOr<LinkGroupId> link = programs_.Attach(target, {sites})[0];
+      armed_any_ |= link.ok();
+      if (link.ok()) {
+        links[module].push_back(*link);
+      } else if (FindLiveThread(target.pid)) {
+        warnings_.Add(absl::StrCat(FileName(module->path()),
+                                   " is not traced in every process: ", link.status().message()));
+        late_unmarked_ = true;
+      }
+    }
+    return;
+  }
+  const auto has_exited = [&] { return target.pid != 0 && !FindLiveThread(target.pid); };
+  if (has_exited()) return;
+  const std::vector<absl::StatusOr<LinkGroupId>> results = programs_.Attach(target, batch.lists);
+  const bool failures_count = !has_exited();
+  const size_t moves = batch.lists.size() - batch.functions.size();
+  Throttler::FunctionLinks by_function;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const absl::Status& status = results[i].status();
+    if (batch.lists[i].empty()) continue;
+    if (status.ok()) {
+      links[batch.lists[i].back().place.module].push_back(*results[i]);
+      by_function.emplace_back(batch.accounts[i], *results[i]);
+      armed_any_ |= i >= moves;
+    } else if (failures_count && i < moves) {
+      warnings_.Add(absl::StrCat("some unwinding is not seen: ", status.message()));
+    } else if (failures_count) {
+      catalog_.AddSkipped(batch.functions[i - moves], status.message());
+      why_nothing_ = WithRemedy(WithContext(status, "no probe could be placed"),
+                                "'tracer doctor' checks the kernel");
+    }
+    // One instruction that the kernel refuses would fail every shared link.
+    if (absl::IsFailedPrecondition(status)) batch.lists[i].clear();
+  }
+  if (program_options_.governed) throttler_.AddLinks(target.pid, by_function);
+}
+
+}  // namespace tracer

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "plan/planner.h"
+#include "probes/programs.h"
+#include "record/catalog.h"
+#include "record/throttler.h"
+#include "record/warnings.h"
+
+namespace tracer {
+
+using ModuleLinks = absl::flat_hash_map<const Module*, std::vector<LinkGroupId>>;
+using ModuleSites = absl::flat_hash_map<const Module*, size_t>;
+
+// Plans the probes for a batch of new modules once, and attaches them to each process that has it.
+class Batches {
+ public:
+  // All arguments must outlive it.
+  Batches(const PlanOptions& plan_options, const ProgramOptions& program_options,
+          const HitCosts& costs, Programs& programs, Catalog& catalog, Throttler& throttler,
+          Warnings& warnings);
+
+  // Adds to `links`, and returns the sites of the functions that were planned in each module.
+  const ModuleSites& Arm(const ProcessCode& code, const PlanLimits& limits, bool late,
+                         const LinkTarget& target, ModuleLinks& links);
+
+  bool empty() const { return made_.empty(); }
+  const PatternSet& matched() const { return matched_; }
+
+  // OK once a function has been armed.
+  absl::Status WhyNothingIsArmed() const { return armed_any_ ? absl::OkStatus() : why_nothing_; }
+  void ExplainNothingArmed(absl::Status why) { why_nothing_ = std::move(why); }
+
+  // Whether functions that are not marked as such were armed late in some process. Thread-safe.
+  bool WasLateUnmarked() const { return late_unmarked_; }
+
+ private:
+  struct Batch {
+    std::vector<SiteList> lists;       // Stack moves, then functions.
+    std::vector<FunctionId> accounts;  // One for each list.
+    std::vector<SelectedFunction> functions;
+    ModuleSites sites;
+    bool used = false;
+  };
+
+  FunctionId AddToCatalog(const PlannedFunction& function, bool late);
+  Batch Make(const ProcessCode& code, const PlanLimits& limits, bool late);
+  void Attach(Batch& batch, const LinkTarget& target, ModuleLinks& links);
+
+  const PlanOptions& plan_options_;
+  const ProgramOptions& program_options_;
+  const HitCosts& costs_;
+  Programs& programs_;
+  Catalog& catalog_;
+  Throttler& throttler_;
+  Warnings& warnings_;
+
+  std::map<std::tuple<ProcessCode, bool, size_t>, Batch> made_;  // With seccomp and site limit.
+  PatternSet matched_;
+  absl::Status why_nothing_;
+  bool armed_any_ = false;
+  std::atomic<bool> late_unmarked_ = false;
+};
+
+}  // namespace tracer

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+
+namespace tracer {
+
+// Collects warnings from any thread, each only once.
+class Warnings {
+ public:
+  void Add(std::string warning) {
+    const std::lock_guard lock(mutex_);
+    if (ever_added_.insert(warning).second) waiting_.push_back(std::move(warning));
+  }
+
+  std::vector<std::string> Take() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(waiting_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> waiting_;
+  absl::flat_hash_set<std::string> ever_added_;
+};
+
+}  // namespace tracer
