@@ -48,7 +48,10 @@ void Consumer::AddRecord(const void* record) {
   }
   const auto& thread = *static_cast<const thread_record*>(record);
   // The id may be that of an earlier thread, or of this one before an exec.
-  if (thread.kind == RECORD_THREAD_BEGAN) threads_.erase(KeyOf(thread.pid, thread.tid));
+  if (thread.kind == RECORD_THREAD_BEGAN) {
+    threads_.erase(KeyOf(thread.pid, thread.tid));
+    latest_thread_.reset();
+  }
   const ThreadId id = ThreadFor(thread.pid, thread.tid);
   Thread& known = profile_.threads[id];
   known.name.assign(thread.name, strnlen(thread.name, sizeof(thread.name)));
@@ -136,8 +139,10 @@ void Consumer::DefineContext(uint32_t kernel_id) {
 }
 
 ThreadId Consumer::ThreadFor(uint32_t pid, uint32_t tid) {
+  if (latest_thread_ && latest_thread_->first == KeyOf(pid, tid)) return latest_thread_->second;
   const auto [entry, is_new] = threads_.try_emplace(KeyOf(pid, tid), profile_.threads.size());
   if (is_new) profile_.threads.push_back({pid, tid});
+  latest_thread_ = *entry;
   return entry->second;
 }
 

@@ -77,6 +77,7 @@ class Consumer {
   std::vector<Histogram> durations_;    // By function, since the last update.
   std::vector<std::pair<FunctionId, uint64_t>> unsorted_;  // Not in those yet.
   absl::flat_hash_map<uint64_t, ThreadId> threads_;
+  std::optional<std::pair<uint64_t, ThreadId>> latest_thread_;  // Spares most calls that map.
 };
 
 }  // namespace tracer

@@ -20,27 +20,6 @@ Value DecodeValue(const wire::Value& in) {
   return {static_cast<Value::Kind>(in.kind()), in.number(), in.text()};
 }
 
-// What only some calls have.
-absl::Status DecodeSparseColumns(const wire::Calls& in, CallBatch& batch) {
-  const auto is_known = [&batch](uint32_t row) { return row < batch.calls.size(); };
-  if (!std::ranges::all_of(in.flagged_row(), is_known) ||
-      !std::ranges::all_of(in.waiting_row(), is_known) ||
-      !std::ranges::all_of(in.values(), is_known, &wire::CallValues::row)) {
-    return absl::DataLossError("details of an unknown call");
-  }
-  for (int i = 0; i < in.flags_size(); ++i) batch.calls[in.flagged_row(i)].flags = in.flags(i);
-  for (int i = 0; i < in.waiting_ns_size(); ++i)
-    batch.calls[in.waiting_row(i)].waiting_ns = in.waiting_ns(i);
-  batch.values.reserve(in.values_size());
-  for (const wire::CallValues& row : in.values()) {
-    CallValues& values = batch.values.emplace_back();
-    for (const wire::Value& value : row.arguments()) values.arguments.push_back(DecodeValue(value));
-    values.result = DecodeValue(row.result());
-    batch.calls[row.row()].values = &values;
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 CallEncoder::CallEncoder() : columns_(std::make_unique<wire::Calls>()) {}
@@ -80,8 +59,35 @@ absl::string_view CallEncoder::Take() {
   return message_;
 }
 
-absl::StatusOr<CallBatch> DecodeCalls(absl::string_view message, const Profile& profile) {
-  wire::Calls in;
+CallDecoder::CallDecoder() : columns_(std::make_unique<wire::Calls>()) {}
+CallDecoder::~CallDecoder() = default;
+
+// What only some calls have.
+absl::Status CallDecoder::DecodeSparseColumns() {
+  const wire::Calls& in = *columns_;
+  const auto is_known = [this](uint32_t row) { return row < calls_.size(); };
+  if (!std::ranges::all_of(in.flagged_row(), is_known) ||
+      !std::ranges::all_of(in.waiting_row(), is_known) ||
+      !std::ranges::all_of(in.values(), is_known, &wire::CallValues::row)) {
+    return absl::DataLossError("details of an unknown call");
+  }
+  for (int i = 0; i < in.flags_size(); ++i) calls_[in.flagged_row(i)].flags = in.flags(i);
+  for (int i = 0; i < in.waiting_ns_size(); ++i)
+    calls_[in.waiting_row(i)].waiting_ns = in.waiting_ns(i);
+  values_.clear();
+  values_.reserve(in.values_size());
+  for (const wire::CallValues& row : in.values()) {
+    CallValues& values = values_.emplace_back();
+    for (const wire::Value& value : row.arguments()) values.arguments.push_back(DecodeValue(value));
+    values.result = DecodeValue(row.result());
+    calls_[row.row()].values = &values;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<absl::Span<const Call>> CallDecoder::Decode(absl::string_view message,
+                                                           const Profile& profile) {
+  wire::Calls& in = *columns_;
   if (!in.ParseFromArray(message.data(), static_cast<int>(message.size()))) {
     return absl::DataLossError("a malformed message");
   }
@@ -91,9 +97,8 @@ absl::StatusOr<CallBatch> DecodeCalls(absl::string_view message, const Profile& 
       in.flags_size() != in.flagged_row_size() || in.waiting_ns_size() != in.waiting_row_size()) {
     return absl::DataLossError("uneven columns");
   }
-  CallBatch batch;
-  std::vector<Call>& calls = batch.calls;
-  calls.reserve(rows);
+  calls_.clear();
+  calls_.reserve(rows);
   uint64_t end_ns = 0;
   uint32_t depth = 0;
   for (int i = 0; i < rows; ++i) {
@@ -103,15 +108,15 @@ absl::StatusOr<CallBatch> DecodeCalls(absl::string_view message, const Profile& 
     end_ns += in.end_step_ns(i);
     depth += in.depth_step(i);
     const uint64_t code = in.exclusive_code(i);
-    calls.push_back({.start_ns = end_ns - in.inclusive_ns(i),
-                     .inclusive_ns = in.inclusive_ns(i),
-                     .exclusive_ns = code == 0 ? in.inclusive_ns(i) : code - 1,
-                     .context = in.context(i),
-                     .thread = in.thread(i),
-                     .depth = depth});
+    calls_.push_back({.start_ns = end_ns - in.inclusive_ns(i),
+                      .inclusive_ns = in.inclusive_ns(i),
+                      .exclusive_ns = code == 0 ? in.inclusive_ns(i) : code - 1,
+                      .context = in.context(i),
+                      .thread = in.thread(i),
+                      .depth = depth});
   }
-  RETURN_IF_ERROR(DecodeSparseColumns(in, batch));
-  return batch;
+  RETURN_IF_ERROR(DecodeSparseColumns());
+  return calls_;
 }
 
 }  // namespace tracer

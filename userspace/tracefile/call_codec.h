@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "profile/profile.h"
 
 namespace tracer {
@@ -35,12 +36,22 @@ class CallEncoder {
   uint32_t previous_depth_ = 0;
 };
 
-struct CallBatch {
-  std::vector<Call> calls;
-  std::vector<CallValues> values;  // What the calls point to.
-};
+// Keeps its memory from one message to the next, since fresh pages cost as much as decoding.
+class CallDecoder {
+ public:
+  CallDecoder();
+  ~CallDecoder();
 
-// Fails, saying what is wrong, unless every call refers to what `profile` defines.
-absl::StatusOr<CallBatch> DecodeCalls(absl::string_view message, const Profile& profile);
+  // The calls last until the next message. Fails, saying what is wrong, unless every call refers to
+  // what `profile` defines.
+  absl::StatusOr<absl::Span<const Call>> Decode(absl::string_view message, const Profile& profile);
+
+ private:
+  absl::Status DecodeSparseColumns();
+
+  std::unique_ptr<wire::Calls> columns_;
+  std::vector<Call> calls_;
+  std::vector<CallValues> values_;  // What the calls point to.
+};
 
 }  // namespace tracer

@@ -10,6 +10,7 @@ namespace {
 
 absl::Status ReadChunks(const ChunkReader& reader, const CallVisitor& visit, Profile& profile) {
   std::optional<ChunkLocation> chunk;
+  CallDecoder decoder;
   while (true) {
     ASSIGN_OR_RETURN(chunk, reader.Next(chunk));
     if (!chunk) return absl::OkStatus();
@@ -20,9 +21,9 @@ absl::Status ReadChunks(const ChunkReader& reader, const CallVisitor& visit, Pro
       if (!applied.ok()) return reader.DamageAt(chunk->offset, applied.message());
     } else if (chunk->kind == ChunkKind::kCalls && visit) {
       ASSIGN_OR_RETURN(const std::string message, reader.Read(*chunk));
-      const absl::StatusOr<CallBatch> batch = DecodeCalls(message, profile);
-      if (!batch.ok()) return reader.DamageAt(chunk->offset, batch.status().message());
-      RETURN_IF_ERROR(visit(profile, batch->calls));
+      const absl::StatusOr<absl::Span<const Call>> calls = decoder.Decode(message, profile);
+      if (!calls.ok()) return reader.DamageAt(chunk->offset, calls.status().message());
+      RETURN_IF_ERROR(visit(profile, *calls));
     }
   }
 }
