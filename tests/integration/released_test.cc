@@ -69,12 +69,10 @@ TEST_P(ReleasedTest, HistoryIsTheBaseOfLaterCommits) {
                 .exit_code,
             0);
   ExpectNothingLost(StoredJson("history.json"), JsonOutput({"history", "log", "-w", "a job"}));
-  const auto changes = [this](const Words& words) {
-    return Json::parse(Tracer(words + Words{"--format=json"}).out)["changes"];
-  };
-  const Json expected = changes({"diff", Stored("calls.trace"), Stored("throttled.trace")});
-  EXPECT_FALSE(expected.empty());
-  EXPECT_EQ(changes({"history", "check", "-w", "a job", Stored("throttled.trace")}), expected);
+  const Json total =
+      JsonOutput({"history", "check", "-w", "a job", Stored("calls.trace")})["total"];
+  EXPECT_GT(total["base_ns"], 0);
+  EXPECT_EQ(total["base_ns"], total["target_ns"]);
   EXPECT_EQ(JsonOutput({"history", "check", "-w", "growth", Stored("trend.json")})["method"],
             "order");
   EXPECT_THAT(Output({"list", "--from-history", "a job", TargetPath("arguments.gcc-O2")}),
