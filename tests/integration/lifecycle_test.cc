@@ -100,8 +100,8 @@ TEST_F(LifecycleTest, BystanderGetsNoBreakpointAndIsNotCounted) {
 }
 
 TEST_F(LifecycleTest, RingOverflowIsCountedAndShownWhileTotalsStayExact) {
-  Process tracer(
-      WithReadyFile({"--buffer-size", "64K"}, {TargetPath("busy.gcc-O2"), "1", "5000", "wait"}));
+  Process tracer(WithReadyFile({"--buffer-size", "64K", "-q"},
+                               {TargetPath("busy.gcc-O2"), "1", "5000", "wait"}));
   ASSERT_TRUE(BecomesReady());
   const std::string status = "/proc/" + std::to_string(ChildOf(tracer.pid())) + "/status";
   ASSERT_TRUE(Eventually([&] { return absl::StrContains(ContentOf(status), "TracerPid:\t0"); }));
@@ -110,6 +110,8 @@ TEST_F(LifecycleTest, RingOverflowIsCountedAndShownWhileTotalsStayExact) {
   EXPECT_TRUE(Eventually([&] { return !tracer.OutputSoFar().empty(); }));
   kill(tracer.pid(), SIGCONT);
   EXPECT_THAT(tracer.Wait().err, HasSubstr("the ring buffer overflowed"));
+  EXPECT_THAT(RunProgram({TracerPath(), "report", TracePath()}).out,
+              HasSubstr("the ring buffer overflowed"));
 
   const TraceContent trace(TracePath());
   EXPECT_EQ(trace.Calls(), (Counts{{"main", 1}, {"run", 1}, {"step", 5000}}));

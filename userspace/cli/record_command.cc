@@ -87,14 +87,10 @@ class RecordCommand : public Command {
 
   void PrintSummary(const Profile& profile, const Journal& journal, bool succeeded) const {
     if (quiet_) {
-      if (const uint64_t lost = profile.losses.total(); lost > 0) {
-        PrintWarning(absl::StrCat("lost ", Counted(lost, "record"), "; 'tracer report' says why"));
-      }
+      std::ranges::for_each(NotesOnLosses(profile.losses), PrintWarning);
       if (profile.gaps.total() > 0) PrintWarning(NoteOnArmingGaps(profile.gaps));
-      if (!profile.skipped.empty() && !options_.arming.plan.selection.functions.empty()) {
-        PrintWarning(absl::StrCat("skipped ", Counted(profile.skipped.size(), "function"),
-                                  " that -f selects; 'tracer report' says why"));
-      }
+      if (!options_.arming.plan.selection.functions.empty())
+        std::ranges::for_each(NotesOnSkipped(profile), PrintWarning);
       return;
     }
     const TextStyle style = TextStyle::For(STDERR_FILENO);

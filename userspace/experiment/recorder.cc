@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/exit_codes.h"
@@ -90,10 +89,7 @@ absl::StatusOr<Profile> Recorder::Record(const std::vector<std::string>& command
   absl::string_view our_error;
   for (absl::string_view line : absl::StrSplit(written, '\n', absl::SkipWhitespace())) {
     if (absl::ConsumePrefix(&line, "tracer: warning: ")) {
-      if (exit_code != 0 || !warned_.emplace(line).second) continue;
-      // This trace may be gone by the time that the user reads it.
-      options_.warning(absl::StrReplaceAll(
-          line, {{"; 'tracer report'", "; after 'tracer record', 'tracer report'"}}));
+      if (exit_code == 0 && warned_.emplace(line).second) options_.warning(line);
     } else {
       (absl::ConsumePrefix(&line, "tracer: ") ? our_error : last_words) = line;
     }

@@ -14,23 +14,6 @@ namespace {
 
 constexpr size_t kMostReasons = 3;
 
-void NoteLosses(const Losses& losses, std::vector<std::string>& notes) {
-  const auto note = [&notes](uint64_t count, absl::string_view what) {
-    if (count > 0) notes.push_back(absl::StrCat(Counted(count, "call"), " ", what));
-  };
-  note(losses.ring_full,
-       "left no record because the ring buffer overflowed. Counts and totals are whole, but not "
-       "percentiles or 'dump'; raise --buffer-size or use --every.");
-  note(losses.frames_full, "lost their times because too many were in progress; use --depth.");
-  note(losses.uretprobe_depth,
-       "lost their times because the kernel nests only 64 uretprobes; use --returns auto.");
-  note(losses.uncounted, "were lost altogether for want of kernel memory, so counts are too low.");
-  note(losses.values, "lost their arguments or result because the ring buffer overflowed.");
-  note(losses.contexts_full,
-       "came after the call tree was full, so only their direct callers are known; raise "
-       "--max-contexts.");
-}
-
 void NoteThrottled(const Profile& profile, std::vector<std::string>& notes) {
   std::vector<uint64_t> samples(profile.functions.size());
   for (const ContextSamples& row : profile.samples.by_context) samples[row.function] += row.count;
@@ -49,7 +32,29 @@ void NoteThrottled(const Profile& profile, std::vector<std::string>& notes) {
       "first, if at all. To trace them exactly, use --keep NAME, or --exact for all."));
 }
 
-void NoteSkipped(const Profile& profile, std::vector<std::string>& notes) {
+}  // namespace
+
+std::vector<std::string> NotesOnLosses(const Losses& losses) {
+  std::vector<std::string> notes;
+  const auto note = [&notes](uint64_t count, absl::string_view what) {
+    if (count > 0) notes.push_back(absl::StrCat(Counted(count, "call"), " ", what));
+  };
+  note(losses.ring_full,
+       "left no record because the ring buffer overflowed. Counts and totals are whole, but not "
+       "percentiles or 'dump'; raise --buffer-size or use --every.");
+  note(losses.frames_full, "lost their times because too many were in progress; use --depth.");
+  note(losses.uretprobe_depth,
+       "lost their times because the kernel nests only 64 uretprobes; use --returns auto.");
+  note(losses.uncounted, "were lost altogether for want of kernel memory, so counts are too low.");
+  note(losses.values, "lost their arguments or result because the ring buffer overflowed.");
+  note(losses.contexts_full,
+       "came after the call tree was full, so only their direct callers are known; raise "
+       "--max-contexts.");
+  return notes;
+}
+
+std::vector<std::string> NotesOnSkipped(const Profile& profile) {
+  std::vector<std::string> notes;
   std::map<absl::string_view, std::vector<const SkippedFunction*>> by_reason;
   for (const SkippedFunction& function : profile.skipped)
     by_reason[function.reason].push_back(&function);
@@ -68,9 +73,8 @@ void NoteSkipped(const Profile& profile, std::vector<std::string>& notes) {
     notes.push_back(absl::StrCat("Skipped ", Counted(left, "other function"),
                                  "; 'tracer report --format json' lists all."));
   }
+  return notes;
 }
-
-}  // namespace
 
 std::string NoteOnArmingGaps(const ArmingGaps& gaps) {
   std::vector<std::string> causes;
@@ -97,10 +101,10 @@ std::vector<std::string> NotesOnMissedCalls(const Profile& profile) {
   if (!profile.run.complete) {
     notes.emplace_back("This trace is incomplete: it is still being written, or was cut short.");
   }
-  NoteLosses(profile.losses, notes);
+  std::ranges::move(NotesOnLosses(profile.losses), std::back_inserter(notes));
   if (profile.gaps.total() > 0) notes.push_back(NoteOnArmingGaps(profile.gaps));
   NoteThrottled(profile, notes);
-  NoteSkipped(profile, notes);
+  std::ranges::move(NotesOnSkipped(profile), std::back_inserter(notes));
   return notes;
 }
 

@@ -8,6 +8,8 @@
 
 namespace tracer {
 
+std::vector<std::string> NotesOnLosses(const Losses& losses);
+std::vector<std::string> NotesOnSkipped(const Profile& profile);
 std::string NoteOnArmingGaps(const ArmingGaps& gaps);
 
 // For what is made from single calls. Nothing if all that were timed are stored.
