@@ -12,6 +12,7 @@ find_package(ZLIB REQUIRED)
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf libdebuginfod)
 pkg_check_modules(liblzma REQUIRED IMPORTED_TARGET liblzma)
+pkg_check_modules(libseccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(libzstd REQUIRED IMPORTED_TARGET libzstd)
 
 pkg_check_modules(ncurses REQUIRED IMPORTED_TARGET ncursesw)

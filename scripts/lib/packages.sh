@@ -5,8 +5,8 @@
 build_packages=(
   bpftool clang cmake g++ git libabsl-dev libboost-math-dev libbpf-dev libcli11-dev
   libdebuginfod-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libncurses-dev libprotobuf-dev
-  libtomlplusplus-dev libzstd-dev libzydis-dev ninja-build nlohmann-json3-dev pkg-config
-  protobuf-compiler zlib1g-dev
+  libseccomp-dev libtomlplusplus-dev libzstd-dev libzydis-dev ninja-build nlohmann-json3-dev
+  pkg-config protobuf-compiler zlib1g-dev
 )
 test_packages=(
   binutils bsdutils busybox-static gdb golang-go libcap2-bin libclang-rt-dev libgmock-dev

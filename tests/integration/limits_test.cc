@@ -142,6 +142,16 @@ TEST_F(LimitsTest, MiniDebugInfoThatUnpacksToFarMoreIsPassedOver) {
   EXPECT_THAT(names, testing::Not(testing::HasSubstr("middle")));
 }
 
+TEST_F(LimitsTest, CodeThatAListedFileBringsIntoTheLoaderCanChangeNothing) {
+  const Words list = {TracerPath(), "list", "-f", "getenv", TargetPath("nested.audited")};
+  const std::string kept = folder_.Write("kept", "text");
+  EXPECT_THAT(RunProgram(list, folder_.path()).out, testing::HasSubstr("libc.so.6"));
+  EXPECT_FALSE(Exists(folder_ / "created"));
+  EXPECT_EQ(ContentOf(kept), "text");
+  EXPECT_THAT(RunProgram(Words{"env", "AUDITOR_HANGS=1"} + list, folder_.path()).err,
+              testing::HasSubstr("its libraries are left out"));
+}
+
 TEST_F(LimitsTest, NameThatDoublesAtEachStepStaysMangled) {
   // f(P<A, A>, P<P<A, A>, P<A, A>>, ...): each parameter names the one before it twice.
   std::string name = "_Z1f1PI1AS0_E";

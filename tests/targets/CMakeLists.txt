@@ -53,6 +53,10 @@ add_program(libsample.O0.so ${GCC} SOURCES library.c FLAGS -O0 -shared -fPIC)
 add_builds(uses_library SOURCES uses_library.c FLAGS -L. -lsample "-Wl,-rpath,$ORIGIN"
            NEEDS libsample.so)
 
+add_program(libauditor.so ${GCC} SOURCES auditor.c FLAGS -shared -fPIC)
+add_program(nested.audited ${GCC} SOURCES nested.c
+            FLAGS -O2 -Wl,--audit,${CMAKE_CURRENT_BINARY_DIR}/libauditor.so NEEDS libauditor.so)
+
 add_program(libadvisable.so ${GCC} SOURCES advisable_library.c FLAGS -O2 -g -shared -fPIC)
 add_builds(advisable SOURCES advisable.c FLAGS -g -L. -ladvisable "-Wl,-rpath,$ORIGIN"
            NEEDS libadvisable.so)

@@ -14,6 +14,10 @@ constexpr size_t kMostUnpackedBytes = 1024 * kMebibyte;
 constexpr size_t kMostDemangledBytes = 64 << 10;
 constexpr size_t kMostContextDepth = 4096;
 
+// The system's loader, as it lists a file's libraries.
+constexpr unsigned kMostLoaderSeconds = 10;
+constexpr size_t kMostLoaderOutputBytes = kMebibyte;
+
 // JSON, source files, and a JIT's list of symbols.
 constexpr size_t kMostTextBytes = 256 * kMebibyte;
 constexpr size_t kMostJsonDepth = 32;

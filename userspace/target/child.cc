@@ -12,6 +12,7 @@
 #include "base/exit_codes.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "target/confinement.h"
 #include "target/exec.h"
 
 namespace tracer {
@@ -27,7 +28,8 @@ bool EnterSurroundings(const ChildOptions& options, int null_device) {
   }
   // A change of user clears the signal, so that comes first.
   return setsid() >= 0 && (!options.user || BecomeUser(*options.user)) &&
-         prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && sigprocmask(SIG_SETMASK, &none, nullptr) == 0;
+         prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && sigprocmask(SIG_SETMASK, &none, nullptr) == 0 &&
+         (!options.may_only_read || ConfineToReading());
 }
 
 }  // namespace
@@ -75,13 +77,14 @@ int Child::Wait() const {
   }
 }
 
-absl::StatusOr<ChildResult> RunToEnd(const std::vector<std::string>& command,
-                                     const std::optional<User>& user, absl::string_view input) {
+absl::StatusOr<ChildResult> RunToEnd(ChildOptions options, absl::string_view input) {
   ASSIGN_OR_RETURN(const UniqueFd in, MakeMemoryFile(input));
   ASSIGN_OR_RETURN(const UniqueFd out, MakeMemoryFile());
   ASSIGN_OR_RETURN(const UniqueFd errors, MakeMemoryFile());
-  ASSIGN_OR_RETURN(const std::unique_ptr<Child> child,
-                   Child::Start({command, user, {}, in.get(), out.get(), errors.get()}));
+  options.input = in.get();
+  options.output = out.get();
+  options.errors = errors.get();
+  ASSIGN_OR_RETURN(const std::unique_ptr<Child> child, Child::Start(options));
   ChildResult result{child->Wait()};
   ASSIGN_OR_RETURN(result.output, ReadFile(PathOfDescriptor(out.get())));
   ASSIGN_OR_RETURN(result.errors, ReadFile(PathOfDescriptor(errors.get())));

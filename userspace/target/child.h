@@ -22,6 +22,7 @@ struct ChildOptions {
   int input = -1;
   int output = -1;
   int errors = -1;
+  bool may_only_read = false;  // See confinement.h.
 };
 
 // The leader of a new session and process group, so that no terminal signals it, and all it starts
@@ -55,7 +56,7 @@ struct ChildResult {
   std::string errors;
 };
 
-absl::StatusOr<ChildResult> RunToEnd(const std::vector<std::string>& command,
-                                     const std::optional<User>& user, absl::string_view input);
+// It sets the three descriptors.
+absl::StatusOr<ChildResult> RunToEnd(ChildOptions options, absl::string_view input = "");
 
 }  // namespace tracer

@@ -2,11 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 
-#include <array>
-#include <cstring>
 #include <filesystem>
 
 #include "absl/container/flat_hash_set.h"
@@ -17,12 +13,11 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "binary/debug_file.h"
+#include "target/linked_libraries.h"
 #include "target/proc.h"
 
 namespace tracer {
 namespace {
-
-constexpr const char* kSystemLoader = "/lib64/ld-linux-x86-64.so.2";
 
 constexpr absl::string_view kDeleted = " (deleted)";
 
@@ -73,30 +68,6 @@ bool IsSameFile(const ElfFile& known, int fd) {
   }
   const absl::StatusOr<ElfFile> file = ElfFile::Open(PathOfDescriptor(fd), "");
   return file.ok() && file->image() == known.image();
-}
-
-// The system's loader only maps the libraries and lists them. The loader that the file itself
-// names could be any program.
-absl::StatusOr<std::string> ListLinkedLibraries(std::string path) {
-  ASSIGN_OR_RETURN(Pipe output, MakePipe());
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output.write_end.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.write_end.get(), STDERR_FILENO);
-  std::string loader = kSystemLoader;
-  std::string list = "--list";
-  const std::array<char*, 4> arguments = {loader.data(), list.data(), path.data(), nullptr};
-  pid_t child = 0;
-  errno = posix_spawn(&child, kSystemLoader, &actions, nullptr, arguments.data(), environ);
-  const absl::Status spawned = errno == 0 ? absl::OkStatus() : ErrnoError("cannot run ", loader);
-  posix_spawn_file_actions_destroy(&actions);
-  RETURN_IF_ERROR(spawned);
-  output.write_end.Close();
-  absl::StatusOr<std::string> listing = ReadToEnd(output.read_end.get());
-  int status = 0;
-  waitpid(child, &status, 0);
-  if (!listing.ok() || status == 0) return listing;
-  return absl::NotFoundError(absl::StripTrailingAsciiWhitespace(*listing));
 }
 
 }  // namespace
@@ -191,21 +162,14 @@ absl::StatusOr<std::vector<const Module*>> ModuleCache::OfFileAndLibraries(
   std::vector<const Module*> modules = {first};
   if (first->file().DynamicStrings(DT_NEEDED).empty()) return modules;
 
-  std::string listing;
-  const absl::Status listed = RunAs(options_.user, [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(listing, ListLinkedLibraries(first->path()));
-    return absl::OkStatus();
-  });
-  if (!listed.ok())
-    warnings_.push_back(absl::StrCat("its libraries are left out: ", listed.message()));
-  for (absl::string_view line : absl::StrSplit(listing, '\n')) {
-    // "\tNAME => PATH (ADDRESS)", or "\tPATH (ADDRESS)".
-    line = absl::StripLeadingAsciiWhitespace(line.substr(0, line.rfind(" (0x")));
-    if (const size_t arrow = line.find(" => "); arrow != absl::string_view::npos) {
-      line.remove_prefix(arrow + std::strlen(" => "));
-    }
-    if (!absl::StrContains(line, '/')) continue;
-    const absl::StatusOr<const Module*> library = OpenPath(std::string(line), Use::kLibrary);
+  const absl::StatusOr<std::vector<std::string>> paths =
+      LinkedLibraries(first->path(), options_.user);
+  if (!paths.ok()) {
+    warnings_.push_back(absl::StrCat("its libraries are left out: ", paths.status().message()));
+    return modules;
+  }
+  for (const std::string& library_path : *paths) {
+    const absl::StatusOr<const Module*> library = OpenPath(library_path, Use::kLibrary);
     library.ok()
         ? modules.push_back(*library)
         : warnings_.push_back(absl::StrCat("a library is left out: ", library.status().message()));

@@ -1,0 +1,39 @@
+#include "target/linked_libraries.h"
+
+#include <cstring>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "base/status.h"
+#include "target/child.h"
+
+namespace tracer {
+
+absl::StatusOr<std::vector<std::string>> LinkedLibraries(const std::string& path,
+                                                         const std::optional<User>& user) {
+  // The loader that the file names could be any program. The system's still runs the file's
+  // DT_AUDIT libraries, and trusts its segments.
+  ASSIGN_OR_RETURN(const ChildResult listing,
+                   RunToEnd({.command = {"/lib64/ld-linux-x86-64.so.2", "--list", path},
+                             .user = user,
+                             .may_only_read = true}));
+  if (listing.exit_code != 0) {
+    return absl::NotFoundError(
+        listing.errors.empty()
+            ? absl::StrCat("the system's loader ended with status ", listing.exit_code)
+            : absl::StripTrailingAsciiWhitespace(listing.errors));
+  }
+  std::vector<std::string> paths;
+  for (absl::string_view line : absl::StrSplit(listing.output, '\n')) {
+    // "\tNAME => PATH (ADDRESS)", or "\tPATH (ADDRESS)".
+    line = absl::StripLeadingAsciiWhitespace(line.substr(0, line.rfind(" (0x")));
+    if (const size_t arrow = line.find(" => "); arrow != absl::string_view::npos) {
+      line.remove_prefix(arrow + std::strlen(" => "));
+    }
+    if (absl::StrContains(line, '/')) paths.emplace_back(line);
+  }
+  return paths;
+}
+
+}  // namespace tracer

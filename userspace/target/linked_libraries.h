@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "target/user.h"
+
+namespace tracer {
+
+// The paths of the libraries that would be loaded with this file, if `user` ran it.
+absl::StatusOr<std::vector<std::string>> LinkedLibraries(const std::string& path,
+                                                         const std::optional<User>& user);
+
+}  // namespace tracer
