@@ -69,8 +69,10 @@ TEST_P(ReleasedTest, HistoryIsTheBaseOfLaterCommits) {
                 .exit_code,
             0);
   ExpectNothingLost(StoredJson("history.json"), JsonOutput({"history", "log", "-w", "a job"}));
-  const Json total =
-      JsonOutput({"history", "check", "-w", "a job", Stored("calls.trace")})["total"];
+  Json later = StoredJson("calls.json");
+  later.erase("run");
+  const Json total = JsonOutput(
+      {"history", "check", "-w", "a job", folder_.Write("later.json", later.dump())})["total"];
   EXPECT_GT(total["base_ns"], 0);
   EXPECT_EQ(total["base_ns"], total["target_ns"]);
   EXPECT_EQ(JsonOutput({"history", "check", "-w", "growth", Stored("trend.json")})["method"],
