@@ -70,6 +70,13 @@ TEST_F(ReaderTest, NoChangedByteGoesUnnoticed) {
   }
 }
 
+TEST_F(ReaderTest, NewStartThatDropsWhatEarlierCallsReferToIsDamage) {
+  const std::string new_start = EncodeTotals(EmptyProfile()).value().substr(FileHeader().size());
+  const Trace trace = Read(whole_ + new_start).value();
+  EXPECT_THAT(std::string(trace.damage.message()), testing::HasSubstr("drops definitions"));
+  EXPECT_EQ(trace.profile.measured.contexts.at(0).calls, kUpdates);
+}
+
 TEST_F(ReaderTest, SkipsChunksOfUnknownKinds) {
   ChunkEncoder encoder;
   const std::string unknown(encoder.Encode(ChunkKind{99}, "from a later version").value());

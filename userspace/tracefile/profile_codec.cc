@@ -333,6 +333,18 @@ absl::Status DecodeSamples(const wire::ClockSamples& in, Profile& profile) {
   return absl::OkStatus();
 }
 
+absl::Status DecodeUpdate(const wire::ProfileUpdate& update, Profile& profile) {
+  RETURN_IF_ERROR(DecodeDefinitions(update, profile));
+  RETURN_IF_ERROR(DecodeContextTallies(update.context_tallies(), profile));
+  RETURN_IF_ERROR(DecodeThreadTallies(update.thread_tallies(), profile));
+  for (const wire::Durations& durations : update.durations()) {
+    RETURN_IF_ERROR(DecodeDurations(durations, profile));
+  }
+  RETURN_IF_ERROR(DecodeSamples(update.samples(), profile));
+  DecodeRun(update, profile);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 bool UpdateEncoder::HasNewDefinitions(const Profile& profile) const {
@@ -415,15 +427,15 @@ absl::Status ApplyUpdate(absl::string_view message, Profile& profile) {
   wire::ProfileUpdate update;
   RETURN_IF_ERROR(Require(update.ParseFromArray(message.data(), static_cast<int>(message.size())),
                           "a malformed message"));
-  if (update.starts_over()) profile = {};
-  RETURN_IF_ERROR(DecodeDefinitions(update, profile));
-  RETURN_IF_ERROR(DecodeContextTallies(update.context_tallies(), profile));
-  RETURN_IF_ERROR(DecodeThreadTallies(update.thread_tallies(), profile));
-  for (const wire::Durations& durations : update.durations()) {
-    RETURN_IF_ERROR(DecodeDurations(durations, profile));
-  }
-  RETURN_IF_ERROR(DecodeSamples(update.samples(), profile));
-  DecodeRun(update, profile);
+  if (!update.starts_over()) return DecodeUpdate(update, profile);
+  Profile anew;
+  RETURN_IF_ERROR(DecodeUpdate(update, anew));
+  // The calls before it still refer to these.
+  RETURN_IF_ERROR(Require(anew.functions.size() >= profile.functions.size() &&
+                              anew.contexts.size() >= profile.contexts.size() &&
+                              anew.threads.size() >= profile.threads.size(),
+                          "a new start that drops definitions"));
+  profile = std::move(anew);
   return absl::OkStatus();
 }
 
