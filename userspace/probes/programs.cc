@@ -218,6 +218,8 @@ void Programs::Begin() { std::atomic_ref(control().phase).store(PHASE_RECORDING)
 
 void Programs::Pause() { std::atomic_ref(control().phase).store(PHASE_ARMING); }
 
+bool Programs::HasStopped() { return std::atomic_ref(control().phase).load() == PHASE_STOPPED; }
+
 void Programs::Stop() {
   std::atomic_ref(control().phase).store(PHASE_STOPPED);
   // Programs run inside RCU read sections, and this waits for all that have begun.

@@ -77,6 +77,7 @@ class Programs {
   void Pause();
   // On return no probe changes anything any more.
   void Stop();
+  bool HasStopped();
   // The probes go in the background.
   void DetachAll() { holders_->DetachAll(); }
 

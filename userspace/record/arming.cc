@@ -73,7 +73,7 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
   const std::optional<traced_process> now = programs_.FindProcess(pid);
   const std::optional<pid_t> thread = FindLiveThread(pid);
   if (!thread) programs_.RemoveProcess(pid);
-  if (!now || !thread || programs_.control().phase == PHASE_STOPPED) return HasExited(pid);
+  if (!now || !thread || programs_.HasStopped()) return HasExited(pid);
 
   ArmedProcess& process = processes_[pid];
   if (process.seen.added_ns != now->added_ns || process.seen.execs != now->execs ||
