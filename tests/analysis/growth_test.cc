@@ -101,6 +101,17 @@ TEST(GrowthTest, OrderAndAreaDecideAComparison) {
   EXPECT_EQ(label_of_a(trend_with(linear(1), 1.4), Verdict::kNoRegression), Label::kNoChange);
 }
 
+TEST(GrowthTest, SteadyCallsDoNotNameTheOrderOfATimeThatFitsPoorly) {
+  Trend trend{.largest_size = 4000, .predicted_size = 40000};
+  trend.functions.push_back(
+      {.name = "f",
+       .calls = FitGrowth(PointsOf([](double /*n*/) { return 1; }), CostKind::kCount),
+       .time = FitGrowth({{250, 2e6}, {500, 20e6}, {1000, 20e6}, {2000, 250e6}, {4000, 490e6}},
+                         CostKind::kTime)});
+  ASSERT_TRUE(trend.functions[0].time->IsPoor());
+  EXPECT_EQ(CompareOrders(trend, trend, {}).value().changes.at(0).orders[1], "");
+}
+
 TEST(GrowthTest, SizesComeFromRangesAndLists) {
   const auto values_of = [](const std::string& text) {
     const absl::StatusOr<Variation> variation = ParseVariation(text);

@@ -148,8 +148,10 @@ TEST_F(LimitsTest, CodeThatAListedFileBringsIntoTheLoaderCanChangeNothing) {
   EXPECT_THAT(RunProgram(list, folder_.path()).out, testing::HasSubstr("libc.so.6"));
   EXPECT_FALSE(Exists(folder_ / "created"));
   EXPECT_EQ(ContentOf(kept), "text");
-  EXPECT_THAT(RunProgram(Words{"env", "AUDITOR_HANGS=1"} + list, folder_.path()).err,
-              testing::HasSubstr("its libraries are left out"));
+  EXPECT_THAT(
+      RunProgram(Words{"env", "--ignore-signal=ALRM", "AUDITOR_HANGS=1"} + list, folder_.path())
+          .err,
+      testing::HasSubstr("did not list them within 10 s"));
 }
 
 TEST_F(LimitsTest, NameThatDoublesAtEachStepStaysMangled) {

@@ -226,7 +226,8 @@ TEST_F(PathsTest, MistakesAreNamed) {
   ExpectError(Tracer({"paths", app}), 2, {"with -f"});
   ExpectError(Tracer({"paths", "-f", "lops", app}), 2, {"did you mean loops"});
   ExpectError(Tracer({"paths", "-f", "serves", app}), 2, {"no selected function ran"});
-  ExpectError(Tracer({"paths", "-f", "loops", "--depth=2", app}), 2, {"leave out"});
+  ExpectError(Tracer({"paths", "-f", "loops", "--depth=2", app}), 2, {"no option"});
+  ExpectError(Tracer({"record", "--paths", "-f", "loops", "--depth=2", app}), 125, {"leave out"});
   Trace({}, {app});
   ExpectError(Tracer({"paths", "--trace=tracer.trace"}), 2, {"holds no paths"});
   ExpectError(Tracer({"paths", "-f", "loops", "tracer.trace"}), 2, {"put --trace before"});

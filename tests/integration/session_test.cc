@@ -88,7 +88,7 @@ app = ""
 [[step]]
 name = "job"
 record = "echo output; test $WANTED = yes && {app} 0 3 1000"
-env = { WANTED = "yes" }
+env = { WANTED = "yes", TOKEN = "s3cret" }
 runs = 2
 [[step]]
 expect = "job"
@@ -107,6 +107,11 @@ min-delta = "1h"
   EXPECT_EQ(outcome.exit_code, 1) << outcome.err;
   EXPECT_EQ(Results(outcome), (Words{"passed", "failed", "failed", "passed"}));
   EXPECT_EQ(TraceContent(folder_ / "tracer-out/job/run-002.trace").Of("parse").calls, 3);
+  EXPECT_THAT(
+      RunProgram(
+          {TracerPath(), "report", "--format=json", folder_ / "tracer-out/job/run-002.trace"})
+          .out,
+      testing::AllOf(testing::HasSubstr("$WANTED"), testing::Not(testing::HasSubstr("s3cret"))));
 }
 
 TEST_F(SessionTest, NothingRunsAfterAMistakeOrInADryRun) {

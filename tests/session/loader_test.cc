@@ -46,6 +46,27 @@ TEST(SessionLoaderTest, StepsThatReadTracesFollowTheMatrix) {
   EXPECT_EQ(Load(kMatrixSession).value().steps.size(), 4);
 }
 
+TEST(SessionLoaderTest, PlanShowsAllThatCanRunCode) {
+  const std::string plan = PlanAsText(Load(R"(
+env = { LD_PRELOAD = "a b.so" }
+[[step]]
+name = "server"
+start = ["/bin/sh", "script", "word"]
+ready = { command = "ping" }
+[[step]]
+attach = "server"
+load = "client"
+[[step]]
+record = "app"
+)")
+                                          .value());
+  for (const char* part :
+       {"start ['LD_PRELOAD=a b.so'] /bin/sh script word,", "wait for ['LD_PRELOAD=a b.so'] ping",
+        "during ['LD_PRELOAD=a b.so'] client", "record '--env=LD_PRELOAD=a b.so'"}) {
+    EXPECT_THAT(plan, testing::HasSubstr(part));
+  }
+}
+
 TEST(SessionLoaderTest, FilesMayComeFromWindows) {
   const std::string text = "\xef\xbb\xbf" + absl::StrReplaceAll(kMatrixSession, {{"\n", "\r\n"}});
   EXPECT_EQ(PlanAsText(Load(text).value()), PlanAsText(Load(kMatrixSession).value()));

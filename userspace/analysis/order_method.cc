@@ -70,7 +70,9 @@ CallCount CallsOf(const FunctionTrend* function, double size) {
 
 std::string OrderOf(const FunctionTrend& function) {
   if (function.time && !function.time->IsPoor()) return NameOf(function.time->model);
-  return function.calls ? NameOf(function.calls->model) : "";
+  // Time grows at least as calls do, so they stand in for it unless it seems to grow faster.
+  if (!function.calls || (function.time && function.time->model > function.calls->model)) return "";
+  return NameOf(function.calls->model);
 }
 
 class OrderComparer {

@@ -16,6 +16,7 @@ constexpr size_t kMostContextDepth = 4096;
 
 // The system's loader, as it lists a file's libraries.
 constexpr unsigned kMostLoaderSeconds = 10;
+constexpr size_t kMostLoaderMappedBytes = 4096 * kMebibyte;
 constexpr size_t kMostLoaderOutputBytes = kMebibyte;
 
 // JSON, source files, and a JIT's list of symbols.

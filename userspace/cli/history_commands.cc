@@ -211,7 +211,9 @@ class CheckCommand : public HistoryCommand {
     ASSIGN_OR_RETURN(const std::vector<Entry> entries,
                      history.FindBase(workload_, revision, base_));
     if (entries.empty()) {
-      if (!allows_no_base_) return absl::NotFoundError(history.NoBase(workload_));
+      if (!allows_no_base_)
+        return absl::NotFoundError(history.NoBase(workload_) +
+                                   " (--allow-no-base passes a first run)");
       PrintWarning("nothing was checked: " + history.NoBase(workload_));
       return 0;
     }

@@ -1,3 +1,4 @@
+#include <array>
 #include <filesystem>
 
 #include "base/files.h"
@@ -54,8 +55,9 @@ class PathsCommand : public Command {
     std::vector<Option> recording =
         WithHelp(repeated_.Options(), "--function", "Count within these functions; required");
     // Paths need every call, from its start to its end.
-    std::erase_if(recording, [](const Option& option) {
-      return option.names == "--count-only" || option.names == "--depth";
+    constexpr std::array kPassOverCalls = {"--depth", "--every", "--jitter", "--sampling-control"};
+    std::erase_if(recording, [&](const Option& option) {
+      return std::ranges::count(kPassOverCalls, option.names) > 0;
     });
     return Joined(
         {{{"--view", "VIEW", "source (the default, where there is DWARF) or assembly",

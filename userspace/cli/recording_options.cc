@@ -100,8 +100,7 @@ Setter AppendOldBuild(std::vector<BuildFingerprints>& builds) {
 Setter AppendVariable(std::vector<std::string>& environment) {
   return [&environment](const std::string& text) {
     environment.push_back(text);
-    if (text.find('=') != std::string::npos && text[0] != '=' && text[0] != '-')
-      return absl::OkStatus();
+    if (text.find('=') != std::string::npos && text[0] != '=') return absl::OkStatus();
     return absl::InvalidArgumentError(absl::StrCat("'", text, "' is not NAME=VALUE"));
   };
 }
@@ -150,11 +149,14 @@ std::vector<Option> PlanningOptions(RecordOptions& options) {
       {"--paths", "", "Also count the blocks and paths of the -f functions, for 'tracer paths'",
        SetFlag(options.arming.plan.counts_paths)},
       {"--returns", "HOW",
-       "How exits are seen: auto (the cheapest safe way), ret, or uretprobe (may crash the target)",
+       "How exits are seen: auto (the default) for the cheapest safe way, ret, or uretprobe, which "
+       "may crash the target",
        SetChoice<Returns>(options.arming.plan.returns, {{"auto", Returns::kAuto},
                                                         {"ret", Returns::kRetSites},
                                                         {"uretprobe", Returns::kUretprobes}})},
-      {"--links", "KIND", "auto, or attach as older kernels must: multi (6.6) or perf (6.1)",
+      {"--links", "KIND",
+       "auto (the default), or attach as older kernels must: multi as on Linux 6.10, or perf as on "
+       "6.1",
        SetChoice<LinkKind>(options.programs.links, {{"auto", LinkKind::kSession},
                                                     {"multi", LinkKind::kMulti},
                                                     {"perf", LinkKind::kPerfEvent}})},
@@ -233,11 +235,13 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
            SetParsed(options.journal.rotation.duration_ns, ParseInterval)},
           {"--rotate-keep", "N", "Remove all but the newest N of those files",
            SetCount(options.journal.rotation.files_kept, 1)},
-          {"--ready-file", "PATH", "Create this file once the probes are armed",
+          {"--ready-file", "FILE", "Create this file once the probes are armed",
            SetText(options.ready_file)},
           {"--strict", "", "Fail at once if a pattern matches nothing", SetFlag(options.strict)},
           {"--as-root", "", "Under sudo, run the command as root rather than as you",
            SetFlag(options.as_root)},
+          {"--env", "NAME=VALUE", "Set a variable for the command; the trace does not hold it",
+           AppendVariable(options.environment)},
           {"--buffer-size", "BYTES", "The ring buffer's size (16M)",
            SetParsed(options.programs.ring_bytes, ParseRingBytes)},
           {"--max-contexts", "N", "The most nodes in the call tree (262144)",
@@ -249,12 +253,10 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
 std::vector<Option> RepeatedRecording::Options() {
   constexpr auto kOfSingleRuns = std::to_array<absl::string_view>(
       {"--pid", "--cgroup", "--unit", "--all", "--force", "--output", "--ready-file", "--no-events",
-       "--min-duration", "--duration", "--args", "--paths", "--rotate-size", "--rotate-time",
-       "--rotate-keep"});
+       "--min-duration", "--duration", "--args", "--paths", "--count-only", "--rotate-size",
+       "--rotate-time", "--rotate-keep"});
   std::vector<Option> options = {{"--timeout", "TIME", "Fail if one run takes longer",
                                   SetParsed(recorder_.timeout_ns, ParseDurationNs)},
-                                 {"--env", "NAME=VALUE", "Set a variable for the commands",
-                                  AppendVariable(recorder_.environment)},
                                  {"-q,--quiet", "", "Print no progress", SetFlag(quiet_)}};
   for (Option& option :
        WithHelp(RecordingOptions(checked_), "--sample-rate", SampleRateHelp(kRepeatedSampleRate))) {

@@ -59,7 +59,8 @@ class ReportCommand : public Command {
                                             {"p99", SortKey::kP99},
                                             {"max", SortKey::kMax}})},
         {"--limit", "N",
-         "At most N rows (all), calls (10), histograms (10) or values (5); 0 for all",
+         "At most N rows (all), calls (10), histograms (10) or values (5); 0 for all, or for the "
+         "1,000 slowest calls",
          SetCount(options_.limit, 0)},
         {"-f,--function", "GLOB", "Only these functions; in the tree, with their callers",
          AppendText(options_.patterns)},

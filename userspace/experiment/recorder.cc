@@ -23,13 +23,6 @@ std::vector<std::string> ShellCommand(const std::string& script) {
   return {"/bin/sh", "-c", script};
 }
 
-std::vector<std::string> WithEnvironment(std::vector<std::string> environment,
-                                         const std::vector<std::string>& command) {
-  if (!environment.empty()) environment.insert(environment.begin(), "env");
-  environment.insert(environment.end(), command.begin(), command.end());
-  return environment;
-}
-
 absl::StatusOr<std::unique_ptr<ScratchFolder>> ScratchFolder::Create() {
   std::error_code ignored;
   std::string path = std::filesystem::temp_directory_path(ignored) / "tracer-XXXXXX";
@@ -76,8 +69,7 @@ absl::StatusOr<Profile> Recorder::Record(const std::vector<std::string>& command
                                          std::string path, std::optional<uint64_t> limit_ns) {
   if (path.empty()) path = ScratchPath("run.trace");
   std::vector<std::string> words = {"record", "--quiet", "--output=" + path};
-  for (const auto& part :
-       {options_.recording, more_options, {"--"}, WithEnvironment(options_.environment, command)}) {
+  for (const auto& part : {options_.recording, more_options, {"--"}, command}) {
     words.insert(words.end(), part.begin(), part.end());
   }
   ASSIGN_OR_RETURN(const UniqueFd errors, MakeMemoryFile());

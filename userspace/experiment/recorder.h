@@ -17,9 +17,6 @@ namespace tracer {
 // This very program, with these arguments.
 std::vector<std::string> TracerCommand(std::vector<std::string> arguments);
 std::vector<std::string> ShellCommand(const std::string& script);
-// Through env, so that a variable such as LD_PRELOAD is the command's alone, and never root's.
-std::vector<std::string> WithEnvironment(std::vector<std::string> environment,
-                                         const std::vector<std::string>& command);
 
 // For a run that is there to count paths.
 inline std::vector<std::string> PathOptions() {
@@ -50,7 +47,6 @@ class Recorder {
  public:
   struct Options {
     std::vector<std::string> recording;  // As "--name=value".
-    std::vector<std::string> environment;
     std::optional<uint64_t> timeout_ns;  // For each run.
     std::function<void(absl::string_view)> warning;
   };

@@ -43,6 +43,9 @@ RunInfo DescribeRun(const RecordOptions& options, const Scope& scope) {
               .kernel = system.release,
               .tracer_version = TRACER_VERSION,
               .options = options.as_given};
+  // Variables hold tokens and passwords, and traces get shared.
+  std::erase_if(run.options,
+                [](const std::string& option) { return option.starts_with("--env="); });
   if (const uint32_t depth = options.programs.max_depth; depth > 0) {
     run.notes.push_back(absl::StrCat("Calls deeper than --depth ", depth, " are not counted."));
   }
@@ -57,6 +60,8 @@ absl::Status CheckOptionsAgree(const RecordOptions& options) {
   if (std::error_code ignored;
       rotates && std::filesystem::is_other(options.journal.output, ignored))
     return absl::InvalidArgumentError("a device or a pipe cannot be rotated; give -o a file");
+  if (!options.environment.empty() && options.scope.command.empty())
+    return absl::InvalidArgumentError("--env cannot change a running process; leave it out");
   if (plan.counts_paths && plan.selection.functions.empty())
     return absl::InvalidArgumentError(
         "paths cost a probe on each branch; name the functions with -f");
@@ -182,9 +187,9 @@ absl::Status Recording::Prepare() {
 }
 
 absl::Status Recording::Launch() {
-  ASSIGN_OR_RETURN(process_, LaunchedProcess::Start(options_.scope.command,
-                                                    options_.as_root ? std::nullopt : user_,
-                                                    signals_, options_.command_streams));
+  ASSIGN_OR_RETURN(process_, LaunchedProcess::Start(
+                                 options_.scope.command, options_.as_root ? std::nullopt : user_,
+                                 options_.environment, signals_, options_.command_streams));
   RaiseDescriptorLimit();
   const pid_t pid = process_->pid();
   profile_.run.pids.push_back(pid);

@@ -32,6 +32,7 @@ struct RecordOptions {
   bool exact = false;  // There is no budget.
   bool strict = false;
   bool as_root = false;
+  std::vector<std::string> environment;    // "NAME=value", for the command.
   uint64_t update_every_ns = 800'000'000;  // So that a killed recording loses under a second.
   Streams command_streams = kInheritedStreams;
   std::vector<std::string> as_given;  // Stored in the trace.

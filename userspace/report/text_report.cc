@@ -18,7 +18,7 @@ namespace {
 
 // By Quality.
 constexpr std::array kMeaningsOfMarks = {
-    "", "at least: some calls were not seen, or not whole",
+    "", "at least: some calls were not seen, or not to their end, as after a tail call",
     "at most: may hold time of callees that were throttled, or not seen whole", "an estimate"};
 
 // Deeper rows give their depth as a number, to leave room for the name.

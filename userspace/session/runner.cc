@@ -95,7 +95,7 @@ class Runner {
   }
 
   absl::Status Record(const Step& step, const std::string& trace) {
-    std::vector<std::string> words = WithEnvironment(step.environment, step.command);
+    std::vector<std::string> words = step.command;
     words.insert(words.begin(), {"--output=" + trace, "--"});
     ASSIGN_OR_RETURN(const int exit_code,
                      supervisor_.Run(TracerFor(step, words), Deadline(step.timeout_ns)));

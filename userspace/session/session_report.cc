@@ -17,9 +17,17 @@ const char* NameOf(Result result) {
   return kNames[static_cast<size_t>(result)];
 }
 
+// With its variables, since they too can make it run code.
+std::string DescribeCommand(const Step& step, const std::vector<std::string>& words) {
+  if (words.empty()) return "";
+  const bool is_script = words.size() == 3 && words[0] == "/bin/sh" && words[1] == "-c";
+  return absl::StrCat(step.environment.empty() ? "" : "[" + ShellWords(step.environment) + "] ",
+                      is_script ? words[2] : ShellWords(words));
+}
+
 std::string Describe(const Step& step) {
-  const bool is_script = step.command.size() == 3 && step.command[0] == "/bin/sh";
-  std::string command = is_script ? step.command[2] : ShellWords(step.command);
+  std::string command = DescribeCommand(step, step.command);
+  const std::string ready = DescribeCommand(step, step.readiness.command);
   std::string tracer = "tracer " + ShellWords(step.arguments);
   const std::string recording =
       absl::StrCat(tracer, " -o ", ShellWord(step.output),
@@ -28,7 +36,7 @@ std::string Describe(const Step& step) {
     case Step::Action::kRun:
       return command;
     case Step::Action::kStart:
-      return absl::StrCat("start ", command);
+      return absl::StrCat("start ", command, ready.empty() ? "" : ", and wait for " + ready);
     case Step::Action::kStop:
       return "stop " + step.service;
     case Step::Action::kRecord:

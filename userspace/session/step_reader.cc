@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -237,6 +238,11 @@ class StepReader {
       const Node* node = std::ranges::count(own_keys, key) > 0 ? nullptr : ValueOfOption(key);
       if (node != nullptr) RETURN_IF_ERROR(AddOption(option, *node));
     }
+    // As options, so that a variable such as LD_PRELOAD is the command's alone, and never root's.
+    if (kind_.records && kind_.action != Action::kAttach) {
+      for (const std::string& variable : std::exchange(step_.environment, {}))
+        step_.arguments.push_back("--env=" + variable);
+    }
     return absl::OkStatus();
   }
 
@@ -287,10 +293,6 @@ class StepReader {
     RETURN_IF_ERROR(ReadOptions());
     RETURN_IF_ERROR(ReadText(table_, "output", step_.output));
     const absl::string_view key = kind_.key;
-    if (kind_.records) {
-      for (const std::string& variable : step_.environment)
-        step_.arguments.push_back("--env=" + variable);
-    }
     if (key == "compare") {
       ASSIGN_OR_RETURN(const Node* base, Required("base", "the command to compare with"));
       for (const auto& [option, node] : {std::pair{"--base=", base}, {"--target=", &value_}}) {
@@ -417,6 +419,8 @@ absl::Status CheckRecordingDefaults(const Node& document, const OptionsOfCommand
     return output->Error(
         "each step has an output of its own; set it there, or set 'output-folder'");
   }
+  if (const Node* variables = defaults->Find("env"))
+    return variables->Error("variables for all steps go into [env]");
   return defaults->RequireKeysAmong(KeysOf(options_of("record")));
 }
 

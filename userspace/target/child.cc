@@ -12,7 +12,6 @@
 #include "base/exit_codes.h"
 #include "base/files.h"
 #include "base/status.h"
-#include "target/confinement.h"
 #include "target/exec.h"
 
 namespace tracer {
@@ -29,7 +28,7 @@ bool EnterSurroundings(const ChildOptions& options, int null_device) {
   // A change of user clears the signal, so that comes first.
   return setsid() >= 0 && (!options.user || BecomeUser(*options.user)) &&
          prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && sigprocmask(SIG_SETMASK, &none, nullptr) == 0 &&
-         (!options.may_only_read || ConfineToReading());
+         (options.confinement == nullptr || options.confinement->Enter());
 }
 
 }  // namespace
@@ -38,14 +37,14 @@ absl::StatusOr<std::unique_ptr<Child>> Child::Start(const ChildOptions& options)
   std::vector<std::string> words = options.command;
   std::vector<std::string> variables = EnvironmentFor(options.user, options.environment);
   const std::vector<char*> arguments = NullTerminated(words);
-  const std::vector<char*> environment = NullTerminated(variables);
+  std::vector<char*> environment = NullTerminated(variables);
   const UniqueFd null_device(open("/dev/null", O_RDWR | O_CLOEXEC));
   ASSIGN_OR_RETURN(Pipe failure, MakePipe());
   const pid_t pid = fork();
   if (pid < 0) return ErrnoError("cannot start a process");
   if (pid == 0) {
     if (EnterSurroundings(options, null_device.get())) {
-      execvpe(arguments[0], arguments.data(), environment.data());
+      Exec(arguments, environment);
     }
     const int error = errno;
     _exit(write(failure.write_end.get(), &error, sizeof(error)) < 0 ? kCannotExecute : kNotFound);

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/unique_fd.h"
+#include "target/confinement.h"
 #include "target/user.h"
 
 namespace tracer {
@@ -22,7 +23,7 @@ struct ChildOptions {
   int input = -1;
   int output = -1;
   int errors = -1;
-  bool may_only_read = false;  // See confinement.h.
+  Confinement* confinement = nullptr;
 };
 
 // The leader of a new session and process group, so that no terminal signals it, and all it starts

@@ -1,15 +1,22 @@
 #include "target/confinement.h"
 
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <seccomp.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
+#include <memory>
 
+#include "base/files.h"
 #include "base/limits.h"
+#include "base/status.h"
 
 namespace tracer {
 namespace {
@@ -25,23 +32,43 @@ constexpr std::array kHarmlessCalls = {
 
 }  // namespace
 
-bool ConfineToReading() {
+absl::StatusOr<Confinement> Confinement::Prepare() {
+  const std::unique_ptr<void, void (*)(scmp_filter_ctx)> rules(seccomp_init(SCMP_ACT_ERRNO(EPERM)),
+                                                               seccomp_release);
+  const auto allow = [&rules](int call) {
+    return seccomp_rule_add_array(rules.get(), SCMP_ACT_ALLOW, call, 0, nullptr) == 0;
+  };
   const scmp_arg_cmp only_to_read = {.arg = 2,
                                      .op = SCMP_CMP_MASKED_EQ,
                                      .datum_a = ~uint32_t{O_CLOEXEC | O_DIRECTORY | O_NONBLOCK},
                                      .datum_b = O_RDONLY};
-  const rlimit output = {kMostLoaderOutputBytes, kMostLoaderOutputBytes};
-  const rlimit no_core = {0, 0};
+  ASSIGN_OR_RETURN(const UniqueFd compiled, MakeMemoryFile());
+  if (!std::ranges::all_of(kHarmlessCalls, allow) ||
+      seccomp_rule_add_array(rules.get(), SCMP_ACT_ALLOW, SCMP_SYS(openat), 1, &only_to_read) !=
+          0 ||
+      seccomp_export_bpf(rules.get(), compiled.get()) != 0) {
+    return absl::InternalError("cannot make a seccomp filter");
+  }
+  Confinement confinement;
+  ASSIGN_OR_RETURN(confinement.filter_, ReadFile(PathOfDescriptor(compiled.get())));
+  return confinement;
+}
+
+bool Confinement::Enter() {
+  // These fail only where the limit is lower already.
+  for (const auto& [resource, most] : {std::pair<int, rlim_t>(RLIMIT_CORE, 0),
+                                       {RLIMIT_FSIZE, kMostLoaderOutputBytes},
+                                       {RLIMIT_AS, kMostLoaderMappedBytes}}) {
+    const rlimit limit = {most, most};
+    setrlimit(resource, &limit);
+  }
+  std::signal(SIGALRM, SIG_DFL);
   alarm(kMostLoaderSeconds);
-  scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-  const auto allow = [filter](int call) {
-    return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, call, 0, nullptr) == 0;
-  };
-  return setrlimit(RLIMIT_FSIZE, &output) == 0 && setrlimit(RLIMIT_CORE, &no_core) == 0 &&
-         close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0 &&
-         std::ranges::all_of(kHarmlessCalls, allow) &&
-         seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, SCMP_SYS(openat), 1, &only_to_read) == 0 &&
-         seccomp_load(filter) == 0;
+  const sock_fprog program = {static_cast<uint16_t>(filter_.size() / sizeof(sock_filter)),
+                              reinterpret_cast<sock_filter*>(filter_.data())};
+  return close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0 &&
+         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
 }
 
 }  // namespace tracer

@@ -1,6 +1,7 @@
 #include "target/exec.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/exit_codes.h"
 #include "base/files.h"
@@ -20,6 +21,11 @@ std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
   for (std::string& text : strings) pointers.push_back(text.data());
   pointers.push_back(nullptr);
   return pointers;
+}
+
+void Exec(const std::vector<char*>& arguments, std::vector<char*>& environment) {
+  environ = environment.data();
+  execvp(arguments[0], arguments.data());
 }
 
 absl::Status ExplainFailedExec(const std::string& program, int error) {

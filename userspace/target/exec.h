@@ -21,6 +21,9 @@ constexpr Streams kInheritedStreams = {0, 1, 2};
 // The result points into `strings`.
 std::vector<char*> NullTerminated(std::vector<std::string>& strings);
 
+// Searches the PATH of `environment`. For use after a fork; it returns only if it fails.
+void Exec(const std::vector<char*>& arguments, std::vector<char*>& environment);
+
 absl::Status ExplainFailedExec(const std::string& program, int error);
 
 }  // namespace tracer

@@ -21,11 +21,12 @@ int PtraceEvent(int wait_status) { return wait_status >> 16; }
 
 absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
     const std::vector<std::string>& command, const std::optional<User>& user,
-    const SignalWatch& signals, const Streams& streams) {
+    const std::vector<std::string>& environment_changes, const SignalWatch& signals,
+    const Streams& streams) {
   std::vector<std::string> words = command;
-  std::vector<std::string> variables = EnvironmentFor(user);
+  std::vector<std::string> variables = EnvironmentFor(user, environment_changes);
   const std::vector<char*> arguments = NullTerminated(words);
-  const std::vector<char*> environment = NullTerminated(variables);
+  std::vector<char*> environment = NullTerminated(variables);
   ASSIGN_OR_RETURN(Pipe go, MakePipe());
   ASSIGN_OR_RETURN(Pipe failure, MakePipe());
 
@@ -39,7 +40,7 @@ absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
     if (read(go.read_end.get(), &byte, 1) != 1) _exit(kCannotExecute);
     signals.RestoreInChild();
     for (int target = 0; target < 3; ++target) dup2(streams[target], target);
-    if (!user || BecomeUser(*user)) execvpe(arguments[0], arguments.data(), environment.data());
+    if (!user || BecomeUser(*user)) Exec(arguments, environment);
     const int error = errno;
     _exit(write(failure.write_end.get(), &error, sizeof(error)) < 0 ? kCannotExecute : kNotFound);
   }

@@ -28,7 +28,8 @@ class LaunchedProcess {
   // carries exit status 126 or 127 if the command cannot run.
   static absl::StatusOr<std::unique_ptr<LaunchedProcess>> Start(
       const std::vector<std::string>& command, const std::optional<User>& user,
-      const SignalWatch& signals, const Streams& streams);
+      const std::vector<std::string>& environment_changes, const SignalWatch& signals,
+      const Streams& streams);
 
   explicit LaunchedProcess(pid_t pid);
   LaunchedProcess(const LaunchedProcess&) = delete;

@@ -1,10 +1,13 @@
 #include "target/linked_libraries.h"
 
+#include <csignal>
 #include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "base/exit_codes.h"
+#include "base/limits.h"
 #include "base/status.h"
 #include "target/child.h"
 
@@ -14,10 +17,15 @@ absl::StatusOr<std::vector<std::string>> LinkedLibraries(const std::string& path
                                                          const std::optional<User>& user) {
   // The loader that the file names could be any program. The system's still runs the file's
   // DT_AUDIT libraries, and trusts its segments.
+  ASSIGN_OR_RETURN(Confinement confinement, Confinement::Prepare());
   ASSIGN_OR_RETURN(const ChildResult listing,
                    RunToEnd({.command = {"/lib64/ld-linux-x86-64.so.2", "--list", path},
                              .user = user,
-                             .may_only_read = true}));
+                             .confinement = &confinement}));
+  if (listing.exit_code == kExitSignalBase + SIGALRM) {
+    return absl::DeadlineExceededError(
+        absl::StrCat("the system's loader did not list them within ", kMostLoaderSeconds, " s"));
+  }
   if (listing.exit_code != 0) {
     return absl::NotFoundError(
         listing.errors.empty()
