@@ -19,8 +19,6 @@ const tracer::test::Harness* chosen = nullptr;
 
 // NOLINTBEGIN(readability-identifier-naming,readability-non-const-parameter): libFuzzer's
 // interface.
-extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
-
 extern "C" int LLVMFuzzerInitialize(int* count, char*** words) {
   tracer::UseUtf8();
   for (absl::string_view word : absl::MakeSpan(*words, *count)) {

@@ -2,9 +2,6 @@
 
 #include <google/protobuf/unknown_field_set.h>
 
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
-extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
-
 namespace tracer::test {
 namespace {
 

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <random>
 #include <string>
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 
 namespace tracer::test {
 

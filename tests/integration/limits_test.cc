@@ -80,7 +80,7 @@ TEST_F(LimitsTest, Sessions) {
 }
 
 TEST_F(LimitsTest, ChunkThatUnpacksToFarMore) {
-  const std::string zeros(200'000'000, '\0');
+  const std::vector<char> zeros(200'000'000);
   std::string frame(ZSTD_compressBound(zeros.size()), '\0');
   frame.resize(ZSTD_compress(frame.data(), frame.size(), zeros.data(), zeros.size(), 1));
   const auto size = static_cast<uint32_t>(frame.size());
