@@ -21,6 +21,8 @@ install(FILES _tracer DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
 install(FILES ../README.md TYPE DOC)
 install(FILES ../LICENSE RENAME copyright TYPE DOC)
 install(DIRECTORY ../docs ../examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
+# Where docs/file-format.md links to it.
+install(FILES ../userspace/tracefile/trace.proto DESTINATION ${CMAKE_INSTALL_DOCDIR}/userspace/tracefile)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The tracer authors")
