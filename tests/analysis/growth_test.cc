@@ -53,6 +53,18 @@ TEST(GrowthTest, PowerLawIsTheLeastSquaresLine) {
   EXPECT_FALSE(FitGrowth({{1, 0}, {2, 1}, {2, 1}, {4, 2}}, CostKind::kCount));
 }
 
+// The figures are Python's again, with the points repeated 30, 75, 135 and 148 times.
+TEST(GrowthTest, PointsOfFewSamplesWeighLessAlsoAfterSaving) {
+  Trend trend{.largest_size = 8, .predicted_size = 80};
+  trend.functions.push_back(
+      {.name = "f",
+       .time = FitGrowth({{1, 25e3}, {2, 100e3}, {4, 900e3}, {8, 7400e3}}, CostKind::kTime, 1e3)});
+  for (const Trend& each : {trend, ReadTrend(TrendAsJson(trend)).value()}) {
+    EXPECT_NEAR(each.functions[0].time->exponent, 2.9071, 1e-4);
+    EXPECT_NEAR(each.functions[0].time->r2, 0.99339, 1e-5);
+  }
+}
+
 TEST(GrowthTest, FitThatMissesTheLargestSizeIsPoor) {
   const auto bends_at_the_end = [](double n) { return n < 6400 ? n : 3 * n; };
   EXPECT_TRUE(FitGrowth(PointsOf(bends_at_the_end), CostKind::kTime)->IsPoor());

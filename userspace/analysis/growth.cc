@@ -53,14 +53,16 @@ double MeanRelativeError(const std::vector<CostAt>& points, Predict predict) {
 }
 
 void FitPowerLaw(GrowthFit& fit) {
-  const Line line = FitLine(fit.points, [](const CostAt& point) {
-    return std::array{std::log(point.size), std::log(point.cost), 1.0};
+  // Chance moves a count of n samples by 1/sqrt(n), which at 100 equals the usual timing noise.
+  const auto weight_of = [&fit](double cost) { return 1 / (1 + 100 * fit.sample_cost / cost); };
+  const Line line = FitLine(fit.points, [&weight_of](const CostAt& point) {
+    return std::array{std::log(point.size), std::log(point.cost), weight_of(point.cost)};
   });
   fit.coefficient = std::exp(line.intercept);
   fit.exponent = line.slope;
   double unexplained = 0;
   for (const auto& [size, cost] : fit.points)
-    unexplained += std::pow(std::log(cost / fit.PowerLawAt(size)), 2);
+    unexplained += weight_of(cost) * std::pow(std::log(cost / fit.PowerLawAt(size)), 2);
   const double explained = line.slope * line.slope * line.spread;
   constexpr double kRoundingError = 1e-20;
   fit.r2 = unexplained < kRoundingError ? 1 : explained / (explained + unexplained);
@@ -151,13 +153,13 @@ bool GrowthFit::IsPoor() const {
           model_error > (margin > exponent ? kExactError : kLargestError / 10));
 }
 
-std::optional<GrowthFit> FitGrowth(std::vector<CostAt> points, CostKind kind) {
+std::optional<GrowthFit> FitGrowth(std::vector<CostAt> points, CostKind kind, double sample_cost) {
   std::erase_if(points, [](const CostAt& point) { return !(point.size > 0 && point.cost > 0); });
   std::ranges::sort(points, {}, &CostAt::size);
   std::set<double> sizes;
   for (const CostAt& point : points) sizes.insert(point.size);
   if (sizes.size() < kFewestSizes) return std::nullopt;
-  GrowthFit fit{std::move(points)};
+  GrowthFit fit{std::move(points), sample_cost};
   FitPowerLaw(fit);
   GrowthFit best;
   double best_score = HUGE_VAL;

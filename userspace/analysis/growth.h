@@ -29,6 +29,7 @@ enum class CostKind { kCount, kTime };
 
 struct GrowthFit {
   std::vector<CostAt> points;  // By size.
+  double sample_cost = 0;      // What one clock sample adds to a point; 0 if none is sampled.
 
   // cost = coefficient * size ^ exponent, as a line in log-log space.
   double coefficient = 0;
@@ -52,6 +53,7 @@ struct GrowthFit {
 constexpr size_t kFewestSizes = 3;
 
 // Nothing unless that many different sizes have a cost above zero.
-std::optional<GrowthFit> FitGrowth(std::vector<CostAt> points, CostKind kind);
+std::optional<GrowthFit> FitGrowth(std::vector<CostAt> points, CostKind kind,
+                                   double sample_cost = 0);
 
 }  // namespace tracer

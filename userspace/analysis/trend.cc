@@ -240,7 +240,9 @@ Trend TrendBuilder::Build() const {
     std::vector<CostAt> calls;
     for (const auto& [size, count] : measured.calls) calls.push_back({size, count});
     function.calls = FitGrowth(calls, CostKind::kCount);
-    function.time = FitGrowth(TimesOf(measured), CostKind::kTime);
+    const auto runs = static_cast<double>(whole_ns_.rbegin()->second.size());
+    function.time = FitGrowth(TimesOf(measured), CostKind::kTime,
+                              measured.by_samples ? sample_period_ns_ / runs : 0);
     for (const auto& [offset, loop] : measured.loops) {
       if (std::optional<GrowthFit> fit = FitGrowth(loop.rounds, CostKind::kCount))
         function.loops.emplace_back(loop.identity).rounds = *std::move(fit);

@@ -25,6 +25,7 @@ Json FitAsJson(const std::optional<GrowthFit>& fit, double predicted_size) {
           {"model", NameOf(fit->model)},
           {"poor", fit->IsPoor()},
           {"predicted", Whole(fit->PowerLawAt(predicted_size))},
+          {"sample_cost", fit->sample_cost > 0 ? Whole(fit->sample_cost) : Json()},
           {"points", std::move(points)}};
 }
 
@@ -39,7 +40,7 @@ Json LoopsAsJson(const FunctionTrend& function, double predicted_size) {
   return loops;
 }
 
-// Only the points are read, so that a later version may fit them better.
+// Only the measurements are read, so that a later version may fit them better.
 absl::StatusOr<std::optional<GrowthFit>> ReadFit(const Json& in, CostKind kind) {
   JsonReader reader(in);
   std::vector<CostAt> points;
@@ -49,8 +50,9 @@ absl::StatusOr<std::optional<GrowthFit>> ReadFit(const Json& in, CostKind kind) 
                       static_cast<double>(point.Count("cost").value_or(0))});
     RETURN_IF_ERROR(point.status());
   }
+  const auto sample_cost = static_cast<double>(reader.Count("sample_cost").value_or(0));
   RETURN_IF_ERROR(reader.status());
-  return FitGrowth(std::move(points), kind);
+  return FitGrowth(std::move(points), kind, sample_cost);
 }
 
 absl::Status ReadLoop(const Json& loop, FunctionTrend& function) {
