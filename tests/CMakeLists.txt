@@ -36,6 +36,7 @@ if(TRACER_SANITIZERS MATCHES fuzzer)
 elseif(TRACER_SANITIZERS MATCHES thread)
   add_tests(race_tests tracer_record ${race_sources} governor/governor_test.cc
             record/consumer_test.cc support/tracing.cc)
+  target_link_options(race_tests PRIVATE LINKER:--wrap=close) # See races/link_descriptors_test.cc.
 elseif(TRACER_SANITIZERS)
   add_subdirectory(fuzz)
   add_tests(unit_tests fuzz_harnesses ${unit_sources})
