@@ -22,8 +22,9 @@ function(add_tests name library)
   target_compile_options(${name} PRIVATE -O0)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
   target_link_libraries(${name} PRIVATE test_process ${library} GTest::gmock_main)
+  # As under sudo, which is how most people run them, even where root starts them itself.
   gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
-                       PROPERTIES LABELS ${name} TIMEOUT 300)
+                       PROPERTIES LABELS ${name} TIMEOUT 300 ENVIRONMENT SUDO_UID=65534)
 endfunction()
 
 file(GLOB integration_sources CONFIGURE_DEPENDS integration/*_test.cc)

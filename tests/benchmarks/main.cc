@@ -36,7 +36,6 @@ int main(int argc, char** argv) {
       return 2;
     }
   }
-  unsetenv("SUDO_UID");  // The folders that it records into are root's.
   try {
     for (const auto& [name, run] : kBenchmarks) {
       if (!wanted.empty() && std::ranges::count(wanted, name) == 0) continue;

@@ -21,7 +21,7 @@ void ExpectNothingLost(const Json& released, const Json& now) {
 
 class ReleasedTest : public TracingTest, public testing::WithParamInterface<std::string> {
  protected:
-  void SetUp() override { unsetenv("SUDO_UID"); }  // Nothing here traces.
+  void SetUp() override {}  // Nothing here traces.
 
   static std::string Stored(const std::string& name) {
     return SOURCE_FOLDER "/tests/released/" + GetParam() + "/" + name;

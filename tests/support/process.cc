@@ -21,6 +21,10 @@
 namespace tracer::test {
 namespace {
 
+// Tests and benchmarks may be started with sudo, but their folders are root's, so `tracer` must not
+// act as the user behind it.
+[[gnu::constructor]] void ForgetSudo() { unsetenv("SUDO_UID"); }
+
 // Appending, so that two processes may share it.
 UniqueFd Collector() {
   UniqueFd file(memfd_create("output", MFD_CLOEXEC));

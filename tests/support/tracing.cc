@@ -68,8 +68,6 @@ void TraceContent::ExpectExactTimes(const Words& lower_bounds) const {
 }
 
 void TracingTest::SetUp() {
-  // The tests may have been started with sudo, but their files are root's.
-  unsetenv("SUDO_UID");
   const absl::Status ready = BestLinkKind().status();
   if (ready.ok()) return;
   ASSERT_EQ(std::getenv("CI"), nullptr) << ready;
