@@ -38,7 +38,7 @@ install_web_tools() {
   command -v npm >/dev/null || install_packages npm
   mkdir -p "$folder"
   cp "$project"/tests/web/package{,-lock}.json "$folder"
-  npm ci --prefix "$folder" --silent --no-audit --no-fund --ignore-scripts >&2
+  npm ci --prefix "$folder" --loglevel=error --engine-strict --no-audit --no-fund --ignore-scripts >&2
   cp "$folder/package-lock.json" "$folder/installed.json"
 }
 
