@@ -1,4 +1,6 @@
 // Each export, read back by the tool that it is for.
+#include <fcntl.h>
+
 #include <filesystem>
 #include <regex>
 
@@ -7,7 +9,9 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/json.h"
+#include "tests/support/profiles.h"
 #include "tests/support/tracing.h"
+#include "tracefile/writer.h"
 
 namespace tracer::test {
 namespace {
@@ -42,6 +46,13 @@ class ExportTest : public TracingTest {
     if (member == std::string("self_ns") && report["samples"]["unattributed_ns"] > 0)
       totals["[unknown]"] = report["samples"]["unattributed_ns"];
     return totals;
+  }
+
+  Json TotalsInDevTools() const {
+    const Outcome read = RunProgram({"node", SOURCE_FOLDER "/tests/web/devtools_totals.js",
+                                     kPackages + "/web", Export("chrome")});
+    EXPECT_EQ(read.exit_code, 0) << read.err;
+    return Json::parse(read.out);
   }
 
   // Takes a number and a name from each line that has them.
@@ -112,7 +123,8 @@ TEST_F(ExportTest, TimelinesNestAndAreNamedInPerfetto) {
     ASSERT_EQ(std::getenv("CI"), nullptr);
     GTEST_SKIP() << "Perfetto's trace processor needs micromamba; scripts/test then installs it";
   }
-  for (const char* program : {"arguments.gcc-O2", "coroutines.gcc-O2", "goroutines"}) {
+  for (const char* program :
+       {"arguments.gcc-O2", "coroutines.gcc-O2", "tail_calls.gcc-O2", "goroutines"}) {
     Trace(program[0] == 'g' ? Words{"-f", "main.*"} : Words{"--args"}, {TargetPath(program)});
     for (const char* format : {"perfetto", "chrome"}) {
       SCOPED_TRACE(absl::StrCat(program, " as ", format));
@@ -147,10 +159,7 @@ TEST_F(ExportTest, TimelinesNestAndAreNamedInPerfetto) {
 
 TEST_F(ExportTest, ChromesOwnEngineFindsTheSameExclusiveTimes) {
   Trace({}, {BUILD_FOLDER "/examples/wordcount", "50"});
-  const Outcome read = RunProgram({"node", SOURCE_FOLDER "/tests/web/devtools_totals.js",
-                                   kPackages + "/web", Export("chrome")});
-  ASSERT_EQ(read.exit_code, 0) << read.err;
-  Json totals = Json::parse(read.out);
+  Json totals = TotalsInDevTools();
   for (const auto& [name, calls] : Reported("calls"))
     EXPECT_EQ(totals[name]["calls"], calls) << name;
   for (const auto& [name, ns] : Reported("raw_exclusive_ns"))
@@ -170,6 +179,27 @@ TEST_F(ExportTest, CallsThatEndTogetherDoSoInFloatingPointToo) {
     EXPECT_EQ(known->second, end) << event;
   }
   EXPECT_GT(shared, 50);
+}
+
+TEST_F(ExportTest, ChromeDropsNoCallThatIsLongerThanTheTimeBeforeIt) {
+  constexpr ContextId kLevels = 200;
+  Profile profile = EmptyProfile();
+  for (ContextId id = 0; id < kLevels; ++id)
+    AddCallee(profile, id == 0 ? kRootContext : id - 1, "deeper", Timed(1, 1, 1));
+  for (uint64_t end_ns = 2'000'000; end_ns < 2'000'004; ++end_ns) {
+    {
+      TraceWriter writer(UniqueFd(creat(TracePath().c_str(), 0600)), profile);
+      for (ContextId depth = kLevels; depth > 0; --depth) {
+        const uint64_t start_ns = uint64_t{depth} * 4999;
+        writer.AddCall({.start_ns = start_ns,
+                        .inclusive_ns = end_ns - start_ns,
+                        .context = depth - 1,
+                        .depth = depth});
+      }
+      writer.WriteUpdate(profile.measured);
+    }
+    EXPECT_EQ(TotalsInDevTools()["deeper"]["calls"], kLevels) << end_ns;
+  }
 }
 
 TEST_F(ExportTest, RangeCutsCallsAndKeepsTheirOrder) {

@@ -1,5 +1,6 @@
 // The Trace Event Format, which chrome://tracing, Perfetto and speedscope read.
 #include <array>
+#include <bit>
 #include <charconv>
 
 #include "base/json.h"
@@ -25,8 +26,10 @@ void AppendMicroseconds(uint64_t ns, std::string& out) {
 void AppendDuration(const Call& call, std::string& out) {
   const auto microseconds = [](uint64_t ns) { return static_cast<double>(ns) / 1000; };
   const double start = microseconds(call.start_ns);
-  const double end = microseconds(call.start_ns + call.inclusive_ns);
-  if (start + microseconds(call.inclusive_ns) == end)
+  // A tie rounds to an even last bit, so from some starts no duration leads to an odd end.
+  const auto end =
+      std::bit_cast<double>(std::bit_cast<uint64_t>(microseconds(call.end_ns())) & ~uint64_t{1});
+  if (call.inclusive_ns == 0 || start + microseconds(call.inclusive_ns) == end)
     return AppendMicroseconds(call.inclusive_ns, out);
   std::array<char, 32> digits{};
   out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), end - start).ptr);
