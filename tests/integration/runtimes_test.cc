@@ -26,6 +26,15 @@ TEST_P(GoTest, PanicsLeaveCountsExactWithNoTracedCaller) {
 
 INSTANTIATE_TEST_SUITE_P(, GoTest, testing::Values("goroutines", "goroutines.stripped"), TestName);
 
+using GoMemoryTest = TracingTest;
+
+TEST_F(GoMemoryTest, CallsKeepTheirCallerWhileTheKernelMovesPages) {
+  const TraceContent trace =
+      Trace({"-f", "main.walk", "-f", "main.step"}, {TargetPath("moving_pages")});
+  EXPECT_EQ(trace.Edges(), (Counts{{"main.walk>main.step", 50000}}));
+  trace.ExpectExactTimes();
+}
+
 using NodeTest = TracingTest;
 
 TEST_F(NodeTest, NativeAddon) {

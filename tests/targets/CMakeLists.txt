@@ -108,6 +108,7 @@ set(go_build ${CMAKE_COMMAND} -E env GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cach
 add_program(goroutines "${go_build}" SOURCES goroutines.go)
 add_program(goroutines.stripped "${go_build};-ldflags=-s -w"
             SOURCES goroutines.go)
+add_program(moving_pages "${go_build}" SOURCES moving_pages.go)
 
 get_property(programs DIRECTORY PROPERTY programs)
 add_custom_target(test_targets DEPENDS ${programs})
