@@ -6,6 +6,7 @@
 #include "gates.bpf.h"
 #include "goroutines.bpf.h"
 #include "paths.bpf.h"
+#include "preemption.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -34,6 +35,7 @@ static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, 
 	__u64 cookie = bpf_get_attach_cookie(regs);
 	const struct probe_site *site = site_of(cookie);
 
+	refuse_private_stack();
 	if (!site || trace_control.phase != PHASE_RECORDING)
 		return NULL;
 	hit->thread = traced_thread(cookie);
@@ -121,6 +123,7 @@ int on_gate(struct pt_regs *regs)
 	__u32 pid = current_pid();
 	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
 
+	refuse_private_stack();
 	if (site && process && LINK_OWNER(pid, process->execs) == cookie >> 32 &&
 	    trace_control.phase != PHASE_STOPPED)
 		pass_gate(regs, site, pid, process);

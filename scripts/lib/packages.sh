@@ -16,7 +16,7 @@ test_packages=(
 # Other tools, which read what tracer writes.
 reader_packages=(chromium curl graphviz groff-base libdevel-nytprof-perl tmux valgrind zsh)
 packaging_packages=(dpkg-dev file)
-kernel_packages=(cpio qemu-system-x86)
+kernel_packages=(cpio debian-archive-keyring qemu-system-x86)
 benchmark_packages=(bpftrace elfutils libc6-dbg linux-perf uftrace)
 lint_packages=(clang-format clang-tidy shellcheck)
 

@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Fetching Debian's kernels into build/kernels. They are unpacked, never installed.
+
+# shellcheck disable=SC2154 # building.sh sets $project.
+kernels_folder=$project/build/kernels
+
+# Prints the package that holds the kernel which a metapackage stands for. Before Debian 13's
+# backports that is the linux-image package itself.
+package_of_kernel() {
+  local package=$1 next
+  while next=$(apt-cache depends "$package" |
+    awk '$1 == "Depends:" && $2 ~ /^linux-(image|binary)-[0-9]/ { print $2; exit }') && [[ -n $next ]]; do
+    package=$next
+  done
+  [[ $package != "$1" ]] && echo "$package"
+}
+
+# Prints the path of the newest kernel that apt has for a metapackage.
+fetch_kernel() {
+  local package
+  if ! package=$(package_of_kernel "$1"); then
+    echo "apt does not know $1; add Debian's bookworm-security suite to its sources" >&2
+    return 1
+  fi
+  unpack_package "$package" "$kernels_folder/$package" || return
+  find "$kernels_folder/$package" -type f -name 'vmlinuz*' -print -quit
+}
+
+# Likewise from Debian 13's backports, on the system's own mirror. apt gets a configuration of its
+# own for this, so the system's sources and lists stay as they are.
+fetch_backported_kernel() (
+  local folder=$kernels_folder/apt mirror
+  # shellcheck disable=SC2016 # apt fills this in.
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  mkdir -p "$folder"/{lists/partial,cache,no-sources}
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie-backports main" \
+    >"$folder/sources.list"
+  cat >"$folder/apt.conf" <<END
+Dir::Etc::SourceList "$folder/sources.list";
+Dir::Etc::SourceParts "$folder/no-sources";
+Dir::State::Lists "$folder/lists";
+Dir::State::status "/dev/null";
+Dir::Cache "$folder/cache";
+END
+  export APT_CONFIG=$folder/apt.conf
+  apt-get update -qq --error-on=any -o APT::Sandbox::User="$(id -un)" >&2 || return
+  fetch_kernel "$1"
+)

@@ -1,0 +1,52 @@
+// Busy threads and processes on one CPU, where the kernel switches between them in the middle of
+// the BPF programs. scripts/test-kernels runs these on each of its kernels.
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "tests/support/tracing.h"
+
+namespace tracer::test {
+namespace {
+
+class PreemptionTest : public TracingTest {
+ protected:
+  // `tracer` shares the CPU, and preempts the target whenever a program wakes it.
+  TraceContent TraceOnOneCpu(const Words& options, const Words& command) {
+    const Outcome untraced = RunProgram(command, folder_.path());
+    traced_ = RunProgram(Words{"taskset", "-c", absl::StrCat(sched_getcpu()), TracerPath()} +
+                             options + Words{"--"} + command,
+                         folder_.path());
+    EXPECT_EQ(untraced.exit_code, 0) << untraced.err;
+    EXPECT_EQ(traced_.exit_code, 0) << traced_.err;
+    EXPECT_TRUE(traced_.out == untraced.out);
+    return TraceContent(TracePath());
+  }
+};
+
+TEST_F(PreemptionTest, ThreadsAreCountedExactly) {
+  // Between them these use each of the uprobe programs that the kernel has links for.
+  for (const Words& options : {Words{"--exact"}, Words{"--keep=*", "--returns=ret"},
+                               Words{"--exact", "--links=perf", "--returns=uretprobe"}}) {
+    SCOPED_TRACE(options.back());
+    const TraceContent trace = TraceOnOneCpu(options, {TargetPath("busy.gcc-O0"), "4", "10000"});
+    EXPECT_EQ(trace.Calls(), (Counts{{"main", 1}, {"run", 4}, {"step", 40'000}}));
+    EXPECT_EQ(trace.Edges(), (Counts{{"run>step", 40'000}}));
+    trace.ExpectExactTimes();
+  }
+}
+
+TEST_F(PreemptionTest, XzWithFourThreadsGivesTheSameOutput) {
+  const std::string xz = folder_.Copy("/usr/bin/xz", "xz");
+  folder_.Copy("/lib/x86_64-linux-gnu/liblzma.so.5", "liblzma.so.5");
+  std::mt19937 random(1);
+  std::string numbers;
+  while (numbers.size() < 1 << 20) absl::StrAppend(&numbers, random() % 1000, "\n");
+  const TraceContent trace =
+      TraceOnOneCpu({"--env=LD_LIBRARY_PATH=" + folder_.path()},
+                    {xz, "-T4", "-1", "--block-size=64KiB", "-c", folder_.Write("input", numbers)});
+  EXPECT_GT(trace.Calls().size(), 10);
+  EXPECT_GT(trace.profile().threads.size(), 1);
+}
+
+}  // namespace
+}  // namespace tracer::test
