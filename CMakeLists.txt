@@ -14,6 +14,12 @@ option(TRACER_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(TRACER_WERROR "Treat compiler warnings as errors" ON)
 set(TRACER_SANITIZERS "" CACHE STRING "For -fsanitize, in a clang build inside the usual one")
 
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_C_COMPILER_LAUNCHER ${CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
 # Designated initialisers leave out members on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${TRACER_WERROR}>:-Werror>)
