@@ -29,25 +29,62 @@ static __always_inline struct open_frame *live_frame(const struct thread_state *
 	return find_frame(&key);
 }
 
-static __always_inline struct open_frame *live_frame_of(struct task_struct *task)
-{
-	const struct thread_state *thread = bpf_task_storage_get(&threads, task, NULL, 0);
-
-	return thread && thread->current.slot ? live_frame(thread) : NULL;
-}
-
-static __always_inline void end_waiting(struct open_frame *frame)
+static __always_inline void add_waiting(struct open_frame *frame, __u64 waited_ns)
 {
 	__u32 id = frame->context;
 	struct call_context *context = bpf_map_lookup_elem(&contexts, &id);
 
-	if (context && frame->waiting_since_ns) {
-		__u64 waited_ns = bpf_ktime_get_ns() - frame->waiting_since_ns;
+	if (!context)
+		return;
+	__sync_fetch_and_add(&context->waiting_ns, waited_ns);
+	__sync_fetch_and_add(&frame->waited_ns, waited_ns);
+}
 
-		__sync_fetch_and_add(&context->waiting_ns, waited_ns);
-		frame->waited_ns += waited_ns;
+static __always_inline void begin_waiting(struct thread_state *thread)
+{
+	struct open_frame *frame;
+
+	if (thread->in_hit) {
+		thread->hit_waiting_since_ns = bpf_ktime_get_ns();
+		return;
 	}
-	frame->waiting_since_ns = 0;
+	frame = live_frame(thread);
+	if (frame)
+		frame->waiting_since_ns = bpf_ktime_get_ns();
+}
+
+static __always_inline void end_waiting(struct thread_state *thread)
+{
+	struct open_frame *frame;
+
+	if (thread->hit_waiting_since_ns) {
+		thread->hit_waited_ns += bpf_ktime_get_ns() - thread->hit_waiting_since_ns;
+		thread->hit_waiting_since_ns = 0;
+		return;
+	}
+	frame = live_frame(thread);
+	if (frame && frame->waiting_since_ns) {
+		add_waiting(frame, bpf_ktime_get_ns() - frame->waiting_since_ns);
+		frame->waiting_since_ns = 0;
+	}
+}
+
+/*
+ * A hit takes its time stamp first, so what it waited for afterwards lies within the call that it
+ * leaves current. Global, so that it is verified once.
+ */
+__noinline int pass_on_waiting_in_hit(void)
+{
+	struct thread_state *thread = state_of_thread();
+	struct open_frame *frame;
+
+	if (!thread)
+		return 0;
+	frame = live_frame(thread);
+	if (frame)
+		add_waiting(frame, thread->hit_waited_ns);
+	thread->hit_waited_ns = 0;
+	return 0;
 }
 
 static long locate_sample(struct task_struct *task, struct vm_area_struct *vma,
@@ -68,22 +105,30 @@ static long locate_sample(struct task_struct *task, struct vm_area_struct *vma,
 	return 0;
 }
 
+/* An interrupt cannot wait for a page, but this one has just been run. */
+static __always_inline bool is_breakpoint(__u64 address)
+{
+	__u8 byte = 0;
+
+	bpf_probe_read_user(&byte, sizeof(byte), (const void *)address);
+	return byte == BREAKPOINT;
+}
+
 /* A hit begins at a breakpoint or the uretprobe trampoline, and may end with a single step. */
 static __always_inline bool is_in_probe(struct task_struct *task, const struct thread_state *thread,
 					__u64 ip, bool in_kernel)
 {
 	if (!thread)
 		return false;
-	return bpf_ktime_get_ns() < thread->in_probe_until_ns ||
+	return thread->in_hit || bpf_ktime_get_ns() < thread->in_probe_until_ns ||
 	       BPF_CORE_READ(task, utask, active_uprobe) || ip - uprobe_page(task) < PAGE_BYTES ||
-	       (in_kernel && ((__u8)read_user_word(ip - 1) == BREAKPOINT ||
-			      (__u8)read_user_word(ip) == BREAKPOINT));
+	       (in_kernel && (is_breakpoint(ip - 1) || is_breakpoint(ip)));
 }
 
 static __always_inline void take_sample(__u32 pid, bool in_kernel)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct thread_state *thread = state_of_thread(0);
+	const struct thread_state *thread = state_of_thread();
 	const struct open_frame *frame = thread ? live_frame(thread) : NULL;
 	struct sample_record sample = {
 		.kind = RECORD_SAMPLE,

@@ -8,7 +8,7 @@
 #include "processes.bpf.h"
 
 #define GATE_PATIENCE_NS 500000000
-#define FORK_PATIENCE_NS 30000000 /* Nothing else runs on the CPU meanwhile. */
+#define FORK_PATIENCE_NS 30000000 /* Most kernels run nothing else on the CPU meanwhile. */
 #define MAX_LOOPS (1 << 23)	  /* The kernel's BPF_MAX_LOOPS. */
 
 __u32 next_ticket;
@@ -53,8 +53,8 @@ static long spin_in_fork(__u32 step, struct gate_wait *wait)
 	return gate_state(wait) > GATE_CLAIMED || bpf_ktime_get_ns() > wait->deadline_ns;
 }
 
-static __always_inline bool begin_waiting(struct gate_wait *wait, enum notice_kind kind, __u32 pid,
-					  __u32 tid)
+static __always_inline bool arrive_at_gate(struct gate_wait *wait, enum notice_kind kind, __u32 pid,
+					   __u32 tid)
 {
 	if (!trace_settings.holds || trace_control.gates_unanswered)
 		return false;
@@ -64,7 +64,7 @@ static __always_inline bool begin_waiting(struct gate_wait *wait, enum notice_ki
 }
 
 /* Returns whether userspace took hold. If it has not begun to, it must now leave things alone. */
-static __always_inline bool stop_waiting(const struct gate_wait *wait)
+static __always_inline bool leave_gate(const struct gate_wait *wait)
 {
 	return __sync_val_compare_and_swap(gate_cell(wait->ticket), wait->ticket + GATE_WAITING,
 					   wait->ticket + GATE_MISSED) == wait->ticket + GATE_HELD;
@@ -74,10 +74,10 @@ static __always_inline bool wait_at_gate(enum notice_kind kind, __u32 pid, __u64
 {
 	struct gate_wait wait = {bpf_ktime_get_ns() + GATE_PATIENCE_NS, stack};
 
-	if (!begin_waiting(&wait, kind, pid, current_tid()))
+	if (!arrive_at_gate(&wait, kind, pid, current_tid()))
 		return false;
 	bpf_loop(MAX_LOOPS, spin_at_gate, &wait, 0);
-	return stop_waiting(&wait);
+	return leave_gate(&wait);
 }
 
 /* For a fork that passed no gate. The child exists, but does not run until this returns. */
@@ -85,10 +85,10 @@ static __always_inline bool wait_for_hold_of_child(__u32 pid)
 {
 	struct gate_wait wait = {bpf_ktime_get_ns() + FORK_PATIENCE_NS};
 
-	if (!begin_waiting(&wait, NOTICE_AT_CHILD, pid, pid))
+	if (!arrive_at_gate(&wait, NOTICE_AT_CHILD, pid, pid))
 		return false;
 	bpf_loop(MAX_LOOPS, spin_in_fork, &wait, 0);
-	return stop_waiting(&wait);
+	return leave_gate(&wait);
 }
 
 static __always_inline void pass_gate(const struct pt_regs *regs, const struct probe_site *site,
@@ -103,7 +103,7 @@ static __always_inline void pass_gate(const struct pt_regs *regs, const struct p
 		    ((operand & CLONE_THREAD) || !trace_settings.follows_forks ||
 		     bpf_get_current_task_btf()->signal->live.counter > 1))
 			return;
-		thread = state_of_thread(BPF_LOCAL_STORAGE_GET_F_CREATE);
+		thread = find_or_add_thread_state();
 		if (thread)
 			thread->held = wait_at_gate(NOTICE_AT_SPAWN, pid, regs->sp);
 	} else if (operand == RT_CONSISTENT) {

@@ -16,16 +16,10 @@ struct goroutine_key {
 	__u64 pid;
 };
 
-struct stack_bounds {
-	__u64 low;
-	__u64 high;
-};
-
 /* Kept only while it has a frame. */
 struct goroutine {
 	struct frame_key current;
 	__u64 top;
-	struct stack_bounds bounds; /* As of its latest hit. */
 };
 
 struct {
@@ -42,7 +36,6 @@ struct goroutine_visit {
 	struct goroutine_key key;
 	struct frame_key of_thread;
 	__u64 top;
-	struct stack_bounds bounds;
 };
 
 /*
@@ -53,17 +46,14 @@ static __always_inline void begin_visit(struct hit *hit, const struct pt_regs *r
 					struct goroutine_visit *visit)
 {
 	struct thread_state *thread = hit->thread;
-	struct stack_bounds *bounds = &visit->bounds;
+	__u64 low = read_user_word(regs->r14);
+	__u64 high = read_user_word(regs->r14 + sizeof(low));
 	const struct goroutine *known;
 
+	if (regs->sp < low || regs->sp >= high || (high - low) >> MADE_UP_STACK_BITS)
+		return;
 	visit->key = (struct goroutine_key){regs->r14, thread->current.pid};
 	known = bpf_map_lookup_elem(&goroutines, &visit->key);
-	/* This read cannot wait for a page that the kernel is moving, as into a huge page. */
-	if ((int)bpf_probe_read_user(bounds, sizeof(*bounds), (const void *)regs->r14) && known)
-		*bounds = known->bounds;
-	if (regs->sp < bounds->low || regs->sp >= bounds->high ||
-	    (bounds->high - bounds->low) >> MADE_UP_STACK_BITS)
-		return;
 	visit->of_thread = thread->current;
 	if (known) {
 		thread->current = known->current;
@@ -74,7 +64,7 @@ static __always_inline void begin_visit(struct hit *hit, const struct pt_regs *r
 		thread->current.slot = 0;
 		visit->top = FIRST_MADE_UP_STACK + (number << MADE_UP_STACK_BITS);
 	}
-	hit->to_address = bounds->high - visit->top;
+	hit->to_address = high - visit->top;
 	hit->position -= hit->to_address;
 }
 
@@ -93,7 +83,7 @@ static __always_inline void end_frames_below(struct hit *hit)
 static __always_inline void end_visit(struct thread_state *thread,
 				      const struct goroutine_visit *visit)
 {
-	struct goroutine goroutine = {thread->current, visit->top, visit->bounds};
+	struct goroutine goroutine = {thread->current, visit->top};
 
 	if (!goroutine.current.slot)
 		bpf_map_delete_elem(&goroutines, &visit->key);

@@ -60,9 +60,7 @@ static __always_inline __s32 next_offset(const struct pt_regs *regs, const struc
 		return PATH_LEAVES;
 	if (site->condition != CONDITION_ALWAYS && !condition_holds(site->condition, regs->flags))
 		return site->length - site->function_start;
-	/* A table may not be paged in yet. Userspace then looks up the entry in the file. */
-	offset = (read_operand(regs, site) ?: operand_address(regs, site)) -
-		 (regs->ip + site->function_start);
+	offset = read_operand(regs, site) - (regs->ip + site->function_start);
 	return offset == (__s32)offset ? offset : PATH_LEAVES;
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * A uprobe program can be preempted at any instruction, and another thread can then run it on the
- * same CPU. So nothing that it works on may belong to the CPU: no per-CPU map, and no per-CPU stack.
+ * same CPU. So nothing that it works on may belong to the CPU: no per-CPU map, and no per-CPU
+ * stack.
  */
 #pragma once
 
@@ -19,4 +20,22 @@
 static __always_inline void refuse_private_stack(void)
 {
 	asm volatile("r0 = 0; if r0 == 0 goto +1; call 12" ::: "r0");
+}
+
+/*
+ * Returns the phase. Userspace sets PHASE_STOPPED and then waits for the threads that are between
+ * these two calls, so that it reads no frame which is half changed.
+ */
+static __always_inline __u32 begin_changing_frames(struct thread_state *thread)
+{
+	thread->in_hit = true;
+	barrier();
+	return trace_control.phase;
+}
+
+static __always_inline void end_changing_frames(struct thread_state *thread)
+{
+	barrier();
+	thread->in_hit = false;
+	barrier();
 }

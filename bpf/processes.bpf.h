@@ -51,9 +51,30 @@ static __always_inline __u32 current_pid(void)
 		(__u64)BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), group_leader));
 }
 
-static __always_inline struct thread_state *state_of_thread(__u64 flags)
+/* Global, as above. */
+__noinline int add_thread_state(void)
 {
-	return bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, flags);
+	struct thread_state fresh = {};
+	__u64 task = bpf_get_current_task();
+
+	return bpf_map_update_elem(&threads, &task, &fresh, BPF_NOEXIST);
+}
+
+static __always_inline struct thread_state *find_or_add_thread_state(void)
+{
+	struct thread_state *thread = state_of_thread();
+
+	if (thread)
+		return thread;
+	add_thread_state();
+	return state_of_thread();
+}
+
+/* Any task of the system may get here, so it takes no lock unless there is something to delete. */
+static __always_inline void forget_task(__u64 task)
+{
+	if (state_of_task(task))
+		bpf_map_delete_elem(&threads, &task);
 }
 
 static __always_inline bool send_notice(enum notice_kind kind, __u32 pid, __u32 tid, __u32 ticket)
@@ -106,7 +127,7 @@ static __always_inline void emit_thread(const struct thread_state *thread, enum 
 /* At a thread's first hit in a program. Returns whether it is in scope. Global, as above. */
 __noinline int begin_thread(void)
 {
-	struct thread_state *thread = state_of_thread(0);
+	struct thread_state *thread = state_of_thread();
 	__u32 pid = current_pid();
 	const struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
 
@@ -125,7 +146,7 @@ __noinline int begin_thread(void)
 /* The state of the running thread, or NULL if the link that fired is not for it. */
 static __always_inline struct thread_state *traced_thread(__u64 cookie)
 {
-	struct thread_state *thread = state_of_thread(BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct thread_state *thread = find_or_add_thread_state();
 
 	if (!thread) {
 		count_gap(GAP_UNCOUNTED);

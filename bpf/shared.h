@@ -20,6 +20,7 @@ enum {
 	THREAD_NAME_BYTES = 16,
 	PAGE_BYTES = 4096,
 	MAX_PROCESSES = 1 << 16,
+	MAX_THREADS = 1 << 18,
 	GATE_CELLS = 256,
 	SIGNALS_WATCHED = 16,
 	ARGUMENT_REGISTERS = 6,
@@ -53,8 +54,9 @@ struct traced_process {
 	__u64 changed_ns;   /* When the latest of `late_changes` was. */
 	__u32 late_changes; /* How often it went on with code that may lack probes. */
 	__u32 execs;
+	__u64 exec_id; /* The kernel's number for the latest of `execs`. */
 };
-ASSERT_SIZE(struct traced_process, 24);
+ASSERT_SIZE(struct traced_process, 32);
 
 /*
  * The high half of a cookie. Links outlive an exec, and perf events also fire in a vfork child, so
@@ -182,6 +184,22 @@ struct frame_key {
 	__u32 level;
 };
 ASSERT_SIZE(struct frame_key, 16);
+
+/* A thread that has hit a probe. */
+struct thread_state {
+	struct frame_key current; /* Its pid is set even when there is no frame. */
+	__u32 tid;		  /* 0 until its first hit in scope. */
+	__u32 link_owner;
+	__u32 held;   /* Userspace is watching its next fork or exec. */
+	__u32 in_hit; /* A program is changing its frames, and may be preempted meanwhile. */
+	__u64 hit_waiting_since_ns; /* These two are its time off the CPU within that hit. */
+	__u64 hit_waited_ns;
+	__u64 in_probe_until_ns; /* About when the latest hit is over. */
+	__u64 unchecked_records; /* How many it may send before it looks at the ring again. */
+	__u64 registers[ARGUMENT_REGISTERS]; /* These two are as of the latest hit, for --args. */
+	__u64 result;
+};
+ASSERT_SIZE(struct thread_state, 120);
 
 enum frame_flag {
 	FRAME_TIMED = 1 << 0,

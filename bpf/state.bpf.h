@@ -11,17 +11,6 @@
 const volatile struct trace_settings trace_settings = {};
 struct trace_control trace_control = {};
 
-struct thread_state {
-	struct frame_key current; /* Its pid is set even when there is no frame. */
-	__u32 tid;		  /* 0 until the thread's first hit. */
-	__u32 link_owner;
-	__u32 held;		 /* Userspace is watching its next fork or exec. */
-	__u64 in_probe_until_ns; /* About when the latest hit is over. */
-	__u32 unchecked_records; /* How many it may send before it looks at the ring again. */
-	__u64 registers[ARGUMENT_REGISTERS]; /* These two are as of the latest hit, for --args. */
-	__u64 result;
-};
-
 /* What the handlers of one probe hit share. */
 struct hit {
 	struct thread_state *thread;
@@ -39,10 +28,15 @@ struct {
 	__type(value, struct probe_site);
 } sites SEC(".maps");
 
+/*
+ * By the address of the task. Task storage would not do: while one thread is preempted inside its
+ * helper, Linux 6.1 and 6.12 refuse it to all others on that CPU.
+ */
 struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
+	__uint(max_entries, MAX_THREADS);
+	__type(key, __u64);
 	__type(value, struct thread_state);
 } threads SEC(".maps");
 
@@ -71,6 +65,16 @@ static __always_inline void count_gap(enum gap_kind kind)
 	__sync_fetch_and_add(&trace_control.gaps[kind], 1);
 }
 
+static __always_inline struct thread_state *state_of_task(__u64 task)
+{
+	return bpf_map_lookup_elem(&threads, &task);
+}
+
+static __always_inline struct thread_state *state_of_thread(void)
+{
+	return state_of_task(bpf_get_current_task());
+}
+
 static __always_inline struct function_account *account_of(__u32 function)
 {
 	return bpf_map_lookup_elem(&accounts, &function);
@@ -93,11 +97,27 @@ static __always_inline __u32 hash_bits(__u64 value, int bits)
 	return (value * 0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
-static __always_inline __u64 read_user_word(__u64 address)
+/*
+ * Waits for a page that is swapped out, or that the kernel is moving, as into a huge page. Unlike
+ * bpf_copy_from_user it never waits for a userfaultfd, which the target itself would have to serve.
+ * Global, so that it is verified once.
+ */
+__noinline __u64 wait_for_user_word(__u64 address)
 {
 	__u64 word = 0;
 
-	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+	bpf_copy_from_user_task(&word, sizeof(word), (const void *)address,
+				bpf_get_current_task_btf(), 0);
+	return word;
+}
+
+/* 0 if nothing is mapped there. Only for sleepable programs. */
+static __always_inline __u64 read_user_word(__u64 address)
+{
+	__u64 word;
+
+	if ((int)bpf_probe_read_user(&word, sizeof(word), (const void *)address))
+		return wait_for_user_word(address);
 	return word;
 }
 

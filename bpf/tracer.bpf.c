@@ -3,10 +3,9 @@
 
 #include "calls.bpf.h"
 #include "clock.bpf.h"
-#include "gates.bpf.h"
 #include "goroutines.bpf.h"
+#include "lifecycle.bpf.h"
 #include "paths.bpf.h"
-#include "preemption.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -29,7 +28,14 @@ static __always_inline bool charge(const struct probe_site *site)
 	return !account->throttled;
 }
 
-/* Fills in `hit` and returns its site, or NULL if there is nothing to do. */
+static __always_inline void end_hit(struct thread_state *thread)
+{
+	end_changing_frames(thread);
+	if (thread->hit_waited_ns)
+		pass_on_waiting_in_hit();
+}
+
+/* Fills in `hit` and returns its site; end_hit must follow. NULL if there is nothing to do. */
 static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, struct hit *hit)
 {
 	__u64 cookie = bpf_get_attach_cookie(regs);
@@ -43,8 +49,11 @@ static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, 
 		return NULL;
 	hit->now_ns = bpf_ktime_get_ns();
 	hit->thread->in_probe_until_ns = hit->now_ns + site->cost_ns / 2;
-	if (trace_settings.governed && !charge(site))
+	if (begin_changing_frames(hit->thread) != PHASE_RECORDING ||
+	    (trace_settings.governed && !charge(site))) {
+		end_hit(hit->thread);
 		return NULL;
+	}
 	save_registers(hit->thread, regs);
 	hit->ip = regs->ip;
 	hit->position = regs->sp + site->stack_offset;
@@ -52,7 +61,7 @@ static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, 
 }
 
 /* Every plain uprobe. */
-SEC("uprobe")
+SEC("uprobe.s")
 int on_site(struct pt_regs *regs)
 {
 	struct goroutine_visit visit = {};
@@ -79,40 +88,45 @@ int on_site(struct pt_regs *regs)
 		land(&hit, regs->sp);
 	if (visit.top)
 		end_visit(hit.thread, &visit);
+	end_hit(hit.thread);
 	return 0;
 }
 
 /* A uretprobe on its own link. */
-SEC("uprobe")
+SEC("uprobe.s")
 int on_return(struct pt_regs *regs)
 {
 	struct hit hit = {};
 	const struct probe_site *site = begin_hit(regs, &hit);
 
+	if (!site)
+		return 0;
 	hit.position -= sizeof(__u64);
-	if (site)
-		return_from_function(&hit, site);
+	return_from_function(&hit, site);
+	end_hit(hit.thread);
 	return 0;
 }
 
 /* An entry probe and its uretprobe on one link. */
-SEC("uprobe")
+SEC("uprobe.s")
 int on_session(struct pt_regs *regs)
 {
 	struct hit hit = {};
 	const struct probe_site *site = begin_hit(regs, &hit);
+	int answer = PLACE_URETPROBE;
 
 	if (!site)
 		return SKIP_URETPROBE;
 	/* This needs no kfunc, whose signature differs between kernels. */
 	if (regs->ip % PAGE_BYTES == site->page_offset && bpf_get_func_ip(regs) == regs->ip) {
-		if (enter_function(&hit, site))
-			return PLACE_URETPROBE;
-		return SKIP_URETPROBE;
+		if (!enter_function(&hit, site))
+			answer = SKIP_URETPROBE;
+	} else {
+		hit.position -= sizeof(__u64);
+		return_from_function(&hit, site);
 	}
-	hit.position -= sizeof(__u64);
-	return_from_function(&hit, site);
-	return 0;
+	end_hit(hit.thread);
+	return answer;
 }
 
 SEC("uprobe.s")
@@ -130,40 +144,46 @@ int on_gate(struct pt_regs *regs)
 	return 0;
 }
 
-/* Whether userspace will see the fork or exec that is under way before the thread goes on. */
-static __always_inline bool is_held(struct thread_state *thread)
-{
-	bool held = thread && thread->held && bpf_get_current_task_btf()->ptrace;
-
-	if (thread)
-		thread->held = false;
-	return held;
-}
-
+/* Programs are attached, and run, in this order: each lead before its understudy. */
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
-	const struct task_struct *task = (const struct task_struct *)arguments[1];
-	struct traced_process entry = {.added_ns = bpf_ktime_get_ns()};
-	struct traced_process *child;
-	__u32 pid;
+	follow_fork((const struct task_struct *)arguments[1], LEAD);
+	return 0;
+}
 
-	if (task->pid != task->tgid || trace_control.phase == PHASE_STOPPED)
-		return 0;
-	pid = current_pid();
-	if (!bpf_map_lookup_elem(&processes, &pid)) {
-		note_if_joining(BPF_CORE_READ(task, cgroups, dfl_cgrp));
-		return 0;
-	}
-	/* A global function takes no kernel pointer, only a number. */
-	pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
-	if (trace_settings.follows_forks)
-		bpf_map_update_elem(&processes, &pid, &entry, BPF_ANY);
-	child = bpf_map_lookup_elem(&processes, &pid);
-	if (!child)
-		count_gap(GAP_UNFOLLOWED_FORKS);
-	else if (!is_held(state_of_thread(0)) && !wait_for_hold_of_child(pid))
-		note_late_change(child, GAP_FORKS);
+SEC("tp_btf/sched_process_fork")
+int on_fork_again(__u64 *arguments)
+{
+	follow_fork((const struct task_struct *)arguments[1], UNDERSTUDY);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *arguments)
+{
+	follow_exec();
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec_again(__u64 *arguments)
+{
+	follow_exec();
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_thread_exit(__u64 *arguments)
+{
+	follow_exit(LEAD);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_thread_exit_again(__u64 *arguments)
+{
+	follow_exit(UNDERSTUDY);
 	return 0;
 }
 
@@ -175,59 +195,6 @@ int on_cgroup_move(__u64 *arguments)
 
 	if (trace_control.phase != PHASE_STOPPED && !bpf_map_lookup_elem(&processes, &pid))
 		note_if_joining((const struct cgroup *)arguments[0]);
-	return 0;
-}
-
-SEC("tp_btf/sched_process_exec")
-int on_exec(__u64 *arguments)
-{
-	struct thread_state *thread = state_of_thread(0);
-	__u32 pid = current_pid();
-	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
-
-	if (trace_control.phase == PHASE_STOPPED)
-		return 0;
-	if (thread && thread->tid) {
-		end_stack(thread);
-		thread->current.slot = 0;
-		thread->tid = 0;
-	}
-	if (process) {
-		process->execs++;
-		if (!is_held(thread))
-			note_late_change(process, GAP_EXECS);
-	}
-	return 0;
-}
-
-SEC("tp_btf/sched_process_exit")
-int on_thread_exit(__u64 *arguments)
-{
-	const struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_state *thread = state_of_thread(0);
-	bool is_main = task->pid == task->tgid;
-	__u32 pid = current_pid();
-	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
-
-	/* After kill -9 this opens the gates, and makes probes cheap until they are gone. */
-	if (pid == trace_settings.tracer_pid && is_main)
-		trace_control.phase = PHASE_STOPPED;
-	if (trace_control.phase == PHASE_STOPPED)
-		return 0;
-	/* The thread that calibrates is no part of the trace, and may get here after its join. */
-	if (thread && thread->tid && pid != trace_settings.tracer_pid) {
-		end_stack(thread);
-		emit_thread(thread, RECORD_THREAD_ENDED);
-	}
-	if (!process)
-		return 0;
-	if (!task->signal->live.counter) {
-		bpf_map_delete_elem(&processes, &pid);
-		send_notice(NOTICE_CHANGE, 0, 0, 0);
-	} else if (trace_settings.links_die_with_main_thread && is_main &&
-		   !(task->signal->flags & SIGNAL_GROUP_EXIT) && !task->signal->group_exec_task) {
-		note_late_change(process, GAP_MAIN_THREAD_EXITS);
-	}
 	return 0;
 }
 
@@ -258,15 +225,15 @@ int on_clock_tick(struct pt_regs *regs)
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
-	struct open_frame *frame;
+	struct thread_state *thread;
 
 	if (trace_control.phase != PHASE_RECORDING)
 		return 0;
-	frame = live_frame_of((struct task_struct *)arguments[1]);
-	if (frame)
-		frame->waiting_since_ns = bpf_ktime_get_ns();
-	frame = live_frame_of((struct task_struct *)arguments[2]);
-	if (frame)
-		end_waiting(frame);
+	thread = state_of_task(arguments[1]);
+	if (thread)
+		begin_waiting(thread);
+	thread = state_of_task(arguments[2]);
+	if (thread)
+		end_waiting(thread);
 	return 0;
 }

@@ -73,8 +73,7 @@ static __always_inline void save_registers(struct thread_state *thread, const st
 /* Of the thread's current frame. Global, so that it is verified once. */
 __noinline int emit_values_of_call(__u32 kind)
 {
-	struct thread_state *thread =
-		bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, 0);
+	struct thread_state *thread = state_of_thread();
 	const struct open_frame *frame = thread ? find_frame(&thread->current) : NULL;
 	const struct function_account *account = frame ? account_of(frame->function) : NULL;
 

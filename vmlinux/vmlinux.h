@@ -24,11 +24,9 @@ enum {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
 	BPF_MAP_TYPE_RINGBUF = 27,
-	BPF_MAP_TYPE_TASK_STORAGE = 29,
 };
 enum { BPF_ANY = 0, BPF_NOEXIST = 1 };
 enum { BPF_F_NO_PREALLOC = 1 << 0, BPF_F_MMAPABLE = 1 << 10 };
-enum { BPF_LOCAL_STORAGE_GET_F_CREATE = 1 };
 enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2 };
 enum { BPF_RB_AVAIL_DATA = 0 };
 enum { CLONE_THREAD = 0x10000 };
@@ -139,6 +137,7 @@ struct task_struct {
 	int pid;
 	int tgid;
 	unsigned int ptrace;
+	__u64 self_exec_id;
 	char comm[16];
 	struct task_struct *group_leader;
 	struct mm_struct *mm;

@@ -67,6 +67,17 @@ TEST_P(TailCallTest, UretprobesOfAnotherTracerChangeNothing) {
 INSTANTIATE_TEST_SUITE_P(, TailCallTest, testing::ValuesIn(EveryBuild({"no-pie", "no-plt"})),
                          TestName);
 
+using AbsentPageTest = TracingTest;
+
+TEST_F(AbsentPageTest, TailCallsKeepTheirCallees) {
+  const TraceContent trace = Trace({"-x", "untraced"}, {TargetPath("absent_pages")});
+  EXPECT_EQ(trace.Edges(), (Counts{{"run>jumps_to_untraced", 100},
+                                   {"run>jumps_through_table", 100},
+                                   {"jumps_to_untraced>leaf", 100},
+                                   {"jumps_through_table>leaf", 100}}));
+  trace.ExpectExactTimes();
+}
+
 using BuildTest = EveryBuildTest;
 
 TEST_P(BuildTest, ReadersOfReturnAddressesNoticeNothing) {

@@ -35,6 +35,23 @@ TEST_F(PreemptionTest, ThreadsAreCountedExactly) {
   }
 }
 
+// Each of these forks waits in the tracepoint for a hold, and is preempted there.
+TEST_F(PreemptionTest, NoChildIsLostSilently) {
+  const TraceContent trace = TraceOnOneCpu(
+      {"--exact", "-f", "work"},
+      {"sh", "-c", R"(for i in 1 2 3; do "$0" fork-beside-a-thread exit & done; wait)",
+       TargetPath("puppet")});
+  EXPECT_GE(trace.Of("work").calls + 10 * trace.profile().gaps.processes, 3 * 400);
+}
+
+TEST_F(PreemptionTest, WaitingStaysWithinTheCallThatWaited) {
+  const TraceContent trace = TraceOnOneCpu({"--exact"}, {TargetPath("busy.gcc-O0"), "4", "5000"});
+  const ContextId step = trace.calls().back().context;
+  const ContextTally& tally = trace.profile().measured.contexts.at(step);
+  ASSERT_EQ(trace.NameOf(trace.calls().back()), "step");
+  EXPECT_LE(tally.waiting_ns, tally.exclusive_ns);
+}
+
 TEST_F(PreemptionTest, XzWithFourThreadsGivesTheSameOutput) {
   const std::string xz = folder_.Copy("/usr/bin/xz", "xz");
   folder_.Copy("/lib/x86_64-linux-gnu/liblzma.so.5", "liblzma.so.5");

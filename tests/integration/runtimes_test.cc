@@ -35,6 +35,13 @@ TEST_F(GoMemoryTest, CallsKeepTheirCallerWhileTheKernelMovesPages) {
   trace.ExpectExactTimes();
 }
 
+TEST_F(GoMemoryTest, OutermostCallsKeepTheirTimesWhileTheKernelMovesPages) {
+  const TraceContent trace = Trace({"-f", "main.step"}, {TargetPath("moving_pages")});
+  EXPECT_EQ(trace.Calls(), (Counts{{"main.step", 50000}}));
+  EXPECT_EQ(trace.Edges(), Counts());
+  trace.ExpectExactTimes();
+}
+
 using NodeTest = TracingTest;
 
 TEST_F(NodeTest, NativeAddon) {

@@ -73,6 +73,7 @@ add_program(tail_calls.no-pie ${GCC} SOURCES tail_calls.c FLAGS -O2 -fno-pie -no
 add_program(tail_calls.no-plt ${GCC} SOURCES tail_calls.c FLAGS -O2 -fno-plt -fcf-protection)
 add_program(exceptions.static ${GXX} SOURCES exceptions.cc FLAGS -O2 -static -pthread)
 add_program(jumps.fortified ${GCC} SOURCES jumps.c FLAGS -O2 -D_FORTIFY_SOURCE=2)
+add_program(absent_pages ${GCC} SOURCES absent_pages.c FLAGS -O2 -pthread)
 add_program(clones ${GCC} SOURCES clones.c FLAGS -O2)
 add_program(odd_code ${GCC} SOURCES odd_code.c odd_code.S FLAGS -O2)
 add_program(many_functions ${GCC} SOURCES many_functions.c many_functions.S FLAGS -O2)

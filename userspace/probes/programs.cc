@@ -11,6 +11,7 @@
 #include <atomic>
 #include <filesystem>
 
+#include "absl/time/clock.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/status.h"
@@ -24,6 +25,9 @@
 
 namespace tracer {
 namespace {
+
+// A thread that was preempted in a hit may get no CPU for long, as under a cgroup's quota.
+constexpr uint64_t kPatienceForHitsNs = 1'000'000'000;
 
 template <typename Value>
 absl::StatusOr<absl::Span<Value>> MapArray(const bpf_map* map) {
@@ -222,8 +226,32 @@ bool Programs::HasStopped() { return std::atomic_ref(control().phase).load() == 
 
 void Programs::Stop() {
   std::atomic_ref(control().phase).store(PHASE_STOPPED);
-  // Programs run inside RCU read sections, and this waits for all that have begun.
+  // After this each CPU sees the new phase, and we see which threads are in a hit.
   syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+  const auto any_is_in_hit = [this] {
+    return std::ranges::any_of(ReadHashMap<uint64_t, thread_state>(skeleton_->maps.threads),
+                               [](const auto& entry) { return entry.second.in_hit != 0; });
+  };
+  const uint64_t deadline_ns = MonotonicNs() + kPatienceForHitsNs;
+  while (any_is_in_hit() && MonotonicNs() < deadline_ns) absl::SleepFor(absl::Milliseconds(1));
+}
+
+bool Programs::MayHaveSkippedAnEvent() {
+  const auto& all = skeleton_->progs;
+  const auto was_skipped = [this](const bpf_program* program) {
+    bpf_prog_info info{};
+    uint32_t size = sizeof(info);
+    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+    return std::exchange(skips_[program], info.recursion_misses) != info.recursion_misses;
+  };
+  bool any = false;
+  for (const auto& [lead, understudy] : {std::pair(all.on_fork, all.on_fork_again),
+                                         {all.on_exec, all.on_exec_again},
+                                         {all.on_thread_exit, all.on_thread_exit_again}}) {
+    const bool lead_was_skipped = was_skipped(lead);
+    any |= was_skipped(understudy) && lead_was_skipped;
+  }
+  return any;
 }
 
 absl::Status Programs::AddProcess(pid_t pid) {

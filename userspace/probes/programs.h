@@ -16,6 +16,7 @@
 #include "probes/ring.h"
 #include "probes/site_encoding.h"
 
+struct bpf_program;
 struct tracer_bpf;
 
 namespace tracer {
@@ -87,6 +88,8 @@ class Programs {
   bool HasProcesses() const;
   std::optional<traced_process> FindProcess(pid_t pid) const;
   std::vector<std::pair<pid_t, traced_process>> Processes() const;
+  // A fork, exec or exit, since the last time: see bpf/lifecycle.bpf.h. For one thread at a time.
+  bool MayHaveSkippedAnEvent();
 
   // Of call_record and thread_record. It wakes its reader only as it fills: drain on a timer too.
   Ring& records() { return *records_; }
@@ -116,6 +119,7 @@ class Programs {
   absl::Span<frame_cell> frame_cells_;
   absl::Span<function_account> accounts_;
   std::optional<LinkHolders> holders_;
+  absl::flat_hash_map<const bpf_program*, uint64_t> skips_;
 };
 
 }  // namespace tracer

@@ -27,6 +27,7 @@ void Follower::Wake() {
 ArmingGaps Follower::Gaps() const {
   const auto& counted = programs_.control().gaps;
   ArmingGaps gaps{.processes = counted[GAP_FORKS] + counted[GAP_MAIN_THREAD_EXITS] +
+                               processes_in_doubt_ +
                                std::max<uint64_t>(counted[GAP_JOINS], processes_found_),
                   .execs = counted[GAP_EXECS],
                   .library_changes = counted[GAP_LOADS],
@@ -52,7 +53,15 @@ void Follower::Run(const std::stop_token& stop) {
     const uint64_t since_ns = std::exchange(looked_ns, MonotonicNs());
     for (const pid_t pid : armer_.ProcessesThatLostTheirThread()) ArmLate(pid, since_ns);
     if (!cgroup_.empty()) FollowCgroup(since_ns);
+    if (programs_.MayHaveSkippedAnEvent()) ReviewAll(since_ns);
   }
+}
+
+// A child may have been lost, or a process that has exited may still be listed.
+void Follower::ReviewAll(uint64_t since_ns) {
+  ++processes_in_doubt_;
+  for (const auto& [pid, process] : programs_.Processes()) ArmLate(pid, since_ns);
+  armer_.DropDeparted();
 }
 
 void Follower::ArmLate(pid_t pid, uint64_t since_ns) {

@@ -34,6 +34,7 @@ class Follower {
   void Run(const std::stop_token& stop);
   void ArmLateChanges();
   void FollowCgroup(uint64_t since_ns);
+  void ReviewAll(uint64_t since_ns);
   void ArmLate(pid_t pid, uint64_t since_ns);
 
   Programs& programs_;
@@ -42,6 +43,7 @@ class Follower {
   absl::flat_hash_map<pid_t, traced_process> handled_;
   std::atomic<bool> cgroup_is_gone_ = false;
   std::atomic<uint64_t> processes_found_ = 0;
+  std::atomic<uint64_t> processes_in_doubt_ = 0;
   std::atomic<uint64_t> longest_gap_ns_ = 0;
 
   std::mutex mutex_;

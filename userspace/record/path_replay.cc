@@ -1,7 +1,6 @@
 #include "record/path_replay.h"
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 
 #include "absl/strings/str_format.h"
@@ -22,9 +21,7 @@ class PathReplay {
     result_.lost_branches = account.lost_branches;
     result_.has_too_many_paths = account.path_steps >= MAX_PATH_STEPS;
     stalled_[graph_.root()] = static_cast<int64_t>(calls);
-    for (auto& [key, step] : steps) {
-      key.from = ThroughTable(key.from);
-      key.to = ThroughTable(key.to);
+    for (const auto& [key, step] : steps) {
       if (key.to != PATH_CUT) CountStep(key, step.count);
     }
     CountStalled();
@@ -46,15 +43,6 @@ class PathReplay {
 
   uint64_t start() const { return graph_.body().range().start; }
   Node SiteOf(const path_key& key) const { return sites_.sites()[key.site - 1]; }
-
-  // Where the kernel could not read a jump table, it gave the place of the entry.
-  int32_t ThroughTable(int32_t offset) const {
-    uint64_t target = 0;
-    const absl::Span<const uint8_t> entry = module_.file().BytesAt(start() + offset);
-    if (graph_.body().Contains(start() + offset) || entry.size() < sizeof(target)) return offset;
-    std::memcpy(&target, entry.data(), sizeof(target));
-    return graph_.body().Contains(target) ? static_cast<int32_t>(target - start()) : offset;
-  }
 
   // Nothing if the call left. An indirect jump to the start is a new call.
   std::optional<Node> TargetOf(const path_key& key) const {

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Forks, execs and exits.
+ *
+ * From Linux 7.0 a tracepoint's program can be preempted, and the kernel then skips it for all
+ * other tasks on that CPU. So each of these runs twice: as the lead, and then as its understudy,
+ * which finds the work done unless the lead was skipped.
+ */
+#pragma once
+
+#include "gates.bpf.h"
+#include "preemption.bpf.h"
+#include "stacks.bpf.h"
+
+enum role { LEAD, UNDERSTUDY };
+
+/* Whether userspace will see the fork or exec that is under way before the thread goes on. */
+static __always_inline bool is_held(struct thread_state *thread)
+{
+	bool held = thread && thread->held && bpf_get_current_task_btf()->ptrace;
+
+	if (thread)
+		thread->held = false;
+	return held;
+}
+
+static __always_inline void follow_fork(const struct task_struct *task, enum role role)
+{
+	struct traced_process entry = {.added_ns = bpf_ktime_get_ns()};
+	struct traced_process *child;
+	__u32 pid;
+
+	/* The exit of an earlier task at this address may have been skipped. */
+	forget_task((__u64)task);
+	if (task->pid != task->tgid || trace_control.phase == PHASE_STOPPED)
+		return;
+	pid = current_pid();
+	if (!bpf_map_lookup_elem(&processes, &pid)) {
+		if (role == LEAD)
+			note_if_joining(BPF_CORE_READ(task, cgroups, dfl_cgrp));
+		return;
+	}
+	/* A global function takes no kernel pointer, only a number. */
+	pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
+	if (role == UNDERSTUDY && bpf_map_lookup_elem(&processes, &pid))
+		return;
+	if (trace_settings.follows_forks)
+		bpf_map_update_elem(&processes, &pid, &entry, BPF_ANY);
+	child = bpf_map_lookup_elem(&processes, &pid);
+	if (!child && role == LEAD)
+		count_gap(GAP_UNFOLLOWED_FORKS);
+	/* The understudy never waits, or it would be skipped as often as the lead. */
+	if (child && !is_held(state_of_thread()) && !(role == LEAD && wait_for_hold_of_child(pid)))
+		note_late_change(child, GAP_FORKS);
+}
+
+/* Ends the calls of a thread that exits or starts another program. Returns whether it had begun. */
+static __always_inline bool end_calls_of(struct thread_state *thread)
+{
+	if (!thread || !thread->tid)
+		return false;
+	if (begin_changing_frames(thread) != PHASE_STOPPED)
+		end_stack(thread);
+	end_changing_frames(thread);
+	thread->hit_waited_ns = 0;
+	return true;
+}
+
+static __always_inline void follow_exec(void)
+{
+	__u64 exec_id = bpf_get_current_task_btf()->self_exec_id;
+	struct thread_state *thread = state_of_thread();
+	__u32 pid = current_pid();
+	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
+
+	if (trace_control.phase == PHASE_STOPPED)
+		return;
+	if (end_calls_of(thread)) {
+		thread->current.slot = 0;
+		thread->tid = 0;
+	}
+	if (!process || process->exec_id == exec_id)
+		return;
+	process->exec_id = exec_id;
+	process->execs++;
+	if (!is_held(thread))
+		note_late_change(process, GAP_EXECS);
+}
+
+static __always_inline void follow_exit(enum role role)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *thread = state_of_thread();
+	bool is_main = task->pid == task->tgid;
+	__u32 pid = current_pid();
+	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
+
+	/* After kill -9 this opens the gates, and makes probes cheap until they are gone. */
+	if (pid == trace_settings.tracer_pid && is_main)
+		trace_control.phase = PHASE_STOPPED;
+	if (trace_control.phase == PHASE_STOPPED)
+		return;
+	/* The thread that calibrates is no part of the trace, and may get here after its join. */
+	if (pid != trace_settings.tracer_pid && end_calls_of(thread))
+		emit_thread(thread, RECORD_THREAD_ENDED);
+	forget_task(bpf_get_current_task());
+	if (!process)
+		return;
+	if (!task->signal->live.counter) {
+		bpf_map_delete_elem(&processes, &pid);
+		send_notice(NOTICE_CHANGE, 0, 0, 0);
+	} else if (trace_settings.links_die_with_main_thread && is_main && role == LEAD &&
+		   !(task->signal->flags & SIGNAL_GROUP_EXIT) && !task->signal->group_exec_task) {
+		note_late_change(process, GAP_MAIN_THREAD_EXITS);
+	}
+}
