@@ -24,7 +24,7 @@ static __always_inline struct open_frame *live_frame(const struct thread_state *
 {
 	struct frame_key key = thread->current;
 
-	if (trace_settings.governed)
+	if (trace_control.any_throttled)
 		bpf_loop(MAX_THROTTLED_FRAMES, pass_throttled_frame, &key, 0);
 	return find_frame(&key);
 }
@@ -135,6 +135,7 @@ static __always_inline void take_sample(__u32 pid, bool in_kernel)
 		.place = SAMPLE_UNKNOWN,
 		.context = frame ? frame->context : ROOT_CONTEXT,
 		.owner = pid,
+		.user = bpf_get_current_uid_gid(),
 	};
 
 	sample.offset = ((const struct pt_regs *)bpf_task_pt_regs(task))->ip;

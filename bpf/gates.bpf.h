@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * A gate is a probe just before a fork or exec, or after a library was mapped. BPF cannot put a
- * thread to sleep, so it spins here for the moment that userspace needs to take hold of it.
+ * A gate is a probe just before a fork, an exec or a new mapping, or after a library was mapped.
+ * BPF cannot put a thread to sleep, so it spins here for the moment that userspace needs to take
+ * hold of it.
  */
 #pragma once
 
@@ -12,6 +13,15 @@
 #define MAX_LOOPS (1 << 23)	  /* The kernel's BPF_MAX_LOOPS. */
 
 __u32 next_ticket;
+
+/* By pid. Only userspace changes it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_PROCESSES);
+	__type(key, __u32);
+	__type(value, struct code_ranges);
+} code_of_processes SEC(".maps");
 
 struct gate_wait {
 	__u64 deadline_ns;
@@ -56,7 +66,8 @@ static long spin_in_fork(__u32 step, struct gate_wait *wait)
 static __always_inline bool arrive_at_gate(struct gate_wait *wait, enum notice_kind kind, __u32 pid,
 					   __u32 tid)
 {
-	if (!trace_settings.holds || trace_control.gates_unanswered)
+	/* Other holds only save calls from being missed. This one saves the target's life. */
+	if (kind != NOTICE_AT_REMAP && (!trace_settings.holds || trace_control.gates_unanswered))
 		return false;
 	wait->ticket = __sync_fetch_and_add(&next_ticket, GATE_STATES);
 	*gate_cell(wait->ticket) = wait->ticket + GATE_WAITING;
@@ -89,6 +100,38 @@ static __always_inline bool wait_for_hold_of_child(__u32 pid)
 		return false;
 	bpf_loop(MAX_LOOPS, spin_in_fork, &wait, 0);
 	return leave_gate(&wait);
+}
+
+static __always_inline bool is_over_code(__u32 pid, __u64 start, __u64 end)
+{
+	const struct code_ranges *code = bpf_map_lookup_elem(&code_of_processes, &pid);
+
+	for (int i = 0; code && i < MAX_CODE_RANGES; i++) {
+		if (start < code->ranges[i].end && code->ranges[i].start < end)
+			return true;
+	}
+	return false;
+}
+
+/* A program that maps a copy of its code over that code has copied our breakpoints too. */
+static __always_inline void pass_remap_gate(const struct pt_regs *regs,
+					    const struct probe_site *site, __u32 pid)
+{
+	__u64 start = read_register(regs, site->base);
+	__u64 end = start + (read_register(regs, site->index) ?: 1);
+	/* With no list of processes, the site tells where its own file has code. */
+	__u64 own_code = regs->ip + site->function_start;
+	bool may_replace_code;
+
+	if (site->base == REGISTER_NONE)
+		may_replace_code = true;
+	else if (trace_settings.system_wide)
+		may_replace_code =
+			start && start < own_code + site->function_bytes && own_code < end;
+	else
+		may_replace_code = start && is_over_code(pid, start, end);
+	if (may_replace_code)
+		wait_at_gate(NOTICE_AT_REMAP, pid, regs->sp);
 }
 
 static __always_inline void pass_gate(const struct pt_regs *regs, const struct probe_site *site,

@@ -27,6 +27,7 @@ static __always_inline bool is_held(struct thread_state *thread)
 static __always_inline void follow_fork(const struct task_struct *task, enum role role)
 {
 	struct traced_process entry = {.added_ns = bpf_ktime_get_ns()};
+	const struct traced_process *parent;
 	struct traced_process *child;
 	__u32 pid;
 
@@ -35,11 +36,13 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 	if (task->pid != task->tgid || trace_control.phase == PHASE_STOPPED)
 		return;
 	pid = current_pid();
-	if (!bpf_map_lookup_elem(&processes, &pid)) {
+	parent = bpf_map_lookup_elem(&processes, &pid);
+	if (!parent) {
 		if (role == LEAD)
 			note_if_joining(BPF_CORE_READ(task, cgroups, dfl_cgrp));
 		return;
 	}
+	entry.family = parent->family;
 	/* A global function takes no kernel pointer, only a number. */
 	pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
 	if (role == UNDERSTUDY && bpf_map_lookup_elem(&processes, &pid))

@@ -22,6 +22,7 @@ enum {
 	MAX_PROCESSES = 1 << 16,
 	MAX_THREADS = 1 << 18,
 	GATE_CELLS = 256,
+	MAX_CODE_RANGES = 32,
 	SIGNALS_WATCHED = 16,
 	ARGUMENT_REGISTERS = 6,
 	STRING_BYTES = 80,
@@ -55,8 +56,17 @@ struct traced_process {
 	__u32 late_changes; /* How often it went on with code that may lack probes. */
 	__u32 execs;
 	__u64 exec_id; /* The kernel's number for the latest of `execs`. */
+	__u64 family;  /* The `added_ns` of the ancestor that userspace added. */
 };
-ASSERT_SIZE(struct traced_process, 32);
+ASSERT_SIZE(struct traced_process, 40);
+
+/* Where a process has code. A range may take in gaps; those that are not needed are empty. */
+struct code_ranges {
+	struct {
+		__u64 start;
+		__u64 end;
+	} ranges[MAX_CODE_RANGES];
+};
 
 /*
  * The high half of a cookie. Links outlive an exec, and perf events also fire in a vfork child, so
@@ -72,8 +82,11 @@ enum site_action {
 	SITE_AFTER_CALL = 1 << 3,
 	SITE_LEAVE_STACK = 1 << 4,
 	SITE_LAND = 1 << 5,
-	SITE_LOADER = 1 << 6, /* These two are gates. */
+	SITE_LOADER = 1 << 6,
 	SITE_SPAWN = 1 << 7,
+	SITE_REMAP = 1 << 8,
+	SITE_PIN = 1 << 9, /* It only keeps a breakpoint in place. */
+	SITE_GATE = SITE_LOADER | SITE_SPAWN | SITE_REMAP | SITE_PIN,
 };
 
 enum site_flag {
@@ -97,7 +110,8 @@ struct probe_site {
 	__u32 function_bytes;
 	/*
 	 * An operand: base + index * scale + displacement, or what is stored there. It is where a
-	 * jump goes, the state of a loader, or the flags of a clone.
+	 * jump goes, the state of a loader, or the flags of a clone. For a remap, base and index
+	 * hold the address and the length.
 	 */
 	__s32 displacement;
 	__u8 base;  /* Offset in struct pt_regs, or REGISTER_NONE. */
@@ -106,12 +120,11 @@ struct probe_site {
 	__u8 condition;	    /* The low four bits of a jcc opcode. */
 	__u32 stack_offset; /* Added to SP to get the stack position. */
 	__u32 cost_ns;	    /* Of a hit. A uretprobe is a second one. */
-	__u8 actions;
-	__u8 flags;
+	__u16 actions;
 	__u16 page_offset; /* The low bits of its address, which no mapping changes. */
 	__u16 path_site;   /* From 1, in the order of its function's flow graph. 0 for none. */
 	__u8 length;	   /* Of its instruction. */
-	__u8 padding;
+	__u8 flags;
 };
 ASSERT_SIZE(struct probe_site, 40);
 
@@ -315,14 +328,17 @@ struct sample_record {
 	__u32 owner; /* In a file, the low half of its inode number; in other memory, the pid. */
 	__u64 file_bytes;
 	__u64 offset; /* In the file, or else the address. */
+	__u32 user;
+	__u32 padding;
 };
-ASSERT_SIZE(struct sample_record, 32);
+ASSERT_SIZE(struct sample_record, 40);
 
 enum notice_kind {
 	NOTICE_CHANGE,
 	NOTICE_AT_LOADER,
 	NOTICE_AT_SPAWN,
 	NOTICE_AT_CHILD,
+	NOTICE_AT_REMAP,
 	NOTICE_LIMIT
 };
 
@@ -368,8 +384,9 @@ struct trace_control {
 	__u32 contexts_used;
 	__u32 command_pid;
 	__u32 first_limit_ns;
+	__u64 any_throttled;
 	__u64 command_signalled_ns[SIGNALS_WATCHED]; /* By anyone but the tracer. */
 	__u32 gate_cells[GATE_CELLS];
 	__u64 gaps[GAP_KIND_COUNT];
 };
-ASSERT_SIZE(struct trace_control, 24 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * GAP_KIND_COUNT);
+ASSERT_SIZE(struct trace_control, 32 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * GAP_KIND_COUNT);

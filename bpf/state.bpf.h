@@ -85,7 +85,7 @@ static __always_inline bool is_throttled(__u32 function)
 {
 	const struct function_account *account;
 
-	if (!trace_settings.governed)
+	if (!trace_control.any_throttled)
 		return false;
 	account = account_of(function);
 	return account && account->throttled;

@@ -138,8 +138,14 @@ int on_gate(struct pt_regs *regs)
 	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
 
 	refuse_private_stack();
-	if (site && process && LINK_OWNER(pid, process->execs) == cookie >> 32 &&
-	    trace_control.phase != PHASE_STOPPED)
+	if (!site || !pid || trace_control.phase == PHASE_STOPPED)
+		return 0;
+	if (!trace_settings.system_wide &&
+	    !(process && LINK_OWNER(pid, process->execs) == cookie >> 32))
+		return 0;
+	if (site->actions & SITE_REMAP)
+		pass_remap_gate(regs, site, pid);
+	else if (process && site->actions != SITE_PIN)
 		pass_gate(regs, site, pid, process);
 	return 0;
 }

@@ -9,9 +9,9 @@ build_packages=(
   pkg-config protobuf-compiler zlib1g-dev
 )
 test_packages=(
-  binutils bsdutils busybox-static ccache gdb golang-go libcap2-bin libclang-rt-dev libgmock-dev
-  libgtest-dev lld llvm mount nodejs python3.11-dbg redis-tools rustc sqlite3 strace sudo
-  util-linux xz-utils
+  binutils bsdutils busybox-static ccache dwz gdb golang-go libcap2-bin libclang-rt-dev
+  libgmock-dev libgtest-dev lld llvm mount nodejs python3.11-dbg redis-tools rustc sqlite3 strace
+  sudo util-linux xz-utils
 )
 # Other tools, which read what tracer writes.
 reader_packages=(chromium curl graphviz groff-base libdevel-nytprof-perl tmux valgrind zsh)

@@ -59,6 +59,21 @@ TEST_F(CapabilitiesTest, AnotherUsersProcessAndItsDeletedLibrary) {
   EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
 }
 
+TEST_F(CapabilitiesTest, TheyOpenNoFileWhoseTextIsShown) {
+  const std::string source =
+      folder_.Write("app.c", "int main(void) { return 0; } // For root alone.\n");
+  ASSERT_EQ(RunProgram({"gcc", "-g", "-o", "app", source}, folder_.path()).err, "");
+  const auto show_source = [this] {
+    const Outcome outcome = RunWith(",cap_dac_read_search", {"paths", "-f", "main", "./app"});
+    EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
+    return outcome.out;
+  };
+  EXPECT_THAT(show_source(), HasSubstr("For root alone"));
+  chmod(source.c_str(), 0600);
+  EXPECT_THAT(show_source(), testing::Not(HasSubstr("For root alone")));
+  ExpectError(RunWith(",cap_dac_read_search", {"run", source}), 2, {"Permission denied"});
+}
+
 TEST_F(CapabilitiesTest, DoctorNamesThem) {
   const Outcome outcome = RunWith("", {"doctor"});
   EXPECT_EQ(outcome.exit_code, 0);

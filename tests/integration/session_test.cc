@@ -80,6 +80,43 @@ TEST_F(SessionTest, GateExample) {
               testing::ContainsRegex("wordcount::Find[^\n]*<failure"));
 }
 
+TEST_F(SessionTest, VariablesAreOnNoCommandLine) {
+  folder_.Write("look.sh", R"(
+echo "$TOKEN" >> tokens
+env | grep TRACER_ENV >> command-lines
+pid=$$
+while [ $pid != $1 ]; do
+  cat /proc/$pid/cmdline >> command-lines
+  pid=$(sed 's/.*) . //; s/ .*//' /proc/$pid/stat)
+done
+exec $2)");
+  const Outcome outcome = RunProgram(
+      Command(R"(
+[vars]
+test = ""
+app = ""
+[env]
+TOKEN = "s3cret"
+[[step]]
+run = "sh look.sh {test} {app}"
+[[step]]
+record = "sh look.sh {test} {app}"
+env = { TOKEN = "s3cret=too" }
+function = "main"
+[[step]]
+trend = "sh look.sh {test} {app} # {n}"
+vary = "n=1,2,3"
+function = "main"
+)",
+              {absl::StrCat("--set=test=", getpid()), "--set=app=" + TargetPath("nested.gcc-O2")}));
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.out << outcome.err;
+  EXPECT_THAT(ContentOf(folder_ / "tokens"),
+              testing::MatchesRegex("s3cret\ns3cret=too\n(s3cret\n){3,}"));
+  const std::string command_lines = ContentOf(folder_ / "command-lines");
+  EXPECT_THAT(command_lines, HasSubstr("--env=TOKEN"));
+  EXPECT_THAT(command_lines, testing::Not(HasSubstr("s3cret")));
+}
+
 TEST_F(SessionTest, FailedChecksDoNotStopIt) {
   const Outcome outcome =
       RunProgram(Command(R"(

@@ -43,7 +43,10 @@ Words operator+(Words first, const Words& second) {
   return first;
 }
 
-std::string TracerPath() { return BUILD_FOLDER "/tracer"; }
+std::string TracerPath() {
+  const char* other = std::getenv("TRACER_UNDER_TEST");
+  return other != nullptr ? other : BUILD_FOLDER "/tracer";
+}
 
 std::string TargetPath(const std::string& name) { return BUILD_FOLDER "/tests/targets/" + name; }
 

@@ -16,6 +16,7 @@ using Words = std::vector<std::string>;
 
 Words operator+(Words first, const Words& second);
 
+// That of the usual build, unless TRACER_UNDER_TEST names another.
 std::string TracerPath();
 
 // A program built from tests/targets.

@@ -67,6 +67,8 @@ void TraceContent::ExpectExactTimes(const Words& lower_bounds) const {
   EXPECT_EQ(figures_.total_ns, roots_ns);
 }
 
+bool IsDefaultMode() { return std::getenv("TRACER_TEST_DEFAULT_MODE") != nullptr; }
+
 void TracingTest::SetUp() {
   const absl::Status ready = BestLinkKind().status();
   if (ready.ok()) return;
@@ -75,8 +77,8 @@ void TracingTest::SetUp() {
 }
 
 Words TracingTest::RecordCommand(const Words& options, const Words& command) const {
-  return Words{TracerPath(), "record", "--exact", "-o", TracePath()} + options + Words{"--"} +
-         command;
+  const Words mode = IsDefaultMode() ? Words() : Words{"--exact"};
+  return Words{TracerPath(), "record", "-o", TracePath()} + mode + options + Words{"--"} + command;
 }
 
 Outcome TracingTest::Record(const Words& options, const Words& command) const {

@@ -56,12 +56,15 @@ class TraceContent {
   std::vector<Call> calls_;
 };
 
+// Some suites run a second time without --exact, as most recordings do.
+bool IsDefaultMode();
+
 // Skips where tracing is impossible, except in CI, where that is a failure.
 class TracingTest : public testing::Test {
  protected:
   void SetUp() override;
 
-  // `tracer record --exact OPTIONS -- COMMAND`, in the test's folder.
+  // `tracer record --exact OPTIONS -- COMMAND`, in the test's folder. See also IsDefaultMode.
   Words RecordCommand(const Words& options, const Words& command) const;
   Outcome Record(const Words& options, const Words& command) const;
 

@@ -5,7 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <climits>
+#include <filesystem>
 
 #include "base/status.h"
 #include "base/units.h"
@@ -50,6 +53,13 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t most_bytes)
   return content;
 }
 
+std::string ReadAt(int fd, uint64_t offset, size_t bytes) {
+  std::string content(bytes, '\0');
+  content.resize(
+      std::max<ssize_t>(pread(fd, content.data(), bytes, static_cast<off_t>(offset)), 0));
+  return content;
+}
+
 absl::Status WriteAll(int fd, absl::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
@@ -59,7 +69,22 @@ absl::Status WriteAll(int fd, absl::string_view bytes) {
   return absl::OkStatus();
 }
 
+void CloseAllBut(std::vector<int> kept) {
+  std::ranges::sort(kept);
+  unsigned first = 0;
+  for (const int fd : kept) {
+    if (first < static_cast<unsigned>(fd)) close_range(first, fd - 1, 0);
+    first = fd + 1;
+  }
+  close_range(first, UINT_MAX, 0);
+}
+
 std::string PathOfDescriptor(int fd) { return absl::StrCat("/proc/self/fd/", fd); }
+
+std::string PathOfOpenFile(int fd) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(PathOfDescriptor(fd), ignored);
+}
 
 absl::string_view FileName(absl::string_view path) { return path.substr(path.rfind('/') + 1); }
 

@@ -5,10 +5,14 @@
 #include <lzma.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/limits.h"
 #include "base/status.h"
@@ -27,13 +31,21 @@ bool BelongsTo(const ElfFile& debug, const ElfFile& file) {
          lzma_crc32(debug.image().data(), debug.image().size(), 0) == checksum;
 }
 
+std::string PathOfBuildId(absl::string_view id) {
+  return absl::StrCat(kDebugFolder, "/.build-id/", id.substr(0, 2), "/", absl::ClippedSubstr(id, 2),
+                      ".debug");
+}
+
+// The one place outside its root where a target may send us: the administrator fills it.
+bool IsInDebugFolder(const std::filesystem::path& path) {
+  return path == path.lexically_normal() &&
+         path.string().starts_with(absl::StrCat(kDebugFolder, "/"));
+}
+
 // The places that gdb looks in.
 std::vector<std::string> UsualPaths(const ElfFile& file, const std::string& path) {
   std::vector<std::string> paths;
-  if (const std::string id = file.BuildId(); !id.empty()) {
-    paths.push_back(
-        absl::StrCat(kDebugFolder, "/.build-id/", id.substr(0, 2), "/", id.substr(2), ".debug"));
-  }
+  if (const std::string id = file.BuildId(); !id.empty()) paths.push_back(PathOfBuildId(id));
   GElf_Word checksum = 0;
   if (const char* link = dwelf_elf_gnu_debuglink(file.elf(), &checksum)) {
     const std::string folder = path.substr(0, path.size() - FileName(path).size());
@@ -71,44 +83,98 @@ std::optional<ElfFile> UnpackMiniDebugInfo(const ElfFile& file) {
   return debug.ok() ? std::optional(*std::move(debug)) : std::nullopt;
 }
 
-}  // namespace
+class DebugFileFinder {
+ public:
+  DebugFileFinder(const ElfFile& file, const DebugSearch& search) : file_(file), search_(search) {}
 
-DebugFile FindDebugFile(const ElfFile& file, const std::string& path, const DebugSearch& search) {
-  DebugFile found;
-  const auto accept = [&](const std::string& root, const std::string& candidate) {
-    absl::StatusOr<ElfFile> debug = ElfFile::Open(root + candidate, candidate);
+  FoundDebugFiles Run(const std::string& path) {
+    if (!TryGiven() && !IsUnstripped() && !TryUsualPaths(path) && !TryDownload())
+      found_.files.own = UnpackMiniDebugInfo(file_);
+    FindCommon(found_.files.own ? *found_.files.own : file_);
+    return std::move(found_);
+  }
+
+ private:
+  bool IsUnstripped() const {
+    return file_.FindSection(".symtab") != nullptr && file_.FindSection(".debug_info") != nullptr;
+  }
+
+  // `located` was found in `root`.
+  bool Try(const RootFolder& root, const UniqueFd& located, const std::string& path) {
+    absl::StatusOr<ElfFile> debug = ElfFile::Open(located, path);
     if (!debug.ok()) return false;
-    if (!BelongsTo(*debug, file)) {
-      found.mismatched.push_back(candidate);
+    if (!BelongsTo(*debug, file_)) {
+      found_.mismatched.push_back(path);
       return false;
     }
-    found = {*std::move(debug), candidate};
+    found_ = {{*std::move(debug)}, path};
+    root_of_dwarf_ = &root;
     return true;
-  };
-  for (const std::string& candidate : search.given) {
-    if (accept("", candidate)) return found;
   }
-  found.mismatched.clear();  // They may be for other modules.
-  if (file.FindSection(".symtab") != nullptr && file.FindSection(".debug_info") != nullptr) {
-    return found;
+
+  bool TryGiven() {
+    const bool any = std::ranges::any_of(search_.given, [this](const std::string& path) {
+      return Try(our_root_, Locate(path), path);
+    });
+    found_.mismatched.clear();  // They may be for other modules.
+    return any;
   }
-  for (const std::string& candidate : UsualPaths(file, path)) {
-    if (accept(search.root, candidate) || accept("", candidate)) return found;
+
+  bool TryUsualPaths(const std::string& path) {
+    return std::ranges::any_of(
+        UsualPaths(file_, search_.root.AsSeenInside(path)), [this](const std::string& usual) {
+          return Try(search_.root, search_.root.Locate(usual), usual) ||
+                 (IsInDebugFolder(usual) && Try(our_root_, our_root_.Locate(usual), usual));
+        });
   }
-  const std::string build_id = file.BuildId();
-  if (search.download && !build_id.empty() && file.FindSection(".symtab") == nullptr &&
-      accept("", search.download(build_id))) {
-    return found;
+
+  bool TryDownload() {
+    const std::string build_id = file_.BuildId();
+    if (!search_.download || build_id.empty() || file_.FindSection(".symtab") != nullptr)
+      return false;
+    const std::string path = search_.download(build_id);
+    return Try(our_root_, Locate(path), path);
   }
-  found.file = UnpackMiniDebugInfo(file);
-  return found;
+
+  void FindCommon(const ElfFile& dwarf) {
+    const std::pair<absl::string_view, absl::string_view> link =
+        absl::StrSplit(dwarf.SectionBytes(kCommonDwarfLink), absl::MaxSplits(absl::ByChar(0), 1));
+    const std::string build_id = absl::BytesToHexString(link.second);
+    if (build_id.empty()) return;
+    const auto try_in = [&](const RootFolder& root, const std::string& path) {
+      // dwz writes it as an object file.
+      absl::StatusOr<ElfFile> common = ElfFile::Open(root.Locate(path), path, ElfFile::Kind::kAny);
+      if (common.ok() && common->BuildId() == build_id) found_.files.common = *std::move(common);
+      return found_.files.common.has_value();
+    };
+    const std::filesystem::path beside = root_of_dwarf_->AsSeenInside(PathOfOpenFile(dwarf.fd()));
+    for (const std::string& path :
+         {PathOfBuildId(build_id), (beside.parent_path() / std::string(link.first)).string()}) {
+      if (try_in(*root_of_dwarf_, path) || (IsInDebugFolder(path) && try_in(our_root_, path)))
+        return;
+    }
+  }
+
+  const ElfFile& file_;
+  const DebugSearch& search_;
+  const RootFolder our_root_;
+  const RootFolder* root_of_dwarf_ = &search_.root;
+  FoundDebugFiles found_;
+};
+
+}  // namespace
+
+FoundDebugFiles FindDebugFiles(const ElfFile& file, const std::string& path,
+                               const DebugSearch& search) {
+  return DebugFileFinder(file, search).Run(path);
 }
 
 absl::StatusOr<std::unique_ptr<Module>> OpenWithDebugFile(const std::string& path) {
   ASSIGN_OR_RETURN(std::unique_ptr<Module> module, Module::Open(path, path));
-  if (DebugFile found = FindDebugFile(module->file(), path, {}); found.file) {
-    module->UseDebugFile(*std::move(found.file));
-  }
+  std::error_code ignored;
+  module->UseDebugFiles(
+      FindDebugFiles(module->file(), std::filesystem::absolute(path, ignored), {RootFolder()})
+          .files);
   return module;
 }
 

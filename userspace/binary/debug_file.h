@@ -7,27 +7,29 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/untrusted_paths.h"
 #include "binary/elf_file.h"
 #include "binary/module.h"
 
 namespace tracer {
 
 struct DebugSearch {
-  std::string root;  // Leads to the target's root folder, which may be a container's; may be empty.
+  const RootFolder& root;  // The target's.
   std::vector<std::string> given;
   // From a build ID to the path of a downloaded file, or to "".
   std::function<std::string(const std::string&)> download;
 };
 
-struct DebugFile {
-  std::optional<ElfFile> file;
-  std::string path;
+struct FoundDebugFiles {
+  DebugFiles files;
+  std::string path;                     // Of the module's own.
   std::vector<std::string> mismatched;  // Files in the right place, but from another build.
 };
 
 // Tries the given files, then the build ID, the debuglink, the download and MiniDebugInfo.
-// `path` is where the target has `file`.
-DebugFile FindDebugFile(const ElfFile& file, const std::string& path, const DebugSearch& search);
+// `path` is that of `file`, as /proc shows it.
+FoundDebugFiles FindDebugFiles(const ElfFile& file, const std::string& path,
+                               const DebugSearch& search);
 
 // A module of this machine, with the debug file that is installed for it, if any.
 absl::StatusOr<std::unique_ptr<Module>> OpenWithDebugFile(const std::string& path);

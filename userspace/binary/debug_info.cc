@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 
 namespace tracer {
 namespace {
@@ -40,10 +41,24 @@ const char* SymbolOrName(Dwarf_Die& function) {
   return symbol != nullptr ? symbol : dwarf_diename(&function);
 }
 
+// libdw would open whatever a link to common DWARF names. So in libelf's own copy of the headers,
+// each such section is marked as having no content.
+Dwarf* BeginWithoutLinks(const ElfFile& file) {
+  for (const ElfSection& section : file.sections()) {
+    if (!absl::StrContains(section.name, kCommonDwarfLink.substr(1))) continue;
+    GElf_Shdr header = section.header;
+    header.sh_type = SHT_NOBITS;
+    if (gelf_update_shdr(section.handle, &header) == 0) return nullptr;
+  }
+  return dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr);
+}
+
 }  // namespace
 
-DebugInfo::DebugInfo(const ElfFile& file)
-    : dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr)) {
+DebugInfo::DebugInfo(const ElfFile& file, const ElfFile* common)
+    : common_(common == nullptr ? nullptr : BeginWithoutLinks(*common)),
+      dwarf_(BeginWithoutLinks(file)) {
+  if (dwarf_ && common_) dwarf_setalt(dwarf_.get(), common_.get());
   Dwarf_Die unit;
   for (Dwarf_CU* handle = nullptr;
        dwarf_get_units(dwarf_.get(), handle, &handle, nullptr, nullptr, &unit, nullptr) == 0;) {

@@ -15,6 +15,9 @@
 
 namespace tracer {
 
+// The section that names the file of common DWARF: its path, a zero, and its build ID.
+constexpr absl::string_view kCommonDwarfLink = ".gnu_debugaltlink";
+
 struct SourceLine {
   std::string file;
   uint32_t line = 0;
@@ -23,7 +26,8 @@ struct SourceLine {
 // A file without DWARF gives no answers.
 class DebugInfo {
  public:
-  explicit DebugInfo(const ElfFile& file);
+  // `common` has what dwz moved out of `file`, and may be null.
+  DebugInfo(const ElfFile& file, const ElfFile* common);
 
   // Where the function that starts there is defined.
   std::optional<SourceLine> SourceOf(uint64_t address) const;
@@ -53,6 +57,7 @@ class DebugInfo {
   std::optional<SourceLine> FirstLineAt(uint64_t address) const;
   std::optional<Dwarf_Die> UnitAt(uint64_t address) const;
 
+  std::unique_ptr<Dwarf, DwarfCloser> common_;
   std::unique_ptr<Dwarf, DwarfCloser> dwarf_;
   std::vector<Dwarf_Die> units_;
   // Ordered by address. clang writes no .debug_aranges, which libdw would need for this.

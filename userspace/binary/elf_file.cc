@@ -1,11 +1,11 @@
 #include "binary/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 
 #include "absl/strings/escaping.h"
@@ -13,11 +13,12 @@
 #include "absl/time/time.h"
 #include "base/limits.h"
 #include "base/status.h"
+#include "base/untrusted_paths.h"
 
 namespace tracer {
 namespace {
 
-absl::Status CheckKind(Elf* elf, absl::string_view name) {
+absl::Status CheckKind(Elf* elf, absl::string_view name, ElfFile::Kind kind) {
   size_t size = 0;
   const char* bytes = elf_rawfile(elf, &size);
   if (bytes != nullptr && absl::StartsWith({bytes, size}, "#!")) {
@@ -37,7 +38,7 @@ absl::Status CheckKind(Elf* elf, absl::string_view name) {
     return absl::InvalidArgumentError(
         absl::StrCat(name, " is built for another processor; use an x86-64 build"));
   }
-  if (header.e_type != ET_EXEC && header.e_type != ET_DYN) {
+  if (kind == ElfFile::Kind::kLinked && header.e_type != ET_EXEC && header.e_type != ET_DYN) {
     return absl::InvalidArgumentError(
         absl::StrCat(name, " is an object or core file; give a linked program or shared library"));
   }
@@ -58,6 +59,26 @@ bool UnpacksToMoreThan(Elf* elf, uint64_t bytes_left) {
   return false;
 }
 
+void PutZerosInPlace(int signal, siginfo_t* fault, void* /*context*/) {
+  auto* address = static_cast<char*>(fault->si_addr);
+  if (fault->si_code == BUS_ADRERR &&
+      mmap(address - reinterpret_cast<uintptr_t>(address) % kPageBytes, kPageBytes, PROT_READ,
+           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED) {
+    return;
+  }
+  std::signal(signal, SIG_DFL);
+  raise(signal);
+}
+
+// Anyone who may write a file can cut it short while we have it mapped. What is gone then reads as
+// zeros, where it would have killed us with SIGBUS.
+void SurviveTruncation() {
+  struct sigaction action {};
+  action.sa_sigaction = PutZerosInPlace;
+  action.sa_flags = SA_SIGINFO;
+  sigaction(SIGBUS, &action, nullptr);
+}
+
 }  // namespace
 
 FileStamp FileStamp::Of(int fd) {
@@ -68,24 +89,26 @@ FileStamp FileStamp::Of(int fd) {
 }
 
 absl::StatusOr<ElfFile> ElfFile::Open(const std::string& path, absl::string_view name) {
+  return Open(Locate(path), name);
+}
+
+absl::StatusOr<ElfFile> ElfFile::Open(const UniqueFd& located, absl::string_view name, Kind kind) {
+  absl::StatusOr<UniqueFd> opened = OpenRegularFile(located, name);
+  if (!opened.ok()) {
+    return WithRemedy(opened.status(), absl::IsInvalidArgument(opened.status())
+                                           ? "give a compiled program or shared library"
+                                           : "check the path and its permissions");
+  }
+  SurviveTruncation();
   ElfFile file;
-  // Without O_NONBLOCK, opening a FIFO would wait for a writer.
-  file.fd_ = UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status {};
-  if (!file.fd_.valid() || fstat(file.fd(), &status) != 0) {
-    return WithRemedy(ErrnoError("cannot read ", name), "check the path and its permissions");
-  }
-  if (!S_ISREG(status.st_mode)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(name, " is not a file; give a compiled program or shared library"));
-  }
+  file.fd_ = *std::move(opened);
   file.stamp_ = FileStamp::Of(file.fd());
   elf_version(EV_CURRENT);
   file.elf_.reset(elf_begin(file.fd(), ELF_C_READ_MMAP, nullptr));
-  RETURN_IF_ERROR(CheckKind(file.elf(), name));
+  RETURN_IF_ERROR(CheckKind(file.elf(), name, kind));
   // The kernel puts any tool's breakpoints into private mappings, libelf's too, but not shared
   // ones.
-  const auto size = static_cast<size_t>(status.st_size);
+  const auto size = static_cast<size_t>(file.stamp_.size);
   void* memory = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.fd(), 0);
   if (memory == MAP_FAILED) return ErrnoError("cannot map ", name);
   file.mapping_ = {memory, Unmapper{size}};
@@ -100,6 +123,11 @@ absl::StatusOr<ElfFile> ElfFile::Open(const std::string& path, absl::string_view
 }
 
 void ElfFile::Unmapper::operator()(void* memory) const { munmap(memory, size); }
+
+bool ElfFile::WasDeleted() const {
+  struct stat status {};
+  return fstat(fd(), &status) != 0 || status.st_nlink == 0;
+}
 
 void ElfFile::ReadHeaders() {
   GElf_Phdr segment;
@@ -172,6 +200,19 @@ std::optional<uint64_t> ElfFile::AddressOfOffset(uint64_t file_offset) const {
     }
   }
   return std::nullopt;
+}
+
+std::vector<ElfFile::LoadedPages> ElfFile::Pages() const {
+  std::vector<LoadedPages> pages;
+  for (const GElf_Phdr& segment : segments_) {
+    if (segment.p_type != PT_LOAD || segment.p_filesz == 0) continue;
+    const uint64_t before = segment.p_vaddr % kPageBytes;
+    const uint64_t end = (segment.p_vaddr + segment.p_filesz + kPageBytes - 1) & ~(kPageBytes - 1);
+    pages.push_back({{segment.p_vaddr - before, end},
+                     segment.p_offset - before,
+                     (segment.p_flags & PF_X) != 0});
+  }
+  return pages;
 }
 
 bool ElfFile::HasFixedAddresses() const { return elf64_getehdr(elf())->e_type == ET_EXEC; }

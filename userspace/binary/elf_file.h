@@ -2,6 +2,7 @@
 
 #include <gelf.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -15,13 +16,24 @@
 
 namespace tracer {
 
-// Link-time addresses, as symbols have them.
+constexpr uint64_t kPageBytes = 4096;
+
+// Link-time addresses, as symbols have them, unless it is said that they are a process's.
 struct AddressRange {
   uint64_t start = 0;
   uint64_t end = 0;
 
   bool Contains(uint64_t address) const { return address >= start && address < end; }
   uint64_t size() const { return end - start; }
+  bool Overlaps(const AddressRange& other) const { return start < other.end && other.start < end; }
+  // The two must overlap.
+  AddressRange SharedWith(const AddressRange& other) const {
+    return {std::max(start, other.start), std::min(end, other.end)};
+  }
+  AddressRange MovedBy(uint64_t distance) const { return {start + distance, end + distance}; }
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in what the compiler generates.
+  auto operator<=>(const AddressRange&) const = default;
 };
 
 struct ElfSection {
@@ -50,15 +62,20 @@ struct FileStamp {
 // An x86-64 executable or shared library, mapped for reading.
 class ElfFile {
  public:
+  enum class Kind { kLinked, kAny };
+
   // `name` stands for the file in errors.
   static absl::StatusOr<ElfFile> Open(const std::string& path, absl::string_view name);
+  static absl::StatusOr<ElfFile> Open(const UniqueFd& located, absl::string_view name,
+                                      Kind kind = Kind::kLinked);
 
   int fd() const { return fd_.get(); }
   Elf* elf() const { return elf_.get(); }
   absl::Span<const uint8_t> image() const { return image_; }
   const FileStamp& stamp() const { return stamp_; }
-  // If so, nothing may be read from it any more.
+  // If so, nothing that is read from it can be trusted any more.
   bool WasOverwritten() const { return FileStamp::Of(fd()) != stamp_; }
+  bool WasDeleted() const;
 
   const std::vector<ElfSection>& sections() const { return sections_; }
   const ElfSection* FindSection(absl::string_view name) const;
@@ -76,6 +93,14 @@ class ElfFile {
   // Where an address of executable code lies in the file: what a uprobe takes.
   std::optional<uint64_t> CodeOffset(uint64_t address) const;
   std::optional<uint64_t> AddressOfOffset(uint64_t file_offset) const;
+
+  // The segments that a loader maps, each widened to whole pages.
+  struct LoadedPages {
+    AddressRange range;
+    uint64_t file_offset = 0;
+    bool is_code = false;
+  };
+  std::vector<LoadedPages> Pages() const;
 
   // Whether it is loaded at its link-time addresses.
   bool HasFixedAddresses() const;

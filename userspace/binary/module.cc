@@ -15,12 +15,13 @@ absl::StatusOr<std::unique_ptr<Module>> Module::Open(const std::string& access_p
 }
 
 const SymbolTable& Module::symbols() const {
-  if (!symbols_) symbols_.emplace(file_, debug_file_ ? &*debug_file_ : nullptr);
+  if (!symbols_) symbols_.emplace(file_, debug_files_.own ? &*debug_files_.own : nullptr);
   return *symbols_;
 }
 
 const DebugInfo& Module::debug_info() const {
-  if (!debug_info_) debug_info_.emplace(debug_file_ ? *debug_file_ : file_);
+  const auto& [own, common] = debug_files_;
+  if (!debug_info_) debug_info_.emplace(own ? *own : file_, common ? &*common : nullptr);
   return *debug_info_;
 }
 

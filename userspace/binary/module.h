@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "binary/debug_info.h"
 #include "binary/elf_file.h"
@@ -13,6 +14,12 @@
 #include "binary/unwind_table.h"
 
 namespace tracer {
+
+// What was stripped from a module.
+struct DebugFiles {
+  std::optional<ElfFile> own;
+  std::optional<ElfFile> common;  // DWARF that dwz moved out, to share it with other modules.
+};
 
 // An executable or shared library. Its tables are read on first use. Not thread-safe.
 class Module {
@@ -24,7 +31,7 @@ class Module {
   Module(std::string path, ElfFile file) : path_(std::move(path)), file_(std::move(file)) {}
 
   // Only before any table is read.
-  void UseDebugFile(ElfFile debug_file) { debug_file_ = std::move(debug_file); }
+  void UseDebugFiles(DebugFiles files) { debug_files_ = std::move(files); }
 
   const std::string& path() const { return path_; }
   const ElfFile& file() const { return file_; }
@@ -49,12 +56,14 @@ class Module {
  private:
   std::string path_;
   ElfFile file_;
-  std::optional<ElfFile> debug_file_;
+  DebugFiles debug_files_;
   mutable std::optional<SymbolTable> symbols_;
   mutable std::optional<UnwindTable> unwind_table_;
   mutable std::optional<DebugInfo> debug_info_;
   mutable std::optional<std::vector<FunctionSymbol>> unnamed_functions_;
   mutable std::deque<std::string> made_up_names_;
 };
+
+using ModuleSet = absl::flat_hash_set<const Module*>;
 
 }  // namespace tracer

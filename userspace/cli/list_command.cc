@@ -119,6 +119,7 @@ class ListCommand : public Command {
       thread = FindLiveThread(pid).value_or(pid);
       ASSIGN_OR_RETURN(const std::vector<MappedModule> mapped, modules.OfProcess(thread));
       for (const MappedModule& entry : mapped) code.modules.push_back(entry.module);
+      code.replaced = ReplacedCodeOf(mapped);
     }
     // Only root can ask the kernel; others see the plan for a current one.
     const LinkKind links =

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/untrusted_paths.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/recording_options.h"
@@ -30,11 +31,12 @@ std::string ReadSource(const std::filesystem::path& path, const std::vector<std:
   candidates.push_back(path);
   std::string content;
   RunAs(SudoUser(), [&] {
-    const auto found = std::ranges::find_if(candidates, [](const auto& candidate) {
-      std::error_code ignored;
-      return std::filesystem::is_regular_file(candidate, ignored);
-    });
-    if (found != candidates.end()) content = ReadFile(*found, kMostTextBytes).value_or("");
+    for (const std::filesystem::path& candidate : candidates) {
+      const absl::StatusOr<UniqueFd> file = OpenRegularFile(Locate(candidate), "");
+      if (!file.ok()) continue;
+      content = ReadToEnd(file->get(), kMostTextBytes).value_or("");
+      break;
+    }
     return absl::OkStatus();
   }).IgnoreError();
   return content;

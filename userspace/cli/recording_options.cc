@@ -99,9 +99,12 @@ Setter AppendOldBuild(std::vector<BuildFingerprints>& builds) {
 
 Setter AppendVariable(std::vector<std::string>& environment) {
   return [&environment](const std::string& text) {
-    environment.push_back(text);
-    if (text.find('=') != std::string::npos && text[0] != '=') return absl::OkStatus();
-    return absl::InvalidArgumentError(absl::StrCat("'", text, "' is not NAME=VALUE"));
+    const char* handed_over = std::getenv(absl::StrCat(kHandedOver, text).c_str());
+    const bool has_value = text.find('=') != std::string::npos;
+    if (text.starts_with('=') || (!has_value && handed_over == nullptr))
+      return absl::InvalidArgumentError(absl::StrCat("'", text, "' is not NAME=VALUE"));
+    environment.push_back(has_value ? text : absl::StrCat(text, "=", handed_over));
+    return absl::OkStatus();
   };
 }
 
@@ -198,7 +201,8 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
       {"--unit", "NAME", "Attach to all processes of a systemd unit", SetText(scope.unit)},
       {"-a,--all", "", "Trace every process that maps the files given with -m, now or later",
        SetFlag(scope.system_wide)},
-      {"--force", "", "Allow -a for the C library or the loader", SetFlag(scope.force)},
+      {"--force", "", "Allow a process under a debugger, or -a for the C library or the loader",
+       SetFlag(scope.force)},
       {"--no-follow", "", "Leave child processes untraced",
        SetFlag(options.programs.follows_forks, false)},
   };

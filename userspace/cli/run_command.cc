@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "session/loader.h"
 #include "session/session_report.h"
+#include "target/user.h"
 
 namespace tracer {
 namespace {
@@ -36,7 +37,12 @@ class RunCommand : public Command {
           "give a session file, as in 'sudo tracer run session.toml'");
     }
     const std::string& path = arguments.words[0];
-    const absl::StatusOr<std::string> text = ReadFile(path, kMostSessionBytes);
+    // Errors quote the file, so a capability must not open it.
+    absl::StatusOr<std::string> text;
+    RETURN_IF_ERROR(RunAs(std::nullopt, [&] {
+      text = ReadFile(path, kMostSessionBytes);
+      return absl::OkStatus();
+    }));
     if (!text.ok()) return WithRemedy(text.status(), "give a session file, or split a large one");
     const std::vector<std::unique_ptr<Command>> commands = AllCommands();
     const auto options_of = [&commands](const std::string& name) {

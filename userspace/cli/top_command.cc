@@ -45,7 +45,8 @@ class TopCommand : public Command {
   absl::StatusOr<int> Run(const Arguments& arguments) override {
     options_.scope.command = arguments.words;
     options_.as_given = arguments.options;
-    options_.journal.keeps_calls &= options_.journal.output != kNoFile;
+    options_.journal.keeps_totals = options_.journal.output != kNoFile;
+    options_.journal.keeps_calls &= options_.journal.keeps_totals;
     if (options_.journal.rotation.is_on() && options_.journal.output == kNoFile) {
       return absl::InvalidArgumentError("there is no file to rotate; name one with -o");
     }

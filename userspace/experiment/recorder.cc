@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/exit_codes.h"
 #include "base/files.h"
@@ -14,9 +14,21 @@
 
 namespace tracer {
 
-std::vector<std::string> TracerCommand(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), "/proc/self/exe");
-  return arguments;
+ChildOptions TracerChild(const std::vector<std::string>& arguments) {
+  ChildOptions child{.command = {"/proc/self/exe"}};
+  bool options_ended = false;
+  for (const std::string& argument : arguments) {
+    options_ended |= argument == "--";
+    absl::string_view variable = argument;
+    if (!options_ended && absl::ConsumePrefix(&variable, "--env=") &&
+        absl::StrContains(variable, '=')) {
+      child.environment.push_back(absl::StrCat(kHandedOver, variable));
+      child.command.push_back(absl::StrCat("--env=", variable.substr(0, variable.find('='))));
+    } else {
+      child.command.push_back(argument);
+    }
+  }
+  return child;
 }
 
 std::vector<std::string> ShellCommand(const std::string& script) {
@@ -56,6 +68,8 @@ std::string PathOfRun(const std::string& folder, size_t index) {
 absl::StatusOr<Recorder> Recorder::Create(Options options) {
   Recorder recorder(std::move(options));
   ASSIGN_OR_RETURN(recorder.supervisor_, Supervisor::Create());
+  // After the supervisor, whose signals no thread may take.
+  ASSIGN_OR_RETURN(recorder.messages_, RunMessages::Start());
   ASSIGN_OR_RETURN(recorder.scratch_, ScratchFolder::Create());
   return recorder;
 }
@@ -72,19 +86,14 @@ absl::StatusOr<Profile> Recorder::Record(const std::vector<std::string>& command
   for (const auto& part : {options_.recording, more_options, {"--"}, command}) {
     words.insert(words.end(), part.begin(), part.end());
   }
-  ASSIGN_OR_RETURN(const UniqueFd errors, MakeMemoryFile());
-  ASSIGN_OR_RETURN(const int exit_code,
-                   supervisor_->Run({.command = TracerCommand(words), .errors = errors.get()},
-                                    Deadline(limit_ns ? limit_ns : options_.timeout_ns)));
-  ASSIGN_OR_RETURN(const std::string written, ReadFile(PathOfDescriptor(errors.get())));
-  absl::string_view last_words;
-  absl::string_view our_error;
-  for (absl::string_view line : absl::StrSplit(written, '\n', absl::SkipWhitespace())) {
-    if (absl::ConsumePrefix(&line, "tracer: warning: ")) {
-      if (exit_code == 0 && warned_.emplace(line).second) options_.warning(line);
-    } else {
-      (absl::ConsumePrefix(&line, "tracer: ") ? our_error : last_words) = line;
-    }
+  ChildOptions tracer = TracerChild(words);
+  tracer.errors = messages_->fd();
+  const absl::StatusOr<int> ended =
+      supervisor_->Run(tracer, Deadline(limit_ns ? limit_ns : options_.timeout_ns));
+  const auto [warnings, our_error, last_words] = messages_->Take();
+  ASSIGN_OR_RETURN(const int exit_code, ended);
+  for (const std::string& warning : warnings) {
+    if (exit_code == 0 && warned_.insert(warning).second) options_.warning(warning);
   }
   if (exit_code == 0) return ReadWholeProfile(path);
   constexpr int kLongestQuote = 200;
@@ -94,7 +103,7 @@ absl::StatusOr<Profile> Recorder::Record(const std::vector<std::string>& command
   // A command that could not start leaves nothing to trace, and has said why.
   if (!our_error.empty()) {
     return absl::FailedPreconditionError(
-        quote.empty() ? std::string(our_error) : absl::StrCat("it failed", quote, ": ", our_error));
+        quote.empty() ? our_error : absl::StrCat("it failed", quote, ": ", our_error));
   }
   return absl::FailedPreconditionError(
       absl::StrCat("it ended with status ", exit_code, quote,

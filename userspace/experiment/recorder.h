@@ -9,13 +9,14 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "experiment/run_messages.h"
 #include "experiment/supervisor.h"
 #include "profile/profile.h"
 
 namespace tracer {
 
-// This very program, with these arguments.
-std::vector<std::string> TracerCommand(std::vector<std::string> arguments);
+// This very program, with these arguments. The values of --env stay off its command line.
+ChildOptions TracerChild(const std::vector<std::string>& arguments);
 std::vector<std::string> ShellCommand(const std::string& script);
 
 // For a run that is there to count paths.
@@ -67,6 +68,7 @@ class Recorder {
 
   Options options_;
   std::unique_ptr<ScratchFolder> scratch_;
+  std::unique_ptr<RunMessages> messages_;  // Read until the supervisor has ended all writers.
   std::unique_ptr<Supervisor> supervisor_;
   std::set<std::string> warned_;
 };

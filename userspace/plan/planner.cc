@@ -116,11 +116,25 @@ class Planner {
            }) > 0;
   }
 
+  // The kernel accepts a probe on such code, but plants no breakpoint.
+  absl::Status CheckWithinReach(const Module& module, const AddressRange& function) const {
+    if (module.file().ConstantsAt(function.start).empty()) {
+      return absl::FailedPreconditionError(
+          "it is in a writable segment, which the kernel does not probe");
+    }
+    for (const auto& [owner, range] : code_.replaced) {
+      if (owner == &module && range.Overlaps(function))
+        return absl::FailedPreconditionError(kWhyReplacedIsSkipped);
+    }
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<PlannedFunction> PlanFunction(const SelectedFunction& selected) {
     RETURN_IF_ERROR(CheckKind(selected));
     const Module& module = *selected.module;
     ASSIGN_OR_RETURN(const FunctionBody body,
                      FunctionBody::Decode(module, selected.symbol->range.start));
+    RETURN_IF_ERROR(CheckWithinReach(module, body.range()));
     // Goroutines have their own frames, so their switches need no probes.
     if (!module.IsGo()) AddStackMoves(module, FindStackMoves(body));
     ASSIGN_OR_RETURN(const EntrySites entries, FindEntrySites(module, body));

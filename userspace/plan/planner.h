@@ -40,6 +40,10 @@ struct PlanLimits {
   std::string why_max_sites;  // Completes the reason of a function that does not fit.
 };
 
+constexpr absl::string_view kWhyReplacedIsSkipped =
+    "the program mapped a copy over its code, as for huge pages, or made that writable, and the "
+    "kernel probes neither; turn that off while tracing";
+
 // For the new modules.
 ProbePlan PlanProbes(const ProcessCode& code, const PlanOptions& options, const PlanLimits& limits);
 

@@ -30,6 +30,8 @@ struct ProcessCode {
   size_t first_new = 0;                // Those before it have been planned for.
   size_t first_unwatched = 0;          // Those before it have probes on their unwinders.
   bool is_helper = false;              // The user did not name the program; another one ran it.
+  // Where the process has something other than the module's file, or can write to it.
+  std::vector<std::pair<const Module*, AddressRange>> replaced;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in what the compiler generates.
   auto operator<=>(const ProcessCode&) const = default;

@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <climits>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -22,17 +21,7 @@ namespace {
 // A link takes 45 to 140 ms to close, so 5,000 then close within a second.
 constexpr size_t kMaxHolders = 1024;
 
-// Gives the calling thread a descriptor table that holds only `kept`, which is sorted.
-void KeepOnly(absl::Span<const int> kept) {
-  // If the table stayed shared, closing would take descriptors from under the other threads.
-  if (unshare(CLONE_FILES) != 0) return;
-  unsigned first = 0;
-  for (const int fd : kept) {
-    if (first < static_cast<unsigned>(fd)) close_range(first, fd - 1, 0);
-    first = fd + 1;
-  }
-  close_range(first, UINT_MAX, 0);
-}
+}  // namespace
 
 absl::StatusOr<std::vector<UniqueFd>> CreateGroup(const LinkGroup& group) {
   std::vector<UniqueFd> all;
@@ -42,8 +31,6 @@ absl::StatusOr<std::vector<UniqueFd>> CreateGroup(const LinkGroup& group) {
   }
   return all;
 }
-
-}  // namespace
 
 // A thread and the links in its descriptor table. Only that thread touches them.
 class LinkHolders::Holder {
@@ -109,7 +96,8 @@ class LinkHolders::Holder {
   }
 
   void Serve(absl::Span<const int> program_fds) {
-    KeepOnly(program_fds);
+    // If the table stayed shared, closing would take descriptors from under the other threads.
+    if (unshare(CLONE_FILES) == 0) CloseAllBut({program_fds.begin(), program_fds.end()});
     while (const std::function<void()> task = NextTask()) task();
     closers_.clear();
   }
@@ -134,7 +122,6 @@ class LinkHolders::Holder {
 LinkHolders::LinkHolders(LinkKind kind, std::vector<int> program_fds)
     : max_holders_(kind == LinkKind::kPerfEvent ? 1 : kMaxHolders),
       program_fds_(std::move(program_fds)) {
-  std::ranges::sort(program_fds_);
   holders_.reserve(max_holders_);  // Detach reads it while Attach adds to it.
 }
 

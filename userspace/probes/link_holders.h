@@ -14,6 +14,9 @@ namespace tracer {
 using LinkGroup = std::vector<LinkRequest>;
 using LinkGroupId = std::pair<size_t, uint64_t>;  // Its holder, and a serial number.
 
+// In the calling thread's descriptor table. All of them, or none.
+absl::StatusOr<std::vector<UniqueFd>> CreateGroup(const LinkGroup& group);
+
 // Keeps links open.
 //
 // Closing a link sleeps for a grace period, and the kernel closes a dead process's descriptors one

@@ -154,14 +154,21 @@ Programs::~Programs() {
 }
 
 absl::StatusOr<SiteList> Programs::Define(absl::Span<const EncodedSite> sites) {
-  if (sites.size() > sites_.size() - sites_used_) {
-    return absl::ResourceExhaustedError("the table of probes is full");
-  }
+  const auto bytes_of = [](const probe_site& site) {
+    return absl::string_view(reinterpret_cast<const char*>(&site), sizeof(site));
+  };
   SiteList list;
-  for (const auto& [place, site] : sites) {
-    sites_[sites_used_] = site;
-    sites_[sites_used_].page_offset = place.address % PAGE_BYTES;
-    list.push_back({place, sites_used_++});
+  for (auto [place, site] : sites) {
+    site.page_offset = place.address % PAGE_BYTES;
+    auto known = site_indexes_.find(bytes_of(site));
+    if (known == site_indexes_.end()) {
+      const uint32_t index = site_indexes_.size();
+      if (index == sites_.size())
+        return absl::ResourceExhaustedError("the table of probes is full");
+      sites_[index] = site;
+      known = site_indexes_.emplace(bytes_of(sites_[index]), index).first;
+    }
+    list.push_back({place, known->second});
   }
   return list;
 }
@@ -191,7 +198,7 @@ LinkGroup Programs::RequestsFor(const LinkTarget& target, const SiteList& sites)
   for (const DefinedSite& site : sites) {
     const probe_site& meaning = sites_[site.index];
     const bool has_uretprobe = (meaning.flags & SITE_HAS_URETPROBE) != 0;
-    if ((meaning.actions & (SITE_LOADER | SITE_SPAWN)) != 0) {
+    if ((meaning.actions & SITE_GATE) != 0) {
       add(plain, skeleton_->progs.on_gate, site);
     } else if (has_uretprobe && links_ == LinkKind::kSession) {
       add(links_, skeleton_->progs.on_session, site);
@@ -212,6 +219,15 @@ std::vector<absl::StatusOr<LinkGroupId>> Programs::Attach(const LinkTarget& targ
   std::vector<LinkGroup> groups;
   for (const SiteList& sites : lists) groups.push_back(RequestsFor(target, sites));
   return holders_->Attach(groups);
+}
+
+absl::StatusOr<std::vector<UniqueFd>> Programs::Pin(const LinkTarget& target,
+                                                    absl::Span<const CodeAddress> places) {
+  std::vector<EncodedSite> sites;
+  sites.reserve(places.size());
+  for (const CodeAddress& place : places) sites.push_back({place, {.actions = SITE_PIN}});
+  ASSIGN_OR_RETURN(const SiteList list, Define(sites));
+  return CreateGroup(RequestsFor(target, list));
 }
 
 absl::StatusOr<UniqueFd> Programs::Sample(pid_t thread, uint64_t period_ns) const {
@@ -255,7 +271,8 @@ bool Programs::MayHaveSkippedAnEvent() {
 }
 
 absl::Status Programs::AddProcess(pid_t pid) {
-  const traced_process process{.added_ns = MonotonicNs()};
+  const uint64_t now_ns = MonotonicNs();
+  const traced_process process{.added_ns = now_ns, .family = now_ns};
   if (bpf_map_update_elem(bpf_map__fd(skeleton_->maps.processes), &pid, &process, BPF_NOEXIST) !=
           0 &&
       errno != EEXIST) {
@@ -266,6 +283,33 @@ absl::Status Programs::AddProcess(pid_t pid) {
 
 void Programs::RemoveProcess(pid_t pid) {
   bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.processes), &pid);
+}
+
+void Programs::SetCodeRanges(pid_t pid, std::vector<AddressRange> ranges) {
+  const int map = bpf_map__fd(skeleton_->maps.code_of_processes);
+  if (ranges.empty()) {
+    bpf_map_delete_elem(map, &pid);
+    return;
+  }
+  std::ranges::sort(ranges);
+  // Most libraries lie side by side, so joining the closest takes in little else.
+  while (ranges.size() > MAX_CODE_RANGES) {
+    const auto gap_after = [&ranges](size_t i) { return ranges[i + 1].start - ranges[i].end; };
+    size_t closest = 0;
+    for (size_t i = 1; i + 1 < ranges.size(); ++i) {
+      if (gap_after(i) < gap_after(closest)) closest = i;
+    }
+    ranges[closest + 1].start = ranges[closest].start;
+    ranges.erase(ranges.begin() + static_cast<ptrdiff_t>(closest));
+  }
+  code_ranges code{};
+  for (size_t i = 0; i < ranges.size(); ++i) code.ranges[i] = {ranges[i].start, ranges[i].end};
+  bpf_map_update_elem(map, &pid, &code, BPF_ANY);
+}
+
+void Programs::MarkThrottled(uint32_t function) {
+  std::atomic_ref(control().any_throttled).store(1);
+  std::atomic_ref(accounts_[function].throttled).store(1);
 }
 
 bool Programs::HasProcesses() const {

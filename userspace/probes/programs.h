@@ -62,13 +62,19 @@ class Programs {
   Programs& operator=(const Programs&) = delete;
   ~Programs();
 
-  // Define and Attach are for one thread at a time; Detach is for any.
+  // Define, Attach and Pin are for one thread at a time; Detach is for any.
   absl::StatusOr<SiteList> Define(absl::Span<const EncodedSite> sites);
   // Each list is armed whole or not at all, and can be detached alone.
   std::vector<absl::StatusOr<LinkGroupId>> Attach(const LinkTarget& target,
                                                   absl::Span<const SiteList> lists);
   void Detach(absl::Span<const LinkGroupId> groups) { holders_->Detach(groups); }
   void DetachAndWait(absl::Span<const LinkGroupId> groups) { holders_->DetachAndWait(groups); }
+
+  // Links that do nothing, but keep the breakpoints there for as long as they are open.
+  absl::StatusOr<std::vector<UniqueFd>> Pin(const LinkTarget& target,
+                                            absl::Span<const CodeAddress> places);
+  // Its open frames end where they were last seen, since their returns may not be.
+  void MarkThrottled(uint32_t function);
 
   // Samples the CPU clock of a thread, and of all threads and processes that it goes on to start.
   absl::StatusOr<UniqueFd> Sample(pid_t thread, uint64_t period_ns) const;
@@ -85,6 +91,8 @@ class Programs {
   // The processes in scope. The programs add children, and remove what exits.
   absl::Status AddProcess(pid_t pid);
   void RemoveProcess(pid_t pid);
+  // A thread that maps something over these waits at a gate. Give none once the process is gone.
+  void SetCodeRanges(pid_t pid, std::vector<AddressRange> ranges);
   bool HasProcesses() const;
   std::optional<traced_process> FindProcess(pid_t pid) const;
   std::vector<std::pair<pid_t, traced_process>> Processes() const;
@@ -114,7 +122,8 @@ class Programs {
   std::unique_ptr<Ring> records_;
   std::unique_ptr<Ring> notices_;
   absl::Span<probe_site> sites_;
-  uint32_t sites_used_ = 0;
+  // By their bytes, so that planning a module anew uses up no more of the table.
+  absl::flat_hash_map<absl::string_view, uint32_t> site_indexes_;
   absl::Span<call_context> contexts_;
   absl::Span<frame_cell> frame_cells_;
   absl::Span<function_account> accounts_;

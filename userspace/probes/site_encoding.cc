@@ -2,10 +2,12 @@
 
 #include <sys/reg.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 
 #include "code/gate_sites.h"
+#include "code/remap_sites.h"
 
 namespace tracer {
 namespace {
@@ -39,6 +41,13 @@ void DescribeExit(const PlannedExit& exit, probe_site& site) {
   site.actions |= SITE_JUMP;
   DescribeJump(exit.site.jump->rule, site);
   if (exit.reaches_traced) site.flags |= SITE_REACHES_TRACED;
+}
+
+EncodedSite EncodeRemap(const Module& module, const RemapSite& remap) {
+  return {{&module, remap.address},
+          {.base = OffsetInRegisters(remap.start),
+           .index = OffsetInRegisters(remap.length),
+           .actions = SITE_REMAP}};
 }
 
 }  // namespace
@@ -106,15 +115,33 @@ std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned, const 
 
 std::vector<EncodedSite> EncodeGates(const Module& module, bool with_spawns) {
   std::vector<EncodedSite> sites;
-  const auto add = [&](const GateSite& gate, uint8_t action) {
+  const auto add = [&](const GateSite& gate, uint16_t action) {
     sites.push_back(
         {{&module, gate.address},
          {.actions = action, .flags = static_cast<uint8_t>(gate.forks ? SITE_FORKS : 0)}});
     DescribeOperand(gate.operand, gate.in_memory, sites.back().site);
   };
   if (const std::optional<GateSite> gate = FindLoaderSite(module)) add(*gate, SITE_LOADER);
+  for (const RemapSite& remap : FindRemapSites(module)) sites.push_back(EncodeRemap(module, remap));
   if (!with_spawns) return sites;
   for (const GateSite& gate : FindSpawnSites(module)) add(gate, SITE_SPAWN);
+  return sites;
+}
+
+std::vector<EncodedSite> EncodeGatesOfSharedFile(const Module& module) {
+  AddressRange code{UINT64_MAX, 0};
+  for (const ElfFile::LoadedPages& pages : module.file().Pages()) {
+    if (pages.is_code)
+      code = {std::min(code.start, pages.range.start), std::max(code.end, pages.range.end)};
+  }
+  std::vector<EncodedSite> sites;
+  for (const auto find : {FindRemapSites, FindRemapStubs}) {
+    for (const RemapSite& remap : find(module)) {
+      probe_site& site = sites.emplace_back(EncodeRemap(module, remap)).site;
+      site.function_start = static_cast<int32_t>(code.start - remap.address);
+      site.function_bytes = static_cast<uint32_t>(code.size());
+    }
+  }
   return sites;
 }
 

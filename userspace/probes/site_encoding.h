@@ -23,4 +23,7 @@ std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned, const 
 
 std::vector<EncodedSite> EncodeGates(const Module& module, bool with_spawns);
 
+// For a file that is probed in every process, where no other file gets a probe.
+std::vector<EncodedSite> EncodeGatesOfSharedFile(const Module& module);
+
 }  // namespace tracer

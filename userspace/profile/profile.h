@@ -45,7 +45,7 @@ struct FunctionInfo {
   uint32_t module = 0;
   uint64_t file_offset = 0;
   uint32_t every = 1;
-  bool armed_late = false;  // Its first calls may be missing.
+  bool armed_late = false;  // Calls may be missing: its first, or all in some process.
   CallCost cost;
   bool unprobed = false;        // Only the clock sampler saw it.
   bool changes_thread = false;  // Its waiting is not its thread's, and so not known.

@@ -1,12 +1,14 @@
 #include "record/arming.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "code/gate_sites.h"
 #include "probes/features.h"
+#include "target/debugger.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -16,6 +18,14 @@ bool IsInNearlyEveryProcess(const Module& module) {
   return std::ranges::any_of(module.Spellings(), [](const std::string& name) {
     return StartsWithAny(name, {"libc.so", "libc-2", "libc.musl", "ld-linux", "ld-2", "ld-musl"});
   });
+}
+
+// After `touch`, one file is two modules.
+const Module* FindSameFile(absl::Span<const Module* const> known, const Module& module) {
+  const auto found = std::ranges::find_if(known, [&module](const Module* other) {
+    return other->file().stamp().SameFile(module.file().stamp());
+  });
+  return found == known.end() ? nullptr : *found;
 }
 
 }  // namespace
@@ -47,6 +57,7 @@ Armer::Armer(const ArmingOptions& options, const ProgramOptions& program_options
     : options_(options),
       program_options_(program_options),
       programs_(programs),
+      catalog_(catalog),
       throttler_(throttler),
       modules_(MakeModuleCache(options)),
       batches_(options.plan, program_options, costs, programs, catalog, throttler, warnings_) {}
@@ -55,11 +66,12 @@ absl::Status Armer::Add(pid_t pid, Role role) {
   const std::lock_guard lock(mutex_);
   if (role != Role::kFound) roles_[pid] = role;
   RETURN_IF_ERROR(programs_.AddProcess(pid));
-  if (options_.sample_period_ns == 0) return absl::OkStatus();
+  const std::optional<traced_process> added = programs_.FindProcess(pid);
+  if (options_.sample_period_ns == 0 || !added) return absl::OkStatus();
   for (const pid_t thread : ThreadsOf(pid)) {
     absl::StatusOr<UniqueFd> event = programs_.Sample(thread, options_.sample_period_ns);
     if (event.ok()) {
-      clock_events_.push_back(*std::move(event));
+      clock_events_[added->family].push_back(*std::move(event));
     } else if (!absl::IsNotFound(event.status())) {
       warnings_.Add(
           absl::StrCat(event.status().message(), "; functions without probes will be missing"));
@@ -110,7 +122,9 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
     return absl::OkStatus();
   }
   process.code.is_helper = !named_programs_.contains(&executable);
-  ArmNewCode(process, target, moment == Moment::kLate);
+  process.code.replaced = ReplacedCodeOf(mapped);
+  // Where a debugger has a breakpoint already, it will take ours away with its own.
+  ArmNewCode(process, target, moment == Moment::kLate || DebuggerOf(pid));
   return absl::OkStatus();
 }
 
@@ -130,17 +144,20 @@ bool Armer::WaitsForLoader(pid_t pid) const {
 absl::Status Armer::Scan(ArmedProcess& process, LinkTarget& target,
                          std::vector<MappedModule>& mapped) {
   ASSIGN_OR_RETURN(mapped, modules_.OfProcess(target.live_thread, roles_.contains(target.pid)));
-  DropUnloaded(process, mapped);
+  DropUnloaded(target.pid, process, mapped);
   std::vector<const Module*>& known = process.code.modules;
+  process.biases.clear();
+  for (const auto& [module, file, placement] : mapped) {
+    if (!placement) continue;
+    process.biases[module] = placement->bias;
+    if (const Module* twin = FindSameFile(known, *module)) process.biases[twin] = placement->bias;
+  }
+  // Before there is any breakpoint that could be copied.
+  programs_.SetCodeRanges(target.pid, CodeRangesOf(process.biases));
   target.files.clear();
-  for (const auto& [module, file] : mapped) {
+  for (const auto& [module, file, placement] : mapped) {
     target.files[module] = file.get();
-    // After `touch`, one file is two modules.
-    const FileStamp& stamp = module->file().stamp();
-    if (std::ranges::any_of(
-            known, [&](const Module* other) { return other->file().stamp().SameFile(stamp); })) {
-      continue;
-    }
+    if (FindSameFile(known, *module) != nullptr) continue;
     known.push_back(module);
     if (!gates_.contains(module)) {
       ASSIGN_OR_RETURN(gates_[module],
@@ -156,7 +173,8 @@ absl::Status Armer::Scan(ArmedProcess& process, LinkTarget& target,
 }
 
 // The file may be rewritten and loaded again, and links would then plant breakpoints in other code.
-void Armer::DropUnloaded(ArmedProcess& process, const std::vector<MappedModule>& mapped) {
+void Armer::DropUnloaded(pid_t pid, ArmedProcess& process,
+                         const std::vector<MappedModule>& mapped) {
   ProcessCode& code = process.code;
   for (size_t i = code.modules.size(); i-- > 1;) {
     const Module* module = code.modules[i];
@@ -166,7 +184,10 @@ void Armer::DropUnloaded(ArmedProcess& process, const std::vector<MappedModule>&
         })) {
       continue;
     }
-    if (const auto links = process.links.extract(module)) programs_.DetachAndWait(links.mapped());
+    if (const auto links = process.links.extract(module)) {
+      throttler_.ForgetLinks(pid, links.mapped());
+      programs_.DetachAndWait(links.mapped());
+    }
     code.modules.erase(code.modules.begin() + i);
     if (i < code.first_new) --code.first_new;
     if (i < code.first_unwatched) --code.first_unwatched;
@@ -177,6 +198,7 @@ void Armer::DropUnloaded(ArmedProcess& process, const std::vector<MappedModule>&
 void Armer::DropLinks(pid_t pid, const ArmedProcess& process) {
   for (const auto& [module, links] : process.links) programs_.Detach(links);
   throttler_.ForgetLinks(pid);
+  programs_.SetCodeRanges(pid, {});
 }
 
 void Armer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late) {
@@ -214,6 +236,11 @@ absl::Status Armer::ArmEverywhere(const std::vector<std::string>& paths, bool fo
   PlanLimits limits = LimitsFor(program_options_.links, options_.max_sites);
   limits.system_wide = true;
   shared_files_ = code.modules;
+  for (const Module* module : code.modules) {
+    ASSIGN_OR_RETURN(gates_[module], programs_.Define(EncodeGatesOfSharedFile(*module)));
+    if (!gates_[module].empty())
+      RETURN_IF_ERROR(programs_.Attach({}, {gates_[module]})[0].status());
+  }
   ModuleLinks links;
   batches_.Arm(code, limits, false, {}, links);
   return absl::OkStatus();
@@ -229,9 +256,77 @@ void Armer::DropDeparted() {
   absl::erase_if(processes_, [this](const auto& entry) {
     if (programs_.FindProcess(entry.first)) return false;
     DropLinks(entry.first, entry.second);
-    roles_.erase(entry.first);
     return true;
   });
+  absl::erase_if(roles_, [this](const auto& entry) { return !programs_.FindProcess(entry.first); });
+  StopSamplingEndedFamilies();
+}
+
+void Armer::StopSamplingEndedFamilies() {
+  absl::flat_hash_set<uint64_t> ended;
+  for (const auto& [family, events] : clock_events_) ended.insert(family);
+  // One reading can miss both a parent that exits and the child that it has just forked.
+  for (int reading = 0; reading < 2 && !ended.empty(); ++reading) {
+    for (const auto& [pid, process] : programs_.Processes()) ended.erase(process.family);
+  }
+  for (const uint64_t family : ended) clock_events_.erase(family);
+}
+
+void Armer::CloseSurplusModules(const std::function<void(const ModuleSet&)>& last_use) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  ModuleSet in_use(shared_files_.begin(), shared_files_.end());
+  for (const auto& [pid, process] : processes_) {
+    in_use.insert(process.code.modules.begin(), process.code.modules.end());
+    for (const auto& [module, bias] : process.biases) in_use.insert(module);
+  }
+  for (const auto& [function, paths] : catalog_.paths()) in_use.insert(paths.first);
+  const ModuleSet surplus = modules_.FindSurplus(in_use);
+  if (surplus.empty()) return;
+  last_use(surplus);
+  batches_.Forget(surplus);
+  for (const Module* module : surplus) {
+    gates_.erase(module);
+    named_programs_.erase(module);
+  }
+  modules_.Close(surplus);
+}
+
+// Those that may have breakpoints.
+ModuleBiases Armer::ProbedModulesOf(pid_t pid) const {
+  const auto process = processes_.find(pid);
+  if (process == processes_.end()) return FindBiases(pid, shared_files_);
+  ModuleBiases probed = process->second.biases;
+  absl::erase_if(probed, [&](const auto& entry) {
+    return std::ranges::count(process->second.code.modules, entry.first) == 0;
+  });
+  return probed;
+}
+
+std::vector<LoadedCode> Armer::CodeOf(pid_t pid) const {
+  const std::lock_guard lock(mutex_);
+  return LoadedCodeOf(ProbedModulesOf(pid));
+}
+
+void Armer::NoteReplaced(pid_t pid, const AddressRange& range) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [module, code] : CodeWithin(ProbedModulesOf(pid), range)) {
+    for (const FunctionId function : catalog_.SkipProbed(*module, code, kWhyReplacedIsSkipped))
+      programs_.MarkThrottled(function);
+  }
+}
+
+absl::StatusOr<std::vector<UniqueFd>> Armer::PinBreakpoints(pid_t pid, ModuleSet& pinned) {
+  const std::lock_guard lock(mutex_);
+  std::vector<CodeAddress> places;
+  for (const auto& [module, bias] : ProbedModulesOf(pid)) {
+    std::vector<uint64_t> addresses = batches_.ProbedAddressesIn(*module);
+    for (const DefinedSite& gate : gates_[module]) addresses.push_back(gate.place.address);
+    if (addresses.empty() || !pinned.insert(module).second) continue;
+    for (const uint64_t address : std::set(addresses.begin(), addresses.end()))
+      places.push_back({module, address});
+  }
+  return programs_.Pin({.pid = pid, .live_thread = FindLiveThread(pid).value_or(pid)}, places);
 }
 
 std::vector<pid_t> Armer::ProcessesThatLostTheirThread() const {

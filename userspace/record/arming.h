@@ -14,6 +14,7 @@
 #include "plan/unmatched.h"
 #include "probes/programs.h"
 #include "record/batches.h"
+#include "target/module_biases.h"
 #include "target/modules.h"
 
 namespace tracer {
@@ -74,7 +75,17 @@ class Armer {
   // Calls `use` while nothing is being armed; without `waits`, only if that is so now.
   void WithModules(bool waits,
                    const std::function<void(absl::Span<const Module* const>)>& use) const;
-  std::vector<std::string> TakeWarnings() { return warnings_.Take(); }
+  // Only if nothing is being armed. They go to `last_use` first: see ModuleCache::FindSurplus.
+  void CloseSurplusModules(const std::function<void(const ModuleSet&)>& last_use);
+
+  // These two are for a process that is about to map something, perhaps over its code.
+  std::vector<LoadedCode> CodeOf(pid_t pid) const;
+  void NoteReplaced(pid_t pid, const AddressRange& range);
+
+  // Links that keep the process's breakpoints in place, in the modules that `pinned` then gains.
+  absl::StatusOr<std::vector<UniqueFd>> PinBreakpoints(pid_t pid, ModuleSet& pinned);
+
+  Warnings& warnings() { return warnings_; }
   std::vector<Complaint> Complaints() const;
   // False while only shells and wrappers have run.
   bool HasPlanned() const;
@@ -90,16 +101,20 @@ class Armer {
     bool has_loader_gate = false;
     ModuleSites sites;
     ModuleLinks links;
+    ModuleBiases biases;  // As of the latest scan.
   };
 
   absl::Status Scan(ArmedProcess& process, LinkTarget& target, std::vector<MappedModule>& mapped);
   void ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late);
-  void DropUnloaded(ArmedProcess& process, const std::vector<MappedModule>& mapped);
+  void DropUnloaded(pid_t pid, ArmedProcess& process, const std::vector<MappedModule>& mapped);
   void DropLinks(pid_t pid, const ArmedProcess& process);
+  void StopSamplingEndedFamilies();
+  ModuleBiases ProbedModulesOf(pid_t pid) const;
 
   const ArmingOptions& options_;
   const ProgramOptions& program_options_;
   Programs& programs_;
+  Catalog& catalog_;
   Throttler& throttler_;
   Warnings warnings_;  // Not under the mutex, so that taking them never waits for arming.
 
@@ -107,10 +122,11 @@ class Armer {
   ModuleCache modules_;
   absl::flat_hash_map<pid_t, Role> roles_;
   absl::flat_hash_map<pid_t, ArmedProcess> processes_;
-  absl::flat_hash_set<const Module*> named_programs_;
+  ModuleSet named_programs_;
   absl::flat_hash_map<const Module*, SiteList> gates_;
   Batches batches_;
-  std::vector<UniqueFd> clock_events_;  // Children sample through their ancestors'.
+  // By family, since children sample through their ancestors'.
+  absl::flat_hash_map<uint64_t, std::vector<UniqueFd>> clock_events_;
   std::vector<const Module*> shared_files_;
 };
 

@@ -33,8 +33,40 @@ const ModuleSites& Batches::Arm(const ProcessCode& code, const PlanLimits& limit
   if (late && catalog_.function_count() - functions_before < batch.functions.size()) {
     late_unmarked_ = true;
   }
-  Attach(batch, target, links);
+  // The plan may then have been made from the wrong bytes.
+  const auto new_modules = absl::MakeSpan(code.modules).subspan(code.first_new);
+  const auto overwritten = std::ranges::find_if(
+      new_modules, [](const Module* module) { return module->file().WasOverwritten(); });
+  if (overwritten == new_modules.end()) {
+    Attach(batch, target, links);
+  } else {
+    why_nothing_ = absl::AbortedError(absl::StrCat(
+        (*overwritten)->path(), " changed while it was being read, so its process is not traced"));
+    warnings_.Add(std::string(why_nothing_.message()));
+    late_unmarked_ = true;
+  }
   return batch.sites;
+}
+
+std::vector<uint64_t> Batches::ProbedAddressesIn(const Module& module) const {
+  std::vector<uint64_t> addresses;
+  for (const auto& [key, batch] : made_) {
+    for (size_t i = 0; i < batch.lists.size(); ++i) {
+      if (throttler_.IsThrottled(batch.accounts[i])) continue;
+      for (const DefinedSite& site : batch.lists[i]) {
+        if (site.place.module == &module) addresses.push_back(site.place.address);
+      }
+    }
+  }
+  return addresses;
+}
+
+void Batches::Forget(const ModuleSet& modules) {
+  std::erase_if(made_, [&modules](const auto& entry) {
+    return std::ranges::any_of(
+        std::get<ProcessCode>(entry.first).modules,
+        [&modules](const Module* module) { return modules.contains(module); });
+  });
 }
 
 FunctionId Batches::AddToCatalog(const PlannedFunction& function, bool late) {
@@ -64,13 +96,14 @@ FunctionId Batches::AddToCatalog(const PlannedFunction& function, bool late) {
 }
 
 Batches::Batch Batches::Make(const ProcessCode& code, const PlanLimits& limits, bool late) {
+  ++plans_made_;
   const ProbePlan plan = PlanProbes(code, plan_options_, limits);
   matched_.insert(plan.matched.begin(), plan.matched.end());
   for (const std::string& warning : plan.warnings) warnings_.Add(warning);
   for (const UnplannedFunction& function : plan.skipped) {
     catalog_.AddSkipped(function.selected, function.reason);
   }
-  if (plan.functions.empty() && code.first_new == 0 && (made_.size() <= 1 || !code.is_helper)) {
+  if (plan.functions.empty() && code.first_new == 0 && (plans_made_ == 1 || !code.is_helper)) {
     why_nothing_ = ExplainEmptyPlan(plan, *code.modules[0]);
   }
   Batch batch;

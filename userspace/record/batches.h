@@ -29,7 +29,12 @@ class Batches {
   const ModuleSites& Arm(const ProcessCode& code, const PlanLimits& limits, bool late,
                          const LinkTarget& target, ModuleLinks& links);
 
-  bool empty() const { return made_.empty(); }
+  // Where the module has breakpoints in one process or another. An address may come twice.
+  std::vector<uint64_t> ProbedAddressesIn(const Module& module) const;
+  // Drops the plans that point into these.
+  void Forget(const ModuleSet& modules);
+
+  bool empty() const { return plans_made_ == 0; }
   const PatternSet& matched() const { return matched_; }
 
   // OK once a function has been armed.
@@ -61,6 +66,7 @@ class Batches {
   Warnings& warnings_;
 
   std::map<std::tuple<ProcessCode, bool, size_t>, Batch> made_;  // With seccomp and site limit.
+  size_t plans_made_ = 0;
   PatternSet matched_;
   absl::Status why_nothing_;
   bool armed_any_ = false;

@@ -1,9 +1,16 @@
 #include "record/catalog.h"
 
+#include <algorithm>
+
 #include "binary/demangle.h"
+#include "bpf/shared.h"
 
 namespace tracer {
 namespace {
+
+// Of functions, and of skipped ones. A JIT or a loop of builds would otherwise add to them for
+// ever.
+constexpr size_t kMostListed = size_t{2} * MAX_FUNCTIONS;
 
 template <typename Value>
 void AppendNew(const std::vector<Value>& all, std::vector<Value>& copy) {
@@ -13,10 +20,17 @@ void AppendNew(const std::vector<Value>& all, std::vector<Value>& copy) {
 }  // namespace
 
 uint32_t Catalog::ModuleIndex(const Module* module) {
-  const auto [entry, is_new] = module_indexes_.try_emplace(module, modules_.size());
-  if (is_new) modules_.push_back({module->path(), module->file().BuildId()});
-  return entry->second;
+  if (const auto known = module_indexes_.find(module); known != module_indexes_.end())
+    return known->second;
+  const FileStamp& stamp = module->file().stamp();
+  const std::string build_id = module->file().BuildId();
+  const auto [entry, is_new] = file_indexes_.try_emplace(
+      {module->path(), build_id, stamp.size, stamp.modified_ns, stamp.inode}, modules_.size());
+  if (is_new) modules_.push_back({module->path(), build_id});
+  return module_indexes_[module] = entry->second;
 }
+
+bool Catalog::IsFull() const { return functions_.size() >= kMostListed; }
 
 FunctionInfo Catalog::Describe(const SelectedFunction& function) {
   FunctionInfo info{
@@ -35,10 +49,10 @@ FunctionInfo Catalog::Describe(const SelectedFunction& function) {
 FunctionId Catalog::Add(const PlannedFunction& function, const CallCost& cost, bool armed_late,
                         std::optional<Signature> signature) {
   const std::lock_guard lock(mutex_);
-  const auto [entry, is_new] =
-      ids_.try_emplace({function.selected.module, function.range.start}, functions_.size());
+  const Place place(ModuleIndex(function.selected.module), function.range.start);
+  const auto [entry, is_new] = ids_.try_emplace(place, functions_.size());
   if (!is_new && !functions_[entry->second].unprobed) return entry->second;
-  if (!is_new) probed_after_sampling_.push_back(entry->second);
+  if (!is_new) changed_.push_back(entry->second);
   FunctionInfo& info = is_new ? functions_.emplace_back() : functions_[entry->second];
   info = Describe(function.selected);
   if (signature) {
@@ -48,7 +62,7 @@ FunctionId Catalog::Add(const PlannedFunction& function, const CallCost& cost, b
   }
   if (function.paths) paths_[entry->second] = {function.selected.module, function.paths};
   info.every = function.every;
-  info.armed_late = armed_late;
+  info.armed_late = armed_late || skipped_places_.contains(place);
   info.cost = cost;
   info.trivial = function.trivial;
   return entry->second;
@@ -65,16 +79,20 @@ Catalog::PathsByFunction Catalog::paths() const {
   return paths_;
 }
 
-FunctionId Catalog::AddSampled(const Module& module, const FunctionSymbol& symbol) {
+std::optional<FunctionId> Catalog::AddSampled(const Module& module, const FunctionSymbol& symbol) {
   const std::lock_guard lock(mutex_);
-  const auto [entry, is_new] = ids_.try_emplace({&module, symbol.range.start}, functions_.size());
+  if (IsFull() && !module_indexes_.contains(&module)) return std::nullopt;
+  const Place place(ModuleIndex(&module), symbol.range.start);
+  if (IsFull() && !ids_.contains(place)) return std::nullopt;
+  const auto [entry, is_new] = ids_.try_emplace(place, functions_.size());
   if (is_new)
     functions_.emplace_back(Describe({&module, &symbol, symbol.names[0]})).unprobed = true;
   return entry->second;
 }
 
-FunctionId Catalog::AddFileless(const std::string& origin, const std::string& name) {
+std::optional<FunctionId> Catalog::AddFileless(const std::string& origin, const std::string& name) {
   const std::lock_guard lock(mutex_);
+  if (IsFull() && !fileless_ids_.contains(name)) return std::nullopt;
   const auto [module, is_first] = origin_indexes_.try_emplace(origin, modules_.size());
   if (is_first) modules_.push_back({origin});
   const auto [entry, is_new] = fileless_ids_.try_emplace(name, functions_.size());
@@ -90,8 +108,39 @@ FunctionId Catalog::AddFileless(const std::string& origin, const std::string& na
 
 void Catalog::AddSkipped(const SelectedFunction& function, absl::string_view reason) {
   const std::lock_guard lock(mutex_);
-  if (!skipped_places_.emplace(function.module, function.symbol->range.start).second) return;
-  skipped_.push_back({Demangle(function.name), ModuleIndex(function.module), std::string(reason)});
+  if (skipped_.size() >= kMostListed && !module_indexes_.contains(function.module)) return;
+  Skip({ModuleIndex(function.module), function.symbol->range.start}, Demangle(function.name),
+       reason);
+}
+
+std::vector<FunctionId> Catalog::SkipProbed(const Module& module, AddressRange range,
+                                            absl::string_view reason) {
+  const std::lock_guard lock(mutex_);
+  const auto index = module_indexes_.find(&module);
+  if (index == module_indexes_.end()) return {};
+  if (const auto first = module.symbols().FunctionContaining(range.start))
+    range.start = first->range.start;
+  std::map<FunctionId, Place> found;
+  for (const auto& [place, id] : ids_) {
+    if (place.first == index->second && range.Contains(place.second) && !functions_[id].unprobed)
+      found[id] = place;
+  }
+  std::vector<FunctionId> ids;
+  for (const auto& [id, place] : found) {
+    Skip(place, functions_[id].name, reason);
+    ids.push_back(id);
+  }
+  return ids;
+}
+
+void Catalog::Skip(const Place& place, std::string name, absl::string_view reason) {
+  if (const auto id = ids_.find(place); id != ids_.end()) {
+    FunctionInfo& function = functions_[id->second];
+    if (!function.unprobed && !std::exchange(function.armed_late, true))
+      changed_.push_back(id->second);
+  }
+  if (skipped_.size() < kMostListed && skipped_places_.insert(place).second)
+    skipped_.push_back({std::move(name), place.first, std::string(reason)});
 }
 
 size_t Catalog::function_count() const {
@@ -103,25 +152,39 @@ void Catalog::CopyNewInto(Profile& profile) const {
   const std::lock_guard lock(mutex_);
   AppendNew(modules_, profile.modules);
   AppendNew(functions_, profile.functions);
-  for (const FunctionId id : probed_after_sampling_) {
+  for (const FunctionId id : std::exchange(changed_, {})) {
     if (profile.functions[id].unprobed) profile.functions[id] = functions_[id];
+    profile.functions[id].armed_late = functions_[id].armed_late;
   }
   AppendNew(skipped_, profile.skipped);
 }
 
 void Catalog::AddSourceLines(Profile& profile) const {
   const std::lock_guard lock(mutex_);
+  ModuleSet all;
+  for (const auto& [module, index] : module_indexes_) all.insert(module);
+  AddSourceLines(all, profile);
+}
+
+void Catalog::Forget(const ModuleSet& modules, Profile& profile) {
+  const std::lock_guard lock(mutex_);
+  AddSourceLines(modules, profile);
+  for (const Module* module : modules) module_indexes_.erase(module);
+}
+
+void Catalog::AddSourceLines(const ModuleSet& modules, Profile& profile) const {
   std::vector<bool> called(functions_.size());
   for (const Context& context : profile.contexts) called[context.function] = true;
   for (const ContextSamples& samples : profile.samples.by_context) called[samples.function] = true;
-  absl::flat_hash_set<const Module*> readable;
+  absl::flat_hash_map<uint32_t, const Module*> readable;
   for (const auto& [module, index] : module_indexes_) {
-    if (!module->file().WasOverwritten()) readable.insert(module);
+    if (modules.contains(module) && !module->file().WasOverwritten()) readable[index] = module;
   }
   for (const auto& [place, id] : ids_) {
     if (!called[id] || profile.functions[id].source_line > 0 || !readable.contains(place.first))
       continue;
-    if (std::optional<SourceLine> source = place.first->debug_info().SourceOf(place.second)) {
+    if (std::optional<SourceLine> source =
+            readable[place.first]->debug_info().SourceOf(place.second)) {
       profile.functions[id].source_file = std::move(source->file);
       profile.functions[id].source_line = source->line;
     }

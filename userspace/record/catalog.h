@@ -2,7 +2,9 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -21,36 +23,49 @@ class Catalog {
                  std::optional<Signature> signature = std::nullopt);
   // Null if its values are not recorded. It lasts as long as the catalog.
   const Signature* SignatureOf(FunctionId function) const;
-  // These two are for what the clock sampler found.
-  FunctionId AddSampled(const Module& module, const FunctionSymbol& symbol);
-  FunctionId AddFileless(const std::string& origin, const std::string& name);
+  // These two are for what the clock sampler found. Nothing once the catalog is full.
+  std::optional<FunctionId> AddSampled(const Module& module, const FunctionSymbol& symbol);
+  std::optional<FunctionId> AddFileless(const std::string& origin, const std::string& name);
+  // If another process has probes on it, its figures become lower bounds.
   void AddSkipped(const SelectedFunction& function, absl::string_view reason);
+  // Likewise for all that have probes in that part of a module, and returns them.
+  std::vector<FunctionId> SkipProbed(const Module& module, AddressRange range,
+                                     absl::string_view reason);
   size_t function_count() const;
 
+  // Always into the same profile.
   void CopyNewInto(Profile& profile) const;
 
   // For the functions that were called or sampled. It reads modules, which nothing may arm
   // meanwhile.
   void AddSourceLines(Profile& profile) const;
+  // Before they are closed: adds their source lines. If one is opened again, it has the same ids.
+  void Forget(const ModuleSet& modules, Profile& profile);
 
   using PathsByFunction =
       std::map<FunctionId, std::pair<const Module*, std::shared_ptr<const PathSites>>>;
   PathsByFunction paths() const;
 
  private:
-  using Place = std::pair<const Module*, uint64_t>;
+  using Place = std::pair<uint32_t, uint64_t>;  // The index of a module, and an address in it.
+  // Path, build ID, size, time of change, and the part of the inode number that overlays keep.
+  using FileIdentity = std::tuple<std::string, std::string, int64_t, int64_t, uint32_t>;
 
   uint32_t ModuleIndex(const Module* module);
+  bool IsFull() const;
+  void Skip(const Place& place, std::string name, absl::string_view reason);
+  void AddSourceLines(const ModuleSet& modules, Profile& profile) const;
   FunctionInfo Describe(const SelectedFunction& function);
 
   mutable std::mutex mutex_;
   std::vector<ModuleInfo> modules_;
   std::vector<FunctionInfo> functions_;
-  std::vector<FunctionId> probed_after_sampling_;
+  mutable std::vector<FunctionId> changed_;  // Since they were copied.
   std::map<FunctionId, Signature> signatures_;
   PathsByFunction paths_;
   std::vector<SkippedFunction> skipped_;
   absl::flat_hash_map<const Module*, uint32_t> module_indexes_;
+  absl::flat_hash_map<FileIdentity, uint32_t> file_indexes_;
   absl::flat_hash_map<Place, FunctionId> ids_;
   absl::flat_hash_map<std::string, FunctionId> fileless_ids_;
   absl::flat_hash_map<std::string, uint32_t> origin_indexes_;

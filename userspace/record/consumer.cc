@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "target/proc.h"
+
 namespace tracer {
 namespace {
 
@@ -88,7 +90,8 @@ void Consumer::AddSample(const sample_record& record) {
     return;
   }
   ++samples_[{record.place, record.owner, record.file_bytes, record.offset,
-              record.context == ROOT_CONTEXT ? kRootContext : ContextFor(record.context).id}];
+              record.context == ROOT_CONTEXT ? kRootContext : ContextFor(record.context).id,
+              record.user}];
 }
 
 void Consumer::AddWaiting(uint32_t kernel_context, uint64_t waiting_ns) {
@@ -144,6 +147,21 @@ ThreadId Consumer::ThreadFor(uint32_t pid, uint32_t tid) {
   if (is_new) profile_.threads.push_back({pid, tid});
   latest_thread_ = *entry;
   return entry->second;
+}
+
+void Consumer::ForgetEndedThreads() {
+  std::vector<Thread> earlier = std::exchange(profile_.threads, {});
+  const auto earlier_ids = std::exchange(threads_, {});
+  latest_thread_.reset();
+  for (ThreadId id = 0; id < earlier.size(); ++id) {
+    Thread& thread = earlier[id];
+    // The record of an end may be lost, so the kernel is asked.
+    if (earlier_ids.at(KeyOf(thread.pid, thread.tid)) == id &&
+        ThreadExists(static_cast<pid_t>(thread.pid), static_cast<pid_t>(thread.tid))) {
+      const ThreadId new_id = ThreadFor(thread.pid, thread.tid);
+      profile_.threads[new_id] = std::move(thread);
+    }
+  }
 }
 
 Measurements Consumer::TakeMeasurements(const trace_control& control) {

@@ -43,6 +43,9 @@ class Consumer {
   SampleCounts TakeSamples() { return std::exchange(samples_, {}); }
   uint64_t sample_count() const { return sample_count_; }
 
+  // Leaves only the live threads in the profile, under new ids. It must hold no measurements.
+  void ForgetEndedThreads();
+
   // All since the last time, the kernel's counters included.
   Measurements TakeMeasurements(const trace_control& control);
 

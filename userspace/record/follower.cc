@@ -12,9 +12,10 @@ constexpr std::chrono::milliseconds kLookEvery(50);
 
 }  // namespace
 
-Follower::Follower(Programs& programs, Armer& armer, std::string cgroup)
+Follower::Follower(Programs& programs, Armer& armer, DebuggerWatch& debuggers, std::string cgroup)
     : programs_(programs),
       armer_(armer),
+      debuggers_(debuggers),
       cgroup_(std::move(cgroup)),
       thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
@@ -54,6 +55,7 @@ void Follower::Run(const std::stop_token& stop) {
     for (const pid_t pid : armer_.ProcessesThatLostTheirThread()) ArmLate(pid, since_ns);
     if (!cgroup_.empty()) FollowCgroup(since_ns);
     if (programs_.MayHaveSkippedAnEvent()) ReviewAll(since_ns);
+    debuggers_.LookIfDue();
   }
 }
 

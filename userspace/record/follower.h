@@ -10,15 +10,16 @@
 #include "probes/programs.h"
 #include "profile/profile.h"
 #include "record/arming.h"
+#include "record/debugger_watch.h"
 
 namespace tracer {
 
-// On a thread of its own, arms what could not be held, as soon as it can, and tidies up after
-// processes that are gone.
+// On a thread of its own, arms what could not be held, as soon as it can, looks for
+// debuggers, and tidies up after processes that are gone.
 class Follower {
  public:
   // With a cgroup's folder, keeps the scope equal to that cgroup.
-  Follower(Programs& programs, Armer& armer, std::string cgroup);
+  Follower(Programs& programs, Armer& armer, DebuggerWatch& debuggers, std::string cgroup);
 
   // Some process has changed.
   void Wake();
@@ -39,6 +40,7 @@ class Follower {
 
   Programs& programs_;
   Armer& armer_;
+  DebuggerWatch& debuggers_;
   const std::string cgroup_;
   absl::flat_hash_map<pid_t, traced_process> handled_;
   std::atomic<bool> cgroup_is_gone_ = false;

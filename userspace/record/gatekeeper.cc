@@ -36,7 +36,7 @@ Gatekeeper::~Gatekeeper() {
 
 void Gatekeeper::Answer(const notice& waiting) {
   try {
-    std::thread(Hold, access_, waiting).detach();
+    std::thread(waiting.kind == NOTICE_AT_REMAP ? HoldAtRemap : Hold, access_, waiting).detach();
   } catch (const std::system_error&) {
     Advance(*access_->programs, waiting, GATE_WAITING, GATE_MISSED);
   }
@@ -73,6 +73,32 @@ void Gatekeeper::Hold(const std::shared_ptr<Access>& access, notice waiting) {
   lock.lock();
   if (!spawned || access->armer == nullptr) return;
   arm(spawned->pid, spawned->by_exec ? Armer::Moment::kAtExec : Armer::Moment::kInTime);
+}
+
+void Gatekeeper::HoldAtRemap(const std::shared_ptr<Access>& access, notice waiting) {
+  const auto pid = static_cast<pid_t>(waiting.pid);
+  const auto tid = static_cast<pid_t>(waiting.tid);
+  std::optional<ThreadHold> hold;
+  std::shared_lock lock(access->mutex);
+  if (access->armer == nullptr ||
+      !Advance(*access->programs, waiting, GATE_WAITING, GATE_CLAIMED)) {
+    return;
+  }
+  const bool seized = hold.emplace(tid).seized();
+  Advance(*access->programs, waiting, GATE_CLAIMED, seized ? GATE_HELD : GATE_MISSED);
+  if (!seized) {
+    access->armer->warnings().Add(absl::StrCat(
+        "process ", pid,
+        " may be mapping a copy over its code, and cannot be held to take the "
+        "probes out of that; if it dies of SIGTRAP, trace it as root and with no debugger"));
+    return;
+  }
+  CodeCopies copies(pid, tid, access->armer->CodeOf(pid), [&](const AddressRange& range) {
+    const std::shared_lock while_noting(access->mutex);
+    if (access->armer != nullptr) access->armer->NoteReplaced(pid, range);
+  });
+  lock.unlock();
+  hold->WatchCopying(copies);
 }
 
 }  // namespace tracer

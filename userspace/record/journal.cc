@@ -40,7 +40,7 @@ Journal::Journal(const JournalOptions& options, uint64_t start_ns, uint64_t samp
       catalog_(catalog),
       profile_(profile),
       observer_(std::move(observer)),
-      namer_(catalog) {}
+      namer_(catalog, armer.warnings()) {}
 
 absl::Status Journal::CreateFile(const std::function<void(UniqueFd)>& begin) {
   const std::string path =
@@ -79,10 +79,12 @@ void Journal::Update(const RunState& state, Naming naming) {
   Measurements measured = consumer_->TakeMeasurements(control);
   ClockSamples samples{.period_ns = sample_period_ns_};
   namer_.Add(consumer_->TakeSamples());
+  bool has_named = false;
   // Naming reads the modules, and should not wait while they are being armed.
   armer_.WithModules(naming == Naming::kAll, [&](absl::Span<const Module* const> modules) {
     namer_.NameWhatIsKnown(modules, samples);
     if (naming == Naming::kAll) namer_.Finish(samples);
+    has_named = true;
   });
   const uint64_t lost_samples = control.gaps[GAP_SAMPLES];
   samples.unattributed += lost_samples - std::exchange(lost_samples_, lost_samples);
@@ -93,9 +95,26 @@ void Journal::Update(const RunState& state, Naming naming) {
   latest_losses_ = losses;
   DescribeSpan(file_start_, state, profile_);
   profile_.losses = LossesSince(losses_before_file_, losses);
-  profile_.measured.Merge(measured);
-  profile_.samples.Merge(samples);
-  writer_->WriteUpdate(measured, samples);
+  if (options_.keeps_totals) {
+    profile_.measured.Merge(measured);
+    profile_.samples.Merge(samples);
+    writer_->WriteUpdate(measured, samples);
+  } else {
+    consumer_->ForgetEndedThreads();
+  }
+  if (has_named) CloseSurplusModules();
+}
+
+void Journal::CloseSurplusModules() {
+  ClockSamples lines{.period_ns = sample_period_ns_};
+  armer_.CloseSurplusModules([&](const ModuleSet& surplus) {
+    for (const Module* module : surplus) namer_.Forget(*module, lines);
+    catalog_.CopyNewInto(profile_);
+    catalog_.Forget(surplus, profile_);
+  });
+  if (lines.by_line.empty() || !options_.keeps_totals) return;
+  profile_.samples.Merge(lines);
+  writer_->WriteUpdate({}, lines);
 }
 
 // In the profile's own place, since a copy of all definitions would cost more than the rest.
@@ -129,6 +148,7 @@ absl::Status Journal::Rotate(const RunState& state) {
     profile_.losses = {};
     profile_.measured = {};
     profile_.samples = {};
+    consumer_->ForgetEndedThreads();
     writer_->BeginFile(std::move(file));
   });
 }
@@ -137,13 +157,13 @@ void Journal::EndOpenCalls(uint64_t stop_ns) {
   auto frames = programs_.OpenFrames();
   for (auto& [key, frame] : frames) {
     if (frame.waiting_since_ns == 0 || frame.waiting_since_ns > stop_ns ||
-        profile_.functions[frame.function].throttled_at_ns) {
+        programs_.accounts()[frame.function].throttled != 0) {
       continue;
     }
     consumer_->AddWaiting(frame.context, stop_ns - frame.waiting_since_ns);
     frame.waited_ns += stop_ns - frame.waiting_since_ns;
   }
-  for (const call_record& record : CloseOpenFrames(frames, stop_ns, profile_))
+  for (const call_record& record : CloseOpenFrames(frames, stop_ns, programs_.accounts()))
     consumer_->AddRecord(&record);
 }
 

@@ -17,6 +17,7 @@ struct JournalOptions {
   std::string output = "tracer.trace";
   uint64_t min_duration_ns = 0;
   bool keeps_calls = true;
+  bool keeps_totals = true;  // Otherwise only the observer of intervals gets anything.
   Rotation rotation;
 };
 
@@ -58,6 +59,7 @@ class Journal {
   void Update(const RunState& state, Naming naming);
   void ShowInterval(Measurements& measured, ClockSamples& samples, const RunState& state,
                     const Losses& losses);
+  void CloseSurplusModules();
   void EndOpenCalls(uint64_t stop_ns);
   void AddPaths();
   absl::Status FinishFile(const RunState& state);

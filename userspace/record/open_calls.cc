@@ -9,7 +9,8 @@
 namespace tracer {
 
 std::vector<call_record> CloseOpenFrames(std::vector<std::pair<frame_key, open_frame>> frames,
-                                         uint64_t stop_ns, const Profile& profile) {
+                                         uint64_t stop_ns,
+                                         absl::Span<const function_account> accounts) {
   std::erase_if(frames, [](const auto& entry) { return entry.first.level == SUSPENDED_LEVEL; });
   std::ranges::sort(frames, std::greater(), [](const auto& entry) { return entry.second.depth; });
   absl::flat_hash_map<std::tuple<uint32_t, uint64_t, uint32_t>, open_frame*> by_key;
@@ -20,7 +21,7 @@ std::vector<call_record> CloseOpenFrames(std::vector<std::pair<frame_key, open_f
   for (const auto& [key, frame] : frames) {
     const auto [process, is_new] = lives_on.try_emplace(key.pid);
     if (is_new) process->second = FindLiveThread(static_cast<pid_t>(key.pid)).has_value();
-    const bool runs_on = process->second && !profile.functions[frame.function].throttled_at_ns &&
+    const bool runs_on = process->second && accounts[frame.function].throttled == 0 &&
                          (frame.flags & FRAME_JUMPED) == 0;
     const uint64_t end_ns = std::max<uint64_t>(frame.seen_ns, runs_on ? stop_ns : 0);
     const uint64_t inclusive_ns = end_ns - frame.start_ns;

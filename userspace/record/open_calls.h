@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "bpf/shared.h"
-#include "profile/profile.h"
 
 namespace tracer {
 
@@ -13,6 +13,7 @@ namespace tracer {
 // lower bounds. They run to `stop_ns` if their process lives on. Otherwise these are suspended
 // coroutines and the like, which, like throttled functions, end where they were last seen.
 std::vector<call_record> CloseOpenFrames(std::vector<std::pair<frame_key, open_frame>> frames,
-                                         uint64_t stop_ns, const Profile& profile);
+                                         uint64_t stop_ns,
+                                         absl::Span<const function_account> accounts);
 
 }  // namespace tracer

@@ -258,7 +258,8 @@ absl::Status Recording::Begin() {
     RETURN_IF_ERROR(WriteOutput(options_.ready_file, user_, ""));
   }
   gatekeeper_.emplace(*programs_, *armer_, *throttler_);
-  follower_.emplace(*programs_, *armer_, scope_.cgroup);
+  debuggers_.emplace(*programs_, *armer_, options_.scope.system_wide);
+  follower_.emplace(*programs_, *armer_, *debuggers_, scope_.cgroup);
   ShowWarnings();
   for (const std::string& complaint : complained_of_) messages_.warning(complaint);
   if (options_.programs.links == LinkKind::kPerfEvent) messages_.progress(kCostOfPerfEvents);
@@ -288,12 +289,14 @@ absl::Status Recording::Run() {
   programs_->Stop();
   gatekeeper_.reset();
   follower_->Stop();
+  debuggers_->Look();
   programs_->DetachAll();
   ShowWarnings();
   if (status.ok()) status = CreateTraceOnceArmed();
   RETURN_IF_ERROR(status);
   NoteWhatWasNotTraced();
   if (journal_) RETURN_IF_ERROR(journal_->Close(Review(stop_ns)));
+  ShowWarnings();
   return CheckEnd();
 }
 
@@ -376,7 +379,7 @@ void Recording::AnswerNotices() {
 }
 
 void Recording::ShowWarnings() {
-  for (const std::string& warning : armer_->TakeWarnings()) messages_.warning(warning);
+  for (const std::string& warning : armer_->warnings().Take()) messages_.warning(warning);
 }
 
 RunState Recording::Review(uint64_t now_ns) {

@@ -99,6 +99,7 @@ class Recording {
   std::optional<Throttler> throttler_;
   std::optional<Armer> armer_;
   std::optional<Gatekeeper> gatekeeper_;
+  std::optional<DebuggerWatch> debuggers_;
   std::optional<Follower> follower_;
   std::vector<std::string> complained_of_;
   uint64_t start_ns_ = 0;

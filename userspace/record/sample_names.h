@@ -4,12 +4,13 @@
 #include <cstdint>
 #include <map>
 #include <set>
-#include <tuple>
 
 #include "absl/types/span.h"
 #include "binary/module.h"
 #include "profile/profile.h"
 #include "record/catalog.h"
+#include "record/warnings.h"
+#include "target/jit_map.h"
 
 namespace tracer {
 
@@ -20,6 +21,7 @@ struct SamplePlace {
   uint64_t file_bytes = 0;
   uint64_t offset = 0;
   ContextId context = kRootContext;
+  uint32_t user = 0;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in what the compiler generates.
   auto operator<=>(const SamplePlace&) const = default;
@@ -29,33 +31,29 @@ using SampleCounts = std::map<SamplePlace, uint64_t>;
 // Gives the catalog the functions that have no probes.
 class SampleNamer {
  public:
-  explicit SampleNamer(Catalog& catalog) : catalog_(catalog) {}
+  SampleNamer(Catalog& catalog, Warnings& warnings) : catalog_(catalog), warnings_(warnings) {}
 
   void Add(const SampleCounts& counts);
 
-  // These two add to `samples`, and read modules, which nothing may arm meanwhile.
+  // These three add to `samples`, and read modules, which nothing may arm meanwhile.
   // What has no name yet is kept, since its module or its JIT's map may turn up.
   void NameWhatIsKnown(absl::Span<const Module* const> modules, ClockSamples& samples);
   // Gives up on those, and adds the source lines of all since the last time.
   void Finish(ClockSamples& samples);
+  // Adds the source lines of one module, which may then be closed.
+  void Forget(const Module& module, ClockSamples& samples);
 
  private:
-  struct JitMap {
-    std::map<uint64_t, std::pair<uint64_t, std::string>> symbols;  // Starts to ends and names.
-    off_t bytes_read = 0;
-
-    void ReadMore(pid_t pid);
-  };
-
   void GiveUpOnUnnamed(ClockSamples& samples);
   std::optional<FunctionId> InFile(const Module& module, uint64_t offset, uint64_t count);
   std::optional<FunctionId> InMemory(const SamplePlace& place);
 
   Catalog& catalog_;
+  Warnings& warnings_;
   SampleCounts unnamed_;
   std::map<uint32_t, JitMap> jit_maps_;
   std::set<uint32_t> fresh_maps_;
-  std::map<std::tuple<FunctionId, const Module*, uint64_t>, uint64_t> by_address_;
+  std::map<const Module*, std::map<std::pair<FunctionId, uint64_t>, uint64_t>> by_address_;
 };
 
 }  // namespace tracer

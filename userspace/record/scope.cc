@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "target/cgroups.h"
+#include "target/debugger.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -67,7 +68,16 @@ absl::StatusOr<Scope> ResolveScope(const ScopeOptions& options,
   }
   if (!options.command.empty()) return Scope();
   if (options.system_wide) return ScopeOfFiles(modules);
-  return options.pids.empty() ? ScopeOfCgroup(options) : ScopeOfPids(options.pids);
+  ASSIGN_OR_RETURN(Scope scope,
+                   options.pids.empty() ? ScopeOfCgroup(options) : ScopeOfPids(options.pids));
+  for (const pid_t pid : scope.pids) {
+    const std::optional<std::string> debugger = options.force ? std::nullopt : DebuggerOf(pid);
+    if (!debugger) continue;
+    return absl::FailedPreconditionError(absl::StrCat(
+        *debugger, " is debugging process ", pid,
+        ", and its breakpoints would clash with the probes; detach it, or add --force"));
+  }
+  return scope;
 }
 
 }  // namespace tracer

@@ -19,7 +19,7 @@ void Throttler::AddFunction(FunctionId function, bool kept) {
 
 void Throttler::ThrottleFromStart(FunctionId function) {
   const std::lock_guard lock(mutex_);
-  std::atomic_ref(programs_.accounts()[function].throttled).store(1);
+  programs_.MarkThrottled(function);
   throttled_at_ns_.try_emplace(function, 0);
 }
 
@@ -33,6 +33,14 @@ void Throttler::AddLinks(pid_t pid, const FunctionLinks& links) {
 void Throttler::ForgetLinks(pid_t pid) {
   const std::lock_guard lock(mutex_);
   links_.erase(pid);
+}
+
+void Throttler::ForgetLinks(pid_t pid, absl::Span<const LinkGroupId> links) {
+  const std::lock_guard lock(mutex_);
+  const absl::flat_hash_set<LinkGroupId> gone(links.begin(), links.end());
+  for (auto& [function, of_function] : links_[pid]) {
+    std::erase_if(of_function, [&gone](const LinkGroupId& link) { return gone.contains(link); });
+  }
 }
 
 void Throttler::ChargeHold(uint64_t cost_ns) {
@@ -61,7 +69,7 @@ void Throttler::Review(FunctionId function, uint64_t now_ns) {
     std::atomic_ref(account.limit_ns).store(*limit);
     return;
   }
-  std::atomic_ref(account.throttled).store(1);
+  programs_.MarkThrottled(function);
   throttled_at_ns_[function] = now_ns;
   for (auto& [pid, by_function] : links_) {
     if (const auto links = by_function.extract(function)) programs_.Detach(links.mapped());

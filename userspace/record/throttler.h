@@ -31,6 +31,7 @@ class Throttler {
   // The links that can go when their function does.
   void AddLinks(pid_t pid, const FunctionLinks& links);
   void ForgetLinks(pid_t pid);
+  void ForgetLinks(pid_t pid, absl::Span<const LinkGroupId> links);
 
   void ChargeHold(uint64_t cost_ns);
   bool MayHold() const;

@@ -9,12 +9,14 @@
 
 namespace tracer {
 
-// Collects warnings from any thread, each only once.
+// Collects warnings from any thread, each only once, up to a limit.
 class Warnings {
  public:
   void Add(std::string warning) {
     const std::lock_guard lock(mutex_);
-    if (ever_added_.insert(warning).second) waiting_.push_back(std::move(warning));
+    if (ever_added_.size() == kMost || !ever_added_.insert(warning).second) return;
+    waiting_.push_back(std::move(warning));
+    if (ever_added_.size() == kMost) waiting_.emplace_back("further warnings are left out");
   }
 
   std::vector<std::string> Take() {
@@ -23,6 +25,8 @@ class Warnings {
   }
 
  private:
+  static constexpr size_t kMost = 10'000;
+
   std::mutex mutex_;
   std::vector<std::string> waiting_;
   absl::flat_hash_set<std::string> ever_added_;

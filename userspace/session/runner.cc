@@ -78,12 +78,11 @@ class Runner {
   ChildOptions TracerFor(const Step& step, const std::vector<std::string>& more) const {
     std::vector<std::string> arguments = step.arguments;
     arguments.insert(arguments.end(), more.begin(), more.end());
-    return {TracerCommand(arguments),
-            step.keeps_root ? std::nullopt : SudoUser(),
-            {},
-            -1,
-            options_.output,
-            STDERR_FILENO};
+    ChildOptions tracer = TracerChild(arguments);
+    tracer.user = step.keeps_root ? std::nullopt : SudoUser();
+    tracer.output = options_.output;
+    tracer.errors = STDERR_FILENO;
+    return tracer;
   }
 
   absl::Status RunCommand(const Step& step, const Deadline& deadline) {

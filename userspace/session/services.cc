@@ -1,5 +1,6 @@
 #include "session/services.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
@@ -8,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "base/status.h"
 #include "plan/selection.h"
 #include "target/output_file.h"
@@ -32,8 +34,23 @@ bool IsListening(uint16_t port) {
          Accepts(AF_INET6, sockaddr_in6{AF_INET6, htons(port), 0, in6addr_loopback});
 }
 
-std::string ContentOf(const UniqueFd& log) {
-  return ReadFile(PathOfDescriptor(log.get())).value_or("");
+// A log may have any size, so it is read in parts, and each only once.
+bool LogShows(const UniqueFd& log, const std::string& text, uint64_t& searched_bytes) {
+  const UniqueFd file(open(PathOfDescriptor(log.get()).c_str(), O_RDONLY | O_CLOEXEC));
+  for (const int64_t size = FileStamp::Of(file.get()).size;
+       static_cast<int64_t>(searched_bytes + text.size()) <= size;) {
+    const std::string part = ReadAt(file.get(), searched_bytes, kMebibyte + text.size());
+    if (absl::StrContains(part, text)) return true;
+    if (part.size() < text.size()) break;
+    searched_bytes += part.size() - text.size() + 1;
+  }
+  return false;
+}
+
+std::string EndOf(const UniqueFd& log) {
+  constexpr int64_t kBytes = 4096;
+  const UniqueFd file(open(PathOfDescriptor(log.get()).c_str(), O_RDONLY | O_CLOEXEC));
+  return ReadAt(file.get(), std::max(FileStamp::Of(file.get()).size, kBytes) - kBytes, kBytes);
 }
 
 bool IsWorthTracing(pid_t pid) {
@@ -74,9 +91,10 @@ absl::Status Services::Start(const Step& step) {
 
 absl::StatusOr<bool> Services::IsReady(const Step& step, const Deadline& deadline) {
   RETURN_IF_ERROR(CheckAllRun());
+  Service& service = running_[step.name];
   const auto& [port, file, output, command] = step.readiness;
   if ((port && !IsListening(*port)) || (!file.empty() && access(file.c_str(), F_OK) != 0) ||
-      (!output.empty() && !absl::StrContains(ContentOf(running_[step.name].log), output))) {
+      (!output.empty() && !LogShows(service.log, output, service.searched_bytes))) {
     return false;
   }
   if (command.empty()) return true;
@@ -93,7 +111,7 @@ absl::Status Services::CheckAllRun() const {
   for (const auto& [name, service] : running_) {
     const std::optional<int> exit_code = service.child->PollExitCode();
     if (!exit_code) continue;
-    const std::string log(absl::StripTrailingAsciiWhitespace(ContentOf(service.log)));
+    const std::string log(absl::StripTrailingAsciiWhitespace(EndOf(service.log)));
     return absl::AbortedError(absl::StrCat(
         "the service '", name, "' ended with status ", *exit_code,
         log.empty() ? "" : absl::StrCat(" (", log.substr(log.rfind('\n') + 1, 200), ")"),

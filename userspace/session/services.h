@@ -28,6 +28,7 @@ class Services {
   struct Service {
     Child* child = nullptr;
     std::string log_path;
+    uint64_t searched_bytes = 0;  // Of the log, for the text that shows readiness.
     UniqueFd log;
   };
 

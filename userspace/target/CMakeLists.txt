@@ -1,4 +1,5 @@
 tracer_library(target
-  SOURCES cgroups.cc child.cc confinement.cc exec.cc hold.cc launch.cc linked_libraries.cc modules.cc
-          output_file.cc proc.cc signals.cc user.cc
+  SOURCES cgroups.cc child.cc code_copies.cc confinement.cc debugger.cc exec.cc hold.cc jit_map.cc
+          launch.cc linked_libraries.cc mappings.cc module_biases.cc modules.cc output_file.cc
+          proc.cc signals.cc user.cc
   DEPENDS tracer_binary PkgConfig::libseccomp Threads::Threads)

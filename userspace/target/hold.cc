@@ -1,9 +1,9 @@
 #include "target/hold.h"
 
 #include <linux/capability.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,6 +25,9 @@ constexpr int kRestart = -513;  // ERESTARTNOINTR: a signal came first.
 
 // Signal handlers may run before the call that we wait for, or never return to it.
 constexpr int kMaxStops = 512;
+
+// If so, job control must also be the one to continue it.
+bool IsJobControl(int stop) { return stop >> 8 == PTRACE_EVENT_STOP && (stop & 0xff) != SIGTRAP; }
 
 bool IsExec(uint64_t number) { return number == SYS_execve || number == SYS_execveat; }
 
@@ -87,11 +90,9 @@ std::optional<ThreadHold::Spawned> ThreadHold::HoldWhatItSpawns() {
       stopped_ = false;
       return Spawned{tid_, false};
     }
-    // Job control stopped it, and must be the one to continue it.
-    if (event == PTRACE_EVENT_STOP && (*stop & 0xff) != SIGTRAP) break;
+    if (IsJobControl(*stop)) break;
     if (*stop == kAtSystemCall) {
-      __ptrace_syscall_info call{};
-      ptrace(PTRACE_GET_SYSCALL_INFO, tid_, sizeof(call), &call);
+      const __ptrace_syscall_info call = CallAtStop();
       if (call.op == PTRACE_SYSCALL_INFO_ENTRY) {
         in_exec_ = IsExec(call.entry.nr);
         in_spawn = in_exec_ || IsFork(call.entry.nr);
@@ -101,10 +102,50 @@ std::optional<ThreadHold::Spawned> ThreadHold::HoldWhatItSpawns() {
       }
     }
     if (++stops == kMaxStops) break;
-    stopped_ = false;
-    ptrace(PTRACE_SYSCALL, tid_, nullptr, std::exchange(pending_signal_, 0));
+    RunToNextCall();
   }
   return std::nullopt;
+}
+
+void ThreadHold::WatchCopying(CodeCopies& copies) {
+  bool has_mapped = false;
+  int stops = 0;
+  while (const std::optional<int> stop = WaitForStop()) {
+    // Children are not to be held from here.
+    if (stops == 0) ptrace(PTRACE_SETOPTIONS, tid_, nullptr, PTRACE_O_TRACESYSGOOD);
+    if (*stop == SIGTRAP && TakeBackTrap(copies)) pending_signal_ = 0;
+    if (*stop == kAtSystemCall) {
+      const __ptrace_syscall_info call = CallAtStop();
+      if (call.op == PTRACE_SYSCALL_INFO_ENTRY) {
+        has_mapped |= call.entry.nr == SYS_mmap || call.entry.nr == SYS_mremap;
+        copies.BeforeCall(call.entry.nr, call.entry.args);
+        if (IsExec(call.entry.nr)) break;
+      } else {
+        copies.AfterCall();
+      }
+    }
+    if ((has_mapped && copies.IsDone()) || IsJobControl(*stop) || ++stops == kMaxStops) break;
+    RunToNextCall();
+  }
+}
+
+// If it ran into a breakpoint in a copy, it goes back to the instruction that is there now.
+bool ThreadHold::TakeBackTrap(CodeCopies& copies) {
+  user_regs_struct registers{};
+  return ptrace(PTRACE_GETREGS, tid_, nullptr, &registers) == 0 &&
+         copies.AfterTrap(--registers.rip) &&
+         ptrace(PTRACE_SETREGS, tid_, nullptr, &registers) == 0;
+}
+
+__ptrace_syscall_info ThreadHold::CallAtStop() const {
+  __ptrace_syscall_info call{};
+  ptrace(PTRACE_GET_SYSCALL_INFO, tid_, sizeof(call), &call);
+  return call;
+}
+
+void ThreadHold::RunToNextCall() {
+  stopped_ = false;
+  ptrace(PTRACE_SYSCALL, tid_, nullptr, std::exchange(pending_signal_, 0));
 }
 
 }  // namespace tracer

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <sys/ptrace.h>
 #include <sys/types.h>
 
 #include <optional>
+
+#include "target/code_copies.h"
 
 namespace tracer {
 
@@ -35,7 +38,14 @@ class ThreadHold {
   // too. Nothing if that fails, or cannot be held without harm.
   std::optional<Spawned> HoldWhatItSpawns();
 
+  // Lets the thread run through a system call that maps memory, and on until `copies` is done.
+  void WatchCopying(CodeCopies& copies);
+
  private:
+  __ptrace_syscall_info CallAtStop() const;
+  void RunToNextCall();
+  bool TakeBackTrap(CodeCopies& copies);
+
   // The stop's signal, with a ptrace event in the next byte. Nothing if the thread has died.
   std::optional<int> WaitForStop();
 

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "target/exec.h"
@@ -25,6 +26,8 @@ absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
     const Streams& streams) {
   std::vector<std::string> words = command;
   std::vector<std::string> variables = EnvironmentFor(user, environment_changes);
+  std::erase_if(variables,
+                [](const std::string& entry) { return absl::StartsWith(entry, kHandedOver); });
   const std::vector<char*> arguments = NullTerminated(words);
   std::vector<char*> environment = NullTerminated(variables);
   ASSIGN_OR_RETURN(Pipe go, MakePipe());

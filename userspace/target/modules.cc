@@ -1,14 +1,10 @@
 #include "target/modules.h"
 
 #include <elf.h>
-#include <fcntl.h>
 
+#include <algorithm>
 #include <filesystem>
 
-#include "absl/container/flat_hash_set.h"
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/status.h"
@@ -21,40 +17,11 @@ namespace {
 
 constexpr absl::string_view kDeleted = " (deleted)";
 
-struct Mapping {
-  std::string addresses;  // As map_files names them.
-  std::string path;
-};
-
-// The first mapping of code from each file.
-absl::StatusOr<std::vector<Mapping>> CodeMappings(pid_t thread) {
-  ASSIGN_OR_RETURN(const std::string maps, ReadFile(ProcPath(thread, "maps")));
-  std::vector<Mapping> mappings;
-  absl::flat_hash_set<std::pair<absl::string_view, absl::string_view>> seen;
-  for (const absl::string_view line : absl::StrSplit(maps, '\n')) {
-    // "start-end permissions offset device inode   path"
-    const std::vector<absl::string_view> fields = absl::StrSplit(line, absl::MaxSplits(' ', 5));
-    if (fields.size() < 6 || !absl::StrContains(fields[1], 'x')) continue;
-    const std::pair<absl::string_view, absl::string_view> ends = absl::StrSplit(fields[0], '-');
-    const absl::string_view path = absl::StripLeadingAsciiWhitespace(fields[5]);
-    uint64_t start = 0;
-    uint64_t end = 0;
-    if (absl::StartsWith(path, "/") && absl::SimpleHexAtoi(ends.first, &start) &&
-        absl::SimpleHexAtoi(ends.second, &end) && seen.emplace(fields[3], fields[4]).second) {
-      mappings.push_back({absl::StrCat(absl::Hex(start), "-", absl::Hex(end)), std::string(path)});
-    }
-  }
-  return mappings;
-}
-
-UniqueFd Locate(const std::string& path) {
-  return UniqueFd(open(path.c_str(), O_PATH | O_CLOEXEC));
-}
-
 // map_files leads to the very file, but needs a capability that a file still in place does not.
-UniqueFd LocateMapped(pid_t thread, const Mapping& mapping) {
-  UniqueFd file = Locate(ProcPath(thread, "map_files/" + mapping.addresses));
-  return file.valid() ? std::move(file) : Locate(ProcPath(thread, "root" + mapping.path));
+UniqueFd LocateMapped(pid_t thread, const RootFolder& root, const Mapping& mapping) {
+  UniqueFd file = Locate(ProcPath(thread, absl::StrCat("map_files/", absl::Hex(mapping.range.start),
+                                                       "-", absl::Hex(mapping.range.end))));
+  return file.valid() ? std::move(file) : root.Locate(root.AsSeenInside(mapping.path));
 }
 
 // Overlays of one file differ in their device, and in the high half of the inode number.
@@ -72,7 +39,7 @@ bool IsSameFile(const ElfFile& known, int fd) {
 
 }  // namespace
 
-void ModuleCache::FindNames(Module& module, const std::string& root, Use use) {
+void ModuleCache::FindNames(Module& module, const RootFolder& root, Use use) {
   const bool selected = options_.wants_names &&
                         options_.wants_names(module, use != Use::kLibrary) &&
                         !(use == Use::kHelper && module.IsSystemProgram());
@@ -87,31 +54,32 @@ void ModuleCache::FindNames(Module& module, const std::string& root, Use use) {
       return path;
     };
   }
-  DebugFile found = FindDebugFile(module.file(), module.path(), search);
+  FoundDebugFiles found = FindDebugFiles(module.file(), module.path(), search);
   if (!selected) found.mismatched.clear();
   for (const std::string& path : found.mismatched) {
     warnings_.push_back(absl::StrCat(path, " is not used, since it is from another build than ",
                                      module.path(), "; install the one that matches"));
   }
-  if (!found.file) return;
-  used_debug_files_.insert(found.path);
-  module.UseDebugFile(*std::move(found.file));
+  std::erase(unused_debug_files_, found.path);
+  module.UseDebugFiles(std::move(found.files));
 }
 
 absl::StatusOr<const Module*> ModuleCache::Open(int fd, const std::string& path,
-                                                const std::string& root, Use use) {
-  for (const auto& module : modules_) {
-    if (IsSameFile(module->file(), fd)) return module.get();
+                                                const RootFolder& root, Use use) {
+  for (Entry& entry : entries_) {
+    if (!IsSameFile(entry.module->file(), fd)) continue;
+    entry.idle_rounds = 0;
+    return entry.module.get();
   }
   ASSIGN_OR_RETURN(
       std::unique_ptr<Module> module,
       Module::Open(PathOfDescriptor(fd), std::string(absl::StripSuffix(path, kDeleted))));
   FindNames(*module, root, use);
-  return modules_.emplace_back(std::move(module)).get();
+  return entries_.emplace_back(Entry{std::move(module)}).module.get();
 }
 
 absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread, bool named) {
-  const std::string root = ProcPath(thread, "root");
+  const RootFolder root(ProcPath(thread, "root"));
   std::vector<MappedModule> modules(1);
   modules[0].file = Locate(ProcPath(thread, "exe"));
   if (!modules[0].file.valid()) {
@@ -123,18 +91,27 @@ absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread, b
   ASSIGN_OR_RETURN(modules[0].module,
                    Open(modules[0].file.get(), path, root, named ? Use::kProgram : Use::kHelper));
 
-  ASSIGN_OR_RETURN(const std::vector<Mapping> mappings, CodeMappings(thread));
+  ASSIGN_OR_RETURN(const std::vector<Mapping> mappings, MappingsOf(thread));
   for (const Mapping& mapping : mappings) {
-    if (mapping.path == path) continue;
-    UniqueFd file = LocateMapped(thread, mapping);
+    // Any part of it will do, but code is the surest.
+    if (mapping.path == path && (mapping.is_executable || !modules[0].placement))
+      modules[0].placement = PlacementOf(modules[0].module->file(), mapping, mappings);
+    if (mapping.path == path && mapping.is_executable) break;
+  }
+  for (const Mapping* mapping : FilesThatMayHoldCode(mappings)) {
+    if (mapping->path == path) continue;
+    UniqueFd file = LocateMapped(thread, root, *mapping);
     const absl::StatusOr<const Module*> module =
-        file.valid() ? Open(file.get(), mapping.path, root, Use::kLibrary)
+        file.valid() ? Open(file.get(), mapping->path, root, Use::kLibrary)
                      : absl::PermissionDeniedError(absl::StrCat(
-                           "cannot reach ", mapping.path,
+                           "cannot reach ", mapping->path,
                            "; use sudo, or add CAP_CHECKPOINT_RESTORE and CAP_DAC_READ_SEARCH"));
     if (module.ok()) {
-      modules.push_back({*module, std::move(file)});
-    } else if (!absl::IsInvalidArgument(module.status()) && FindLiveThread(thread)) {
+      std::optional<Placement> placement = PlacementOf((*module)->file(), *mapping, mappings);
+      if (mapping->is_executable || (placement && !placement->replaced.empty()))
+        modules.push_back({*module, std::move(file), std::move(placement)});
+    } else if (mapping->is_executable && !absl::IsInvalidArgument(module.status()) &&
+               FindLiveThread(thread)) {
       // Not for the files of a JIT, which are no ELF files.
       warnings_.push_back(absl::StrCat("a library is left out: ", module.status().message()));
     }
@@ -147,9 +124,7 @@ absl::StatusOr<const Module*> ModuleCache::OpenPath(const std::string& path, Use
   if (!file.valid()) {
     return WithRemedy(ErrnoError("cannot read ", path), "check the path and its permissions");
   }
-  std::error_code ignored;
-  return Open(file.get(), std::filesystem::read_symlink(PathOfDescriptor(file.get()), ignored), "",
-              use);
+  return Open(file.get(), PathOfOpenFile(file.get()), RootFolder(), use);
 }
 
 absl::StatusOr<const Module*> ModuleCache::OfFile(const std::string& path) {
@@ -179,17 +154,44 @@ absl::StatusOr<std::vector<const Module*>> ModuleCache::OfFileAndLibraries(
 
 std::vector<const Module*> ModuleCache::All() const {
   std::vector<const Module*> readable;
-  for (const auto& module : modules_) {
+  for (const auto& [module, idle_rounds] : entries_) {
     if (!module->file().WasOverwritten()) readable.push_back(module.get());
   }
   return readable;
 }
 
-std::vector<std::string> ModuleCache::UnusedDebugFiles() const {
-  std::vector<std::string> unused = options_.debug_files;
-  std::erase_if(unused,
-                [this](const std::string& path) { return used_debug_files_.contains(path); });
-  return unused;
+ModuleSet ModuleCache::FindSurplus(const ModuleSet& in_use) {
+  // Samples in a module may still be on their way just after its last process has ended.
+  constexpr uint32_t kLeastIdleRounds = 2;
+  constexpr size_t kMostIdleKept = 64;
+  std::vector<const Entry*> idle;
+  for (Entry& entry : entries_) {
+    entry.idle_rounds = in_use.contains(entry.module.get()) ? 0 : entry.idle_rounds + 1;
+    if (entry.idle_rounds >= kLeastIdleRounds) idle.push_back(&entry);
+  }
+  std::ranges::stable_sort(idle, {}, &Entry::idle_rounds);
+  ModuleSet surplus;
+  size_t kept = 0;
+  for (const Entry* entry : idle) {
+    const ElfFile& file = entry->module->file();
+    if (file.WasDeleted() || file.WasOverwritten() || ++kept > kMostIdleKept)
+      surplus.insert(entry->module.get());
+  }
+  return surplus;
+}
+
+void ModuleCache::Close(const ModuleSet& modules) {
+  std::erase_if(entries_, [&](const Entry& entry) { return modules.contains(entry.module.get()); });
+}
+
+std::vector<std::pair<const Module*, AddressRange>> ReplacedCodeOf(
+    absl::Span<const MappedModule> mapped) {
+  std::vector<std::pair<const Module*, AddressRange>> replaced;
+  for (const auto& [module, file, placement] : mapped) {
+    if (!placement) continue;
+    for (const AddressRange& range : placement->replaced) replaced.emplace_back(module, range);
+  }
+  return replaced;
 }
 
 }  // namespace tracer

@@ -6,12 +6,13 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/untrusted_paths.h"
 #include "binary/module.h"
+#include "target/mappings.h"
 #include "target/user.h"
 
 namespace tracer {
@@ -19,9 +20,13 @@ namespace tracer {
 struct MappedModule {
   const Module* module = nullptr;
   UniqueFd file;  // As this process has it, which may be through another mount.
+  std::optional<Placement> placement;
 };
 
-// Opens each module once, and keeps it.
+std::vector<std::pair<const Module*, AddressRange>> ReplacedCodeOf(
+    absl::Span<const MappedModule> mapped);
+
+// Opens each module once, and keeps it until it is closed.
 class ModuleCache {
  public:
   struct Options {
@@ -45,23 +50,32 @@ class ModuleCache {
   // Those that can still be read.
   std::vector<const Module*> All() const;
 
+  // To be asked at intervals. Those that have not been in use for a while, and whose files are gone
+  // or are too many to keep.
+  ModuleSet FindSurplus(const ModuleSet& in_use);
+  void Close(const ModuleSet& modules);
+
   // About libraries that are left out, and debug files that are refused.
   std::vector<std::string> TakeWarnings() { return std::exchange(warnings_, {}); }
-  std::vector<std::string> UnusedDebugFiles() const;
+  const std::vector<std::string>& UnusedDebugFiles() const { return unused_debug_files_; }
 
  private:
   enum class Use { kLibrary, kHelper, kProgram };
+  struct Entry {
+    std::unique_ptr<Module> module;
+    uint32_t idle_rounds = 0;
+  };
 
-  // `root` leads to the folder that `path` starts from.
-  absl::StatusOr<const Module*> Open(int fd, const std::string& path, const std::string& root,
+  // `root` is that of the process which has the file.
+  absl::StatusOr<const Module*> Open(int fd, const std::string& path, const RootFolder& root,
                                      Use use);
   absl::StatusOr<const Module*> OpenPath(const std::string& path, Use use);
-  void FindNames(Module& module, const std::string& root, Use use);
+  void FindNames(Module& module, const RootFolder& root, Use use);
 
   Options options_;
-  std::vector<std::unique_ptr<Module>> modules_;
+  std::vector<Entry> entries_;
   std::vector<std::string> warnings_;
-  std::set<std::string> used_debug_files_;
+  std::vector<std::string> unused_debug_files_ = options_.debug_files;
 };
 
 }  // namespace tracer

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 
 #include "absl/strings/numbers.h"
@@ -98,22 +99,33 @@ std::vector<std::string> CommandOf(pid_t id) {
   return absl::StrSplit(ReadFile(ProcPath(id, "cmdline")).value_or(""), '\0', absl::SkipEmpty());
 }
 
+std::vector<pid_t> AllProcesses() { return IdsIn("/proc"); }
+
 std::vector<pid_t> ThreadsOf(pid_t pid) { return IdsIn(ProcPath(pid, "task")); }
 
-std::string JitMapPath(pid_t pid) {
+std::optional<pid_t> InnermostPid(pid_t pid) {
   const std::string ids = StatusField(pid, "NSpid");
-  if (!FindLiveThread(pid) || ids.empty()) return absl::StrCat("/tmp/perf-", pid, ".map");
-  return ProcPath(pid, absl::StrCat("root/tmp/perf-", ids.substr(ids.rfind('\t') + 1), ".map"));
+  pid_t innermost = 0;
+  if (!FindLiveThread(pid) || !absl::SimpleAtoi(ids.substr(ids.rfind('\t') + 1), &innermost))
+    return std::nullopt;
+  return innermost;
 }
 
 std::vector<pid_t> ChildrenOf(pid_t pid) {
-  std::vector<pid_t> ids = IdsIn("/proc");
+  std::vector<pid_t> ids = AllProcesses();
   const std::string parent = absl::StrCat(pid);
   std::erase_if(ids, [&](pid_t id) { return id == getpid() || StatusField(id, "PPid") != parent; });
   return ids;
 }
 
 bool HasSeccompFilter(pid_t id) { return StatusField(id, "Seccomp") != "0"; }
+
+pid_t PtracerOf(pid_t thread) {
+  pid_t ptracer = 0;
+  return absl::SimpleAtoi(StatusField(thread, "TracerPid"), &ptracer) ? ptracer : 0;
+}
+
+bool ThreadExists(pid_t pid, pid_t tid) { return tgkill(pid, tid, 0) == 0 || errno != ESRCH; }
 
 bool HasCapability(int capability) {
   uint64_t effective = 0;

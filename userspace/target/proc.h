@@ -24,11 +24,15 @@ std::optional<pid_t> FindLiveThread(pid_t pid);
 size_t CountLiveThreads(pid_t pid);
 
 std::vector<std::string> CommandOf(pid_t id);
+std::vector<pid_t> AllProcesses();
 std::vector<pid_t> ThreadsOf(pid_t pid);
 std::vector<pid_t> ChildrenOf(pid_t pid);
-// Where a JIT lists its code for perf, within the root and PID namespace of the process.
-std::string JitMapPath(pid_t pid);
+// Its pid within its own PID namespace. Nothing if it has exited.
+std::optional<pid_t> InnermostPid(pid_t pid);
 bool HasSeccompFilter(pid_t id);
+// The thread that traces one with ptrace; 0 if none does.
+pid_t PtracerOf(pid_t thread);
+bool ThreadExists(pid_t pid, pid_t tid);
 
 // Whether this process has one of the CAP_ constants in effect.
 bool HasCapability(int capability);

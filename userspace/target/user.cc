@@ -1,10 +1,13 @@
 #include "target/user.h"
 
 #include <grp.h>
+#include <linux/capability.h>
 #include <pwd.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <climits>
 #include <cstdlib>
 #include <thread>
@@ -14,6 +17,21 @@
 #include "base/status.h"
 
 namespace tracer {
+namespace {
+
+// Those of the calling thread. Ambient ones stay, since whoever started us had them too.
+bool DropCapabilities() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  if (syscall(SYS_capget, &header, sets.data()) != 0) return false;
+  for (size_t capability = 0; capability <= CAP_LAST_CAP; ++capability) {
+    if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_IS_SET, capability, 0, 0) != 1)
+      sets[CAP_TO_INDEX(capability)].effective &= ~CAP_TO_MASK(capability);
+  }
+  return syscall(SYS_capset, &header, sets.data()) == 0;
+}
+
+}  // namespace
 
 std::optional<User> SudoUser() {
   User user;
@@ -45,10 +63,12 @@ bool BecomeUser(const User& user) {
 }
 
 absl::Status RunAs(const std::optional<User>& user, const std::function<absl::Status()>& action) {
-  if (!user) return action();
+  if (!user && geteuid() == 0) return action();
   absl::Status status;
   std::thread([&] {
-    status = BecomeUser(*user) ? action() : ErrnoError("cannot act as user ", user->uid);
+    status = (user ? BecomeUser(*user) : DropCapabilities())
+                 ? action()
+                 : ErrnoError("cannot act as user ", user ? user->uid : geteuid());
   }).join();
   return status;
 }

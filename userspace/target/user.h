@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/string_view.h"
 
 namespace tracer {
 
@@ -27,8 +28,13 @@ std::optional<User> SudoUser();
 // Gives the calling thread the user's ids for good. Safe between fork and exec.
 bool BecomeUser(const User& user);
 
-// Runs `action` with no more rights than `user` has, or with our own if there is none.
+// Runs `action` with no more rights than `user` has. With none, that is whoever started us, without
+// any capabilities that our file gave us.
 absl::Status RunAs(const std::optional<User>& user, const std::function<absl::Status()>& action);
+
+// A command line is there for all to see. So one tracer gives another `--env NAME`, with the value
+// in the variable that has this before NAME.
+constexpr absl::string_view kHandedOver = "TRACER_ENV_";
 
 // Our environment, with the user's home and name if there is one, and then each "NAME=value".
 std::vector<std::string> EnvironmentFor(const std::optional<User>& user,

@@ -364,13 +364,16 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
   for (; functions_ < profile.functions.size(); ++functions_) {
     EncodeFunction(profile.functions[functions_], *update.add_functions());
     is_unprobed_.push_back(profile.functions[functions_].unprobed);
+    is_armed_late_.push_back(profile.functions[functions_].armed_late);
   }
   has_source_line_.resize(functions_);
   is_throttled_.resize(functions_);
   for (FunctionId id = 0; id < functions_; ++id) {
     const FunctionInfo& function = profile.functions[id];
-    if (is_unprobed_[id] && !function.unprobed) {
-      is_unprobed_[id] = has_source_line_[id] = false;
+    if (is_unprobed_[id] != function.unprobed || is_armed_late_[id] != function.armed_late) {
+      is_unprobed_[id] = function.unprobed;
+      is_armed_late_[id] = function.armed_late;
+      has_source_line_[id] = is_throttled_[id] = false;
       wire::Function& out = *update.add_functions();
       EncodeFunction(function, out);
       out.set_replaces(id);

@@ -1,0 +1,93 @@
+// A debugger's breakpoints on the same instructions as ours.
+#include <csignal>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "tests/support/tracing.h"
+
+namespace tracer::test {
+namespace {
+
+using testing::HasSubstr;
+
+class DebuggerTest : public TracingTest {
+ protected:
+  // gdb, with a breakpoint in place on the first instruction of `work`.
+  std::unique_ptr<Process> StartDebugger() const {
+    auto gdb = std::make_unique<Process>(
+        Words{"gdb", "--nx", "--quiet", "-iex", "set debuginfod enabled off", "-iex",
+              "set breakpoint always-inserted on", "-p", absl::StrCat(puppet_->pid()), "-ex",
+              "break *work", "-ex", "echo in place\\n"});
+    EXPECT_TRUE(Eventually([&] { return absl::StrContains(gdb->OutputSoFar(), "in place"); }))
+        << gdb->ErrorsSoFar();
+    return gdb;
+  }
+
+  static bool WarnsOfDebugger(const Process& tracer) {
+    return Eventually([&] { return absl::StrContains(tracer.ErrorsSoFar(), "is debugging"); });
+  }
+
+  void ExpectUnharmedAfter(Process& gdb) const {
+    gdb.Type("detach\nquit\n");
+    EXPECT_EQ(gdb.Wait().exit_code, 0);
+    puppet_->Type("work\n");
+    EXPECT_TRUE(Eventually([&] { return CountBreakpoints(puppet_->pid()) == 0; }));
+    puppet_->Type("work\nexit\n");
+    EXPECT_EQ(puppet_->Wait().exit_code, 0);
+  }
+
+  const std::string program_ = folder_.Copy(TargetPath("puppet"), "app");
+  const std::unique_ptr<Process> puppet_ = StartPuppet({program_});
+  const Words work_ = PidOption(puppet_->pid()) + Words{"-f", "work"};
+};
+
+class ArrivingDebuggerTest : public DebuggerTest,
+                             public testing::WithParamInterface<std::string> {};
+
+TEST_P(ArrivingDebuggerTest, MayOutlastTheRecording) {
+  const auto tracer = Attach(work_ + Words{GetParam()});
+  const auto gdb = StartDebugger();
+  Stop(*tracer);
+  EXPECT_THAT(traced_.err, HasSubstr(absl::StrCat("gdb (pid ", gdb->pid(), ") is debugging")));
+  ExpectUnharmedAfter(*gdb);
+}
+
+TEST_P(ArrivingDebuggerTest, MayOutlastAKilledTracer) {
+  const auto tracer = Attach(work_ + Words{GetParam()});
+  const auto gdb = StartDebugger();
+  ASSERT_TRUE(WarnsOfDebugger(*tracer));
+  kill(tracer->pid(), SIGKILL);
+  tracer->Wait();
+  ExpectUnharmedAfter(*gdb);
+}
+
+TEST_P(ArrivingDebuggerTest, MayOutlastASystemWideRecording) {
+  const auto tracer = Attach({GetParam(), "-a", "-m", program_, "-f", "work"});
+  const auto gdb = StartDebugger();
+  Stop(*tracer);
+  ExpectUnharmedAfter(*gdb);
+}
+
+INSTANTIATE_TEST_SUITE_P(, ArrivingDebuggerTest, testing::Values("--links=auto", "--links=perf"),
+                         TestName);
+
+TEST_F(DebuggerTest, OneThatLeavesFirstCostsNoCall) {
+  const auto tracer = Attach(work_);
+  const auto gdb = StartDebugger();
+  gdb->Type("detach\nquit\n");
+  gdb->Wait();
+  Order(*puppet_, "work");
+  EXPECT_EQ(Stop(*tracer).Of("work").calls, 100);
+  EXPECT_TRUE(Eventually([&] { return CountBreakpoints(puppet_->pid()) == 0; }));
+}
+
+TEST_F(DebuggerTest, OneThatIsThereAlreadyNeedsForce) {
+  const auto gdb = StartDebugger();
+  ExpectError(Record(work_, {}), 125, {"gdb (pid", "--force"});
+  const auto tracer = Attach(work_ + Words{"--force"});
+  EXPECT_EQ(Stop(*tracer).Of("work").calls_quality, Quality::kLowerBound);
+  ExpectUnharmedAfter(*gdb);
+}
+
+}  // namespace
+}  // namespace tracer::test
