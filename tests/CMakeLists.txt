@@ -15,6 +15,9 @@ endif()
 target_compile_definitions(test_process PUBLIC BUILD_FOLDER="${usual_build}"
                                                SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
+# As under sudo, which is how most people run them, even where root starts them itself.
+set(test_properties TIMEOUT 300 ENVIRONMENT SUDO_UID=65534)
+
 # Most of the time to compile a test goes into library headers and optimisation, hence -O0 and
 # several files to a unit.
 function(add_tests name library)
@@ -22,9 +25,17 @@ function(add_tests name library)
   target_compile_options(${name} PRIVATE -O0)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
   target_link_libraries(${name} PRIVATE test_process ${library} GTest::gmock_main)
-  # As under sudo, which is how most people run them, even where root starts them itself.
   gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
-                       PROPERTIES LABELS ${name} TIMEOUT 300 ENVIRONMENT SUDO_UID=65534)
+                       PROPERTIES LABELS ${name} ${test_properties})
+endfunction()
+
+# Runs the integration tests that match the patterns once more, with an environment variable set.
+function(repeat_tests label variable value)
+  list(JOIN ARGN : filter)
+  gtest_discover_tests(integration_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+                       TEST_PREFIX ${label}. TEST_FILTER ${filter}
+                       PROPERTIES LABELS ${label} ${test_properties}
+                                  ENVIRONMENT_MODIFICATION ${variable}=set:${value})
 endfunction()
 
 file(GLOB integration_sources CONFIGURE_DEPENDS integration/*_test.cc)
@@ -45,6 +56,14 @@ else()
   # These trace for real, and need root.
   add_tests(integration_tests tracer_cli ${integration_sources} support/tracing.cc)
   add_dependencies(integration_tests tracer wordcount)
+  repeat_tests(default_mode TRACER_TEST_DEFAULT_MODE 1
+               ExceptionTest.* LongjmpTest.* StackSwitchTest.* EndingTest.* UnwindingTest.* GoTest.*
+               GoMemoryTest.* FollowingTest.* HoldingTest.* KillingTest.*)
+  repeat_tests(address_sanitizer TRACER_UNDER_TEST ${PROJECT_BINARY_DIR}/address/tracer
+               ExceptionTest.*/gcc_O2 GoTest.*/goroutines FollowingTest.*_auto
+               HoldingTest.LibraryRewritten* AttachingTest.*_auto GovernorTest.Holds*
+               SamplerTest.LinesName* PathsTest.BranchThatLater* MemoryTest.ClosedModule*
+               MovedCodeTest.* DebuggerTest.* UntrustedFilesTest.*)
   add_subdirectory(benchmarks)
   # So that one run of CTest takes in the builds with sanitizers, which scripts/test makes.
   set(checking_builds ${CMAKE_CURRENT_BINARY_DIR}/checking_builds.cmake)

@@ -5,6 +5,9 @@ project=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # shellcheck source=scripts/lib/packages.sh
 source "$project/scripts/lib/packages.sh"
 
+# Takes git's path patterns. Files that are not committed yet count too.
+project_files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+
 configure() {
   cmake -S "$project" -B "$project/build" -G Ninja --log-level=WARNING "$@" >&2
 }
@@ -22,13 +25,13 @@ build_with_tests() {
   cmake --build "$project/build" --target "${@:-all}" >&2
 }
 
-# build_checking NAME SANITIZERS OPTIMISATION TARGET: with clang, in build/NAME.
+# build_checking NAME SANITIZERS OPTIMISATION TARGET...: with clang, in build/NAME.
 build_checking() {
   install_packages "${build_packages[@]}" "${test_packages[@]}"
   cmake -S "$project" -B "$project/build/$1" -G Ninja --log-level=WARNING -DTRACER_BUILD_TESTS=ON \
     -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=None \
     -DTRACER_SANITIZERS="$2" -DCMAKE_CXX_FLAGS="$3" >&2
-  cmake --build "$project/build/$1" --target "$4" >&2
+  cmake --build "$project/build/$1" --target "${@:4}" >&2
 }
 
 # The linters of the HTML report, and the readers that come from npm.

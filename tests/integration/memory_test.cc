@@ -35,7 +35,8 @@ class MemoryTest : public TracingTest {
 };
 
 TEST_F(MemoryTest, ThreadsThatHaveEndedAreForgotten) {
-  const auto tracer = StartRotating({"-f", "work"});
+  // The first sample in the C library loads its debug information, at a moment nobody can choose.
+  const auto tracer = StartRotating({"-f", "work", "--sample-rate=0"});
   const auto bytes_after = [&](int thousands) {
     for (int i = 0; i < thousands; i += 3) Order(*tracer, "threads");
     WaitForRotations();

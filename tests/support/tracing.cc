@@ -9,6 +9,23 @@
 #include "tracefile/reader.h"
 
 namespace tracer::test {
+namespace {
+
+// The exact counts of the tests' own code. Those of system libraries vary from run to run.
+Counts RepeatableCalls(const TraceContent& trace) {
+  Counts counts;
+  for (FunctionId id = 0; id < trace.profile().functions.size(); ++id) {
+    const FunctionInfo& function = trace.profile().functions[id];
+    const Figures& figures = trace.figures().functions[id];
+    if (!function.unprobed && figures.calls_quality == Quality::kExact &&
+        !trace.profile().modules[function.module].path.starts_with("/usr/lib/")) {
+      counts[trace.NameOf(id)] += figures.calls;
+    }
+  }
+  return counts;
+}
+
+}  // namespace
 
 TraceContent::TraceContent(const std::string& path) {
   const auto keep = [this](const Profile& /*profile*/, absl::Span<const Call> calls) {
@@ -67,7 +84,26 @@ void TraceContent::ExpectExactTimes(const Words& lower_bounds) const {
   EXPECT_EQ(figures_.total_ns, roots_ns);
 }
 
-bool IsDefaultMode() { return std::getenv("TRACER_TEST_DEFAULT_MODE") != nullptr; }
+void TraceContent::ExpectCallsOrLowerBounds(const Counts& truth) const {
+  std::map<std::string, Figures> by_name;
+  for (FunctionId id = 0; id < figures_.functions.size(); ++id) {
+    if (!profile_.functions[id].unprobed) by_name[NameOf(id)].Add(figures_.functions[id]);
+  }
+  for (const auto& [name, calls] : truth) {
+    const Figures& seen = by_name[name];
+    if (seen.calls_quality == Quality::kLowerBound) {
+      EXPECT_LE(seen.calls, calls) << name;
+    } else {
+      EXPECT_EQ(seen.calls, calls) << name;
+    }
+  }
+}
+
+bool TraceContent::HasThrottled() const {
+  return std::ranges::any_of(profile_.functions, [](const FunctionInfo& function) {
+    return function.throttled_at_ns.has_value();
+  });
+}
 
 void TracingTest::SetUp() {
   const absl::Status ready = BestLinkKind().status();
@@ -77,7 +113,7 @@ void TracingTest::SetUp() {
 }
 
 Words TracingTest::RecordCommand(const Words& options, const Words& command) const {
-  const Words mode = IsDefaultMode() ? Words() : Words{"--exact"};
+  const Words mode = exact_ ? Words{"--exact"} : Words();
   return Words{TracerPath(), "record", "-o", TracePath()} + mode + options + Words{"--"} + command;
 }
 
@@ -122,6 +158,16 @@ TraceContent TracingTest::Stop(Process& tracer) {
 }
 
 TraceContent TracingTest::Trace(const Words& options, const Words& command) {
+  TraceContent trace = TraceOnce(options, command);
+  if (exact_ || !trace.HasThrottled()) return trace;
+  exact_ = true;
+  TraceContent exact = TraceOnce(options, command);
+  exact_ = false;
+  trace.ExpectCallsOrLowerBounds(RepeatableCalls(exact));
+  return exact;
+}
+
+TraceContent TracingTest::TraceOnce(const Words& options, const Words& command) {
   const Outcome untraced = RunProgram(command, folder_.path());
   traced_ = Record(options, command);
   EXPECT_EQ(traced_.exit_code, untraced.exit_code) << traced_.err;

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <map>
 #include <memory>
 #include <string>
@@ -49,6 +50,9 @@ class TraceContent {
   // Every call has an exact time, and exclusive times add up to the roots' inclusive time.
   // Those of `lower_bounds` must be marked as such instead.
   void ExpectExactTimes(const Words& lower_bounds = {}) const;
+  // Each of these counts is either right, or no higher and marked as a lower bound.
+  void ExpectCallsOrLowerBounds(const Counts& truth) const;
+  bool HasThrottled() const;
 
  private:
   Profile profile_;
@@ -56,15 +60,12 @@ class TraceContent {
   std::vector<Call> calls_;
 };
 
-// Some suites run a second time without --exact, as most recordings do.
-bool IsDefaultMode();
-
 // Skips where tracing is impossible, except in CI, where that is a failure.
 class TracingTest : public testing::Test {
  protected:
   void SetUp() override;
 
-  // `tracer record --exact OPTIONS -- COMMAND`, in the test's folder. See also IsDefaultMode.
+  // `tracer record --exact OPTIONS -- COMMAND`, in the test's folder. See also `exact_`.
   Words RecordCommand(const Words& options, const Words& command) const;
   Outcome Record(const Words& options, const Words& command) const;
 
@@ -76,8 +77,12 @@ class TracingTest : public testing::Test {
   // Stops it with a signal, and expects success.
   TraceContent Stop(Process& tracer);
 
-  // Records, and expects the output and exit status of an untraced run.
+  // Records, and expects the output and exit status of an untraced run. What the default mode
+  // throttles depends on the machine, so such a trace is checked against an exact one, which is
+  // returned in its place.
   TraceContent Trace(const Words& options, const Words& command);
+  // The same, but whatever was throttled.
+  TraceContent TraceOnce(const Words& options, const Words& command);
 
   // Any command of `tracer`, in the test's folder. The second two expect success.
   Outcome Tracer(const Words& words) const;
@@ -88,6 +93,8 @@ class TracingTest : public testing::Test {
 
   TempFolder folder_;
   Outcome traced_;
+  // Some suites run a second time without --exact, as most recordings do.
+  bool exact_ = std::getenv("TRACER_TEST_DEFAULT_MODE") == nullptr;
 };
 
 // For each build of a target: gcc and clang, with and without optimisation.

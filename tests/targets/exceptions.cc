@@ -1,8 +1,10 @@
-// On each of three threads, a third of 3,000 calls throw through two frames.
+// On each of three threads, a third of the calls throw through two frames. The argument is their
+// number, by default 3,000.
 #include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <stdexcept>
+#include <string>
 #include <thread>
 
 #include "target.h"
@@ -36,8 +38,8 @@ KEPT void Detour() {
   room[1] = room[0];
 }
 
-KEPT void Work() {
-  for (int i = 0; i < 3000; ++i) {
+KEPT void Work(int calls) {
+  for (int i = 0; i < calls; ++i) {
     try {
       Outer(i);
     } catch (const std::exception&) {
@@ -49,10 +51,11 @@ KEPT void Work() {
 
 KEPT void ThrowLast() { throw std::runtime_error("last"); }
 
-int main() {
-  std::thread first(Work);
-  std::thread second(Work);
-  Work();
+int main(int argc, char** argv) {
+  const int calls = argc > 1 ? std::stoi(argv[1]) : 3000;
+  std::thread first(Work, calls);
+  std::thread second(Work, calls);
+  Work(calls);
   first.join();
   second.join();
   try {

@@ -1,8 +1,11 @@
 // Goroutines recurse with large frames, so their stacks move, and sleep, so they change threads.
+// The argument is the number of rounds, by default 5.
 package main
 
 import (
 	"fmt"
+	"os"
+	"strconv"
 	"sync"
 	"time"
 )
@@ -35,21 +38,25 @@ func survive() {
 }
 
 //go:noinline
-func run(sum *int) {
-	for round := 0; round < 5; round++ {
+func run(rounds int, sum *int) {
+	for round := 0; round < rounds; round++ {
 		survive()
 		*sum += descend(99)
 	}
 }
 
 func main() {
+	rounds := 5
+	if len(os.Args) > 1 {
+		rounds, _ = strconv.Atoi(os.Args[1])
+	}
 	var sums [16]int
 	var group sync.WaitGroup
 	for i := range sums {
 		group.Add(1)
 		go func(sum *int) {
 			defer group.Done()
-			run(sum)
+			run(rounds, sum)
 		}(&sums[i])
 	}
 	group.Wait()

@@ -1,4 +1,4 @@
-// Leaves two frames 1,023 times, by the means that its argument names.
+// Usage: jumps MEANS [TIMES]. Leaves two frames by those means, by default 1,023 times.
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -41,10 +41,11 @@ int main(int argc, char** argv) {
   static char signal_stack[1 << 16];
   const stack_t stack = {.ss_sp = signal_stack, .ss_size = sizeof(signal_stack)};
   const struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
-  if (argc != 2 || sigaltstack(&stack, NULL) != 0 || sigaction(SIGUSR1, &action, NULL) != 0)
+  if (argc < 2 || sigaltstack(&stack, NULL) != 0 || sigaction(SIGUSR1, &action, NULL) != 0)
     return 1;
   means = argv[1];
-  for (int i = 0; i < 1023; ++i) attempt();
+  const long times = argc > 2 ? strtol(argv[2], NULL, 10) : 1023;
+  for (long i = 0; i < times; ++i) attempt();
   usleep(300000);
   puts("done");
   return 0;
