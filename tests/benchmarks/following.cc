@@ -1,5 +1,7 @@
-// What a launched program pays for being held at a fork, an exec or a dlopen.
+// What a launched program pays for being held at a fork, an exec or a dlopen, and for the probe
+// on mmap.
 #include "tests/benchmarks/benchmark.h"
+#include "tests/benchmarks/workloads.h"
 #include "tracefile/reader.h"
 
 namespace tracer::test {
@@ -23,6 +25,15 @@ void BenchmarkFollowing() {
   print("fork and wait, all of the C library", {"-m", "libc.so.6"}, {"fork"});
   print("exec, 13 functions", {}, {"exec"});
   print("dlopen and dlclose, 3 functions", {}, {TargetPath("libsample.so"), "unload"});
+
+  const Words maps = Words{TargetPath("puppet")} + Words(kTimes, "map");
+  const std::vector<Samples> mapping =
+      Alternate(5, {[&] {
+                      return milliseconds_each({"-f", "work"}, {"map"});
+                    },
+                    [&] { return 1e3 * SecondsToRun(maps, folder) / kTimes; }});
+  PrintFigure("10,000 of mmap and munmap", mapping[0], "ms");
+  PrintFigure("the same, untraced", mapping[1], "ms");
 }
 
 }  // namespace tracer::test

@@ -41,6 +41,17 @@ void BenchmarkLoad() {
         "a child was missed");
     PrintLoad(FormatCount(children) + " children", run, children * kCallsOfChild);
   }
+
+  constexpr uint64_t kThreadsOfOrder = 3000;
+  for (const uint64_t threads : {300'000, 1'200'000}) {
+    const Words command =
+        Words{TracerPath(), "--rotate-time=3s", "--rotate-keep=2", TargetPath("puppet")} +
+        Words(threads / kThreadsOfOrder, "threads");
+    const Costs costs = CostsOf(1, {command}, folder)[0];
+    const std::string title = FormatCount(threads) + " short threads, rotating";
+    PrintFigure(title + ": time", costs.seconds, "s");
+    PrintFigure(title + ": peak memory", costs.megabytes, "MB");
+  }
 }
 
 }  // namespace tracer::test

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -185,6 +186,8 @@ static void obey(const char* order) {
   if (IS("exec-on-thread")) on_thread(exec_self);
   if (IS("leave-main")) leave_main();
   for (int i = 0; i < 3000 && IS("threads"); ++i) on_thread(work_once);
+  for (int i = 0; i < 10000 && IS("map"); ++i)
+    munmap(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
   if (strchr(order, '/') != NULL) library = dlopen(order, RTLD_NOW);
   if (IS("call")) call_library();
   if (IS("unload")) dlclose(library);
