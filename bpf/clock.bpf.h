@@ -5,27 +5,27 @@
 #include "frames.bpf.h"
 #include "processes.bpf.h"
 
-#define MAX_THROTTLED_FRAMES 4096
+#define MAX_STALE_FRAMES 4096
 #define BREAKPOINT 0xcc
 
-static long pass_throttled_frame(__u32 step, struct frame_key *key)
+static long pass_stale_frame(__u32 step, struct frame_key *key)
 {
 	const struct open_frame *frame = find_frame(key);
 
-	if (!frame || !is_throttled(frame->function))
+	if (!frame || !may_miss_returns(frame->function))
 		return 1;
 	key->slot = frame->parent_slot;
 	key->level = frame->parent_level;
 	return 0;
 }
 
-/* The innermost frame that is known to be in progress. Only a probe ends throttled ones. */
+/* The innermost frame that is known to be in progress. Only a probe ends stale ones. */
 static __always_inline struct open_frame *live_frame(const struct thread_state *thread)
 {
 	struct frame_key key = thread->current;
 
-	if (trace_control.any_throttled)
-		bpf_loop(MAX_THROTTLED_FRAMES, pass_throttled_frame, &key, 0);
+	if (trace_control.any_may_miss_returns)
+		bpf_loop(MAX_STALE_FRAMES, pass_stale_frame, &key, 0);
 	return find_frame(&key);
 }
 

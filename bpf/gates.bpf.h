@@ -23,6 +23,12 @@ struct {
 	__type(value, struct code_ranges);
 } code_of_processes SEC(".maps");
 
+/* Apart from the other notices, since a late answer to these can kill the target. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 16);
+} remap_notices SEC(".maps");
+
 struct gate_wait {
 	__u64 deadline_ns;
 	__u64 stack;
@@ -63,14 +69,18 @@ static long spin_in_fork(__u32 step, struct gate_wait *wait)
 	return gate_state(wait) > GATE_CLAIMED || bpf_ktime_get_ns() > wait->deadline_ns;
 }
 
+static __always_inline void take_ticket(struct gate_wait *wait)
+{
+	wait->ticket = __sync_fetch_and_add(&next_ticket, GATE_STATES);
+	*gate_cell(wait->ticket) = wait->ticket + GATE_WAITING;
+}
+
 static __always_inline bool arrive_at_gate(struct gate_wait *wait, enum notice_kind kind, __u32 pid,
 					   __u32 tid)
 {
-	/* Other holds only save calls from being missed. This one saves the target's life. */
-	if (kind != NOTICE_AT_REMAP && (!trace_settings.holds || trace_control.gates_unanswered))
+	if (!trace_settings.holds || trace_control.gates_unanswered)
 		return false;
-	wait->ticket = __sync_fetch_and_add(&next_ticket, GATE_STATES);
-	*gate_cell(wait->ticket) = wait->ticket + GATE_WAITING;
+	take_ticket(wait);
 	return send_notice(kind, pid, tid, wait->ticket);
 }
 
@@ -113,6 +123,20 @@ static __always_inline bool is_over_code(__u32 pid, __u64 start, __u64 end)
 	return false;
 }
 
+/* Other holds only save calls from being missed, and are optional. This one saves the target. */
+static __always_inline void wait_at_remap(__u32 pid, __u64 start, __u64 end, __u64 stack)
+{
+	struct gate_wait wait = {bpf_ktime_get_ns() + GATE_PATIENCE_NS, stack};
+	struct remap_notice remap = {{NOTICE_AT_REMAP, pid, current_tid()}, start, end};
+
+	take_ticket(&wait);
+	remap.notice.ticket = wait.ticket;
+	if (bpf_ringbuf_output(&remap_notices, &remap, sizeof(remap), BPF_RB_FORCE_WAKEUP))
+		return;
+	bpf_loop(MAX_LOOPS, spin_at_gate, &wait, 0);
+	leave_gate(&wait);
+}
+
 /* A program that maps a copy of its code over that code has copied our breakpoints too. */
 static __always_inline void pass_remap_gate(const struct pt_regs *regs,
 					    const struct probe_site *site, __u32 pid)
@@ -123,15 +147,18 @@ static __always_inline void pass_remap_gate(const struct pt_regs *regs,
 	__u64 own_code = regs->ip + site->function_start;
 	bool may_replace_code;
 
-	if (site->base == REGISTER_NONE)
+	__sync_fetch_and_add(&trace_control.remap_gate_hits, 1);
+	if (site->base == REGISTER_NONE) {
+		start = end = 0;
 		may_replace_code = true;
-	else if (trace_settings.system_wide)
+	} else if (trace_settings.system_wide) {
 		may_replace_code =
 			start && start < own_code + site->function_bytes && own_code < end;
-	else
+	} else {
 		may_replace_code = start && is_over_code(pid, start, end);
+	}
 	if (may_replace_code)
-		wait_at_gate(NOTICE_AT_REMAP, pid, regs->sp);
+		wait_at_remap(pid, start, end, regs->sp);
 }
 
 static __always_inline void pass_gate(const struct pt_regs *regs, const struct probe_site *site,

@@ -68,7 +68,7 @@ static long end_jump_if_over(__u32 step, struct jump_check *check)
 	struct open_frame *frame = current_frame(hit->thread);
 	__u64 slot = hit->thread->current.slot;
 
-	if (frame && is_throttled(frame->function)) {
+	if (frame && may_miss_returns(frame->function)) {
 		end_unseen_frame(hit->thread, frame);
 		return 0;
 	}
@@ -86,15 +86,14 @@ static long end_jump_if_over(__u32 step, struct jump_check *check)
 	return 0;
 }
 
-/* Ends throttled frames, and jumped ones that this hit shows to be over. Returns the current one.
- */
+/* Ends stale frames, and jumped ones that this hit shows to be over. Returns the current one. */
 static __always_inline struct open_frame *settle_jumps(struct hit *hit,
 						       const struct probe_site *entered)
 {
 	struct open_frame *frame = current_frame(hit->thread);
 	struct jump_check check = {.hit = hit, .entered = entered};
 
-	if (!frame || !((frame->flags & FRAME_JUMPED) || is_throttled(frame->function)))
+	if (!frame || !((frame->flags & FRAME_JUMPED) || may_miss_returns(frame->function)))
 		return frame;
 	bpf_loop(MAX_OPEN_FRAMES, end_jump_if_over, &check, 0);
 	return current_frame(hit->thread);

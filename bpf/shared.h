@@ -105,8 +105,9 @@ enum { REGISTER_NONE = 0xff, CONDITION_ALWAYS = 0xff };
 /* The low half of a probe's cookie is its index among these. */
 struct probe_site {
 	__u32 function;
-	__u32 every;	      /* 0: its calls are only counted, and it has no other site. */
-	__s32 function_start; /* Relative to the site. */
+	__u32 every; /* 0: its calls are only counted, and it has no other site. */
+	/* Relative to the site. For a remap under -a, these two span all the code of its file. */
+	__s32 function_start;
 	__u32 function_bytes;
 	/*
 	 * An operand: base + index * scale + displacement, or what is stored there. It is where a
@@ -139,7 +140,8 @@ struct function_account {
 	__u64 spent_ns;
 	__u64 limit_ns; /* Passing it sends one notice. 0 stands for trace_control's first limit. */
 	__u64 tickets;	/* Its calls, if --every applies. */
-	__u32 throttled;
+	__u16 throttled;
+	__u16 may_miss_returns;
 	__u16 string_arguments; /* A bit for each register. */
 	__u16 result_is_string;
 	__u32 path_steps;    /* How many asked for an id. */
@@ -351,6 +353,13 @@ struct notice {
 };
 ASSERT_SIZE(struct notice, 16);
 
+/* A thread waits at a gate before it maps something there. All zero if the place is not known. */
+struct remap_notice {
+	struct notice notice;
+	__u64 start;
+	__u64 end;
+};
+
 /* A gate's cell holds its ticket plus one of these. */
 enum gate_state { GATE_WAITING, GATE_CLAIMED, GATE_HELD, GATE_MISSED, GATE_STATES };
 
@@ -384,9 +393,10 @@ struct trace_control {
 	__u32 contexts_used;
 	__u32 command_pid;
 	__u32 first_limit_ns;
-	__u64 any_throttled;
+	__u64 any_may_miss_returns;
+	__u64 remap_gate_hits;
 	__u64 command_signalled_ns[SIGNALS_WATCHED]; /* By anyone but the tracer. */
 	__u32 gate_cells[GATE_CELLS];
 	__u64 gaps[GAP_KIND_COUNT];
 };
-ASSERT_SIZE(struct trace_control, 32 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * GAP_KIND_COUNT);
+ASSERT_SIZE(struct trace_control, 40 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * GAP_KIND_COUNT);

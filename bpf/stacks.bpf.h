@@ -43,7 +43,7 @@ static long unwind_frame(__u32 step, struct unwinding *unwinding)
 			return 1;
 	}
 	/* A frame that jumped away may have been over before the unwinding began. */
-	if (unwinding->seen && !is_throttled(frame->function) &&
+	if (unwinding->seen && !may_miss_returns(frame->function) &&
 	    (!(frame->flags & FRAME_JUMPED) || frame->seen_ns == hit->now_ns ||
 	     return_address_intact(hit, frame, slot)))
 		end_frame(hit->thread, frame, hit->now_ns, CALL_UNWOUND);
@@ -115,7 +115,7 @@ static long end_unfinished_frame(__u32 step, struct hit *hit)
 
 	if (!frame)
 		return 1;
-	if (is_throttled(frame->function) ||
+	if (may_miss_returns(frame->function) ||
 	    ((frame->flags & FRAME_JUMPED) && frame->seen_ns != hit->now_ns))
 		end_unseen_frame(hit->thread, frame);
 	else

@@ -80,15 +80,15 @@ static __always_inline struct function_account *account_of(__u32 function)
 	return bpf_map_lookup_elem(&accounts, &function);
 }
 
-/* If so its probes are gone or going, and its open frames will never see their return. */
-static __always_inline bool is_throttled(__u32 function)
+/* If so its probes are going, or its code was replaced, and its open frames count as stale. */
+static __always_inline bool may_miss_returns(__u32 function)
 {
 	const struct function_account *account;
 
-	if (!trace_control.any_throttled)
+	if (!trace_control.any_may_miss_returns)
 		return false;
 	account = account_of(function);
-	return account && account->throttled;
+	return account && account->may_miss_returns;
 }
 
 /* Fibonacci hashing. */

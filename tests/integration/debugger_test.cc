@@ -1,8 +1,11 @@
 // A debugger's breakpoints on the same instructions as ours.
+#include "target/debugger.h"
+
 #include <csignal>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "target/proc.h"
 #include "tests/support/tracing.h"
 
 namespace tracer::test {
@@ -21,6 +24,15 @@ class DebuggerTest : public TracingTest {
     EXPECT_TRUE(Eventually([&] { return absl::StrContains(gdb->OutputSoFar(), "in place"); }))
         << gdb->ErrorsSoFar();
     return gdb;
+  }
+
+  static pid_t KeeperOf(const std::string& file) {
+    for (const pid_t pid : AllProcesses()) {
+      if (IsKeeper(pid) &&
+          absl::StrContains(RunProgram({"ls", "-l", ProcPath(pid, "fd")}).out, file))
+        return pid;
+    }
+    return 0;
   }
 
   static bool WarnsOfDebugger(const Process& tracer) {
@@ -79,6 +91,34 @@ TEST_F(DebuggerTest, OneThatLeavesFirstCostsNoCall) {
   Order(*puppet_, "work");
   EXPECT_EQ(Stop(*tracer).Of("work").calls, 100);
   EXPECT_TRUE(Eventually([&] { return CountBreakpoints(puppet_->pid()) == 0; }));
+}
+
+TEST_F(DebuggerTest, MayOutlastASession) {
+  const std::string session = folder_.Write(
+      "s.toml", absl::StrCat("[[step]]\nattach = true\nduration = '5m'\npid = ", puppet_->pid(),
+                             "\nfunction = 'work'\n"));
+  Process tracer({TracerPath(), "run", session}, folder_.path());
+  ASSERT_TRUE(Eventually([&] { return CountBreakpoints(puppet_->pid()) > 0; }));
+  const auto gdb = StartDebugger();
+  ASSERT_TRUE(Eventually([&] { return KeeperOf(program_) != 0; }));
+  kill(tracer.pid(), SIGINT);
+  tracer.Wait();
+  ExpectUnharmedAfter(*gdb);
+}
+
+// They would put breakpoints into whatever code the file has when it is loaded again.
+TEST_F(DebuggerTest, ProbesOfARewrittenLibraryAreNotKept) {
+  const std::string library = folder_.Copy(TargetPath("libsample.so"), "plugin.so");
+  Order(*puppet_, library);
+  const auto tracer = Attach(work_ + Words{"-f", "library_helper"});
+  const auto gdb = StartDebugger();
+  Stop(*tracer);
+  const pid_t keeper = KeeperOf(library);
+  ASSERT_NE(keeper, 0);
+  const int descriptors = CountDescriptors(keeper);
+  folder_.Write("plugin.so", ContentOf(TargetPath("libsample.so")));
+  EXPECT_TRUE(Eventually([&] { return CountDescriptors(keeper) == descriptors - 1; }));
+  EXPECT_GT(CountBreakpoints(puppet_->pid()), 0);
 }
 
 TEST_F(DebuggerTest, OneThatIsThereAlreadyNeedsForce) {

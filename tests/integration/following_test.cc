@@ -81,6 +81,11 @@ TEST_F(HoldingTest, ShellsAndWrappersArePassedOver) {
   EXPECT_EQ(Trace({}, {script, TargetPath("nested.gcc-O2")}).Of("before_main").calls, 2);
 }
 
+TEST_F(HoldingTest, ModuleMayBeNamedByARelativePath) {
+  folder_.Copy(puppet_, "app");
+  EXPECT_EQ(Trace({"-m", "./app"}, {"env", "./app", "work"}).Of("work").calls, 100);
+}
+
 TEST_F(HoldingTest, SignalsDuringTheHoldLoseNothing) {
   const TraceContent trace = Trace({"-f", "work"}, {puppet_, "storm"});
   EXPECT_EQ(trace.Of("work").calls, 500);

@@ -71,6 +71,18 @@ TEST_F(MemoryTest, ModulesThatAreGoneOrManyAreClosed) {
   EXPECT_EQ(tracer->Wait().exit_code, 0);
 }
 
+TEST_F(MemoryTest, CopiesOfADeletedFileShareItsFunctions) {
+  const auto tracer = StartPuppet(RecordCommand({"-f", "library_helper"}, {TargetPath("puppet")}));
+  for (int i = 0; i < 10; ++i) {
+    const std::string copy = folder_.Copy(TargetPath("libsample.so"), absl::StrCat(i, ".so"));
+    for (const std::string& order : Words{copy, "call", "unload"}) Order(*tracer, order);
+    std::filesystem::remove(copy);
+  }
+  tracer->CloseInput();
+  EXPECT_EQ(tracer->Wait().exit_code, 0);
+  EXPECT_EQ(TraceContent(TracePath()).Of("library_helper").calls, 70);
+}
+
 TEST_F(MemoryTest, ClosedModuleKeepsItsCallsAndLines) {
   const std::string program = folder_.Copy(TargetPath("nested.debug"), "app");
   Process tracer(RecordCommand({"-f", "middle"}, {"sh", "-c", "./app; read line; ./app"}),

@@ -1,4 +1,9 @@
 // Programs that map a copy over their own code, which holds our breakpoints unless we step in.
+#include <csignal>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "target/proc.h"
 #include "tests/support/tracing.h"
 
 namespace tracer::test {
@@ -28,6 +33,10 @@ class MovedCodeTest : public TracingTest {
     target.Type("work " + way + " work\n");
     target.CloseInput();
     EXPECT_EQ(target.Wait().exit_code, 0);
+  }
+
+  static bool Warns(const Process& tracer, const std::string& text) {
+    return Eventually([&] { return absl::StrContains(tracer.ErrorsSoFar(), text); });
   }
 
   const std::string program_ = folder_.Copy(TargetPath("moves_code"), "app");
@@ -67,7 +76,8 @@ TEST_P(WayToMoveCodeTest, AttachedAfterwards) {
 
 INSTANTIATE_TEST_SUITE_P(, WayToMoveCodeTest,
                          testing::Values("refill", "writable", "unmap", "syscall", "inline",
-                                         "remap", "private-file", "shared-file"),
+                                         "dawdle", "remap", "remap-shared", "private-file",
+                                         "shared-file", "segment"),
                          TestName);
 
 TEST_F(MovedCodeTest, WithPerfEventsInAChild) {
@@ -86,6 +96,75 @@ TEST_F(MovedCodeTest, ItsOwnFileMappedAgainLosesNothing) {
   const TraceContent trace = Trace(both_, {program_, "work", "own-file", "work"});
   EXPECT_EQ(trace.Calls(), (Counts{{"moves", 200}, {"stays", 200}}));
   trace.ExpectExactTimes();
+}
+
+TEST_F(MovedCodeTest, ItsOwnPatchesToTheCopyStay) {
+  ExpectLossIsMarked(Trace(both_, {program_, "work", "patch", "work", "knob"}));
+  EXPECT_THAT(traced_.out, HasSubstr("112233cc"));
+}
+
+TEST_F(MovedCodeTest, OtherProcessesAreStillCounted) {
+  exact_ = false;
+  EXPECT_EQ(Trace(both_, {program_, "work", "in-child", "work"}).Of("moves").calls, 200);
+}
+
+TEST_F(MovedCodeTest, WhileAnotherProcessIsBeingArmed) {
+  const auto target = StartPuppet({program_});
+  const Process large({TargetPath("many_functions")});
+  Process tracer(WithReadyFile({"-p", absl::StrCat(target->pid(), ",", large.pid()), "-f", "moves",
+                                "-f", "f*", "--returns=ret"}));
+  ASSERT_TRUE(Eventually([&] { return CountBreakpoints(target->pid()) > 0; }));
+  Order(*target, "refill");
+  ASSERT_TRUE(BecomesReady()) << tracer.ErrorsSoFar();
+  Order(*target, "work");
+  EXPECT_THAT(WhySkipped(Stop(tracer), "moves"), HasSubstr("mapped a copy over its code"));
+}
+
+TEST_F(MovedCodeTest, UnderTwoTracers) {
+  const auto target = StartPuppet({program_});
+  const auto first = Attach(PidOption(target->pid()) + both_);
+  const std::string other_trace = folder_ / "other.trace";
+  const auto second = Attach(PidOption(target->pid()) + both_ + Words{"-o", other_trace});
+  MoveAndEnd(*target, "refill");
+  EXPECT_THAT(first->Wait().err + second->Wait().err, testing::Not(HasSubstr("warning")));
+  ExpectLossIsMarked(TraceContent(TracePath()));
+  ExpectLossIsMarked(TraceContent(other_trace));
+}
+
+TEST_F(MovedCodeTest, WhatCannotBePreventedIsExplained) {
+  EXPECT_THAT(Record(both_, {program_, "sealed-file"}).err, HasSubstr("cannot be written to"));
+
+  const auto strace = StartPuppet({"strace", "-o", "/dev/null", program_});
+  auto tracer = Attach(PidOption(ChildOf(strace->pid())) + both_);
+  Order(*strace, "refill");
+  EXPECT_TRUE(Warns(*tracer, absl::StrCat("strace (pid ", strace->pid(), ") is attached")));
+  strace->CloseInput();
+  tracer->Wait();
+
+  const auto target = StartPuppet({program_});
+  tracer = Attach(PidOption(target->pid()) + both_);
+  kill(tracer->pid(), SIGSTOP);
+  Order(*target, "refill");
+  kill(tracer->pid(), SIGCONT);
+  EXPECT_TRUE(Warns(*tracer, "tracer was stopped"));
+  EXPECT_EQ(Stop(*tracer).Of("moves").calls_quality, Quality::kLowerBound);
+}
+
+TEST_F(MovedCodeTest, ThreadThatNeverFillsTheMemoryIsLetGo) {
+  const auto target = StartPuppet({program_});
+  const auto tracer = Attach(PidOption(target->pid()) + both_);
+  Order(*target, "discard");
+  EXPECT_TRUE(Eventually([&] { return PtracerOf(target->pid()) == 0; }));
+  EXPECT_TRUE(Warns(*tracer, "still empty"));
+  Order(*target, "hello");
+}
+
+TEST_F(MovedCodeTest, MappingsBetweenManyLibrariesAreNotHeld) {
+  Words command = {TargetPath("maps_between_libraries")};
+  for (int i = 0; i < 60; ++i)
+    command.push_back(folder_.Copy(TargetPath("libsample.so"), absl::StrCat(i, ".so")));
+  Trace({"-f", "main"}, command);
+  EXPECT_EQ(traced_.out, "ran on\n");
 }
 
 TEST_F(MovedCodeTest, NodeWithLargePages) {

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "report/dump.h"
+#include "report/notes.h"
 #include "tests/support/profiles.h"
 
 namespace tracer::test {
@@ -37,6 +38,12 @@ class ReportTest : public testing::Test {
 
   Profile profile_ = EmptyProfile();
 };
+
+TEST_F(ReportTest, CommonestReasonForSkippingComesFirst) {
+  for (const char* reason : {"a", "b", "c", "d", "e", "z", "z"})
+    profile_.skipped.push_back({"f", 0, reason});
+  EXPECT_EQ(NotesOnSkipped(profile_).front(), "Skipped f, f: z.");
+}
 
 TEST_F(ReportTest, NoFormatPassesOnControlCharacters) {
   std::vector<std::string> outputs = {CallDumper({}, {}).Format(profile_, {{.context = 1}})};

@@ -76,6 +76,7 @@ add_program(jumps.fortified ${GCC} SOURCES jumps.c FLAGS -O2 -D_FORTIFY_SOURCE=2
 add_program(absent_pages ${GCC} SOURCES absent_pages.c FLAGS -O2 -pthread)
 add_program(moves_code ${GCC} SOURCES moves_code.c FLAGS -O2 -pthread)
 add_program(moves_code.static ${GCC} SOURCES moves_code.c FLAGS -O2 -pthread -static)
+add_program(maps_between_libraries ${GCC} SOURCES maps_between_libraries.c FLAGS -O2)
 add_program(writable_code ${GCC} SOURCES writable_code.c FLAGS -O2 -Wl,--no-warn-rwx-segments)
 add_program(clones ${GCC} SOURCES clones.c FLAGS -O2)
 add_program(odd_code ${GCC} SOURCES odd_code.c odd_code.S FLAGS -O2)

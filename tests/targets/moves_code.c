@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,6 +27,8 @@ KEPT __attribute__((section("moved"), aligned(kPage))) long moves(long value) {
   return value * 3 + 1;
 }
 
+KEPT __attribute__((section("moved"))) int knob(void) { return 0x11223344; }
+
 KEPT void stays(void) { BARRIER(); }
 
 static void check(int succeeded) {
@@ -39,8 +43,8 @@ static void* work(void* unused) {
   return unused;
 }
 
-static void* copy_of(const char* start, size_t bytes) {
-  return memcpy(mmap(NULL, bytes, kData, kFresh, -1, 0), start, bytes);
+static void* copy_of(const char* start, size_t bytes, int sharing) {
+  return memcpy(mmap(NULL, bytes, kData, sharing | MAP_ANONYMOUS, -1, 0), start, bytes);
 }
 
 static void* map_without_libc(void* start, long protection) {
@@ -59,7 +63,10 @@ static void* map_without_libc(void* start, long protection) {
 // Maps fresh memory over the page in one of several ways, and fills that.
 static void refill(const char* way) {
   char* page = __start_moved;
-  const void* copy = copy_of(page, kPage);
+  const int events = epoll_create1(0);
+  char* copy = copy_of(page, kPage, MAP_PRIVATE);
+  // The byte of a breakpoint, as part of a constant.
+  if (strcmp(way, "patch") == 0) *(char*)memmem(copy, kPage, "\x44\x33\x22\x11", 4) = (char)0xcc;
   if (strcmp(way, "unmap") == 0) {
     check(munmap(page, kPage) == 0 && mmap(page, kPage, kData, kFresh, -1, 0) == page);
   } else if (strcmp(way, "syscall") == 0) {
@@ -70,12 +77,18 @@ static void refill(const char* way) {
     check(mmap(page, kPage, kData | PROT_EXEC, kFresh | MAP_FIXED, -1, 0) == page);
   }
   madvise(page, kPage, MADV_HUGEPAGE);
+  for (int i = 0; i < 1000 && strcmp(way, "dawdle") == 0; ++i) getppid();
   memcpy(page, copy, kPage);
-  if (strcmp(way, "writable") != 0) check(mprotect(page, kPage, kCode) == 0);
+  // With no mprotect, this is the call at which a tracer lets go.
+  if (strcmp(way, "writable") == 0) {
+    check(epoll_wait(events, &(struct epoll_event){0}, 1, 10) == 0);
+  } else {
+    check(mprotect(page, kPage, kCode) == 0);
+  }
 }
 
-static void remap(char* start, size_t bytes) {
-  void* copy = copy_of(start, bytes);
+static void remap(char* start, size_t bytes, int sharing) {
+  void* copy = copy_of(start, bytes, sharing);
   check(mprotect(copy, bytes, kCode) == 0);
   check(mremap(copy, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, start) == start);
 }
@@ -84,10 +97,25 @@ static void map_file(int file, off_t offset, int sharing) {
   check(mmap(__start_moved, kPage, kCode, sharing | MAP_FIXED, file, offset) == __start_moved);
 }
 
-static void map_copy_in_file(int sharing) {
-  const int file = memfd_create("code", 0);
-  check(write(file, __start_moved, kPage) == kPage);
+static void map_copy_in_file(int sharing, int seals) {
+  const int file = memfd_create("code", MFD_ALLOW_SEALING);
+  check(write(file, __start_moved, kPage) == kPage && fcntl(file, F_ADD_SEALS, seals) == 0);
   map_file(file, 0, sharing);
+}
+
+static void attach_copy_in_segment(void) {
+  const int segment = shmget(IPC_PRIVATE, kPage, 0700);
+  memcpy(shmat(segment, NULL, 0), __start_moved, kPage);
+  shmctl(segment, IPC_RMID, NULL);
+  check(shmat(segment, __start_moved, SHM_REMAP | SHM_EXEC | SHM_RDONLY) == __start_moved);
+}
+
+static void refill_in_child(void) {
+  if (fork() == 0) {
+    refill("refill");
+    _exit(0);
+  }
+  wait(NULL);
 }
 
 static void* keep_calling(void* unused) {
@@ -106,11 +134,18 @@ static void obey(const char* order) {
 #define IS(word) (strcmp(order, word) == 0)
   pthread_t thread;
   if (IS("work")) work(NULL);
-  if (IS("refill") || IS("writable") || IS("unmap") || IS("syscall") || IS("inline")) refill(order);
-  if (IS("remap")) remap(__start_moved, kPage);
-  if (IS("remap-all")) remap(__executable_start + kPage, __start_moved - __executable_start);
-  if (IS("private-file")) map_copy_in_file(MAP_PRIVATE);
-  if (IS("shared-file")) map_copy_in_file(MAP_SHARED);
+  if (IS("knob")) printf("%x\n", knob());
+  if (strstr("refill writable unmap syscall inline dawdle patch", order) != NULL) refill(order);
+  if (IS("in-child")) refill_in_child();
+  if (IS("discard")) (void)mmap(__start_moved, kPage, PROT_NONE, kFresh | MAP_FIXED, -1, 0);
+  if (IS("remap")) remap(__start_moved, kPage, MAP_PRIVATE);
+  if (IS("remap-shared")) remap(__start_moved, kPage, MAP_SHARED);
+  if (IS("remap-all"))
+    remap(__executable_start + kPage, __start_moved - __executable_start, MAP_PRIVATE);
+  if (IS("private-file")) map_copy_in_file(MAP_PRIVATE, 0);
+  if (IS("shared-file")) map_copy_in_file(MAP_SHARED, 0);
+  if (IS("sealed-file")) map_copy_in_file(MAP_SHARED, F_SEAL_WRITE);
+  if (IS("segment")) attach_copy_in_segment();
   if (IS("own-file"))
     map_file(open("/proc/self/exe", O_RDONLY), __start_moved - __executable_start, MAP_PRIVATE);
   if (IS("keep-calling")) pthread_create(&thread, NULL, keep_calling, NULL);

@@ -56,6 +56,11 @@ struct FileStamp {
   bool SameFile(const FileStamp& other) const {
     return device == other.device && inode == other.inode;
   }
+  // Overlays of one file differ in their device, and in the high half of the inode number.
+  bool MayHaveInode(uint64_t other) const { return static_cast<uint32_t>(inode ^ other) == 0; }
+  bool MayBeOverlayOf(const FileStamp& other) const {
+    return MayHaveInode(other.inode) && size == other.size && modified_ns == other.modified_ns;
+  }
   bool operator==(const FileStamp&) const = default;
 };
 

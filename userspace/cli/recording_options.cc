@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <filesystem>
 
 #include "base/units.h"
 #include "binary/debug_file.h"
@@ -97,6 +98,17 @@ Setter AppendOldBuild(std::vector<BuildFingerprints>& builds) {
   };
 }
 
+// Modules are known by their absolute paths.
+Setter AppendModule(std::vector<std::string>& modules) {
+  return [&modules](const std::string& text) {
+    std::error_code missing;
+    const std::string path = std::filesystem::canonical(text, missing);
+    const bool is_relative = !text.starts_with('/') && text.find('/') != std::string::npos;
+    modules.push_back(is_relative && !missing ? path : text);
+    return absl::OkStatus();
+  };
+}
+
 Setter AppendVariable(std::vector<std::string>& environment) {
   return [&environment](const std::string& text) {
     const char* handed_over = std::getenv(absl::StrCat(kHandedOver, text).c_str());
@@ -144,7 +156,7 @@ std::vector<Option> PlanningOptions(RecordOptions& options) {
        AppendText(selection.functions)},
       {"-x,--exclude", "GLOB", "Leave these functions out", AppendText(selection.excluded)},
       {"-m,--module", "GLOB", "Only these modules, by path or file name",
-       AppendText(selection.modules)},
+       AppendModule(selection.modules)},
       {"--every", "[GLOB=]N", "Count all calls, but time only every Nth",
        AppendEveryRule(options.arming.plan.every)},
       {"--count-only", "", "Probe only entries: count calls, but time none",

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kMostInstructionsFromNumber = 16;
 
-// The registers of one of the two calls. syscall(3) takes the number first, so the rest move up.
+// The registers of one of the calls. syscall(3) takes the number first, so the rest move up.
 struct RemapCall {
   uint32_t number;
   Register number_in;
@@ -28,6 +28,8 @@ constexpr auto kRemapCalls = std::to_array<RemapCall>({
     {SYS_mmap, Register::kRdi, Register::kRsi, Register::kRdx},
     {SYS_mremap, Register::kRax, Register::kR8, Register::kRdx},
     {SYS_mremap, Register::kRdi, Register::kR9, Register::kRcx},
+    {SYS_shmat, Register::kRax, Register::kRsi, Register::kNone},
+    {SYS_shmat, Register::kRdi, Register::kRdx, Register::kNone},
 });
 
 // From the instruction that loads the number, up to and with the one that makes the call.
@@ -54,7 +56,7 @@ std::optional<std::vector<Instruction>> RunToCall(const Module& module, uint64_t
 
 // Which register holds, before `instruction`, what `reg` does after it.
 Register SourceOf(const Instruction& instruction, Register reg) {
-  if (!instruction.Writes(reg)) return reg;
+  if (reg == Register::kNone || !instruction.Writes(reg)) return reg;
   return instruction.operation == Operation::kMove ? instruction.second : Register::kNone;
 }
 
@@ -142,6 +144,7 @@ std::vector<RemapSite> FindRemapStubs(const Module& module) {
       if (import == "mmap" || import == "mmap64")
         sites.push_back({next->address, Register::kRdi, Register::kRsi});
       if (import == "mremap") sites.push_back({next->address, Register::kR8, Register::kRdx});
+      if (import == "shmat") sites.push_back({next->address, Register::kRsi});
     }
   }
   return sites;

@@ -16,11 +16,11 @@ struct RemapSite {
   Register length = Register::kNone;
 };
 
-// Shortly before the system calls mmap and mremap, in a C library or a program, also where that
-// goes through syscall(3). A call whose number is not a constant is not found.
+// Shortly before the system calls mmap, mremap and shmat, in a C library or a program, also where
+// that goes through syscall(3). A call whose number is not a constant is not found.
 std::vector<RemapSite> FindRemapSites(const Module& module);
 
-// The module's PLT entries for the two functions, for when the C library must get no probe.
+// The module's PLT entries for those functions, for when the C library must get no probe.
 std::vector<RemapSite> FindRemapStubs(const Module& module);
 
 }  // namespace tracer

@@ -13,6 +13,7 @@
 #include "base/exit_codes.h"
 #include "base/status.h"
 #include "base/units.h"
+#include "target/debugger.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -61,7 +62,8 @@ absl::StatusOr<std::unique_ptr<Supervisor>> Supervisor::Create() {
 
 Supervisor::~Supervisor() {
   while (!children_.empty()) Stop(*children_.back());
-  EndChildren([](pid_t /*pid*/) { return true; }, false);
+  // A keeper ends by itself, once that is safe for a process that we attached to.
+  EndChildren([](pid_t pid) { return !IsKeeper(pid); }, false);
   while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
 }
 

@@ -29,7 +29,7 @@ class Governor {
   void Observe(Account account, uint64_t spent_ns, bool detachable);
 
   // Overhead that is no function's.
-  void ChargeSamples(uint64_t cost_ns) { Spend(static_cast<double>(cost_ns)); }
+  void ChargeFixedCost(uint64_t cost_ns) { Spend(static_cast<double>(cost_ns)); }
   void ChargeHold(uint64_t cost_ns);
   bool MayHold() const;
 

@@ -136,6 +136,7 @@ absl::Status Programs::Connect() {
   ASSIGN_OR_RETURN(accounts_, MapArray<function_account>(skeleton_->maps.accounts));
   ASSIGN_OR_RETURN(records_, Ring::Open(bpf_map__fd(skeleton_->maps.records)));
   ASSIGN_OR_RETURN(notices_, Ring::Open(bpf_map__fd(skeleton_->maps.notices)));
+  ASSIGN_OR_RETURN(remap_notices_, Ring::Open(bpf_map__fd(skeleton_->maps.remap_notices)));
   const bpf_program* for_returns =
       links_ == LinkKind::kSession ? skeleton_->progs.on_session : skeleton_->progs.on_return;
   holders_.emplace(
@@ -252,7 +253,7 @@ void Programs::Stop() {
   while (any_is_in_hit() && MonotonicNs() < deadline_ns) absl::SleepFor(absl::Milliseconds(1));
 }
 
-bool Programs::MayHaveSkippedAnEvent() {
+Programs::SkippedEvents Programs::TakeSkippedEvents() {
   const auto& all = skeleton_->progs;
   const auto was_skipped = [this](const bpf_program* program) {
     bpf_prog_info info{};
@@ -260,14 +261,13 @@ bool Programs::MayHaveSkippedAnEvent() {
     bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
     return std::exchange(skips_[program], info.recursion_misses) != info.recursion_misses;
   };
-  bool any = false;
-  for (const auto& [lead, understudy] : {std::pair(all.on_fork, all.on_fork_again),
-                                         {all.on_exec, all.on_exec_again},
-                                         {all.on_thread_exit, all.on_thread_exit_again}}) {
+  const auto both_were_skipped = [&](const bpf_program* lead, const bpf_program* understudy) {
     const bool lead_was_skipped = was_skipped(lead);
-    any |= was_skipped(understudy) && lead_was_skipped;
-  }
-  return any;
+    return was_skipped(understudy) && lead_was_skipped;
+  };
+  const bool fork = both_were_skipped(all.on_fork, all.on_fork_again);
+  const bool exec = both_were_skipped(all.on_exec, all.on_exec_again);
+  return {fork || exec, both_were_skipped(all.on_thread_exit, all.on_thread_exit_again)};
 }
 
 absl::Status Programs::AddProcess(pid_t pid) {
@@ -287,10 +287,13 @@ void Programs::RemoveProcess(pid_t pid) {
 
 void Programs::SetCodeRanges(pid_t pid, std::vector<AddressRange> ranges) {
   const int map = bpf_map__fd(skeleton_->maps.code_of_processes);
+  const std::lock_guard lock(code_ranges_mutex_);
   if (ranges.empty()) {
+    code_ranges_.erase(pid);
     bpf_map_delete_elem(map, &pid);
     return;
   }
+  code_ranges_[pid] = ranges;
   std::ranges::sort(ranges);
   // Most libraries lie side by side, so joining the closest takes in little else.
   while (ranges.size() > MAX_CODE_RANGES) {
@@ -307,9 +310,23 @@ void Programs::SetCodeRanges(pid_t pid, std::vector<AddressRange> ranges) {
   bpf_map_update_elem(map, &pid, &code, BPF_ANY);
 }
 
-void Programs::MarkThrottled(uint32_t function) {
-  std::atomic_ref(control().any_throttled).store(1);
-  std::atomic_ref(accounts_[function].throttled).store(1);
+bool Programs::MayHaveCodeWithin(pid_t pid, const AddressRange& range) const {
+  const std::lock_guard lock(code_ranges_mutex_);
+  const auto known = code_ranges_.find(pid);
+  return known == code_ranges_.end() ||
+         std::ranges::any_of(known->second,
+                             [&range](const AddressRange& code) { return code.Overlaps(range); });
+}
+
+void Programs::NoteThatReturnsMayBeMissed(uint32_t function) {
+  std::atomic_ref(control().any_may_miss_returns).store(1);
+  std::atomic_ref(accounts_[function].may_miss_returns).store(1);
+}
+
+bool Programs::AdvanceGate(const notice& waiting, gate_state from, gate_state to) {
+  uint32_t expected = waiting.ticket + from;
+  return std::atomic_ref(control().gate_cells[waiting.ticket / GATE_STATES % GATE_CELLS])
+      .compare_exchange_strong(expected, waiting.ticket + to);
 }
 
 bool Programs::HasProcesses() const {

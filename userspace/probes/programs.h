@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -73,8 +74,10 @@ class Programs {
   // Links that do nothing, but keep the breakpoints there for as long as they are open.
   absl::StatusOr<std::vector<UniqueFd>> Pin(const LinkTarget& target,
                                             absl::Span<const CodeAddress> places);
-  // Its open frames end where they were last seen, since their returns may not be.
-  void MarkThrottled(uint32_t function);
+  // Its open frames then end where they were last seen.
+  void NoteThatReturnsMayBeMissed(uint32_t function);
+  // Fails if the thread at that gate has given up waiting.
+  bool AdvanceGate(const notice& waiting, gate_state from, gate_state to);
 
   // Samples the CPU clock of a thread, and of all threads and processes that it goes on to start.
   absl::StatusOr<UniqueFd> Sample(pid_t thread, uint64_t period_ns) const;
@@ -93,15 +96,23 @@ class Programs {
   void RemoveProcess(pid_t pid);
   // A thread that maps something over these waits at a gate. Give none once the process is gone.
   void SetCodeRanges(pid_t pid, std::vector<AddressRange> ranges);
+  // The gate knows the ranges only roughly. Never waits for arming.
+  bool MayHaveCodeWithin(pid_t pid, const AddressRange& range) const;
   bool HasProcesses() const;
   std::optional<traced_process> FindProcess(pid_t pid) const;
   std::vector<std::pair<pid_t, traced_process>> Processes() const;
-  // A fork, exec or exit, since the last time: see bpf/lifecycle.bpf.h. For one thread at a time.
-  bool MayHaveSkippedAnEvent();
+  // What the kernel may have kept from the programs since the last time: see bpf/lifecycle.bpf.h.
+  // For one thread at a time.
+  struct SkippedEvents {
+    bool fork_or_exec = false;
+    bool exit = false;
+  };
+  SkippedEvents TakeSkippedEvents();
 
   // Of call_record and thread_record. It wakes its reader only as it fills: drain on a timer too.
   Ring& records() { return *records_; }
   Ring& notices() { return *notices_; }
+  Ring& remap_notices() { return *remap_notices_; }
 
   // These three change while the programs run.
   absl::Span<function_account> accounts() const { return accounts_; }
@@ -121,6 +132,7 @@ class Programs {
   tracer_bpf* skeleton_ = nullptr;
   std::unique_ptr<Ring> records_;
   std::unique_ptr<Ring> notices_;
+  std::unique_ptr<Ring> remap_notices_;
   absl::Span<probe_site> sites_;
   // By their bytes, so that planning a module anew uses up no more of the table.
   absl::flat_hash_map<absl::string_view, uint32_t> site_indexes_;
@@ -129,6 +141,8 @@ class Programs {
   absl::Span<function_account> accounts_;
   std::optional<LinkHolders> holders_;
   absl::flat_hash_map<const bpf_program*, uint64_t> skips_;
+  mutable std::mutex code_ranges_mutex_;
+  absl::flat_hash_map<pid_t, std::vector<AddressRange>> code_ranges_;
 };
 
 }  // namespace tracer

@@ -1,14 +1,14 @@
 #include "record/arming.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
-#include <set>
 
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "code/gate_sites.h"
 #include "probes/features.h"
-#include "target/debugger.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -303,6 +303,25 @@ ModuleBiases Armer::ProbedModulesOf(pid_t pid) const {
   return probed;
 }
 
+std::set<uint64_t> Armer::ProbedAddressesIn(const Module& module,
+                                            Batches::Throttled throttled) const {
+  std::vector<uint64_t> addresses = batches_.ProbedAddressesIn(module, throttled);
+  if (const auto gates = gates_.find(&module); gates != gates_.end()) {
+    for (const DefinedSite& gate : gates->second) addresses.push_back(gate.place.address);
+  }
+  return {addresses.begin(), addresses.end()};
+}
+
+std::set<uint64_t> Armer::EverProbedIn(pid_t pid) const {
+  const std::lock_guard lock(mutex_);
+  std::set<uint64_t> addresses;
+  for (const auto& [module, bias] : ProbedModulesOf(pid)) {
+    for (const uint64_t address : ProbedAddressesIn(*module, Batches::Throttled::kIncluded))
+      addresses.insert(address + bias);
+  }
+  return addresses;
+}
+
 std::vector<LoadedCode> Armer::CodeOf(pid_t pid) const {
   const std::lock_guard lock(mutex_);
   return LoadedCodeOf(ProbedModulesOf(pid));
@@ -312,21 +331,27 @@ void Armer::NoteReplaced(pid_t pid, const AddressRange& range) {
   const std::lock_guard lock(mutex_);
   for (const auto& [module, code] : CodeWithin(ProbedModulesOf(pid), range)) {
     for (const FunctionId function : catalog_.SkipProbed(*module, code, kWhyReplacedIsSkipped))
-      programs_.MarkThrottled(function);
+      programs_.NoteThatReturnsMayBeMissed(function);
   }
 }
 
-absl::StatusOr<std::vector<UniqueFd>> Armer::PinBreakpoints(pid_t pid, ModuleSet& pinned) {
+absl::StatusOr<std::vector<PinnedFile>> Armer::PinBreakpoints(pid_t pid,
+                                                              std::vector<FileStamp>& pinned) {
   const std::lock_guard lock(mutex_);
-  std::vector<CodeAddress> places;
+  const LinkTarget target{.pid = pid, .live_thread = FindLiveThread(pid).value_or(pid)};
+  std::vector<PinnedFile> files;
   for (const auto& [module, bias] : ProbedModulesOf(pid)) {
-    std::vector<uint64_t> addresses = batches_.ProbedAddressesIn(*module);
-    for (const DefinedSite& gate : gates_[module]) addresses.push_back(gate.place.address);
-    if (addresses.empty() || !pinned.insert(module).second) continue;
-    for (const uint64_t address : std::set(addresses.begin(), addresses.end()))
+    const ElfFile& file = module->file();
+    if (std::ranges::count(pinned, file.stamp()) > 0 || file.WasOverwritten()) continue;
+    std::vector<CodeAddress> places;
+    for (const uint64_t address : ProbedAddressesIn(*module, Batches::Throttled::kLeftOut))
       places.push_back({module, address});
+    if (places.empty()) continue;
+    pinned.push_back(file.stamp());
+    ASSIGN_OR_RETURN(std::vector<UniqueFd> links, programs_.Pin(target, places));
+    files.push_back({UniqueFd(fcntl(file.fd(), F_DUPFD_CLOEXEC, 0)), std::move(links)});
   }
-  return programs_.Pin({.pid = pid, .live_thread = FindLiveThread(pid).value_or(pid)}, places);
+  return files;
 }
 
 std::vector<pid_t> Armer::ProcessesThatLostTheirThread() const {

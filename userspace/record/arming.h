@@ -4,6 +4,7 @@
 
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@
 #include "plan/unmatched.h"
 #include "probes/programs.h"
 #include "record/batches.h"
+#include "target/debugger.h"
 #include "target/module_biases.h"
 #include "target/modules.h"
 
@@ -78,12 +80,13 @@ class Armer {
   // Only if nothing is being armed. They go to `last_use` first: see ModuleCache::FindSurplus.
   void CloseSurplusModules(const std::function<void(const ModuleSet&)>& last_use);
 
-  // These two are for a process that is about to map something, perhaps over its code.
+  // These three are for a process that is about to map something, perhaps over its code.
   std::vector<LoadedCode> CodeOf(pid_t pid) const;
+  std::set<uint64_t> EverProbedIn(pid_t pid) const;
   void NoteReplaced(pid_t pid, const AddressRange& range);
 
-  // Links that keep the process's breakpoints in place, in the modules that `pinned` then gains.
-  absl::StatusOr<std::vector<UniqueFd>> PinBreakpoints(pid_t pid, ModuleSet& pinned);
+  // Keeps the process's breakpoints in place, in the files that `pinned` then gains.
+  absl::StatusOr<std::vector<PinnedFile>> PinBreakpoints(pid_t pid, std::vector<FileStamp>& pinned);
 
   Warnings& warnings() { return warnings_; }
   std::vector<Complaint> Complaints() const;
@@ -110,6 +113,7 @@ class Armer {
   void DropLinks(pid_t pid, const ArmedProcess& process);
   void StopSamplingEndedFamilies();
   ModuleBiases ProbedModulesOf(pid_t pid) const;
+  std::set<uint64_t> ProbedAddressesIn(const Module& module, Batches::Throttled throttled) const;
 
   const ArmingOptions& options_;
   const ProgramOptions& program_options_;

@@ -48,14 +48,18 @@ const ModuleSites& Batches::Arm(const ProcessCode& code, const PlanLimits& limit
   return batch.sites;
 }
 
-std::vector<uint64_t> Batches::ProbedAddressesIn(const Module& module) const {
+std::vector<uint64_t> Batches::ProbedAddressesIn(const Module& module, Throttled throttled) const {
   std::vector<uint64_t> addresses;
+  const auto add = [&](const SiteList& sites) {
+    for (const DefinedSite& site : sites) {
+      if (site.place.module == &module) addresses.push_back(site.place.address);
+    }
+  };
+  const bool takes_all = throttled == Throttled::kIncluded;
   for (const auto& [key, batch] : made_) {
+    if (takes_all) add(batch.throttled_sites);
     for (size_t i = 0; i < batch.lists.size(); ++i) {
-      if (throttler_.IsThrottled(batch.accounts[i])) continue;
-      for (const DefinedSite& site : batch.lists[i]) {
-        if (site.place.module == &module) addresses.push_back(site.place.address);
-      }
+      if (takes_all || !throttler_.IsThrottled(batch.accounts[i])) add(batch.lists[i]);
     }
   }
   return addresses;
@@ -135,7 +139,8 @@ Batches::Batch Batches::Make(const ProcessCode& code, const PlanLimits& limits, 
 void Batches::Attach(Batch& batch, const LinkTarget& target, ModuleLinks& links) {
   if (batch.functions.empty()) return;
   for (size_t i = 0; i < batch.lists.size(); ++i) {
-    if (throttler_.IsThrottled(batch.accounts[i])) batch.lists[i].clear();
+    if (!throttler_.IsThrottled(batch.accounts[i])) continue;
+    std::ranges::copy(std::exchange(batch.lists[i], {}), std::back_inserter(batch.throttled_sites));
   }
   if (!program_options_.governed &&
       (std::exchange(batch.used, true) || target.live_thread != target.pid)) {
@@ -159,6 +164,9 @@ void Batches::Attach(Batch& batch, const LinkTarget& target, ModuleLinks& links)
     return;
   }
   const auto has_exited = [&] { return target.pid != 0 && !FindLiveThread(target.pid); };
+  // Or it would be the reason why an earlier program had nothing to trace.
+  if (!why_nothing_.ok())
+    why_nothing_ = absl::NotFoundError("the program ended before its probes were in place");
   if (has_exited()) return;
   const std::vector<absl::StatusOr<LinkGroupId>> results = programs_.Attach(target, batch.lists);
   const bool failures_count = !has_exited();

@@ -30,7 +30,8 @@ class Batches {
                          const LinkTarget& target, ModuleLinks& links);
 
   // Where the module has breakpoints in one process or another. An address may come twice.
-  std::vector<uint64_t> ProbedAddressesIn(const Module& module) const;
+  enum class Throttled { kLeftOut, kIncluded };
+  std::vector<uint64_t> ProbedAddressesIn(const Module& module, Throttled throttled) const;
   // Drops the plans that point into these.
   void Forget(const ModuleSet& modules);
 
@@ -48,6 +49,7 @@ class Batches {
   struct Batch {
     std::vector<SiteList> lists;       // Stack moves, then functions.
     std::vector<FunctionId> accounts;  // One for each list.
+    SiteList throttled_sites;          // Taken out of the lists.
     std::vector<SelectedFunction> functions;
     ModuleSites sites;
     bool used = false;

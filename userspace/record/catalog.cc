@@ -24,10 +24,22 @@ uint32_t Catalog::ModuleIndex(const Module* module) {
     return known->second;
   const FileStamp& stamp = module->file().stamp();
   const std::string build_id = module->file().BuildId();
+  // Or a service that runs ever new copies of one file would fill the catalog.
+  NoteGoneBuilds();
+  if (const auto gone = gone_builds_.find(Build(build_id, stamp.size)); gone != gone_builds_.end())
+    return module_indexes_[module] = gone->second;
   const auto [entry, is_new] = file_indexes_.try_emplace(
       {module->path(), build_id, stamp.size, stamp.modified_ns, stamp.inode}, modules_.size());
   if (is_new) modules_.push_back({module->path(), build_id});
   return module_indexes_[module] = entry->second;
+}
+
+void Catalog::NoteGoneBuilds() {
+  for (const auto& [module, index] : module_indexes_) {
+    const ElfFile& file = module->file();
+    if (!modules_[index].build_id.empty() && (file.WasDeleted() || file.WasOverwritten()))
+      gone_builds_.try_emplace({modules_[index].build_id, file.stamp().size}, index);
+  }
 }
 
 bool Catalog::IsFull() const { return functions_.size() >= kMostListed; }
@@ -169,6 +181,7 @@ void Catalog::AddSourceLines(Profile& profile) const {
 void Catalog::Forget(const ModuleSet& modules, Profile& profile) {
   const std::lock_guard lock(mutex_);
   AddSourceLines(modules, profile);
+  NoteGoneBuilds();
   for (const Module* module : modules) module_indexes_.erase(module);
 }
 

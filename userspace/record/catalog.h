@@ -50,8 +50,10 @@ class Catalog {
   using Place = std::pair<uint32_t, uint64_t>;  // The index of a module, and an address in it.
   // Path, build ID, size, time of change, and the part of the inode number that overlays keep.
   using FileIdentity = std::tuple<std::string, std::string, int64_t, int64_t, uint32_t>;
+  using Build = std::pair<std::string, int64_t>;  // Build ID and size.
 
   uint32_t ModuleIndex(const Module* module);
+  void NoteGoneBuilds();
   bool IsFull() const;
   void Skip(const Place& place, std::string name, absl::string_view reason);
   void AddSourceLines(const ModuleSet& modules, Profile& profile) const;
@@ -66,6 +68,7 @@ class Catalog {
   std::vector<SkippedFunction> skipped_;
   absl::flat_hash_map<const Module*, uint32_t> module_indexes_;
   absl::flat_hash_map<FileIdentity, uint32_t> file_indexes_;
+  absl::flat_hash_map<Build, uint32_t> gone_builds_;
   absl::flat_hash_map<Place, FunctionId> ids_;
   absl::flat_hash_map<std::string, FunctionId> fileless_ids_;
   absl::flat_hash_map<std::string, uint32_t> origin_indexes_;

@@ -26,10 +26,10 @@ void DebuggerWatch::Look() {
 }
 
 void DebuggerWatch::Pin(pid_t pid, const std::string& debugger, Debugged& process) {
-  const absl::StatusOr<std::vector<UniqueFd>> links = armer_.PinBreakpoints(pid, process.pinned);
-  if ((links.ok() && links->empty()) || !FindLiveThread(pid)) return;
+  absl::StatusOr<std::vector<PinnedFile>> files = armer_.PinBreakpoints(pid, process.pinned);
+  if ((files.ok() && files->empty()) || !FindLiveThread(pid)) return;
   absl::StatusOr<UniqueFd> keeper =
-      links.ok() ? KeepUntilDebuggerLeaves(pid, *links) : links.status();
+      files.ok() ? KeepUntilDebuggerLeaves(pid, *std::move(files)) : files.status();
   const std::string news = absl::StrCat(debugger, " is debugging process ", pid, ". ");
   if (!keeper.ok()) {
     armer_.warnings().Add(absl::StrCat(
@@ -40,8 +40,8 @@ void DebuggerWatch::Pin(pid_t pid, const std::string& debugger, Debugged& proces
   process.keepers.push_back(*std::move(keeper));
   armer_.warnings().Add(absl::StrCat(
       news,
-      "Its breakpoints on probed instructions will not stop, and the probes will stay in place "
-      "until it detaches, even after the recording"));
+      "Its breakpoints on probed instructions will not stop, its backtraces need --returns ret, "
+      "and the probes will stay in place until it detaches, even after the recording"));
 }
 
 }  // namespace tracer

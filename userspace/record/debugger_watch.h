@@ -25,7 +25,7 @@ class DebuggerWatch {
 
  private:
   struct Debugged {
-    ModuleSet pinned;
+    std::vector<FileStamp> pinned;
     std::vector<UniqueFd> keepers;
   };
 

@@ -54,14 +54,15 @@ void Follower::Run(const std::stop_token& stop) {
     const uint64_t since_ns = std::exchange(looked_ns, MonotonicNs());
     for (const pid_t pid : armer_.ProcessesThatLostTheirThread()) ArmLate(pid, since_ns);
     if (!cgroup_.empty()) FollowCgroup(since_ns);
-    if (programs_.MayHaveSkippedAnEvent()) ReviewAll(since_ns);
+    const Programs::SkippedEvents skipped = programs_.TakeSkippedEvents();
+    if (skipped.fork_or_exec) ++processes_in_doubt_;
+    if (skipped.fork_or_exec || skipped.exit) ReviewAll(since_ns);
     debuggers_.LookIfDue();
   }
 }
 
-// A child may have been lost, or a process that has exited may still be listed.
+// A process may have new code, or be listed though it has exited.
 void Follower::ReviewAll(uint64_t since_ns) {
-  ++processes_in_doubt_;
   for (const auto& [pid, process] : programs_.Processes()) ArmLate(pid, since_ns);
   armer_.DropDeparted();
 }

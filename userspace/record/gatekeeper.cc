@@ -1,6 +1,5 @@
 #include "record/gatekeeper.h"
 
-#include <atomic>
 #include <mutex>
 #include <thread>
 
@@ -9,16 +8,6 @@
 #include "target/proc.h"
 
 namespace tracer {
-namespace {
-
-// Fails if the thread has given up waiting.
-bool Advance(Programs& programs, const notice& waiting, gate_state from, gate_state to) {
-  uint32_t expected = waiting.ticket + from;
-  return std::atomic_ref(programs.control().gate_cells[waiting.ticket / GATE_STATES % GATE_CELLS])
-      .compare_exchange_strong(expected, waiting.ticket + to);
-}
-
-}  // namespace
 
 Gatekeeper::Gatekeeper(Programs& programs, Armer& armer, Throttler& throttler)
     : access_(std::make_shared<Access>()) {
@@ -36,9 +25,9 @@ Gatekeeper::~Gatekeeper() {
 
 void Gatekeeper::Answer(const notice& waiting) {
   try {
-    std::thread(waiting.kind == NOTICE_AT_REMAP ? HoldAtRemap : Hold, access_, waiting).detach();
+    std::thread(Hold, access_, waiting).detach();
   } catch (const std::system_error&) {
-    Advance(*access_->programs, waiting, GATE_WAITING, GATE_MISSED);
+    access_->programs->AdvanceGate(waiting, GATE_WAITING, GATE_MISSED);
   }
 }
 
@@ -46,11 +35,11 @@ void Gatekeeper::Hold(const std::shared_ptr<Access>& access, notice waiting) {
   std::optional<ThreadHold> hold;  // Before the lock, since letting go may wait.
   std::shared_lock lock(access->mutex);
   if (access->armer == nullptr ||
-      !Advance(*access->programs, waiting, GATE_WAITING, GATE_CLAIMED)) {
+      !access->programs->AdvanceGate(waiting, GATE_WAITING, GATE_CLAIMED)) {
     return;
   }
   const auto open_gate = [&](gate_state how) {
-    Advance(*access->programs, waiting, GATE_CLAIMED, how);
+    access->programs->AdvanceGate(waiting, GATE_CLAIMED, how);
   };
   const auto arm = [&](pid_t process, Armer::Moment moment) {
     const uint64_t start_ns = MonotonicNs();
@@ -73,32 +62,6 @@ void Gatekeeper::Hold(const std::shared_ptr<Access>& access, notice waiting) {
   lock.lock();
   if (!spawned || access->armer == nullptr) return;
   arm(spawned->pid, spawned->by_exec ? Armer::Moment::kAtExec : Armer::Moment::kInTime);
-}
-
-void Gatekeeper::HoldAtRemap(const std::shared_ptr<Access>& access, notice waiting) {
-  const auto pid = static_cast<pid_t>(waiting.pid);
-  const auto tid = static_cast<pid_t>(waiting.tid);
-  std::optional<ThreadHold> hold;
-  std::shared_lock lock(access->mutex);
-  if (access->armer == nullptr ||
-      !Advance(*access->programs, waiting, GATE_WAITING, GATE_CLAIMED)) {
-    return;
-  }
-  const bool seized = hold.emplace(tid).seized();
-  Advance(*access->programs, waiting, GATE_CLAIMED, seized ? GATE_HELD : GATE_MISSED);
-  if (!seized) {
-    access->armer->warnings().Add(absl::StrCat(
-        "process ", pid,
-        " may be mapping a copy over its code, and cannot be held to take the "
-        "probes out of that; if it dies of SIGTRAP, trace it as root and with no debugger"));
-    return;
-  }
-  CodeCopies copies(pid, tid, access->armer->CodeOf(pid), [&](const AddressRange& range) {
-    const std::shared_lock while_noting(access->mutex);
-    if (access->armer != nullptr) access->armer->NoteReplaced(pid, range);
-  });
-  lock.unlock();
-  hold->WatchCopying(copies);
 }
 
 }  // namespace tracer

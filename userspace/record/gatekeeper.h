@@ -9,8 +9,7 @@
 
 namespace tracer {
 
-// Takes hold of the threads that wait at gates, and lets each go on once its new code is armed,
-// or its copy of code is clean.
+// Takes hold of the threads that wait at gates, and lets each go on once its new code is armed.
 class Gatekeeper {
  public:
   Gatekeeper(Programs& programs, Armer& armer, Throttler& throttler);
@@ -33,7 +32,6 @@ class Gatekeeper {
   };
 
   static void Hold(const std::shared_ptr<Access>& access, notice waiting);
-  static void HoldAtRemap(const std::shared_ptr<Access>& access, notice waiting);
 
   std::shared_ptr<Access> access_;
 };

@@ -157,7 +157,7 @@ void Journal::EndOpenCalls(uint64_t stop_ns) {
   auto frames = programs_.OpenFrames();
   for (auto& [key, frame] : frames) {
     if (frame.waiting_since_ns == 0 || frame.waiting_since_ns > stop_ns ||
-        programs_.accounts()[frame.function].throttled != 0) {
+        programs_.accounts()[frame.function].may_miss_returns != 0) {
       continue;
     }
     consumer_->AddWaiting(frame.context, stop_ns - frame.waiting_since_ns);

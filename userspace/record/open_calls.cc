@@ -21,7 +21,7 @@ std::vector<call_record> CloseOpenFrames(std::vector<std::pair<frame_key, open_f
   for (const auto& [key, frame] : frames) {
     const auto [process, is_new] = lives_on.try_emplace(key.pid);
     if (is_new) process->second = FindLiveThread(static_cast<pid_t>(key.pid)).has_value();
-    const bool runs_on = process->second && accounts[frame.function].throttled == 0 &&
+    const bool runs_on = process->second && accounts[frame.function].may_miss_returns == 0 &&
                          (frame.flags & FRAME_JUMPED) == 0;
     const uint64_t end_ns = std::max<uint64_t>(frame.seen_ns, runs_on ? stop_ns : 0);
     const uint64_t inclusive_ns = end_ns - frame.start_ns;

@@ -6,15 +6,16 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <condition_variable>
 #include <filesystem>
 #include <thread>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/clock.h"
 #include "base/exit_codes.h"
+#include "base/priority.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "probes/calibration.h"
@@ -114,15 +115,6 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// Beside a thousand busy threads, an equal share of the CPU would not keep up with their records.
-// It needs CAP_SYS_NICE, and applies to this thread and those that it starts.
-auto RaisePriorityForNow() {
-  constexpr int kSteps = 20;
-  const int usual = getpriority(PRIO_PROCESS, 0);
-  setpriority(PRIO_PROCESS, 0, usual - kSteps);
-  return absl::Cleanup([usual] { setpriority(PRIO_PROCESS, 0, usual); });
-}
-
 bool IsSamePath(const std::string& a, const std::string& b) {
   std::error_code ignored;
   const auto plain = [&](const std::string& path) {
@@ -182,6 +174,7 @@ absl::Status Recording::Prepare() {
                                                      !HasSeccompFilter(getpid())));
   throttler_.emplace(options_.budget, *programs_);
   armer_.emplace(options_.arming, programs, costs_, *programs_, catalog_, *throttler_);
+  ASSIGN_OR_RETURN(remaps_, RemapWatch::Start(*programs_, *armer_));
   profile_.run = DescribeRun(options_, scope_);
   return absl::OkStatus();
 }
@@ -257,6 +250,8 @@ absl::Status Recording::Begin() {
   if (!options_.ready_file.empty()) {
     RETURN_IF_ERROR(WriteOutput(options_.ready_file, user_, ""));
   }
+  // A command has been held so far, so it has had no fork that could be missed.
+  if (process_) programs_->TakeSkippedEvents();
   gatekeeper_.emplace(*programs_, *armer_, *throttler_);
   debuggers_.emplace(*programs_, *armer_, options_.scope.system_wide);
   follower_.emplace(*programs_, *armer_, *debuggers_, scope_.cgroup);
@@ -288,6 +283,7 @@ absl::Status Recording::Run() {
   if (process_) profile_.run.exit_code = process_->PollExitCode();
   programs_->Stop();
   gatekeeper_.reset();
+  remaps_.reset();
   follower_->Stop();
   debuggers_->Look();
   programs_->DetachAll();
@@ -329,7 +325,9 @@ absl::Status Recording::RecordUntilEnd() {
     if (now_ns >= tick_at_ns) {
       // A tick of the clock is an interrupt, and so about as dear as a single step.
       const uint64_t samples = journal_ ? journal_->sample_count() : 0;
-      throttler_->Tick(now_ns - start_ns_, samples * costs_.OfHit(false));
+      const uint64_t remaps = std::atomic_ref(programs_->control().remap_gate_hits).load();
+      throttler_->Tick(now_ns - start_ns_,
+                       samples * costs_.OfHit(false) + remaps * costs_.OfHit(true));
       tick_at_ns = now_ns + kDrainEveryNs;
     }
     if (journal_) events[1].fd = programs_->records().wakeup_fd();

@@ -14,6 +14,7 @@
 #include "record/follower.h"
 #include "record/gatekeeper.h"
 #include "record/journal.h"
+#include "record/remap_watch.h"
 #include "record/scope.h"
 #include "target/launch.h"
 #include "target/signals.h"
@@ -98,6 +99,7 @@ class Recording {
   HitCosts costs_;
   std::optional<Throttler> throttler_;
   std::optional<Armer> armer_;
+  std::unique_ptr<RemapWatch> remaps_;
   std::optional<Gatekeeper> gatekeeper_;
   std::optional<DebuggerWatch> debuggers_;
   std::optional<Follower> follower_;

@@ -19,8 +19,13 @@ void Throttler::AddFunction(FunctionId function, bool kept) {
 
 void Throttler::ThrottleFromStart(FunctionId function) {
   const std::lock_guard lock(mutex_);
-  programs_.MarkThrottled(function);
+  SilenceProbes(function);
   throttled_at_ns_.try_emplace(function, 0);
+}
+
+void Throttler::SilenceProbes(FunctionId function) {
+  programs_.NoteThatReturnsMayBeMissed(function);
+  std::atomic_ref(programs_.accounts()[function].throttled).store(1);
 }
 
 void Throttler::AddLinks(pid_t pid, const FunctionLinks& links) {
@@ -69,14 +74,14 @@ void Throttler::Review(FunctionId function, uint64_t now_ns) {
     std::atomic_ref(account.limit_ns).store(*limit);
     return;
   }
-  programs_.MarkThrottled(function);
+  SilenceProbes(function);
   throttled_at_ns_[function] = now_ns;
   for (auto& [pid, by_function] : links_) {
     if (const auto links = by_function.extract(function)) programs_.Detach(links.mapped());
   }
 }
 
-void Throttler::Tick(uint64_t now_ns, uint64_t all_samples_cost_ns) {
+void Throttler::Tick(uint64_t now_ns, uint64_t all_fixed_cost_ns) {
   const std::lock_guard lock(mutex_);
   std::vector<FunctionId> hit;
   for (FunctionId id = 0; id <= function_count_; ++id) {
@@ -85,8 +90,7 @@ void Throttler::Tick(uint64_t now_ns, uint64_t all_samples_cost_ns) {
     Observe(function);
     hit.push_back(function);
   }
-  governor_.ChargeSamples(all_samples_cost_ns -
-                          std::exchange(samples_cost_ns_, all_samples_cost_ns));
+  governor_.ChargeFixedCost(all_fixed_cost_ns - std::exchange(fixed_cost_ns_, all_fixed_cost_ns));
   governor_.Tick(now_ns);
   for (const FunctionId function : hit) {
     std::atomic_ref(programs_.accounts()[function].limit_ns).store(governor_.LimitOf(function));
@@ -103,7 +107,7 @@ void Throttler::MarkThrottled(Profile& profile) const {
 uint64_t Throttler::OverheadNs() const {
   const std::lock_guard lock(mutex_);
   uint64_t overhead_ns =
-      samples_cost_ns_ + holds_cost_ns_ + programs_.accounts()[NO_FUNCTION].spent_ns;
+      fixed_cost_ns_ + holds_cost_ns_ + programs_.accounts()[NO_FUNCTION].spent_ns;
   for (const function_account& account : programs_.accounts().first(function_count_)) {
     overhead_ns += account.spent_ns;
   }

@@ -38,13 +38,15 @@ class Throttler {
 
   // For a function that has passed its limit. Times count from the start of the run.
   void Review(FunctionId function, uint64_t now_ns);
-  void Tick(uint64_t now_ns, uint64_t all_samples_cost_ns);
+  // The fixed cost is that of what cannot be detached: clock samples, and the gate before mmap.
+  void Tick(uint64_t now_ns, uint64_t all_fixed_cost_ns);
 
   void MarkThrottled(Profile& profile) const;
   uint64_t OverheadNs() const;
 
  private:
   void Observe(FunctionId function);
+  void SilenceProbes(FunctionId function);
 
   Programs& programs_;
   mutable std::mutex mutex_;
@@ -53,7 +55,7 @@ class Throttler {
   absl::flat_hash_set<FunctionId> kept_;
   absl::flat_hash_map<FunctionId, uint64_t> throttled_at_ns_;
   absl::flat_hash_map<pid_t, absl::flat_hash_map<FunctionId, std::vector<LinkGroupId>>> links_;
-  uint64_t samples_cost_ns_ = 0;
+  uint64_t fixed_cost_ns_ = 0;
   uint64_t holds_cost_ns_ = 0;
 };
 

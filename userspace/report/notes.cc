@@ -59,9 +59,12 @@ std::vector<std::string> NotesOnSkipped(const Profile& profile) {
   for (const SkippedFunction& function : profile.skipped)
     by_reason[function.reason].push_back(&function);
   size_t left = profile.skipped.size();
-  size_t reasons = 0;
-  for (const auto& [reason, functions] : by_reason) {
-    if (++reasons > kMostReasons) break;
+  std::vector<std::pair<absl::string_view, std::vector<const SkippedFunction*>>> commonest(
+      by_reason.begin(), by_reason.end());
+  std::ranges::stable_sort(commonest, std::greater(),
+                           [](const auto& entry) { return entry.second.size(); });
+  commonest.resize(std::min(commonest.size(), kMostReasons));
+  for (const auto& [reason, functions] : commonest) {
     std::vector<std::string> names;
     for (const SkippedFunction* function : functions) {
       names.push_back(BriefName(function->name));

@@ -9,6 +9,8 @@
 #include <array>
 
 #include "base/files.h"
+#include "base/untrusted_paths.h"
+#include "target/mappings.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -29,22 +31,41 @@ UniqueFd BorrowFile(pid_t pid, int fd) {
   return file;
 }
 
-// Overlays of one file differ in their device, and in the high half of the inode number.
-bool IsOneFile(const UniqueFd& a, const UniqueFd& b) {
-  const FileStamp first = FileStamp::Of(a.get());
-  const FileStamp second = FileStamp::Of(b.get());
-  return static_cast<uint32_t>(first.inode ^ second.inode) == 0 && first.size == second.size &&
-         first.modified_ns == second.modified_ns;
+std::optional<Mapping> MappingAt(pid_t thread, uint64_t address) {
+  for (Mapping& mapping : MappingsOf(thread).value_or(std::vector<Mapping>())) {
+    if (mapping.range.Contains(address)) return std::move(mapping);
+  }
+  return std::nullopt;
+}
+
+// For writing, and so only what has no name and belongs to the process's own user.
+UniqueFd OpenOwnSharedMemory(pid_t thread, const Mapping& mapping) {
+  const UniqueFd located = Locate(PathOfMapping(thread, mapping));
+  struct stat memory {};
+  struct stat process {};
+  if (fstat(located.get(), &memory) != 0 || stat(ProcPath(thread, "").c_str(), &process) != 0 ||
+      !S_ISREG(memory.st_mode) || memory.st_nlink != 0 || memory.st_uid != process.st_uid) {
+    return {};
+  }
+  return UniqueFd(open(PathOfDescriptor(located.get()).c_str(), O_RDWR | O_CLOEXEC));
 }
 
 }  // namespace
 
 CodeCopies::CodeCopies(pid_t pid, pid_t tid, std::vector<LoadedCode> code,
+                       std::set<uint64_t> probed,
                        std::function<void(const AddressRange&)> on_replace)
     : pid_(pid),
+      tid_(tid),
       code_(std::move(code)),
       on_replace_(std::move(on_replace)),
-      memory_(open(ProcPath(tid, "mem").c_str(), O_RDWR | O_CLOEXEC)) {}
+      memory_(open(ProcPath(tid, "mem").c_str(), O_RDWR | O_CLOEXEC)),
+      probed_(std::move(probed)) {}
+
+std::string CodeCopies::OriginalOf(const Page& page) {
+  const LoadedCode& code = *page.code;
+  return ReadAt(code.file.get(), code.file_offset + page.address - code.range.start, kPageBytes);
+}
 
 std::vector<CodeCopies::Page> CodeCopies::PagesWithin(const AddressRange& range) const {
   std::vector<Page> pages;
@@ -61,8 +82,11 @@ void CodeCopies::BeforeCall(uint64_t number, absl::Span<const uint64_t> argument
   if (std::ranges::count(kPreparingCalls, number) == 0) CleanWhatIsFilled();
   if (number == SYS_mmap) BeforeMmap(arguments);
   if (number == SYS_mremap && (arguments[3] & MREMAP_FIXED) != 0) {
-    Replace({arguments[4], arguments[4] + arguments[2]}, memory_.get(), arguments[0]);
+    Replace({arguments[4], arguments[4] + arguments[2]}, [&](const Page& page, uint64_t offset) {
+      return CleanInMemory(page, arguments[0] + offset);
+    });
   }
+  if (number == SYS_shmat) shmat_address_ = arguments[1];
 }
 
 void CodeCopies::BeforeMmap(absl::Span<const uint64_t> arguments) {
@@ -76,28 +100,57 @@ void CodeCopies::BeforeMmap(absl::Span<const uint64_t> arguments) {
   const UniqueFd file =
       (flags & MAP_ANONYMOUS) != 0 ? UniqueFd() : BorrowFile(pid_, static_cast<int>(arguments[4]));
   // The kernel itself plants the breakpoints in such a mapping of the original.
-  if (IsOneFile(file, pages[0].code->file) && (flags & MAP_TYPE) == MAP_PRIVATE &&
-      (protection & PROT_WRITE) == 0) {
+  if (FileStamp::Of(file.get()).MayBeOverlayOf(FileStamp::Of(pages[0].code->file.get())) &&
+      (flags & MAP_TYPE) == MAP_PRIVATE && (protection & PROT_WRITE) == 0) {
     return;
   }
   const bool can_write = (fcntl(file.get(), F_GETFL) & (O_ACCMODE | O_APPEND)) == O_RDWR;
-  Replace(range, can_write ? file.get() : -1, arguments[5]);
+  Replace(range, [&](const Page& page, uint64_t offset) {
+    return can_write ? Clean(page, file.get(), arguments[5] + offset) : Content::kNone;
+  });
   brings_content_ = (flags & MAP_ANONYMOUS) == 0;
 }
 
+// Only the new mapping tells how large the segment is.
+void CodeCopies::AfterShmat(uint64_t address) {
+  const std::optional<Mapping> mapping = MappingAt(tid_, address);
+  if (!mapping || !mapping->path.starts_with("/SYSV")) return;
+  Replace(mapping->range, [](const Page& /*page*/, uint64_t /*offset*/) { return Content::kNone; });
+}
+
 // What is cleaned at its source is safe for other threads too, from the moment that it is mapped.
-void CodeCopies::Replace(const AddressRange& range, int source, uint64_t source_offset) {
+void CodeCopies::Replace(const AddressRange& range,
+                         const std::function<Content(const Page&, uint64_t)>& clean_source) {
   const std::vector<Page> pages = PagesWithin(range);
   if (pages.empty()) return;
   is_in_remap_ = brings_content_ = true;
   on_replace_(range);
   std::erase_if(unfilled_, [&](const Page& page) { return range.Contains(page.address); });
   for (const Page& page : pages) {
-    if (!Clean(page, source, source_offset + page.address - range.start)) unfilled_.push_back(page);
+    AddBreakpointsOfOthers(page);
+    if (probed_.lower_bound(page.address) != probed_.lower_bound(page.address + kPageBytes) &&
+        clean_source(page, page.address - range.start) != Content::kClean) {
+      unfilled_.push_back(page);
+    }
   }
 }
 
+// Another tracer cannot hold the thread while we do. A page that differs from its file in any other
+// way was patched by the program, and says nothing.
+void CodeCopies::AddBreakpointsOfOthers(const Page& page) {
+  const std::string original = OriginalOf(page);
+  const std::string live = ReadAt(memory_.get(), page.address, original.size());
+  std::vector<uint64_t> breakpoints;
+  for (size_t i = 0; i < live.size(); ++i) {
+    if (live[i] == original[i]) continue;
+    if (live[i] != kBreakpoint) return;
+    breakpoints.push_back(page.address + i);
+  }
+  probed_.insert(breakpoints.begin(), breakpoints.end());
+}
+
 void CodeCopies::AfterCall() {
+  if (const auto address = std::exchange(shmat_address_, std::nullopt)) AfterShmat(*address);
   if (std::exchange(is_in_remap_, false) && brings_content_) CleanWhatIsFilled();
 }
 
@@ -107,36 +160,49 @@ bool CodeCopies::AfterTrap(uint64_t address) {
 }
 
 void CodeCopies::CleanWhatIsFilled() {
-  std::erase_if(unfilled_,
-                [this](const Page& page) { return Clean(page, memory_.get(), page.address); });
+  std::erase_if(unfilled_, [this](const Page& page) {
+    const Content content = CleanInMemory(page, page.address);
+    has_failed_ |= content == Content::kUnwritable;
+    return content != Content::kNone;
+  });
 }
 
-// Returns whether what `copy` has there is a copy of the page, and now has no breakpoints.
-bool CodeCopies::Clean(const Page& page, int copy, uint64_t offset) {
-  const LoadedCode& code = *page.code;
-  const std::string original =
-      ReadAt(code.file.get(), code.file_offset + page.address - code.range.start, kPageBytes);
+// Shared memory that is mapped read-only can be written to only through its file.
+CodeCopies::Content CodeCopies::CleanInMemory(const Page& page, uint64_t address) {
+  const Content content = Clean(page, memory_.get(), address);
+  if (content != Content::kUnwritable) return content;
+  const std::optional<Mapping> mapping = MappingAt(tid_, address);
+  const UniqueFd file = mapping ? OpenOwnSharedMemory(tid_, *mapping) : UniqueFd();
+  return file.valid()
+             ? Clean(page, file.get(), mapping->file_offset + address - mapping->range.start)
+             : content;
+}
+
+// Restores the probed bytes, if what `copy` has there is a copy of the page.
+CodeCopies::Content CodeCopies::Clean(const Page& page, int copy, uint64_t offset) {
+  const std::string original = OriginalOf(page);
   const std::string copied = ReadAt(copy, offset, original.size());
-  if (copied == original) return true;
   std::vector<size_t> breakpoints;
   size_t matches = 0;
-  size_t other_changes = 0;
+  size_t changes = 0;
   for (size_t i = 0; i < copied.size(); ++i) {
-    if (copied[i] == original[i]) {
-      matches += copied[i] != 0 ? 1 : 0;
-    } else if (copied[i] == kBreakpoint) {
+    // Either of these bytes also fills what has not been copied.
+    if (copied[i] != 0 && copied[i] != kBreakpoint) {
+      ++(copied[i] == original[i] ? matches : changes);
+    } else if (copied[i] == kBreakpoint && copied[i] != original[i] &&
+               probed_.contains(page.address + i)) {
       breakpoints.push_back(i);
-    } else {
-      // A zero is what is left where only a part of the page was copied.
-      other_changes += copied[i] != 0 ? 1 : 0;
     }
   }
+  if (matches + changes == 0) return Content::kNone;
   // A program may patch a few bytes of its copy. With more, this is some other code or data.
-  if (matches <= other_changes) return false;
-  return std::ranges::all_of(breakpoints, [&](size_t i) {
+  if (matches <= changes) return Content::kClean;
+  for (const size_t i : breakpoints) {
+    if (pwrite(copy, &original[i], 1, static_cast<off_t>(offset + i)) != 1)
+      return Content::kUnwritable;
     removed_breakpoints_.insert(page.address + i);
-    return pwrite(copy, &original[i], 1, static_cast<off_t>(offset + i)) == 1;
-  });
+  }
+  return Content::kClean;
 }
 
 }  // namespace tracer

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -26,8 +28,9 @@ struct LoadedCode {
 // Watches the system calls of one thread that is held, and takes the breakpoints out of the copies.
 class CodeCopies {
  public:
-  // `on_replace` gets the process's addresses, before anything runs there.
-  CodeCopies(pid_t pid, pid_t tid, std::vector<LoadedCode> code,
+  // `probed` is wherever it has or had a breakpoint of ours. `on_replace` gets the process's
+  // addresses too, before anything runs there.
+  CodeCopies(pid_t pid, pid_t tid, std::vector<LoadedCode> code, std::set<uint64_t> probed,
              std::function<void(const AddressRange&)> on_replace);
 
   void BeforeCall(uint64_t number, absl::Span<const uint64_t> arguments);
@@ -35,8 +38,11 @@ class CodeCopies {
   // Returns whether the breakpoint there was in a copy, and is now gone.
   bool AfterTrap(uint64_t address);
 
-  // No page is left into which code has yet to be copied.
-  bool IsDone() const { return !is_in_remap_ && unfilled_.empty(); }
+  // Code that had breakpoints has yet to be copied into some page.
+  bool AwaitsFilling() const { return !unfilled_.empty(); }
+  bool IsDone() const { return !is_in_remap_ && !shmat_address_ && !AwaitsFilling(); }
+  // Some breakpoint is in a copy that cannot be written to.
+  bool HasFailed() const { return has_failed_; }
 
  private:
   struct Page {
@@ -44,18 +50,30 @@ class CodeCopies {
     const LoadedCode* code = nullptr;
   };
 
+  enum class Content { kNone, kClean, kUnwritable };
+
+  static std::string OriginalOf(const Page& page);
   std::vector<Page> PagesWithin(const AddressRange& range) const;
   void BeforeMmap(absl::Span<const uint64_t> arguments);
-  void Replace(const AddressRange& range, int source, uint64_t source_offset);
-  bool Clean(const Page& page, int copy, uint64_t offset);
+  void AfterShmat(uint64_t address);
+  // `clean_source` gets each page and its offset in the range.
+  void Replace(const AddressRange& range,
+               const std::function<Content(const Page&, uint64_t)>& clean_source);
+  void AddBreakpointsOfOthers(const Page& page);
+  Content Clean(const Page& page, int copy, uint64_t offset);
+  Content CleanInMemory(const Page& page, uint64_t address);
   void CleanWhatIsFilled();
 
   const pid_t pid_;
+  const pid_t tid_;
   const std::vector<LoadedCode> code_;
   const std::function<void(const AddressRange&)> on_replace_;
   const UniqueFd memory_;
+  std::set<uint64_t> probed_;
   std::vector<Page> unfilled_;
   absl::flat_hash_set<uint64_t> removed_breakpoints_;
+  std::optional<uint64_t> shmat_address_;  // Of the call in progress.
+  bool has_failed_ = false;
   bool is_in_remap_ = false;
   bool brings_content_ = false;  // Of that remap.
 };

@@ -1,29 +1,50 @@
 #include "target/debugger.h"
 
+#include <poll.h>
+#include <sys/inotify.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <filesystem>
+#include <array>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "binary/elf_file.h"
 #include "target/proc.h"
 
 namespace tracer {
 namespace {
 
-[[noreturn]] void KeepLinks(pid_t pid, std::vector<int> links, int until_closed) {
-  constexpr useconds_t kLookEveryUs = 100'000;
-  prctl(PR_SET_NAME, "tracer-keeper");
+constexpr const char* kKeeperName = "tracer-keeper";
+
+[[noreturn]] void KeepLinks(pid_t pid, std::vector<PinnedFile> files, int until_closed) {
+  constexpr int kLookEveryMs = 100;
   setsid();
-  links.push_back(until_closed);
-  CloseAllBut(std::move(links));
-  char byte = 0;
-  if (chdir("/") != 0 || TEMP_FAILURE_RETRY(read(until_closed, &byte, 1)) != 0) _exit(1);
-  while (DebuggerOf(pid)) usleep(kLookEveryUs);
+  std::vector<int> kept = {until_closed};
+  for (const auto& [file, links] : files) {
+    kept.push_back(file.get());
+    for (const UniqueFd& link : links) kept.push_back(link.get());
+  }
+  CloseAllBut(std::move(kept));
+  if (chdir("/") != 0) _exit(1);
+
+  // If a library is rewritten and loaded again, its links would plant breakpoints in other code.
+  const UniqueFd writes(inotify_init1(IN_NONBLOCK));
+  std::vector<FileStamp> stamps;
+  for (const auto& [file, links] : files) {
+    inotify_add_watch(writes.get(), PathOfDescriptor(file.get()).c_str(), IN_MODIFY);
+    stamps.push_back(FileStamp::Of(file.get()));
+  }
+  std::array<pollfd, 2> events = {{{until_closed, POLLIN}, {writes.get(), POLLIN}}};
+  while (events[0].fd >= 0 || DebuggerOf(pid)) {
+    poll(events.data(), events.size(), kLookEveryMs);
+    if (events[0].revents != 0) events[0].fd = -1;
+    if (events[1].revents != 0) ReadToEnd(writes.get()).IgnoreError();
+    for (size_t i = 0; i < files.size(); ++i) {
+      if (FileStamp::Of(files[i].file.get()) != stamps[i]) files[i].links.clear();
+    }
+  }
   _exit(0);
 }
 
@@ -33,28 +54,20 @@ std::optional<std::string> DebuggerOf(pid_t pid) {
   const pid_t thread = FindLiveThread(pid).value_or(pid);
   const pid_t ptracer = PtracerOf(thread);
   if (ptracer == 0) return std::nullopt;
-  const auto has_program_of = [ptracer](pid_t other) {
-    std::error_code ignored;
-    return std::filesystem::equivalent(ProcPath(ptracer, "exe"), ProcPath(other, "exe"), ignored);
-  };
-  if (has_program_of(getpid()) || has_program_of(thread)) return std::nullopt;
-  const std::string name(
-      absl::StripTrailingAsciiWhitespace(ReadFile(ProcPath(ptracer, "comm")).value_or("")));
+  if (RunSameProgram(ptracer, getpid()) || RunSameProgram(ptracer, thread)) return std::nullopt;
   // One that ended just now leaves nothing to compare.
-  if (name == "strace" || PtracerOf(thread) != ptracer) return std::nullopt;
-  return absl::StrCat(name, " (pid ", ptracer, ")");
+  if (NameOfProcess(ptracer) == "strace" || PtracerOf(thread) != ptracer) return std::nullopt;
+  return DescribeProcess(ptracer);
 }
 
-absl::StatusOr<UniqueFd> KeepUntilDebuggerLeaves(pid_t pid, const std::vector<UniqueFd>& links) {
-  std::vector<int> descriptors;
-  descriptors.reserve(links.size() + 1);
-  for (const UniqueFd& link : links) descriptors.push_back(link.get());
+absl::StatusOr<UniqueFd> KeepUntilDebuggerLeaves(pid_t pid, std::vector<PinnedFile> files) {
   ASSIGN_OR_RETURN(Pipe pipe, MakePipe());
   // Twice, so that it is no child of ours to wait for.
   const pid_t child = fork();
   if (child == 0) {
+    prctl(PR_SET_NAME, kKeeperName);
     const pid_t keeper = fork();
-    if (keeper == 0) KeepLinks(pid, std::move(descriptors), pipe.read_end.get());
+    if (keeper == 0) KeepLinks(pid, std::move(files), pipe.read_end.get());
     _exit(keeper < 0 ? 1 : 0);
   }
   int status = 0;
@@ -63,5 +76,7 @@ absl::StatusOr<UniqueFd> KeepUntilDebuggerLeaves(pid_t pid, const std::vector<Un
   }
   return std::move(pipe.write_end);
 }
+
+bool IsKeeper(pid_t pid) { return NameOfProcess(pid) == kKeeperName; }
 
 }  // namespace tracer

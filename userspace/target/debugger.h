@@ -13,11 +13,19 @@
 
 namespace tracer {
 
-// As "gdb (pid 7)". strace, `tracer` and the program itself set no breakpoints, and do not count.
+// As DescribeProcess gives it. strace, `tracer` and the program itself set no breakpoints, and do
+// not count.
 std::optional<std::string> DebuggerOf(pid_t pid);
 
-// Starts a process that keeps `links` open until the result is closed, even by our death, and then
-// until `pid` has no debugger.
-absl::StatusOr<UniqueFd> KeepUntilDebuggerLeaves(pid_t pid, const std::vector<UniqueFd>& links);
+// Links that keep breakpoints in a file for as long as they are open.
+struct PinnedFile {
+  UniqueFd file;
+  std::vector<UniqueFd> links;
+};
+
+// Starts a keeper: a process that keeps the links open until the result is closed, even by our
+// death, and then until `pid` has no debugger.
+absl::StatusOr<UniqueFd> KeepUntilDebuggerLeaves(pid_t pid, std::vector<PinnedFile> files);
+bool IsKeeper(pid_t pid);
 
 }  // namespace tracer

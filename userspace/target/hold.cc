@@ -7,11 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/clock.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -26,10 +28,21 @@ constexpr int kRestart = -513;  // ERESTARTNOINTR: a signal came first.
 // Signal handlers may run before the call that we wait for, or never return to it.
 constexpr int kMaxStops = 512;
 
+// For copying the largest of programs, on a busy machine.
+constexpr uint64_t kTimeToCopyNs = 3'000'000'000;
+
 // If so, job control must also be the one to continue it.
 bool IsJobControl(int stop) { return stop >> 8 == PTRACE_EVENT_STOP && (stop & 0xff) != SIGTRAP; }
 
 bool IsExec(uint64_t number) { return number == SYS_execve || number == SYS_execveat; }
+
+bool IsMapping(uint64_t number) {
+  return number == SYS_mmap || number == SYS_mremap || number == SYS_shmat;
+}
+
+bool IsEpollWait(uint64_t number) {
+  return number == SYS_epoll_wait || number == SYS_epoll_pwait || number == SYS_epoll_pwait2;
+}
 
 bool IsFork(uint64_t number) {
   return number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork;
@@ -61,13 +74,20 @@ ThreadHold::~ThreadHold() {
   if (parent_ != 0) ptrace(PTRACE_DETACH, parent_, nullptr, 0);
 }
 
-std::optional<int> ThreadHold::WaitForStop() {
+std::optional<int> ThreadHold::WaitForStop(std::optional<uint64_t> deadline_ns) {
   // WNOWAIT leaves a signal, and an exit status, to those they are meant for. An exec gives any
   // thread the id of the main one.
   siginfo_t info{};
-  if (TEMP_FAILURE_RETRY(waitid(in_exec_ ? P_ALL : P_PID, tid_, &info,
-                                WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD)) != 0 ||
-      info.si_code != CLD_TRAPPED) {
+  const int flags =
+      WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD | (deadline_ns ? WNOHANG : 0);
+  constexpr useconds_t kLongestPauseUs = 1000;
+  for (useconds_t pause_us = 1;
+       TEMP_FAILURE_RETRY(waitid(in_exec_ ? P_ALL : P_PID, tid_, &info, flags)) == 0 &&
+       info.si_pid == 0 && MonotonicNs() < deadline_ns.value_or(0);
+       pause_us = std::min(2 * pause_us, kLongestPauseUs)) {
+    usleep(pause_us);
+  }
+  if (info.si_code != CLD_TRAPPED) {
     tid_ = 0;
     return std::nullopt;
   }
@@ -108,25 +128,38 @@ std::optional<ThreadHold::Spawned> ThreadHold::HoldWhatItSpawns() {
 }
 
 void ThreadHold::WatchCopying(CodeCopies& copies) {
+  if (!WaitForStop()) return;
+  // Children are not to be held from here.
+  ptrace(PTRACE_SETOPTIONS, tid_, nullptr, PTRACE_O_TRACESYSGOOD);
+  const uint64_t deadline_ns = MonotonicNs() + kTimeToCopyNs;
   bool has_mapped = false;
-  int stops = 0;
-  while (const std::optional<int> stop = WaitForStop()) {
-    // Children are not to be held from here.
-    if (stops == 0) ptrace(PTRACE_SETOPTIONS, tid_, nullptr, PTRACE_O_TRACESYSGOOD);
+  bool is_over = false;
+  while (const std::optional<int> stop = WaitForStop(deadline_ns)) {
     if (*stop == SIGTRAP && TakeBackTrap(copies)) pending_signal_ = 0;
     if (*stop == kAtSystemCall) {
       const __ptrace_syscall_info call = CallAtStop();
       if (call.op == PTRACE_SYSCALL_INFO_ENTRY) {
-        has_mapped |= call.entry.nr == SYS_mmap || call.entry.nr == SYS_mremap;
+        has_mapped |= IsMapping(call.entry.nr);
         copies.BeforeCall(call.entry.nr, call.entry.args);
         if (IsExec(call.entry.nr)) break;
+        // Back in its event loop it copies no more, and an ignored signal would end the wait.
+        is_over = IsEpollWait(call.entry.nr);
       } else {
         copies.AfterCall();
       }
     }
-    if ((has_mapped && copies.IsDone()) || IsJobControl(*stop) || ++stops == kMaxStops) break;
+    if (IsJobControl(*stop)) break;
+    if (is_over || (has_mapped && copies.IsDone()) || MonotonicNs() > deadline_ns) {
+      LetGoQuietly();
+      break;
+    }
     RunToNextCall();
   }
+}
+
+// PTRACE_DETACH would end a call such as epoll_wait with EINTR. The end of our thread does not.
+void ThreadHold::LetGoQuietly() {
+  ptrace(PTRACE_CONT, std::exchange(tid_, 0), nullptr, std::exchange(pending_signal_, 0));
 }
 
 // If it ran into a breakpoint in a copy, it goes back to the instruction that is there now.

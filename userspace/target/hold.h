@@ -15,7 +15,7 @@ namespace tracer {
 //
 // A signal that the process ignores is queued all the same while one of its threads is traced, and
 // would end the epoll_wait of another with EINTR. So hold only a thread that is alone, or about to
-// be.
+// be, or that would otherwise die.
 //
 // Use it on a thread of its own that then ends: that hands back whatever was killed meanwhile.
 class ThreadHold {
@@ -38,16 +38,19 @@ class ThreadHold {
   // too. Nothing if that fails, or cannot be held without harm.
   std::optional<Spawned> HoldWhatItSpawns();
 
-  // Lets the thread run through a system call that maps memory, and on until `copies` is done.
+  // Lets the thread run through a system call that maps memory, and on until `copies` is done or
+  // a few seconds have passed.
   void WatchCopying(CodeCopies& copies);
 
  private:
   __ptrace_syscall_info CallAtStop() const;
   void RunToNextCall();
+  void LetGoQuietly();
   bool TakeBackTrap(CodeCopies& copies);
 
-  // The stop's signal, with a ptrace event in the next byte. Nothing if the thread has died.
-  std::optional<int> WaitForStop();
+  // The stop's signal, with a ptrace event in the next byte. Nothing if the thread has died, or if
+  // the time is up: it is then let go as our own thread ends.
+  std::optional<int> WaitForStop(std::optional<uint64_t> deadline_ns = std::nullopt);
 
   pid_t tid_ = 0;
   pid_t parent_ = 0;  // It goes last, since it may want to trace its child itself.

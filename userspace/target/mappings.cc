@@ -32,6 +32,11 @@ absl::StatusOr<std::vector<Mapping>> MappingsOf(pid_t thread) {
   return mappings;
 }
 
+std::string PathOfMapping(pid_t thread, const Mapping& mapping) {
+  return ProcPath(thread, absl::StrCat("map_files/", absl::Hex(mapping.range.start), "-",
+                                       absl::Hex(mapping.range.end)));
+}
+
 std::vector<const Mapping*> FilesThatMayHoldCode(absl::Span<const Mapping> all) {
   std::vector<const Mapping*> files;
   absl::flat_hash_map<std::pair<absl::string_view, uint64_t>, size_t> indexes;

@@ -31,6 +31,9 @@ struct Mapping {
 // Ordered by address.
 absl::StatusOr<std::vector<Mapping>> MappingsOf(pid_t thread);
 
+// A link to the very file, even a deleted one. To follow it takes CAP_CHECKPOINT_RESTORE.
+std::string PathOfMapping(pid_t thread, const Mapping& mapping);
+
 // One for each file that is mapped as code, or may have been until a copy took its place.
 std::vector<const Mapping*> FilesThatMayHoldCode(absl::Span<const Mapping> all);
 

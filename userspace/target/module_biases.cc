@@ -16,8 +16,7 @@ ModuleBiases FindBiases(pid_t pid, absl::Span<const Module* const> modules) {
       MappingsOf(FindLiveThread(pid).value_or(pid)).value_or(std::vector<Mapping>());
   for (const Mapping& mapping : mappings) {
     for (const Module* module : modules) {
-      // Only this part of a file's identity is the same through every overlay.
-      if (static_cast<uint32_t>(mapping.inode ^ module->file().stamp().inode) != 0 ||
+      if (!module->file().stamp().MayHaveInode(mapping.inode) ||
           (biases.contains(module) && !mapping.is_executable)) {
         continue;
       }

@@ -1,6 +1,7 @@
 #include "target/modules.h"
 
 #include <elf.h>
+#include <linux/capability.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -17,22 +18,17 @@ namespace {
 
 constexpr absl::string_view kDeleted = " (deleted)";
 
-// map_files leads to the very file, but needs a capability that a file still in place does not.
+// A file that is still in place needs no capability.
 UniqueFd LocateMapped(pid_t thread, const RootFolder& root, const Mapping& mapping) {
-  UniqueFd file = Locate(ProcPath(thread, absl::StrCat("map_files/", absl::Hex(mapping.range.start),
-                                                       "-", absl::Hex(mapping.range.end))));
+  UniqueFd file = Locate(PathOfMapping(thread, mapping));
   return file.valid() ? std::move(file) : root.Locate(root.AsSeenInside(mapping.path));
 }
 
-// Overlays of one file differ in their device, and in the high half of the inode number.
 bool IsSameFile(const ElfFile& known, int fd) {
   const FileStamp& stamp = known.stamp();
   const FileStamp other = FileStamp::Of(fd);
   if (stamp == other) return true;
-  if (static_cast<uint32_t>(stamp.inode ^ other.inode) != 0 || stamp.size != other.size ||
-      stamp.modified_ns != other.modified_ns || known.WasOverwritten()) {
-    return false;
-  }
+  if (!stamp.MayBeOverlayOf(other) || known.WasOverwritten()) return false;
   const absl::StatusOr<ElfFile> file = ElfFile::Open(PathOfDescriptor(fd), "");
   return file.ok() && file->image() == known.image();
 }
@@ -101,6 +97,8 @@ absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread, b
   for (const Mapping* mapping : FilesThatMayHoldCode(mappings)) {
     if (mapping->path == path) continue;
     UniqueFd file = LocateMapped(thread, root, *mapping);
+    // With that capability, it can only have been unmapped just now.
+    if (!file.valid() && errno == ENOENT && HasCapability(CAP_CHECKPOINT_RESTORE)) continue;
     const absl::StatusOr<const Module*> module =
         file.valid() ? Open(file.get(), mapping->path, root, Use::kLibrary)
                      : absl::PermissionDeniedError(absl::StrCat(

@@ -125,6 +125,17 @@ pid_t PtracerOf(pid_t thread) {
   return absl::SimpleAtoi(StatusField(thread, "TracerPid"), &ptracer) ? ptracer : 0;
 }
 
+bool RunSameProgram(pid_t a, pid_t b) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(ProcPath(a, "exe"), ProcPath(b, "exe"), ignored);
+}
+
+std::string NameOfProcess(pid_t pid) { return StatusField(pid, "Name"); }
+
+std::string DescribeProcess(pid_t pid) {
+  return absl::StrCat(NameOfProcess(pid), " (pid ", pid, ")");
+}
+
 bool ThreadExists(pid_t pid, pid_t tid) { return tgkill(pid, tid, 0) == 0 || errno != ESRCH; }
 
 bool HasCapability(int capability) {

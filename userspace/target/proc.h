@@ -32,6 +32,10 @@ std::optional<pid_t> InnermostPid(pid_t pid);
 bool HasSeccompFilter(pid_t id);
 // The thread that traces one with ptrace; 0 if none does.
 pid_t PtracerOf(pid_t thread);
+bool RunSameProgram(pid_t a, pid_t b);
+std::string NameOfProcess(pid_t pid);
+// As "gdb (pid 7)".
+std::string DescribeProcess(pid_t pid);
 bool ThreadExists(pid_t pid, pid_t tid);
 
 // Whether this process has one of the CAP_ constants in effect.

@@ -1,0 +1,112 @@
+#include "record/remap_watch.h"
+
+#include <poll.h>
+
+#include <array>
+#include <mutex>
+
+#include "base/priority.h"
+#include "base/status.h"
+#include "target/hold.h"
+#include "target/proc.h"
+
+namespace tracer {
+namespace {
+
+void WarnOfBreakpointsInCopy(Armer& armer, pid_t pid, absl::string_view why) {
+  armer.warnings().Add(
+      absl::StrCat("process ", pid,
+                   " mapped memory over its code. If it puts a copy of that code there, it may ",
+                   "die of SIGTRAP, since the probes could not be taken out: ", why));
+}
+
+std::string WhyNotSeized(pid_t ptracer) {
+  return ptracer == 0 ? "that needs sudo or CAP_SYS_PTRACE"
+                      : absl::StrCat(DescribeProcess(ptracer), " is attached to it; detach that");
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RemapWatch>> RemapWatch::Start(Programs& programs, Armer& armer) {
+  ASSIGN_OR_RETURN(Pipe stop, MakePipe());
+  return std::make_unique<RemapWatch>(programs, armer, std::move(stop));
+}
+
+RemapWatch::RemapWatch(Programs& programs, Armer& armer, Pipe stop) : stop_(std::move(stop)) {
+  access_->programs = &programs;
+  access_->armer = &armer;
+  listener_ = std::jthread([this] { Listen(); });
+}
+
+RemapWatch::~RemapWatch() {
+  // A child that has yet to exec shares the pipe, so closing it would not do.
+  WriteAll(stop_.write_end.get(), "!").IgnoreError();
+  listener_.join();
+  const std::lock_guard lock(access_->mutex);
+  access_->programs = nullptr;
+  access_->armer = nullptr;
+}
+
+void RemapWatch::Listen() {
+  const auto restore_priority = RaisePriorityForNow();
+  Ring& notices = access_->programs->remap_notices();
+  std::array<pollfd, 2> events = {{{stop_.read_end.get(), POLLIN}, {notices.wakeup_fd(), POLLIN}}};
+  while (events[0].revents == 0) {
+    poll(events.data(), events.size(), -1);
+    notices.Drain(
+        [this](const void* record) { Answer(*static_cast<const remap_notice*>(record)); });
+  }
+}
+
+void RemapWatch::Answer(const remap_notice& remap) {
+  Programs& programs = *access_->programs;
+  const auto pid = static_cast<pid_t>(remap.notice.pid);
+  // A hold can disturb the other threads, so there must be none without need.
+  if (remap.start != 0 && !programs.MayHaveCodeWithin(pid, {remap.start, remap.end})) {
+    programs.AdvanceGate(remap.notice, GATE_WAITING, GATE_MISSED);
+    return;
+  }
+  try {
+    std::thread(Hold, access_, remap).detach();
+  } catch (const std::system_error&) {
+    programs.AdvanceGate(remap.notice, GATE_WAITING, GATE_MISSED);
+    WarnOfBreakpointsInCopy(*access_->armer, pid, "tracer could not start a thread");
+  }
+}
+
+void RemapWatch::Hold(const std::shared_ptr<Access>& access, remap_notice remap) {
+  const auto pid = static_cast<pid_t>(remap.notice.pid);
+  const auto tid = static_cast<pid_t>(remap.notice.tid);
+  std::optional<ThreadHold> hold;  // Before the lock, since letting go may wait.
+  std::shared_lock lock(access->mutex);
+  if (access->armer == nullptr) return;
+  const bool in_time = access->programs->AdvanceGate(remap.notice, GATE_WAITING, GATE_CLAIMED);
+  const bool seized = in_time && hold.emplace(tid).seized();
+  const pid_t ptracer = seized ? 0 : PtracerOf(tid);
+  access->programs->AdvanceGate(remap.notice, GATE_CLAIMED, seized ? GATE_HELD : GATE_MISSED);
+  if (!seized) {
+    if (!in_time) {
+      WarnOfBreakpointsInCopy(*access->armer, pid, "tracer was stopped, or got no CPU in time");
+    } else if (!RunSameProgram(ptracer, getpid())) {  // Another tracer takes ours out too.
+      WarnOfBreakpointsInCopy(*access->armer, pid, WhyNotSeized(ptracer));
+    }
+    access->armer->NoteReplaced(pid, {remap.start, remap.end});
+    return;
+  }
+  CodeCopies copies(pid, tid, access->armer->CodeOf(pid), access->armer->EverProbedIn(pid),
+                    [&](const AddressRange& range) {
+                      const std::shared_lock while_noting(access->mutex);
+                      if (access->armer != nullptr) access->armer->NoteReplaced(pid, range);
+                    });
+  lock.unlock();
+  hold->WatchCopying(copies);
+  lock.lock();
+  if (access->armer == nullptr) return;
+  if (copies.HasFailed()) {
+    WarnOfBreakpointsInCopy(*access->armer, pid, "the copy cannot be written to");
+  } else if (copies.AwaitsFilling() && FindLiveThread(pid)) {
+    WarnOfBreakpointsInCopy(*access->armer, pid, "the memory was still empty when it was let go");
+  }
+}
+
+}  // namespace tracer
