@@ -151,6 +151,11 @@ Programs::~Programs() {
   Unmap(contexts_);
   Unmap(frame_cells_);
   Unmap(accounts_);
+  if (skeleton_ == nullptr) return;
+  // The kernel waits for a grace period if the first of a tracepoint's two programs goes first.
+  auto& links = skeleton_->links;
+  for (bpf_link** link : {&links.on_fork_again, &links.on_exec_again, &links.on_thread_exit_again})
+    bpf_link__destroy(std::exchange(*link, nullptr));
   tracer_bpf__destroy(skeleton_);
 }
 
