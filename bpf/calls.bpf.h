@@ -56,9 +56,9 @@ static __always_inline bool open_call(const struct hit *hit, struct open_frame *
 			/* Tail calls can go round for ever. Recursion's time is counted further
 			 * out. */
 			key.level = MAX_TAIL_LEVEL;
-			end_frame(thread, caller, hit->now_ns,
-				  caller->flags & FRAME_RECURSIVE ? CALL_NO_RESULT
-								  : CALL_END_UNSEEN);
+			end_current_frame(hit->now_ns, caller->flags & FRAME_RECURSIVE
+							       ? CALL_NO_RESULT
+							       : CALL_END_UNSEEN);
 		}
 	}
 	frame->start_ns = hit->now_ns;
@@ -78,7 +78,7 @@ static __always_inline bool count_call(const struct hit *hit, const struct probe
 				       struct open_frame *caller, bool by_jump)
 {
 	struct open_frame frame = {.function = site->function};
-	__u32 id = find_context(hit->thread, caller, site->function);
+	__u32 id = find_context(caller, site->function);
 	struct call_context *context = bpf_map_lookup_elem(&contexts, &id);
 	bool timed;
 
@@ -186,13 +186,15 @@ static long end_frame_in_slot(__u32 step, struct hit *hit)
 
 	if (!frame || hit->thread->current.slot != hit->position)
 		return 1;
-	end_frame(hit->thread, frame, hit->now_ns, 0);
+	emit_result(frame);
+	end_current_frame(hit->now_ns, 0);
 	return 0;
 }
 
 /* A return ends the frame in its slot, and those that jumped to it. */
 static __always_inline void end_frames_in_slot(struct hit *hit, struct open_frame *frame)
 {
+	emit_result(frame);
 	end_frame_inline(hit->thread, frame, hit->now_ns, 0);
 	if (hit->thread->current.slot == hit->position)
 		bpf_loop(MAX_TAIL_LEVEL + 1, end_frame_in_slot, hit, 0);

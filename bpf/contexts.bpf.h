@@ -100,9 +100,10 @@ static __always_inline __u32 add_context(const struct context_key *key, __u32 pa
 	return winner ? *winner : id;
 }
 
-static __noinline __u32 new_context(struct thread_state *thread, __u32 parent, __u32 caller,
-				    __u32 function)
+/* Global, so that it is verified once. */
+__noinline __u32 new_context(__u32 parent, __u32 caller, __u32 function)
 {
+	const struct thread_state *thread = state_of_thread();
 	struct ancestor_search search = {.context = parent, .function = function};
 	struct context_key key = {.parent = parent, .function = function};
 	__u32 *id;
@@ -114,7 +115,7 @@ static __noinline __u32 new_context(struct thread_state *thread, __u32 parent, _
 
 	/* Past the cap a context knows only its caller, so the frames must show recursion. */
 	count_gap(GAP_CONTEXTS_FULL);
-	if (caller != NO_FUNCTION) {
+	if (thread && caller != NO_FUNCTION) {
 		search.frame = thread->current;
 		bpf_loop(MAX_ANCESTORS, search_frames, &search, 0);
 	}
@@ -125,8 +126,7 @@ static __noinline __u32 new_context(struct thread_state *thread, __u32 parent, _
 }
 
 /* The id of `function` as called from `caller`, which is NULL for a root; 0 if none is left. */
-static __always_inline __u32 find_context(struct thread_state *thread,
-					  const struct open_frame *caller, __u32 function)
+static __always_inline __u32 find_context(const struct open_frame *caller, __u32 function)
 {
 	struct context_key key = {
 		.parent = caller ? caller->callee_parent : ROOT_CONTEXT,
@@ -146,8 +146,7 @@ static __always_inline __u32 find_context(struct thread_state *thread,
 		return id;
 	known = bpf_map_lookup_elem(&context_ids, &key);
 	id = known ? *known
-		   : new_context(thread, key.parent, caller ? caller->function : NO_FUNCTION,
-				 function);
+		   : new_context(key.parent, caller ? caller->function : NO_FUNCTION, function);
 	*recent = id;
 	return id;
 }

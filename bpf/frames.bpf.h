@@ -92,8 +92,6 @@ static __always_inline void end_frame_inline(struct thread_state *thread, struct
 	struct frame_key key = thread->current;
 	struct open_frame *parent;
 
-	if (trace_settings.records_values && !flags && (frame->flags & FRAME_TIMED))
-		emit_values_of_call(RECORD_RESULT);
 	emit_call(thread, frame, end_ns, flags);
 	step_to_parent(thread, frame);
 	parent = current_frame(thread);
@@ -109,17 +107,29 @@ static __always_inline void end_frame_inline(struct thread_state *thread, struct
 	remove_frame(&key);
 }
 
-/* For all but the common path, where a call would show in the cost. */
-static __noinline void end_frame(struct thread_state *thread, struct open_frame *frame,
-				 __u64 end_ns, __u32 flags)
+/* For all but the common path, where a call would show in the cost. Global, so that it is verified
+ * once. */
+__noinline int end_current_frame(__u64 end_ns, __u32 flags)
 {
-	end_frame_inline(thread, frame, end_ns, flags);
+	struct thread_state *thread = state_of_thread();
+	struct open_frame *frame = thread ? current_frame(thread) : NULL;
+
+	if (frame)
+		end_frame_inline(thread, frame, end_ns, flags);
+	return 0;
 }
 
-/* Ends a frame that is known to be over, at a time that no probe saw. */
-static __always_inline void end_unseen_frame(struct thread_state *thread, struct open_frame *frame)
+/* Before the current frame is ended by its return. */
+static __always_inline void emit_result(const struct open_frame *frame)
 {
-	end_frame(thread, frame, frame->seen_ns, CALL_END_UNSEEN);
+	if (trace_settings.records_values && (frame->flags & FRAME_TIMED))
+		emit_values_of_call(RECORD_RESULT);
+}
+
+/* Ends the current frame, which is known to be over, at a time that no probe saw. */
+static __always_inline void end_unseen_frame(const struct open_frame *frame)
+{
+	end_current_frame(frame->seen_ns, CALL_END_UNSEEN);
 }
 
 /* Stores a frame and makes it current. An older frame in its place is over. */

@@ -69,20 +69,21 @@ static long end_jump_if_over(__u32 step, struct jump_check *check)
 	__u64 slot = hit->thread->current.slot;
 
 	if (frame && may_miss_returns(frame->function)) {
-		end_unseen_frame(hit->thread, frame);
+		end_unseen_frame(frame);
 		return 0;
 	}
 	if (!frame || !(frame->flags & FRAME_JUMPED))
 		return 1;
 	if (hit->ip == frame->return_address && slot < hit->position) {
-		end_frame(hit->thread, frame, hit->now_ns, 0);
+		emit_result(frame);
+		end_current_frame(hit->now_ns, 0);
 		return 0;
 	}
 	/* A loop that calls through a pointer reuses both the slot and the return address. */
 	if (slot >= hit->position && return_address_intact(hit, frame, slot) &&
 	    (slot > hit->position || !check->entered || jump_leads_to(frame, hit, check->entered)))
 		return 1;
-	end_unseen_frame(hit->thread, frame);
+	end_unseen_frame(frame);
 	return 0;
 }
 

@@ -46,30 +46,41 @@ static long unwind_frame(__u32 step, struct unwinding *unwinding)
 	if (unwinding->seen && !may_miss_returns(frame->function) &&
 	    (!(frame->flags & FRAME_JUMPED) || frame->seen_ns == hit->now_ns ||
 	     return_address_intact(hit, frame, slot)))
-		end_frame(hit->thread, frame, hit->now_ns, CALL_UNWOUND);
+		end_current_frame(hit->now_ns, CALL_UNWOUND);
 	else
-		end_unseen_frame(hit->thread, frame);
+		end_unseen_frame(frame);
 	return 0;
 }
 
-/* Ends the frames at or below the hit's position on its stack. */
-static __always_inline void unwind(struct hit *hit, bool seen)
+/* Global, so that it is verified once. */
+__noinline int unwind_to(__u64 position, __u64 to_address, __u64 now_ns, __u32 seen)
 {
+	struct hit hit = {state_of_thread(), now_ns, .position = position,
+			  .to_address = to_address};
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct unwinding unwinding = {
-		.hit = hit,
+		.hit = &hit,
 		/* These stand if another thread holds the lock on the mappings. */
-		.stack_start = hit->position - MAX_STACK_GAP_BYTES,
-		.stack_end = hit->position + MAX_STACK_GAP_BYTES,
+		.stack_start = position - MAX_STACK_GAP_BYTES,
+		.stack_end = position + MAX_STACK_GAP_BYTES,
 		.signal_stack_start = task->sas_ss_sp,
 		.signal_stack_bytes = task->sas_ss_size,
 		.seen = seen,
 	};
 
-	if (hit->position - unwinding.signal_stack_start < unwinding.signal_stack_bytes)
+	if (!hit.thread)
+		return 0;
+	if (position - unwinding.signal_stack_start < unwinding.signal_stack_bytes)
 		unwinding.signal_stack_bytes = 0;
-	bpf_find_vma(task, hit->position, note_stack_bounds, &unwinding, 0);
+	bpf_find_vma(task, position, note_stack_bounds, &unwinding, 0);
 	bpf_loop(MAX_OPEN_FRAMES, unwind_frame, &unwinding, 0);
+	return 0;
+}
+
+/* Ends the frames at or below the hit's position on its stack. */
+static __always_inline void unwind(const struct hit *hit, bool seen)
+{
+	unwind_to(hit->position, hit->to_address, hit->now_ns, seen);
 }
 
 /* Parks the current frame under the stack pointer, for whichever thread resumes this stack. */
@@ -117,9 +128,9 @@ static long end_unfinished_frame(__u32 step, struct hit *hit)
 		return 1;
 	if (may_miss_returns(frame->function) ||
 	    ((frame->flags & FRAME_JUMPED) && frame->seen_ns != hit->now_ns))
-		end_unseen_frame(hit->thread, frame);
+		end_unseen_frame(frame);
 	else
-		end_frame(hit->thread, frame, hit->now_ns, CALL_UNFINISHED);
+		end_current_frame(hit->now_ns, CALL_UNFINISHED);
 	return 0;
 }
 

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Maps, globals and helpers that all programs use. */
+/*
+ * Maps, globals and helpers that all programs use.
+ *
+ * The verifier walks a static function anew for each way to it, and gives up after a million steps.
+ * Large functions off the common path are therefore global, which has them verified once.
+ */
 #pragma once
 
 #include "shared.h"
