@@ -179,7 +179,7 @@ TEST_F(PathsTest, UnwindingAndExitsCutPathsShortAndSaySo) {
         Count({"-f", "Work", "-f", "Outer", "-f", "Inner", TargetPath("exceptions." + build)});
     functions.merge(Count({"-f", "retries", TargetPath("branches." + build)}));
     functions.merge(Count({"-f", "serves", TargetPath("branches." + build), "exits"}));
-    for (const auto& [name, cut_short, count] : {std::tuple{"Work()", 3000, 3000},
+    for (const auto& [name, cut_short, count] : {std::tuple{"Work(int)", 3000, 3000},
                                                  {"Inner(int)", 3000, 6000},
                                                  {"Outer(int)", 6000, 3000},
                                                  {"retries", 3, 3},

@@ -103,6 +103,9 @@ TEST_F(UntrustedFilesTest, LinksResolveInsideTheTargetsRoot) {
 }
 
 TEST_F(UntrustedFilesTest, PerfMapMustBelongToTheProcessOrRoot) {
+  // The build itself may be in the /tmp that is about to be hidden.
+  folder_.Copy(TracerPath(), "tracer");
+  folder_.Copy(TargetPath("workload"), "workload");
   // The command runs as the user 65534. It waits for the map to be made, and then adds to it.
   for (const auto& [owner, is_used] : {std::pair{65534, true}, {0, true}, {4242, false}}) {
     SCOPED_TRACE(owner);
@@ -112,8 +115,8 @@ TEST_F(UntrustedFilesTest, PerfMapMustBelongToTheProcessOrRoot) {
     const Outcome outcome = RunProgram(
         Words{"unshare", "--mount", "sh", "-ec",
               R"(cd "$0"; mount -t tmpfs -o mode=777 none /tmp; exec "$@")", folder_.path(),
-              TracerPath(), "--as-root", "-o", "/tmp/trace", "sh", "-c", script, "sh"} +
-        AsNobody({TargetPath("workload"), "jit", "1"}));
+              "./tracer", "--as-root", "-o", "/tmp/trace", "sh", "-c", script, "sh"} +
+        AsNobody({"./workload", "jit", "1"}));
     EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
     EXPECT_EQ(absl::StrContains(outcome.err, "made at run time"), is_used) << outcome.err;
     EXPECT_EQ(absl::StrContains(outcome.err, ".map is not used"), !is_used) << outcome.err;
