@@ -35,7 +35,7 @@ static __always_inline bool uretprobe_is_refused(const struct probe_site *site)
 }
 
 /* The thread is at or above its current frame. A frame in this very slot proves unwinding. */
-static __noinline void recover_from_unseen_unwinding(struct hit *hit)
+static __always_inline void recover_from_unseen_unwinding(struct hit *hit)
 {
 	struct frame_key key = {hit->position, hit->thread->current.pid, 0};
 

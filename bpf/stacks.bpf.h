@@ -111,7 +111,7 @@ static __always_inline bool resume_stack(struct thread_state *thread, __u64 park
 }
 
 /* The stack pointer was just loaded, with `sp`: a resumed coroutine, or the end of unwinding. */
-static __noinline void land(struct hit *hit, __u64 sp)
+static __always_inline void land(struct hit *hit, __u64 sp)
 {
 	/* swapcontext saves the stack pointer as it will be after its own return. */
 	if (resume_stack(hit->thread, sp) || resume_stack(hit->thread, sp - sizeof(__u64)))

@@ -58,6 +58,13 @@ std::vector<std::pair<Key, Value>> ReadHashMap(const bpf_map* map) {
   return entries;
 }
 
+uint64_t CountSkips(const bpf_program* program) {
+  bpf_prog_info info{};
+  uint32_t size = sizeof(info);
+  bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+  return info.recursion_misses;
+}
+
 void ExpectAttachType(bpf_program* program, LinkKind kind) {
   bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(AttachTypeOf(kind)));
 }
@@ -258,21 +265,19 @@ void Programs::Stop() {
   while (any_is_in_hit() && MonotonicNs() < deadline_ns) absl::SleepFor(absl::Milliseconds(1));
 }
 
-Programs::SkippedEvents Programs::TakeSkippedEvents() {
+Programs::SkippedEvents Programs::CountSkippedEvents() {
   const auto& all = skeleton_->progs;
-  const auto was_skipped = [this](const bpf_program* program) {
-    bpf_prog_info info{};
-    uint32_t size = sizeof(info);
-    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
-    return std::exchange(skips_[program], info.recursion_misses) != info.recursion_misses;
+  const auto of_both = [this](const bpf_program* lead, const bpf_program* understudy) {
+    return std::min(CountSkips(lead) - forgotten_skips_[lead],
+                    CountSkips(understudy) - forgotten_skips_[understudy]);
   };
-  const auto both_were_skipped = [&](const bpf_program* lead, const bpf_program* understudy) {
-    const bool lead_was_skipped = was_skipped(lead);
-    return was_skipped(understudy) && lead_was_skipped;
-  };
-  const bool fork = both_were_skipped(all.on_fork, all.on_fork_again);
-  const bool exec = both_were_skipped(all.on_exec, all.on_exec_again);
-  return {fork || exec, both_were_skipped(all.on_thread_exit, all.on_thread_exit_again)};
+  return {of_both(all.on_fork, all.on_fork_again) + of_both(all.on_exec, all.on_exec_again),
+          of_both(all.on_thread_exit, all.on_thread_exit_again)};
+}
+
+void Programs::ForgetSkippedEvents() {
+  for (bpf_program* next = nullptr; (next = bpf_object__next_program(skeleton_->obj, next));)
+    forgotten_skips_[next] = CountSkips(next);
 }
 
 absl::Status Programs::AddProcess(pid_t pid) {

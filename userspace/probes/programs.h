@@ -101,13 +101,15 @@ class Programs {
   bool HasProcesses() const;
   std::optional<traced_process> FindProcess(pid_t pid) const;
   std::vector<std::pair<pid_t, traced_process>> Processes() const;
-  // What the kernel may have kept from the programs since the last time: see bpf/lifecycle.bpf.h.
-  // For one thread at a time.
+  // At most this many were kept from the programs: see bpf/lifecycle.bpf.h. These two are for one
+  // thread at a time.
   struct SkippedEvents {
-    bool fork_or_exec = false;
-    bool exit = false;
+    uint64_t forks_and_execs = 0;
+    uint64_t exits = 0;
+    bool operator==(const SkippedEvents&) const = default;
   };
-  SkippedEvents TakeSkippedEvents();
+  SkippedEvents CountSkippedEvents();
+  void ForgetSkippedEvents();
 
   // Of call_record and thread_record. It wakes its reader only as it fills: drain on a timer too.
   Ring& records() { return *records_; }
@@ -140,7 +142,7 @@ class Programs {
   absl::Span<frame_cell> frame_cells_;
   absl::Span<function_account> accounts_;
   std::optional<LinkHolders> holders_;
-  absl::flat_hash_map<const bpf_program*, uint64_t> skips_;
+  absl::flat_hash_map<const bpf_program*, uint64_t> forgotten_skips_;
   mutable std::mutex code_ranges_mutex_;
   absl::flat_hash_map<pid_t, std::vector<AddressRange>> code_ranges_;
 };

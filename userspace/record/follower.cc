@@ -40,6 +40,7 @@ ArmingGaps Follower::Gaps() const {
 void Follower::Run(const std::stop_token& stop) {
   uint64_t looked_ns = MonotonicNs();
   uint64_t joins_seen = 0;
+  Programs::SkippedEvents skipped_before;
   while (!stop.stop_requested()) {
     std::unique_lock lock(mutex_);
     woken_.wait_for(lock, stop, kLookEvery, [this] { return has_news_; });
@@ -54,11 +55,12 @@ void Follower::Run(const std::stop_token& stop) {
     const uint64_t since_ns = std::exchange(looked_ns, MonotonicNs());
     for (const pid_t pid : armer_.ProcessesThatLostTheirThread()) ArmLate(pid, since_ns);
     if (!cgroup_.empty()) FollowCgroup(since_ns);
-    const Programs::SkippedEvents skipped = programs_.TakeSkippedEvents();
-    if (skipped.fork_or_exec) ++processes_in_doubt_;
-    if (skipped.fork_or_exec || skipped.exit) ReviewAll(since_ns);
+    const Programs::SkippedEvents skipped = programs_.CountSkippedEvents();
+    processes_in_doubt_ = skipped.forks_and_execs;
+    if (std::exchange(skipped_before, skipped) != skipped) ReviewAll(since_ns);
     debuggers_.LookIfDue();
   }
+  processes_in_doubt_ = programs_.CountSkippedEvents().forks_and_execs;
 }
 
 // A process may have new code, or be listed though it has exited.

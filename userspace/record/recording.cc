@@ -251,7 +251,7 @@ absl::Status Recording::Begin() {
     RETURN_IF_ERROR(WriteOutput(options_.ready_file, user_, ""));
   }
   // A command has been held so far, so it has had no fork that could be missed.
-  if (process_) programs_->TakeSkippedEvents();
+  if (process_) programs_->ForgetSkippedEvents();
   gatekeeper_.emplace(*programs_, *armer_, *throttler_);
   debuggers_.emplace(*programs_, *armer_, options_.scope.system_wide);
   follower_.emplace(*programs_, *armer_, *debuggers_, scope_.cgroup);
