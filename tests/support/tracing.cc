@@ -159,7 +159,7 @@ TraceContent TracingTest::Stop(Process& tracer) {
 
 TraceContent TracingTest::Trace(const Words& options, const Words& command) {
   TraceContent trace = TraceOnce(options, command);
-  if (exact_ || !trace.HasThrottled()) return trace;
+  if (exact_ || (!trace.HasThrottled() && trace.profile().gaps.total() == 0)) return trace;
   exact_ = true;
   TraceContent exact = TraceOnce(options, command);
   exact_ = false;

@@ -78,8 +78,8 @@ class TracingTest : public testing::Test {
   TraceContent Stop(Process& tracer);
 
   // Records, and expects the output and exit status of an untraced run. What the default mode
-  // throttles depends on the machine, so such a trace is checked against an exact one, which is
-  // returned in its place.
+  // throttles or arms late depends on the machine, so such a trace is checked against an exact
+  // one, which is returned in its place.
   TraceContent Trace(const Words& options, const Words& command);
   // The same, but whatever was throttled.
   TraceContent TraceOnce(const Words& options, const Words& command);
