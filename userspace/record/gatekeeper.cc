@@ -1,52 +1,29 @@
 #include "record/gatekeeper.h"
 
 #include <mutex>
-#include <thread>
 
 #include "base/clock.h"
 #include "target/hold.h"
 #include "target/proc.h"
 
 namespace tracer {
+namespace {
 
-Gatekeeper::Gatekeeper(Programs& programs, Armer& armer, Throttler& throttler)
-    : access_(std::make_shared<Access>()) {
-  access_->programs = &programs;
-  access_->armer = &armer;
-  access_->throttler = &throttler;
-}
-
-Gatekeeper::~Gatekeeper() {
-  const std::lock_guard lock(access_->mutex);
-  access_->programs = nullptr;
-  access_->armer = nullptr;
-  access_->throttler = nullptr;
-}
-
-void Gatekeeper::Answer(const notice& waiting) {
-  try {
-    std::thread(Hold, access_, waiting).detach();
-  } catch (const std::system_error&) {
-    access_->programs->AdvanceGate(waiting, GATE_WAITING, GATE_MISSED);
-  }
-}
-
-void Gatekeeper::Hold(const std::shared_ptr<Access>& access, notice waiting) {
+void HoldAndArm(HoldThreads::Access& access, const notice& waiting) {
   std::optional<ThreadHold> hold;  // Before the lock, since letting go may wait.
-  std::shared_lock lock(access->mutex);
-  if (access->armer == nullptr ||
-      !access->programs->AdvanceGate(waiting, GATE_WAITING, GATE_CLAIMED)) {
+  std::shared_lock lock(access.mutex);
+  if (access.has_ended || !access.programs.AdvanceGate(waiting, GATE_WAITING, GATE_CLAIMED)) {
     return;
   }
   const auto open_gate = [&](gate_state how) {
-    access->programs->AdvanceGate(waiting, GATE_CLAIMED, how);
+    access.programs.AdvanceGate(waiting, GATE_CLAIMED, how);
   };
   const auto arm = [&](pid_t process, Armer::Moment moment) {
     const uint64_t start_ns = MonotonicNs();
     // Behind a shell or wrapper, the first arming is what precedes any other run.
-    const bool has_begun = access->armer->HasPlanned();
-    access->armer->UpdateOrWarn(process, moment);
-    if (has_begun) access->throttler->ChargeHold(MonotonicNs() - start_ns);
+    const bool has_begun = access.armer.HasPlanned();
+    access.armer.UpdateOrWarn(process, moment);
+    if (has_begun) access.throttler.ChargeHold(MonotonicNs() - start_ns);
   };
   const auto pid = static_cast<pid_t>(waiting.pid);
   const bool at_loader = waiting.kind == NOTICE_AT_LOADER;
@@ -60,8 +37,14 @@ void Gatekeeper::Hold(const std::shared_ptr<Access>& access, notice waiting) {
   lock.unlock();
   const std::optional<ThreadHold::Spawned> spawned = hold->HoldWhatItSpawns();
   lock.lock();
-  if (!spawned || access->armer == nullptr) return;
+  if (!spawned || access.has_ended) return;
   arm(spawned->pid, spawned->by_exec ? Armer::Moment::kAtExec : Armer::Moment::kInTime);
+}
+
+}  // namespace
+
+void AnswerGate(HoldThreads& holds, const notice& waiting) {
+  holds.Start(waiting, [waiting](HoldThreads::Access& access) { HoldAndArm(access, waiting); });
 }
 
 }  // namespace tracer

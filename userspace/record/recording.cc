@@ -20,6 +20,7 @@
 #include "base/text.h"
 #include "probes/calibration.h"
 #include "probes/features.h"
+#include "record/gatekeeper.h"
 #include "target/cgroups.h"
 #include "target/output_file.h"
 #include "target/proc.h"
@@ -174,7 +175,8 @@ absl::Status Recording::Prepare() {
                                                      !HasSeccompFilter(getpid())));
   throttler_.emplace(options_.budget, *programs_);
   armer_.emplace(options_.arming, programs, costs_, *programs_, catalog_, *throttler_);
-  ASSIGN_OR_RETURN(remaps_, RemapWatch::Start(*programs_, *armer_));
+  holds_.emplace(*programs_, *armer_, *throttler_);
+  ASSIGN_OR_RETURN(remaps_, RemapWatch::Start(*programs_, *armer_, *holds_));
   profile_.run = DescribeRun(options_, scope_);
   return absl::OkStatus();
 }
@@ -252,7 +254,6 @@ absl::Status Recording::Begin() {
   }
   // A command has been held so far, so it has had no fork that could be missed.
   if (process_) programs_->ForgetSkippedEvents();
-  gatekeeper_.emplace(*programs_, *armer_, *throttler_);
   debuggers_.emplace(*programs_, *armer_, options_.scope.system_wide);
   follower_.emplace(*programs_, *armer_, *debuggers_, scope_.cgroup);
   ShowWarnings();
@@ -282,8 +283,8 @@ absl::Status Recording::Run() {
   const uint64_t stop_ns = MonotonicNs();
   if (process_) profile_.run.exit_code = process_->PollExitCode();
   programs_->Stop();
-  gatekeeper_.reset();
   remaps_.reset();
+  holds_.reset();
   follower_->Stop();
   debuggers_->Look();
   programs_->DetachAll();
@@ -371,7 +372,7 @@ void Recording::AnswerNotices() {
     } else if (news.kind == NOTICE_LIMIT) {
       throttler_->Review(news.ticket, MonotonicNs() - start_ns_);
     } else {
-      gatekeeper_->Answer(news);
+      AnswerGate(*holds_, news);
     }
   });
 }

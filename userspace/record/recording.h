@@ -12,7 +12,7 @@
 #include "profile/profile.h"
 #include "record/arming.h"
 #include "record/follower.h"
-#include "record/gatekeeper.h"
+#include "record/hold_threads.h"
 #include "record/journal.h"
 #include "record/remap_watch.h"
 #include "record/scope.h"
@@ -99,8 +99,8 @@ class Recording {
   HitCosts costs_;
   std::optional<Throttler> throttler_;
   std::optional<Armer> armer_;
+  std::optional<HoldThreads> holds_;
   std::unique_ptr<RemapWatch> remaps_;
-  std::optional<Gatekeeper> gatekeeper_;
   std::optional<DebuggerWatch> debuggers_;
   std::optional<Follower> follower_;
   std::vector<std::string> complained_of_;

@@ -25,31 +25,62 @@ std::string WhyNotSeized(pid_t ptracer) {
                       : absl::StrCat(DescribeProcess(ptracer), " is attached to it; detach that");
 }
 
+void HoldAndClean(HoldThreads::Access& access, const remap_notice& remap) {
+  const auto pid = static_cast<pid_t>(remap.notice.pid);
+  const auto tid = static_cast<pid_t>(remap.notice.tid);
+  std::optional<ThreadHold> hold;  // Before the lock, since letting go may wait.
+  std::shared_lock lock(access.mutex);
+  if (access.has_ended) return;
+  const bool in_time = access.programs.AdvanceGate(remap.notice, GATE_WAITING, GATE_CLAIMED);
+  const bool seized = in_time && hold.emplace(tid).seized();
+  const pid_t ptracer = seized ? 0 : PtracerOf(tid);
+  access.programs.AdvanceGate(remap.notice, GATE_CLAIMED, seized ? GATE_HELD : GATE_MISSED);
+  if (!seized) {
+    if (!in_time) {
+      WarnOfBreakpointsInCopy(access.armer, pid, "tracer was stopped, or got no CPU in time");
+    } else if (!RunSameProgram(ptracer, getpid())) {  // Another tracer takes ours out too.
+      WarnOfBreakpointsInCopy(access.armer, pid, WhyNotSeized(ptracer));
+    }
+    access.armer.NoteReplaced(pid, {remap.start, remap.end});
+    return;
+  }
+  CodeCopies copies(pid, tid, access.armer.CodeOf(pid), access.armer.EverProbedIn(pid),
+                    [&](const AddressRange& range) {
+                      const std::shared_lock while_noting(access.mutex);
+                      if (!access.has_ended) access.armer.NoteReplaced(pid, range);
+                    });
+  lock.unlock();
+  hold->WatchCopying(copies);
+  lock.lock();
+  if (access.has_ended) return;
+  if (copies.HasFailed()) {
+    WarnOfBreakpointsInCopy(access.armer, pid, "the copy cannot be written to");
+  } else if (copies.AwaitsFilling() && FindLiveThread(pid)) {
+    WarnOfBreakpointsInCopy(access.armer, pid, "the memory was still empty when it was let go");
+  }
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RemapWatch>> RemapWatch::Start(Programs& programs, Armer& armer) {
+absl::StatusOr<std::unique_ptr<RemapWatch>> RemapWatch::Start(Programs& programs, Armer& armer,
+                                                              HoldThreads& holds) {
   ASSIGN_OR_RETURN(Pipe stop, MakePipe());
-  return std::make_unique<RemapWatch>(programs, armer, std::move(stop));
+  return std::make_unique<RemapWatch>(programs, armer, holds, std::move(stop));
 }
 
-RemapWatch::RemapWatch(Programs& programs, Armer& armer, Pipe stop) : stop_(std::move(stop)) {
-  access_->programs = &programs;
-  access_->armer = &armer;
-  listener_ = std::jthread([this] { Listen(); });
-}
+RemapWatch::RemapWatch(Programs& programs, Armer& armer, HoldThreads& holds, Pipe stop)
+    : programs_(programs), armer_(armer), holds_(holds), stop_(std::move(stop)), listener_([this] {
+        Listen();
+      }) {}
 
 RemapWatch::~RemapWatch() {
   // A child that has yet to exec shares the pipe, so closing it would not do.
   WriteAll(stop_.write_end.get(), "!").IgnoreError();
-  listener_.join();
-  const std::lock_guard lock(access_->mutex);
-  access_->programs = nullptr;
-  access_->armer = nullptr;
 }
 
 void RemapWatch::Listen() {
   const auto restore_priority = RaisePriorityForNow();
-  Ring& notices = access_->programs->remap_notices();
+  Ring& notices = programs_.remap_notices();
   std::array<pollfd, 2> events = {{{stop_.read_end.get(), POLLIN}, {notices.wakeup_fd(), POLLIN}}};
   while (events[0].revents == 0) {
     poll(events.data(), events.size(), -1);
@@ -59,54 +90,15 @@ void RemapWatch::Listen() {
 }
 
 void RemapWatch::Answer(const remap_notice& remap) {
-  Programs& programs = *access_->programs;
   const auto pid = static_cast<pid_t>(remap.notice.pid);
   // A hold can disturb the other threads, so there must be none without need.
-  if (remap.start != 0 && !programs.MayHaveCodeWithin(pid, {remap.start, remap.end})) {
-    programs.AdvanceGate(remap.notice, GATE_WAITING, GATE_MISSED);
+  if (remap.start != 0 && !programs_.MayHaveCodeWithin(pid, {remap.start, remap.end})) {
+    programs_.AdvanceGate(remap.notice, GATE_WAITING, GATE_MISSED);
     return;
   }
-  try {
-    std::thread(Hold, access_, remap).detach();
-  } catch (const std::system_error&) {
-    programs.AdvanceGate(remap.notice, GATE_WAITING, GATE_MISSED);
-    WarnOfBreakpointsInCopy(*access_->armer, pid, "tracer could not start a thread");
-  }
-}
-
-void RemapWatch::Hold(const std::shared_ptr<Access>& access, remap_notice remap) {
-  const auto pid = static_cast<pid_t>(remap.notice.pid);
-  const auto tid = static_cast<pid_t>(remap.notice.tid);
-  std::optional<ThreadHold> hold;  // Before the lock, since letting go may wait.
-  std::shared_lock lock(access->mutex);
-  if (access->armer == nullptr) return;
-  const bool in_time = access->programs->AdvanceGate(remap.notice, GATE_WAITING, GATE_CLAIMED);
-  const bool seized = in_time && hold.emplace(tid).seized();
-  const pid_t ptracer = seized ? 0 : PtracerOf(tid);
-  access->programs->AdvanceGate(remap.notice, GATE_CLAIMED, seized ? GATE_HELD : GATE_MISSED);
-  if (!seized) {
-    if (!in_time) {
-      WarnOfBreakpointsInCopy(*access->armer, pid, "tracer was stopped, or got no CPU in time");
-    } else if (!RunSameProgram(ptracer, getpid())) {  // Another tracer takes ours out too.
-      WarnOfBreakpointsInCopy(*access->armer, pid, WhyNotSeized(ptracer));
-    }
-    access->armer->NoteReplaced(pid, {remap.start, remap.end});
-    return;
-  }
-  CodeCopies copies(pid, tid, access->armer->CodeOf(pid), access->armer->EverProbedIn(pid),
-                    [&](const AddressRange& range) {
-                      const std::shared_lock while_noting(access->mutex);
-                      if (access->armer != nullptr) access->armer->NoteReplaced(pid, range);
-                    });
-  lock.unlock();
-  hold->WatchCopying(copies);
-  lock.lock();
-  if (access->armer == nullptr) return;
-  if (copies.HasFailed()) {
-    WarnOfBreakpointsInCopy(*access->armer, pid, "the copy cannot be written to");
-  } else if (copies.AwaitsFilling() && FindLiveThread(pid)) {
-    WarnOfBreakpointsInCopy(*access->armer, pid, "the memory was still empty when it was let go");
-  }
+  if (!holds_.Start(remap.notice,
+                    [remap](HoldThreads::Access& access) { HoldAndClean(access, remap); }))
+    WarnOfBreakpointsInCopy(armer_, pid, "tracer could not start a thread");
 }
 
 }  // namespace tracer

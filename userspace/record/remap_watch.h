@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <shared_mutex>
 #include <thread>
 
 #include "absl/status/statusor.h"
@@ -9,6 +8,7 @@
 #include "bpf/shared.h"
 #include "probes/programs.h"
 #include "record/arming.h"
+#include "record/hold_threads.h"
 
 namespace tracer {
 
@@ -17,26 +17,21 @@ namespace tracer {
 // must also answer while probes are being armed or the trace is being written.
 class RemapWatch {
  public:
-  static absl::StatusOr<std::unique_ptr<RemapWatch>> Start(Programs& programs, Armer& armer);
+  static absl::StatusOr<std::unique_ptr<RemapWatch>> Start(Programs& programs, Armer& armer,
+                                                           HoldThreads& holds);
 
-  RemapWatch(Programs& programs, Armer& armer, Pipe stop);
+  RemapWatch(Programs& programs, Armer& armer, HoldThreads& holds, Pipe stop);
   RemapWatch(const RemapWatch&) = delete;
   RemapWatch& operator=(const RemapWatch&) = delete;
   ~RemapWatch();
 
  private:
-  // A hold may outlive all this.
-  struct Access {
-    std::shared_mutex mutex;
-    Programs* programs = nullptr;
-    Armer* armer = nullptr;
-  };
-
   void Listen();
   void Answer(const remap_notice& remap);
-  static void Hold(const std::shared_ptr<Access>& access, remap_notice remap);
 
-  std::shared_ptr<Access> access_ = std::make_shared<Access>();
+  Programs& programs_;
+  Armer& armer_;
+  HoldThreads& holds_;
   Pipe stop_;
   std::jthread listener_;
 };
