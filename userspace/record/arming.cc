@@ -312,19 +312,15 @@ std::set<uint64_t> Armer::ProbedAddressesIn(const Module& module,
   return {addresses.begin(), addresses.end()};
 }
 
-std::set<uint64_t> Armer::EverProbedIn(pid_t pid) const {
+ProbedCode Armer::ProbedCodeOf(pid_t pid) const {
   const std::lock_guard lock(mutex_);
-  std::set<uint64_t> addresses;
-  for (const auto& [module, bias] : ProbedModulesOf(pid)) {
+  const ModuleBiases modules = ProbedModulesOf(pid);
+  ProbedCode code{.pages = LoadedCodeOf(modules)};
+  for (const auto& [module, bias] : modules) {
     for (const uint64_t address : ProbedAddressesIn(*module, Batches::Throttled::kIncluded))
-      addresses.insert(address + bias);
+      code.breakpoints.insert(address + bias);
   }
-  return addresses;
-}
-
-std::vector<LoadedCode> Armer::CodeOf(pid_t pid) const {
-  const std::lock_guard lock(mutex_);
-  return LoadedCodeOf(ProbedModulesOf(pid));
+  return code;
 }
 
 void Armer::NoteReplaced(pid_t pid, const AddressRange& range) {

@@ -80,9 +80,8 @@ class Armer {
   // Only if nothing is being armed. They go to `last_use` first: see ModuleCache::FindSurplus.
   void CloseSurplusModules(const std::function<void(const ModuleSet&)>& last_use);
 
-  // These three are for a process that is about to map something, perhaps over its code.
-  std::vector<LoadedCode> CodeOf(pid_t pid) const;
-  std::set<uint64_t> EverProbedIn(pid_t pid) const;
+  // These two are for a process that is about to map something, perhaps over its code.
+  ProbedCode ProbedCodeOf(pid_t pid) const;
   void NoteReplaced(pid_t pid, const AddressRange& range);
 
   // Keeps the process's breakpoints in place, in the files that `pinned` then gains.

@@ -44,11 +44,10 @@ void HoldAndClean(HoldThreads::Access& access, const remap_notice& remap) {
     access.armer.NoteReplaced(pid, {remap.start, remap.end});
     return;
   }
-  CodeCopies copies(pid, tid, access.armer.CodeOf(pid), access.armer.EverProbedIn(pid),
-                    [&](const AddressRange& range) {
-                      const std::shared_lock while_noting(access.mutex);
-                      if (!access.has_ended) access.armer.NoteReplaced(pid, range);
-                    });
+  CodeCopies copies(pid, tid, access.armer.ProbedCodeOf(pid), [&](const AddressRange& range) {
+    const std::shared_lock while_noting(access.mutex);
+    if (!access.has_ended) access.armer.NoteReplaced(pid, range);
+  });
   lock.unlock();
   hold->WatchCopying(copies);
   lock.lock();

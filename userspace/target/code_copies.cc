@@ -52,15 +52,14 @@ UniqueFd OpenOwnSharedMemory(pid_t thread, const Mapping& mapping) {
 
 }  // namespace
 
-CodeCopies::CodeCopies(pid_t pid, pid_t tid, std::vector<LoadedCode> code,
-                       std::set<uint64_t> probed,
+CodeCopies::CodeCopies(pid_t pid, pid_t tid, ProbedCode code,
                        std::function<void(const AddressRange&)> on_replace)
     : pid_(pid),
       tid_(tid),
-      code_(std::move(code)),
+      code_(std::move(code.pages)),
       on_replace_(std::move(on_replace)),
       memory_(open(ProcPath(tid, "mem").c_str(), O_RDWR | O_CLOEXEC)),
-      probed_(std::move(probed)) {}
+      probed_(std::move(code.breakpoints)) {}
 
 std::string CodeCopies::OriginalOf(const Page& page) {
   const LoadedCode& code = *page.code;

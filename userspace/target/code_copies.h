@@ -25,12 +25,17 @@ struct LoadedCode {
   uint64_t file_offset = 0;
 };
 
+// The code of a process that may have breakpoints of ours.
+struct ProbedCode {
+  std::vector<LoadedCode> pages;
+  std::set<uint64_t> breakpoints;  // Wherever it has or had one.
+};
+
 // Watches the system calls of one thread that is held, and takes the breakpoints out of the copies.
 class CodeCopies {
  public:
-  // `probed` is wherever it has or had a breakpoint of ours. `on_replace` gets the process's
-  // addresses too, before anything runs there.
-  CodeCopies(pid_t pid, pid_t tid, std::vector<LoadedCode> code, std::set<uint64_t> probed,
+  // `on_replace` gets the process's addresses too, before anything runs there.
+  CodeCopies(pid_t pid, pid_t tid, ProbedCode code,
              std::function<void(const AddressRange&)> on_replace);
 
   void BeforeCall(uint64_t number, absl::Span<const uint64_t> arguments);
