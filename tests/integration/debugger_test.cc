@@ -35,10 +35,6 @@ class DebuggerTest : public TracingTest {
     return 0;
   }
 
-  static bool WarnsOfDebugger(const Process& tracer) {
-    return Eventually([&] { return absl::StrContains(tracer.ErrorsSoFar(), "is debugging"); });
-  }
-
   void ExpectUnharmedAfter(Process& gdb) const {
     gdb.Type("detach\nquit\n");
     EXPECT_EQ(gdb.Wait().exit_code, 0);
@@ -67,7 +63,7 @@ TEST_P(ArrivingDebuggerTest, MayOutlastTheRecording) {
 TEST_P(ArrivingDebuggerTest, MayOutlastAKilledTracer) {
   const auto tracer = Attach(work_ + Words{GetParam()});
   const auto gdb = StartDebugger();
-  ASSERT_TRUE(WarnsOfDebugger(*tracer));
+  ASSERT_TRUE(tracer->Reports("is debugging"));
   kill(tracer->pid(), SIGKILL);
   tracer->Wait();
   ExpectUnharmedAfter(*gdb);

@@ -37,8 +37,7 @@ TEST_F(LifecycleTest, ThousandsOfFunctionsNeedFewDescriptors) {
 
 TEST_F(LifecycleTest, DurationStopsTheRecordingButNotTheTarget) {
   Process tracer(RecordCommand({"-d", "500ms"}, {TargetPath("endings.gcc-O2"), "input"}));
-  ASSERT_TRUE(
-      Eventually([&] { return absl::StrContains(tracer.ErrorsSoFar(), "runs on untraced"); }));
+  ASSERT_TRUE(tracer.Reports("runs on untraced"));
   const TraceContent trace(TracePath());
   EXPECT_TRUE(trace.profile().run.complete);
   EXPECT_EQ(trace.profile().run.exit_code, std::nullopt);
@@ -125,8 +124,7 @@ TEST_F(LifecycleTest, SignalToTheProcessGroupArrivesOnce) {
   Process tracer(Words{"setsid"} + RecordCommand({}, {TargetPath("puppet"), "catch-term"}));
   ASSERT_TRUE(Eventually([&] { return !tracer.OutputSoFar().empty(); }));
   kill(-tracer.pid(), SIGTERM);
-  ASSERT_TRUE(
-      Eventually([&] { return absl::StrContains(tracer.ErrorsSoFar(), "runs on untraced"); }));
+  ASSERT_TRUE(tracer.Reports("runs on untraced"));
   tracer.Type("terms\nexit\n");
   EXPECT_EQ(tracer.Wait().out, "catch-term\n1 terms\n");
 }

@@ -1,7 +1,6 @@
 // Programs that map a copy over their own code, which holds our breakpoints unless we step in.
 #include <csignal>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "target/proc.h"
 #include "tests/support/tracing.h"
@@ -33,10 +32,6 @@ class MovedCodeTest : public TracingTest {
     target.Type("work " + way + " work\n");
     target.CloseInput();
     EXPECT_EQ(target.Wait().exit_code, 0);
-  }
-
-  static bool Warns(const Process& tracer, const std::string& text) {
-    return Eventually([&] { return absl::StrContains(tracer.ErrorsSoFar(), text); });
   }
 
   const std::string program_ = folder_.Copy(TargetPath("moves_code"), "app");
@@ -137,7 +132,7 @@ TEST_F(MovedCodeTest, WhatCannotBePreventedIsExplained) {
   const auto strace = StartPuppet({"strace", "-o", "/dev/null", program_});
   auto tracer = Attach(PidOption(ChildOf(strace->pid())) + both_);
   Order(*strace, "refill");
-  EXPECT_TRUE(Warns(*tracer, absl::StrCat("strace (pid ", strace->pid(), ") is attached")));
+  EXPECT_TRUE(tracer->Reports(absl::StrCat("strace (pid ", strace->pid(), ") is attached")));
   strace->CloseInput();
   tracer->Wait();
 
@@ -146,7 +141,7 @@ TEST_F(MovedCodeTest, WhatCannotBePreventedIsExplained) {
   kill(tracer->pid(), SIGSTOP);
   Order(*target, "refill");
   kill(tracer->pid(), SIGCONT);
-  EXPECT_TRUE(Warns(*tracer, "tracer was stopped"));
+  EXPECT_TRUE(tracer->Reports("tracer was stopped"));
   EXPECT_EQ(Stop(*tracer).Of("moves").calls_quality, Quality::kLowerBound);
 }
 
@@ -155,7 +150,7 @@ TEST_F(MovedCodeTest, ThreadThatNeverFillsTheMemoryIsLetGo) {
   const auto tracer = Attach(PidOption(target->pid()) + both_);
   Order(*target, "discard");
   EXPECT_TRUE(Eventually([&] { return PtracerOf(target->pid()) == 0; }));
-  EXPECT_TRUE(Warns(*tracer, "still empty"));
+  EXPECT_TRUE(tracer->Reports("still empty"));
   Order(*target, "hello");
 }
 

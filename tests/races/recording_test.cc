@@ -31,9 +31,7 @@ class RecordingRaceTest : public TracingTest {
 TEST_F(RecordingRaceTest, GovernorDetachesWhileThreadsAndChildrenRun) {
   for (const char* mode : {"threads", "forks"}) {
     const TraceContent trace = RecordHere({.scope = {.command = {TargetPath("workload"), mode}}});
-    EXPECT_TRUE(std::ranges::any_of(trace.profile().functions, [](const FunctionInfo& function) {
-      return function.throttled_at_ns.has_value();
-    })) << mode;
+    EXPECT_TRUE(trace.HasThrottled()) << mode;
   }
 }
 

@@ -82,6 +82,10 @@ std::string Process::OutputSoFar() const { return Collected(out_); }
 
 std::string Process::ErrorsSoFar() const { return Collected(err_); }
 
+bool Process::Reports(const std::string& text) const {
+  return Eventually([&] { return absl::StrContains(ErrorsSoFar(), text); });
+}
+
 Outcome Process::Wait() {
   if (pid_ == 0) return {.err = "it could not be started"};
   int status = 0;

@@ -41,6 +41,8 @@ class Process {
   void Type(const std::string& text) const;
   std::string OutputSoFar() const;
   std::string ErrorsSoFar() const;
+  // Whether that text comes to be in its standard error: see Eventually.
+  bool Reports(const std::string& text) const;
   void CloseInput() { input_.Close(); }
 
   // Leaves its input open.
