@@ -54,6 +54,8 @@ TEST_F(CapabilitiesTest, AnotherUsersProcessAndItsDeletedLibrary) {
   const Words attach = PidOption(puppet->pid()) + Words{"-d", "1ms", "-q", "-f", "library_helper"};
   ExpectError(RunWith("", attach), 125, {"CAP_SYS_PTRACE"});
   EXPECT_THAT(RunWith(",cap_sys_ptrace", attach).err, HasSubstr("CAP_CHECKPOINT_RESTORE"));
+  EXPECT_THAT(RunWith(",cap_sys_ptrace,cap_checkpoint_restore", attach).err,
+              HasSubstr("CAP_DAC_READ_SEARCH"));
   const Outcome outcome =
       RunWith(",cap_sys_ptrace,cap_dac_read_search,cap_checkpoint_restore", attach);
   EXPECT_EQ(outcome.exit_code, 0) << outcome.err;

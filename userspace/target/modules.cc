@@ -1,7 +1,6 @@
 #include "target/modules.h"
 
 #include <elf.h>
-#include <linux/capability.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -17,12 +16,6 @@ namespace tracer {
 namespace {
 
 constexpr absl::string_view kDeleted = " (deleted)";
-
-// A file that is still in place needs no capability.
-UniqueFd LocateMapped(pid_t thread, const RootFolder& root, const Mapping& mapping) {
-  UniqueFd file = Locate(PathOfMapping(thread, mapping));
-  return file.valid() ? std::move(file) : root.Locate(root.AsSeenInside(mapping.path));
-}
 
 bool IsSameFile(const ElfFile& known, int fd) {
   const FileStamp& stamp = known.stamp();
@@ -96,9 +89,11 @@ absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread, b
   }
   for (const Mapping* mapping : FilesThatMayHoldCode(mappings)) {
     if (mapping->path == path) continue;
-    UniqueFd file = LocateMapped(thread, root, *mapping);
-    // With that capability, it can only have been unmapped just now.
-    if (!file.valid() && errno == ENOENT && HasCapability(CAP_CHECKPOINT_RESTORE)) continue;
+    UniqueFd file = Locate(PathOfMapping(thread, *mapping));
+    const bool was_just_unmapped = !file.valid() && errno == ENOENT;
+    // A file that is still in place needs no capability.
+    if (!file.valid()) file = root.Locate(root.AsSeenInside(mapping->path));
+    if (!file.valid() && was_just_unmapped) continue;
     const absl::StatusOr<const Module*> module =
         file.valid() ? Open(file.get(), mapping->path, root, Use::kLibrary)
                      : absl::PermissionDeniedError(absl::StrCat(
