@@ -36,6 +36,15 @@ TEST_P(FollowingTest, ExecFromAnyThread) {
   ExpectWork({puppet_, "work", "exec", "work", "exec-on-thread", "work"}, 300);
 }
 
+// Holds are paid from the budget, and Trace() forgives a gap in the default mode.
+TEST_P(FollowingTest, DefaultModeHoldsWhileItsBudgetLasts) {
+  exact_ = false;
+  const TraceContent trace =
+      TraceOnce({GetParam(), "--budget=100%", "-f", "work"}, {puppet_, "fork", "exec", "work"});
+  EXPECT_EQ(trace.Of("work").calls, 110) << traced_.err;
+  EXPECT_EQ(trace.profile().gaps.total(), 0);
+}
+
 TEST_P(FollowingTest, StaticProgram) {
   ExpectWork({"env", TargetPath("puppet.static"), "fork", "exec", "work"}, 110);
 }

@@ -87,14 +87,10 @@ TEST_F(MemoryTest, ClosedModuleKeepsItsCallsAndLines) {
   const std::string program = folder_.Copy(TargetPath("nested.debug"), "app");
   Process tracer(RecordCommand({"-f", "middle"}, {"sh", "-c", "./app; read line; ./app"}),
                  folder_.path());
-  const auto has_program_open = [&] {
-    return RunProgram({"ls", "-l", absl::StrCat("/proc/", tracer.pid(), "/fd")})
-               .out.find(program) != std::string::npos;
-  };
   ASSERT_TRUE(Eventually(
       [&] { return Exists(TracePath()) && tracer.OutputSoFar() == RunProgram({program}).out; }));
   std::filesystem::rename(folder_.Copy(TargetPath("nested.debug"), "next"), program);
-  EXPECT_TRUE(Eventually([&] { return !has_program_open(); }));
+  EXPECT_TRUE(Eventually([&] { return !HasOpen(tracer.pid(), program); }));
   tracer.Type("\n");
   EXPECT_EQ(tracer.Wait().exit_code, 0);
   const TraceContent trace(TracePath());
@@ -103,14 +99,18 @@ TEST_F(MemoryTest, ClosedModuleKeepsItsCallsAndLines) {
     EXPECT_TRUE(function.unprobed || function.source_file.ends_with("nested.c"));
 }
 
-TEST_F(MemoryTest, CommandThatFloodsStandardErrorUnderTrend) {
+TEST_F(MemoryTest, CommandThatFloodsStandardErrorUnderTrendOrCompare) {
   // A gigabyte with no line break, and then the line that the error should quote.
   const std::string flood =
-      R"("$0"; head -c 1G /dev/zero >&2; printf '\nlast words %s\n' $1 >&2; exit 3)";
-  const Outcome outcome = Tracer({"trend", "--vary=n=1,2,3", "-f", "main", "--", "sh", "-c", flood,
-                                  TargetPath("nested.gcc-O2"), "{n}"});
-  EXPECT_THAT(outcome.err, testing::HasSubstr("last words"));
-  EXPECT_LT(outcome.peak_memory_bytes, 256 * kMebibyte);
+      absl::StrCat(TargetPath("nested.gcc-O2"),
+                   R"(; head -c 1G /dev/zero >&2; printf '\nlast %s\n' words >&2; exit 3)");
+  for (const Words& command :
+       {Words{"trend", "--vary=n=1,2,3", "-f", "main", "--", "sh", "-c", flood, "{n}"},
+        Words{"compare", "-f", "main", "--base", flood, "--target", flood}}) {
+    const Outcome outcome = Tracer(command);
+    EXPECT_THAT(outcome.err, testing::HasSubstr("last words")) << command[0];
+    EXPECT_LT(outcome.peak_memory_bytes, 256 * kMebibyte) << command[0];
+  }
 }
 
 }  // namespace

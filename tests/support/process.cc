@@ -147,6 +147,11 @@ int CountBreakpoints(pid_t pid) {
   return changed;
 }
 
+bool HasOpen(pid_t pid, const std::string& path) {
+  return RunProgram({"ls", "-l", absl::StrCat("/proc/", pid, "/fd")}).out.find(path) !=
+         std::string::npos;
+}
+
 int CountDescriptors(pid_t pid) {
   namespace fs = std::filesystem;
   int count = 0;

@@ -69,6 +69,7 @@ int CountBreakpoints(pid_t pid);
 
 // Of its main thread, and the BPF links of all its threads.
 int CountDescriptors(pid_t pid);
+bool HasOpen(pid_t pid, const std::string& path);
 
 // A new folder that anyone may enter, removed with all in it.
 class TempFolder {
