@@ -12,7 +12,7 @@ static long pass_stale_frame(__u32 step, struct frame_key *key)
 {
 	const struct open_frame *frame = find_frame(key);
 
-	if (!frame || !may_miss_returns(frame->function))
+	if (!frame || !may_miss_returns(key->pid, frame->function))
 		return 1;
 	key->slot = frame->parent_slot;
 	key->level = frame->parent_level;

@@ -142,7 +142,8 @@ static __always_inline void pass_remap_gate(const struct pt_regs *regs,
 					    const struct probe_site *site, __u32 pid)
 {
 	__u64 start = read_register(regs, site->base);
-	__u64 end = start + (read_register(regs, site->index) ?: 1);
+	/* shmat takes no length, so its segment may reach any code above it. */
+	__u64 end = site->index == REGISTER_NONE ? -1 : start + read_register(regs, site->index);
 	/* With no list of processes, the site tells where its own file has code. */
 	__u64 own_code = regs->ip + site->function_start;
 	bool may_replace_code;

@@ -68,7 +68,7 @@ static long end_jump_if_over(__u32 step, struct jump_check *check)
 	struct open_frame *frame = current_frame(hit->thread);
 	__u64 slot = hit->thread->current.slot;
 
-	if (frame && may_miss_returns(frame->function)) {
+	if (frame && may_miss_returns(hit->thread->current.pid, frame->function)) {
 		end_unseen_frame(frame);
 		return 0;
 	}
@@ -94,7 +94,8 @@ static __always_inline struct open_frame *settle_jumps(struct hit *hit,
 	struct open_frame *frame = current_frame(hit->thread);
 	struct jump_check check = {.hit = hit, .entered = entered};
 
-	if (!frame || !((frame->flags & FRAME_JUMPED) || may_miss_returns(frame->function)))
+	if (!frame || !((frame->flags & FRAME_JUMPED) ||
+			may_miss_returns(hit->thread->current.pid, frame->function)))
 		return frame;
 	bpf_loop(MAX_OPEN_FRAMES, end_jump_if_over, &check, 0);
 	return current_frame(hit->thread);

@@ -23,6 +23,7 @@ enum {
 	MAX_THREADS = 1 << 18,
 	GATE_CELLS = 256,
 	MAX_CODE_RANGES = 32,
+	PID_LIMIT = 1 << 22, /* The kernel's PID_MAX_LIMIT. */
 	SIGNALS_WATCHED = 16,
 	ARGUMENT_REGISTERS = 6,
 	STRING_BYTES = 80,
@@ -141,7 +142,7 @@ struct function_account {
 	__u64 limit_ns; /* Passing it sends one notice. 0 stands for trace_control's first limit. */
 	__u64 tickets;	/* Its calls, if --every applies. */
 	__u16 throttled;
-	__u16 may_miss_returns;
+	__u16 replaced;		/* Some process has mapped a copy over its code. */
 	__u16 string_arguments; /* A bit for each register. */
 	__u16 result_is_string;
 	__u32 path_steps;    /* How many asked for an id. */
@@ -398,5 +399,7 @@ struct trace_control {
 	__u64 command_signalled_ns[SIGNALS_WATCHED]; /* By anyone but the tracer. */
 	__u32 gate_cells[GATE_CELLS];
 	__u64 gaps[GAP_KIND_COUNT];
+	__u8 has_replaced_code[PID_LIMIT / 8]; /* A bit for each process. */
 };
-ASSERT_SIZE(struct trace_control, 40 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * GAP_KIND_COUNT);
+ASSERT_SIZE(struct trace_control,
+	    40 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * GAP_KIND_COUNT + PID_LIMIT / 8);

@@ -43,7 +43,7 @@ static long unwind_frame(__u32 step, struct unwinding *unwinding)
 			return 1;
 	}
 	/* A frame that jumped away may have been over before the unwinding began. */
-	if (unwinding->seen && !may_miss_returns(frame->function) &&
+	if (unwinding->seen && !may_miss_returns(hit->thread->current.pid, frame->function) &&
 	    (!(frame->flags & FRAME_JUMPED) || frame->seen_ns == hit->now_ns ||
 	     return_address_intact(hit, frame, slot)))
 		end_current_frame(hit->now_ns, CALL_UNWOUND);
@@ -126,7 +126,7 @@ static long end_unfinished_frame(__u32 step, struct hit *hit)
 
 	if (!frame)
 		return 1;
-	if (may_miss_returns(frame->function) ||
+	if (may_miss_returns(hit->thread->current.pid, frame->function) ||
 	    ((frame->flags & FRAME_JUMPED) && frame->seen_ns != hit->now_ns))
 		end_unseen_frame(frame);
 	else

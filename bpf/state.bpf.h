@@ -86,14 +86,18 @@ static __always_inline struct function_account *account_of(__u32 function)
 }
 
 /* If so its probes are going, or its code was replaced, and its open frames count as stale. */
-static __always_inline bool may_miss_returns(__u32 function)
+static __always_inline bool may_miss_returns(__u32 pid, __u32 function)
 {
 	const struct function_account *account;
 
 	if (!trace_control.any_may_miss_returns)
 		return false;
 	account = account_of(function);
-	return account && account->may_miss_returns;
+	if (!account)
+		return false;
+	return account->throttled ||
+	       (account->replaced &&
+		(trace_control.has_replaced_code[pid % PID_LIMIT / 8] >> pid % 8 & 1));
 }
 
 /* Fibonacci hashing. */

@@ -2,6 +2,8 @@
 #include "target/debugger.h"
 
 #include <csignal>
+#include <filesystem>
+#include <thread>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -28,9 +30,7 @@ class DebuggerTest : public TracingTest {
 
   static pid_t KeeperOf(const std::string& file) {
     for (const pid_t pid : AllProcesses()) {
-      if (IsKeeper(pid) &&
-          absl::StrContains(RunProgram({"ls", "-l", ProcPath(pid, "fd")}).out, file))
-        return pid;
+      if (IsKeeper(pid) && HasOpen(pid, file)) return pid;
     }
     return 0;
   }
@@ -99,6 +99,36 @@ TEST_F(DebuggerTest, MayOutlastASession) {
   ASSERT_TRUE(Eventually([&] { return KeeperOf(program_) != 0; }));
   kill(tracer.pid(), SIGINT);
   tracer.Wait();
+  ExpectUnharmedAfter(*gdb);
+}
+
+TEST_F(DebuggerTest, ProgramMayBeTouchedBeforeItComes) {
+  const auto tracer = Attach(work_);
+  RunProgram({"touch", program_});
+  const auto gdb = StartDebugger();
+  Stop(*tracer);
+  ExpectUnharmedAfter(*gdb);
+}
+
+TEST_F(DebuggerTest, ProgramMayBeTouchedUnderTheKeeper) {
+  const auto tracer = Attach(work_);
+  const auto gdb = StartDebugger();
+  Stop(*tracer);
+  RunProgram({"touch", program_});
+  // Time for the keeper to look, and to do nothing.
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  ExpectUnharmedAfter(*gdb);
+}
+
+TEST_F(DebuggerTest, MayComeAfterALibraryWasUnloadedAndDeleted) {
+  const std::string library = folder_.Copy(TargetPath("libsample.so"), "plugin.so");
+  Order(*puppet_, library);
+  const auto tracer = Attach(work_ + Words{"-f", "library_helper"});
+  Order(*puppet_, "unload");
+  std::filesystem::remove(library);
+  ASSERT_TRUE(Eventually([&] { return !HasOpen(tracer->pid(), library); }));
+  const auto gdb = StartDebugger();
+  Stop(*tracer);
   ExpectUnharmedAfter(*gdb);
 }
 

@@ -1,4 +1,6 @@
 // Programs that map a copy over their own code, which holds our breakpoints unless we step in.
+#include <sched.h>
+
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
@@ -71,8 +73,8 @@ TEST_P(WayToMoveCodeTest, AttachedAfterwards) {
 
 INSTANTIATE_TEST_SUITE_P(, WayToMoveCodeTest,
                          testing::Values("refill", "writable", "unmap", "syscall", "inline",
-                                         "dawdle", "remap", "remap-shared", "private-file",
-                                         "shared-file", "segment"),
+                                         "dawdle", "piecemeal", "remap", "remap-shared",
+                                         "private-file", "shared-file", "segment"),
                          TestName);
 
 TEST_F(MovedCodeTest, WithPerfEventsInAChild) {
@@ -85,6 +87,21 @@ TEST_F(MovedCodeTest, AllCodeAtOnceWhileAnotherThreadRunsIt) {
   EXPECT_EQ(traced_.exit_code, 0);
   EXPECT_EQ(trace.Of("stays").calls_quality, Quality::kLowerBound);
   EXPECT_THAT(WhySkipped(trace, "main"), HasSubstr("mapped a copy over its code"));
+}
+
+TEST_F(MovedCodeTest, BackToBackOnABusyCpu) {
+  const Words on_one_cpu = {"taskset", "--cpu-list", absl::StrCat(sched_getcpu())};
+  const Process rival(on_one_cpu + Words{"sh", "-c", "while :; do :; done"});
+  const Outcome outcome =
+      RunProgram(on_one_cpu + RecordCommand(both_, {program_, "work", "back-to-back", "work"}));
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
+  ExpectLossIsMarked(TraceContent(TracePath()));
+}
+
+TEST_F(MovedCodeTest, SharedSegmentThatBeginsBelowTheCode) {
+  const TraceContent trace = Trace(both_, {program_, "work", "segment-from-headers", "work"});
+  EXPECT_EQ(traced_.exit_code, 0);
+  EXPECT_THAT(WhySkipped(trace, "moves"), HasSubstr("mapped a copy over its code"));
 }
 
 TEST_F(MovedCodeTest, ItsOwnFileMappedAgainLosesNothing) {
@@ -101,6 +118,10 @@ TEST_F(MovedCodeTest, ItsOwnPatchesToTheCopyStay) {
 TEST_F(MovedCodeTest, OtherProcessesAreStillCounted) {
   exact_ = false;
   EXPECT_EQ(Trace(both_, {program_, "work", "in-child", "work"}).Of("moves").calls, 200);
+}
+
+TEST_F(MovedCodeTest, LoopAtTheEntryIsStillOneCallInOtherProcesses) {
+  EXPECT_EQ(Trace({"-f", "walks"}, {program_, "in-child", "walk"}).Of("walks").calls, 1);
 }
 
 TEST_F(MovedCodeTest, WhileAnotherProcessIsBeingArmed) {
@@ -124,6 +145,15 @@ TEST_F(MovedCodeTest, UnderTwoTracers) {
   EXPECT_THAT(first->Wait().err + second->Wait().err, testing::Not(HasSubstr("warning")));
   ExpectLossIsMarked(TraceContent(TracePath()));
   ExpectLossIsMarked(TraceContent(other_trace));
+}
+
+TEST_F(MovedCodeTest, UnderTwoTracersOfDifferentFunctions) {
+  const auto target = StartPuppet({program_});
+  const auto first = Attach(PidOption(target->pid()) + Words{"-f", "moves"});
+  const auto second =
+      Attach(PidOption(target->pid()) + Words{"-f", "knob", "-o", folder_ / "other.trace"});
+  MoveAndEnd(*target, "refill knob");
+  EXPECT_THAT(first->Wait().err + second->Wait().err, testing::Not(HasSubstr("warning")));
 }
 
 TEST_F(MovedCodeTest, WhatCannotBePreventedIsExplained) {

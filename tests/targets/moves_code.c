@@ -29,6 +29,16 @@ KEPT __attribute__((section("moved"), aligned(kPage))) long moves(long value) {
 
 KEPT __attribute__((section("moved"))) int knob(void) { return 0x11223344; }
 
+// Its first instruction is also the head of its loop.
+KEPT __attribute__((section("moved"))) void** walks(void** link) {
+  void** last = NULL;
+  do {
+    last = link;
+    link = *link;
+  } while (link != NULL);
+  return last;
+}
+
 KEPT void stays(void) { BARRIER(); }
 
 static void check(int succeeded) {
@@ -78,12 +88,27 @@ static void refill(const char* way) {
   }
   madvise(page, kPage, MADV_HUGEPAGE);
   for (int i = 0; i < 1000 && strcmp(way, "dawdle") == 0; ++i) getppid();
-  memcpy(page, copy, kPage);
+  if (strcmp(way, "piecemeal") == 0) {
+    memcpy(page + 1, copy + 1, kPage - 1);
+    getppid();
+    page[0] = copy[0];
+  } else {
+    memcpy(page, copy, kPage);
+  }
   // With no mprotect, this is the call at which a tracer lets go.
   if (strcmp(way, "writable") == 0) {
     check(epoll_wait(events, &(struct epoll_event){0}, 1, 10) == 0);
   } else {
     check(mprotect(page, kPage, kCode) == 0);
+  }
+}
+
+// Each move begins just as a tracer lets go of the one before.
+static void refill_back_to_back(void) {
+  const char* copy = copy_of(__start_moved, kPage, MAP_PRIVATE);
+  for (int i = 0; i < 200; ++i) {
+    memcpy(mmap(__start_moved, kPage, kData, kFresh | MAP_FIXED, -1, 0), copy, kPage);
+    check(mprotect(__start_moved, kPage, kCode) == 0 && moves(i) == i * 3 + 1);
   }
 }
 
@@ -103,11 +128,12 @@ static void map_copy_in_file(int sharing, int seals) {
   map_file(file, 0, sharing);
 }
 
-static void attach_copy_in_segment(void) {
-  const int segment = shmget(IPC_PRIVATE, kPage, 0700);
-  memcpy(shmat(segment, NULL, 0), __start_moved, kPage);
+static void attach_copy_in_segment(char* start) {
+  const size_t bytes = __start_moved + kPage - start;
+  const int segment = shmget(IPC_PRIVATE, bytes, 0700);
+  memcpy(shmat(segment, NULL, 0), start, bytes);
   shmctl(segment, IPC_RMID, NULL);
-  check(shmat(segment, __start_moved, SHM_REMAP | SHM_EXEC | SHM_RDONLY) == __start_moved);
+  check(shmat(segment, start, SHM_REMAP | SHM_EXEC | SHM_RDONLY) == start);
 }
 
 static void refill_in_child(void) {
@@ -135,7 +161,10 @@ static void obey(const char* order) {
   pthread_t thread;
   if (IS("work")) work(NULL);
   if (IS("knob")) printf("%x\n", knob());
-  if (strstr("refill writable unmap syscall inline dawdle patch", order) != NULL) refill(order);
+  if (IS("walk")) walks((void*[]){(void*[]){(void*[]){NULL}}});
+  if (strstr("refill writable unmap syscall inline dawdle piecemeal patch", order) != NULL)
+    refill(order);
+  if (IS("back-to-back")) refill_back_to_back();
   if (IS("in-child")) refill_in_child();
   if (IS("discard")) (void)mmap(__start_moved, kPage, PROT_NONE, kFresh | MAP_FIXED, -1, 0);
   if (IS("remap")) remap(__start_moved, kPage, MAP_PRIVATE);
@@ -145,7 +174,8 @@ static void obey(const char* order) {
   if (IS("private-file")) map_copy_in_file(MAP_PRIVATE, 0);
   if (IS("shared-file")) map_copy_in_file(MAP_SHARED, 0);
   if (IS("sealed-file")) map_copy_in_file(MAP_SHARED, F_SEAL_WRITE);
-  if (IS("segment")) attach_copy_in_segment();
+  if (IS("segment")) attach_copy_in_segment(__start_moved);
+  if (IS("segment-from-headers")) attach_copy_in_segment(__executable_start);
   if (IS("own-file"))
     map_file(open("/proc/self/exe", O_RDONLY), __start_moved - __executable_start, MAP_PRIVATE);
   if (IS("keep-calling")) pthread_create(&thread, NULL, keep_calling, NULL);

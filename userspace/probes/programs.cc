@@ -328,9 +328,25 @@ bool Programs::MayHaveCodeWithin(pid_t pid, const AddressRange& range) const {
                              [&range](const AddressRange& code) { return code.Overlaps(range); });
 }
 
-void Programs::NoteThatReturnsMayBeMissed(uint32_t function) {
+void Programs::NoteThrottled(uint32_t function) {
   std::atomic_ref(control().any_may_miss_returns).store(1);
-  std::atomic_ref(accounts_[function].may_miss_returns).store(1);
+  std::atomic_ref(accounts_[function].throttled).store(1);
+}
+
+void Programs::NoteReplaced(pid_t pid, uint32_t function) {
+  std::atomic_ref(control().any_may_miss_returns).store(1);
+  std::atomic_ref(accounts_[function].replaced).store(1);
+  std::atomic_ref(control().has_replaced_code[pid / 8]).fetch_or(1 << pid % 8);
+}
+
+void Programs::ForgetReplaced(pid_t pid) {
+  std::atomic_ref(control().has_replaced_code[pid / 8]).fetch_and(~(1 << pid % 8));
+}
+
+bool Programs::MayMissReturns(pid_t pid, uint32_t function) const {
+  const function_account& account = accounts_[function];
+  return account.throttled != 0 ||
+         (account.replaced != 0 && (control().has_replaced_code[pid / 8] >> pid % 8 & 1) != 0);
 }
 
 bool Programs::AdvanceGate(const notice& waiting, gate_state from, gate_state to) {

@@ -74,8 +74,12 @@ class Programs {
   // Links that do nothing, but keep the breakpoints there for as long as they are open.
   absl::StatusOr<std::vector<UniqueFd>> Pin(const LinkTarget& target,
                                             absl::Span<const CodeAddress> places);
-  // Its open frames then end where they were last seen.
-  void NoteThatReturnsMayBeMissed(uint32_t function);
+  // After either, the function's open frames end where they were last seen: in every process, or
+  // in that one until it is forgotten.
+  void NoteThrottled(uint32_t function);
+  void NoteReplaced(pid_t pid, uint32_t function);
+  void ForgetReplaced(pid_t pid);
+  bool MayMissReturns(pid_t pid, uint32_t function) const;
   // Fails if the thread at that gate has given up waiting.
   bool AdvanceGate(const notice& waiting, gate_state from, gate_state to);
 

@@ -199,6 +199,7 @@ void Armer::DropLinks(pid_t pid, const ArmedProcess& process) {
   for (const auto& [module, links] : process.links) programs_.Detach(links);
   throttler_.ForgetLinks(pid);
   programs_.SetCodeRanges(pid, {});
+  programs_.ForgetReplaced(pid);
 }
 
 void Armer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late) {
@@ -327,7 +328,7 @@ void Armer::NoteReplaced(pid_t pid, const AddressRange& range) {
   const std::lock_guard lock(mutex_);
   for (const auto& [module, code] : CodeWithin(ProbedModulesOf(pid), range)) {
     for (const FunctionId function : catalog_.SkipProbed(*module, code, kWhyReplacedIsSkipped))
-      programs_.NoteThatReturnsMayBeMissed(function);
+      programs_.NoteReplaced(pid, function);
   }
 }
 
@@ -338,14 +339,18 @@ absl::StatusOr<std::vector<PinnedFile>> Armer::PinBreakpoints(pid_t pid,
   std::vector<PinnedFile> files;
   for (const auto& [module, bias] : ProbedModulesOf(pid)) {
     const ElfFile& file = module->file();
-    if (std::ranges::count(pinned, file.stamp()) > 0 || file.WasOverwritten()) continue;
+    if (std::ranges::count(pinned, file.stamp()) > 0) continue;
+    PinnedFile pin{UniqueFd(fcntl(file.fd(), F_DUPFD_CLOEXEC, 0)), file.stamp()};
     std::vector<CodeAddress> places;
-    for (const uint64_t address : ProbedAddressesIn(*module, Batches::Throttled::kLeftOut))
+    for (const uint64_t address : ProbedAddressesIn(*module, Batches::Throttled::kLeftOut)) {
       places.push_back({module, address});
+      pin.breakpoints.push_back(address + bias);
+    }
     if (places.empty()) continue;
     pinned.push_back(file.stamp());
-    ASSIGN_OR_RETURN(std::vector<UniqueFd> links, programs_.Pin(target, places));
-    files.push_back({UniqueFd(fcntl(file.fd(), F_DUPFD_CLOEXEC, 0)), std::move(links)});
+    if (pin.WasRewritten(pid)) continue;
+    ASSIGN_OR_RETURN(pin.links, programs_.Pin(target, places));
+    files.push_back(std::move(pin));
   }
   return files;
 }

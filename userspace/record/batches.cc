@@ -50,22 +50,17 @@ const ModuleSites& Batches::Arm(const ProcessCode& code, const PlanLimits& limit
 
 std::vector<uint64_t> Batches::ProbedAddressesIn(const Module& module, Throttled throttled) const {
   std::vector<uint64_t> addresses;
-  const auto add = [&](const SiteList& sites) {
-    for (const DefinedSite& site : sites) {
-      if (site.place.module == &module) addresses.push_back(site.place.address);
-    }
-  };
-  const bool takes_all = throttled == Throttled::kIncluded;
-  for (const auto& [key, batch] : made_) {
-    if (takes_all) add(batch.throttled_sites);
-    for (size_t i = 0; i < batch.lists.size(); ++i) {
-      if (takes_all || !throttler_.IsThrottled(batch.accounts[i])) add(batch.lists[i]);
-    }
+  const auto found = probed_.find(&module);
+  if (found == probed_.end()) return addresses;
+  for (const auto& [address, account] : found->second) {
+    if (throttled == Throttled::kIncluded || !throttler_.IsThrottled(account))
+      addresses.push_back(address);
   }
   return addresses;
 }
 
 void Batches::Forget(const ModuleSet& modules) {
+  for (const Module* module : modules) probed_.erase(module);
   std::erase_if(made_, [&modules](const auto& entry) {
     return std::ranges::any_of(
         std::get<ProcessCode>(entry.first).modules,
@@ -132,6 +127,10 @@ Batches::Batch Batches::Make(const ProcessCode& code, const PlanLimits& limits, 
     batch.functions.push_back(function.selected);
     batch.sites[function.selected.module] += function.site_count();
   }
+  for (size_t i = 0; i < batch.lists.size(); ++i) {
+    for (const DefinedSite& site : batch.lists[i])
+      probed_[site.place.module].emplace(site.place.address, batch.accounts[i]);
+  }
   return batch;
 }
 
@@ -139,8 +138,7 @@ Batches::Batch Batches::Make(const ProcessCode& code, const PlanLimits& limits, 
 void Batches::Attach(Batch& batch, const LinkTarget& target, ModuleLinks& links) {
   if (batch.functions.empty()) return;
   for (size_t i = 0; i < batch.lists.size(); ++i) {
-    if (!throttler_.IsThrottled(batch.accounts[i])) continue;
-    std::ranges::copy(std::exchange(batch.lists[i], {}), std::back_inserter(batch.throttled_sites));
+    if (throttler_.IsThrottled(batch.accounts[i])) batch.lists[i].clear();
   }
   if (!program_options_.governed &&
       (std::exchange(batch.used, true) || target.live_thread != target.pid)) {
@@ -187,7 +185,9 @@ void Batches::Attach(Batch& batch, const LinkTarget& target, ModuleLinks& links)
                                 "'tracer doctor' checks the kernel");
     }
     // One instruction that the kernel refuses would fail every shared link.
-    if (absl::IsFailedPrecondition(status)) batch.lists[i].clear();
+    if (!absl::IsFailedPrecondition(status)) continue;
+    for (const DefinedSite& site : std::exchange(batch.lists[i], {}))
+      probed_[site.place.module].erase({site.place.address, batch.accounts[i]});
   }
   if (program_options_.governed) throttler_.AddLinks(target.pid, by_function);
 }

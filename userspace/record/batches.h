@@ -3,9 +3,11 @@
 #include <atomic>
 #include <map>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "plan/planner.h"
 #include "probes/programs.h"
 #include "record/catalog.h"
@@ -49,7 +51,6 @@ class Batches {
   struct Batch {
     std::vector<SiteList> lists;       // Stack moves, then functions.
     std::vector<FunctionId> accounts;  // One for each list.
-    SiteList throttled_sites;          // Taken out of the lists.
     std::vector<SelectedFunction> functions;
     ModuleSites sites;
     bool used = false;
@@ -68,6 +69,9 @@ class Batches {
   Warnings& warnings_;
 
   std::map<std::tuple<ProcessCode, bool, size_t>, Batch> made_;  // With seccomp and site limit.
+  // Addresses and their accounts. A module's breakpoints outlast the plan that it shared with
+  // another.
+  absl::flat_hash_map<const Module*, absl::flat_hash_set<std::pair<uint64_t, FunctionId>>> probed_;
   size_t plans_made_ = 0;
   PatternSet matched_;
   absl::Status why_nothing_;

@@ -1,5 +1,7 @@
 #include "record/journal.h"
 
+#include <functional>
+
 #include "base/status.h"
 #include "record/open_calls.h"
 #include "record/path_replay.h"
@@ -155,15 +157,16 @@ absl::Status Journal::Rotate(const RunState& state) {
 
 void Journal::EndOpenCalls(uint64_t stop_ns) {
   auto frames = programs_.OpenFrames();
+  const auto may_miss_returns = std::bind_front(&Programs::MayMissReturns, &programs_);
   for (auto& [key, frame] : frames) {
     if (frame.waiting_since_ns == 0 || frame.waiting_since_ns > stop_ns ||
-        programs_.accounts()[frame.function].may_miss_returns != 0) {
+        may_miss_returns(key.pid, frame.function)) {
       continue;
     }
     consumer_->AddWaiting(frame.context, stop_ns - frame.waiting_since_ns);
     frame.waited_ns += stop_ns - frame.waiting_since_ns;
   }
-  for (const call_record& record : CloseOpenFrames(frames, stop_ns, programs_.accounts()))
+  for (const call_record& record : CloseOpenFrames(frames, stop_ns, may_miss_returns))
     consumer_->AddRecord(&record);
 }
 

@@ -8,9 +8,9 @@
 
 namespace tracer {
 
-std::vector<call_record> CloseOpenFrames(std::vector<std::pair<frame_key, open_frame>> frames,
-                                         uint64_t stop_ns,
-                                         absl::Span<const function_account> accounts) {
+std::vector<call_record> CloseOpenFrames(
+    std::vector<std::pair<frame_key, open_frame>> frames, uint64_t stop_ns,
+    absl::FunctionRef<bool(pid_t, uint32_t function)> may_miss_returns) {
   std::erase_if(frames, [](const auto& entry) { return entry.first.level == SUSPENDED_LEVEL; });
   std::ranges::sort(frames, std::greater(), [](const auto& entry) { return entry.second.depth; });
   absl::flat_hash_map<std::tuple<uint32_t, uint64_t, uint32_t>, open_frame*> by_key;
@@ -19,9 +19,11 @@ std::vector<call_record> CloseOpenFrames(std::vector<std::pair<frame_key, open_f
   absl::flat_hash_map<uint32_t, bool> lives_on;
   std::vector<call_record> records;
   for (const auto& [key, frame] : frames) {
+    const auto pid = static_cast<pid_t>(key.pid);
     const auto [process, is_new] = lives_on.try_emplace(key.pid);
-    if (is_new) process->second = FindLiveThread(static_cast<pid_t>(key.pid)).has_value();
-    const bool runs_on = process->second && accounts[frame.function].may_miss_returns == 0 &&
+    if (is_new) process->second = FindLiveThread(pid).has_value();
+    const bool runs_on = process->second && ThreadExists(pid, static_cast<pid_t>(frame.tid)) &&
+                         !may_miss_returns(pid, frame.function) &&
                          (frame.flags & FRAME_JUMPED) == 0;
     const uint64_t end_ns = std::max<uint64_t>(frame.seen_ns, runs_on ? stop_ns : 0);
     const uint64_t inclusive_ns = end_ns - frame.start_ns;

@@ -19,13 +19,8 @@ void Throttler::AddFunction(FunctionId function, bool kept) {
 
 void Throttler::ThrottleFromStart(FunctionId function) {
   const std::lock_guard lock(mutex_);
-  SilenceProbes(function);
+  programs_.NoteThrottled(function);
   throttled_at_ns_.try_emplace(function, 0);
-}
-
-void Throttler::SilenceProbes(FunctionId function) {
-  programs_.NoteThatReturnsMayBeMissed(function);
-  std::atomic_ref(programs_.accounts()[function].throttled).store(1);
 }
 
 void Throttler::AddLinks(pid_t pid, const FunctionLinks& links) {
@@ -74,7 +69,7 @@ void Throttler::Review(FunctionId function, uint64_t now_ns) {
     std::atomic_ref(account.limit_ns).store(*limit);
     return;
   }
-  SilenceProbes(function);
+  programs_.NoteThrottled(function);
   throttled_at_ns_[function] = now_ns;
   for (auto& [pid, by_function] : links_) {
     if (const auto links = by_function.extract(function)) programs_.Detach(links.mapped());

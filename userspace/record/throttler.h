@@ -46,7 +46,6 @@ class Throttler {
 
  private:
   void Observe(FunctionId function);
-  void SilenceProbes(FunctionId function);
 
   Programs& programs_;
   mutable std::mutex mutex_;

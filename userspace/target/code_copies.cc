@@ -105,7 +105,7 @@ void CodeCopies::BeforeMmap(absl::Span<const uint64_t> arguments) {
   }
   const bool can_write = (fcntl(file.get(), F_GETFL) & (O_ACCMODE | O_APPEND)) == O_RDWR;
   Replace(range, [&](const Page& page, uint64_t offset) {
-    return can_write ? Clean(page, file.get(), arguments[5] + offset) : Content::kNone;
+    return can_write ? Clean(page, file.get(), arguments[5] + offset) : Content::kUnfilled;
   });
   brings_content_ = (flags & MAP_ANONYMOUS) == 0;
 }
@@ -114,7 +114,8 @@ void CodeCopies::BeforeMmap(absl::Span<const uint64_t> arguments) {
 void CodeCopies::AfterShmat(uint64_t address) {
   const std::optional<Mapping> mapping = MappingAt(tid_, address);
   if (!mapping || !mapping->path.starts_with("/SYSV")) return;
-  Replace(mapping->range, [](const Page& /*page*/, uint64_t /*offset*/) { return Content::kNone; });
+  Replace(mapping->range,
+          [](const Page& /*page*/, uint64_t /*offset*/) { return Content::kUnfilled; });
 }
 
 // What is cleaned at its source is safe for other threads too, from the moment that it is mapped.
@@ -162,7 +163,7 @@ void CodeCopies::CleanWhatIsFilled() {
   std::erase_if(unfilled_, [this](const Page& page) {
     const Content content = CleanInMemory(page, page.address);
     has_failed_ |= content == Content::kUnwritable;
-    return content != Content::kNone;
+    return content != Content::kUnfilled;
   });
 }
 
@@ -184,16 +185,17 @@ CodeCopies::Content CodeCopies::Clean(const Page& page, int copy, uint64_t offse
   std::vector<size_t> breakpoints;
   size_t matches = 0;
   size_t changes = 0;
+  bool lacks_probed_byte = false;
   for (size_t i = 0; i < copied.size(); ++i) {
     // Either of these bytes also fills what has not been copied.
     if (copied[i] != 0 && copied[i] != kBreakpoint) {
       ++(copied[i] == original[i] ? matches : changes);
-    } else if (copied[i] == kBreakpoint && copied[i] != original[i] &&
-               probed_.contains(page.address + i)) {
-      breakpoints.push_back(i);
+    } else if (copied[i] != original[i] && probed_.contains(page.address + i)) {
+      if (copied[i] == kBreakpoint) breakpoints.push_back(i);
+      lacks_probed_byte |= copied[i] == 0;
     }
   }
-  if (matches + changes == 0) return Content::kNone;
+  if (matches + changes == 0) return Content::kUnfilled;
   // A program may patch a few bytes of its copy. With more, this is some other code or data.
   if (matches <= changes) return Content::kClean;
   for (const size_t i : breakpoints) {
@@ -201,7 +203,7 @@ CodeCopies::Content CodeCopies::Clean(const Page& page, int copy, uint64_t offse
       return Content::kUnwritable;
     removed_breakpoints_.insert(page.address + i);
   }
-  return Content::kClean;
+  return lacks_probed_byte ? Content::kUnfilled : Content::kClean;
 }
 
 }  // namespace tracer

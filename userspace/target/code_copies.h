@@ -55,7 +55,7 @@ class CodeCopies {
     const LoadedCode* code = nullptr;
   };
 
-  enum class Content { kNone, kClean, kUnwritable };
+  enum class Content { kUnfilled, kClean, kUnwritable };
 
   static std::string OriginalOf(const Page& page);
   std::vector<Page> PagesWithin(const AddressRange& range) const;

@@ -1,16 +1,18 @@
 #include "target/debugger.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/inotify.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/files.h"
 #include "base/status.h"
-#include "binary/elf_file.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -22,33 +24,42 @@ constexpr const char* kKeeperName = "tracer-keeper";
   constexpr int kLookEveryMs = 100;
   setsid();
   std::vector<int> kept = {until_closed};
-  for (const auto& [file, links] : files) {
-    kept.push_back(file.get());
-    for (const UniqueFd& link : links) kept.push_back(link.get());
+  for (const PinnedFile& pinned : files) {
+    kept.push_back(pinned.file.get());
+    for (const UniqueFd& link : pinned.links) kept.push_back(link.get());
   }
   CloseAllBut(std::move(kept));
   if (chdir("/") != 0) _exit(1);
 
-  // If a library is rewritten and loaded again, its links would plant breakpoints in other code.
   const UniqueFd writes(inotify_init1(IN_NONBLOCK));
-  std::vector<FileStamp> stamps;
-  for (const auto& [file, links] : files) {
-    inotify_add_watch(writes.get(), PathOfDescriptor(file.get()).c_str(), IN_MODIFY);
-    stamps.push_back(FileStamp::Of(file.get()));
-  }
+  for (const PinnedFile& pinned : files)
+    inotify_add_watch(writes.get(), PathOfDescriptor(pinned.file.get()).c_str(), IN_MODIFY);
   std::array<pollfd, 2> events = {{{until_closed, POLLIN}, {writes.get(), POLLIN}}};
   while (events[0].fd >= 0 || DebuggerOf(pid)) {
     poll(events.data(), events.size(), kLookEveryMs);
     if (events[0].revents != 0) events[0].fd = -1;
     if (events[1].revents != 0) ReadToEnd(writes.get()).IgnoreError();
-    for (size_t i = 0; i < files.size(); ++i) {
-      if (FileStamp::Of(files[i].file.get()) != stamps[i]) files[i].links.clear();
+    for (PinnedFile& pinned : files) {
+      if (pinned.WasRewritten(pid)) pinned.links.clear();
     }
   }
   _exit(0);
 }
 
 }  // namespace
+
+// Rewriting a file takes the pages with breakpoints out of the process, as unloading it does. Other
+// code has that byte too, but in few of the same places.
+bool PinnedFile::WasRewritten(pid_t pid) {
+  const FileStamp now = FileStamp::Of(file.get());
+  if (std::exchange(stamp, now) == now) return false;
+  const UniqueFd memory(
+      open(ProcPath(FindLiveThread(pid).value_or(pid), "mem").c_str(), O_RDONLY | O_CLOEXEC));
+  const size_t in_place = std::ranges::count_if(breakpoints, [&memory](uint64_t address) {
+    return ReadAt(memory.get(), address, 1) == "\xcc";
+  });
+  return 2 * in_place <= breakpoints.size();
+}
 
 std::optional<std::string> DebuggerOf(pid_t pid) {
   const pid_t thread = FindLiveThread(pid).value_or(pid);

@@ -1,6 +1,7 @@
 #include "target/hold.h"
 
 #include <linux/capability.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -30,6 +31,21 @@ constexpr int kMaxStops = 512;
 
 // For copying the largest of programs, on a busy machine.
 constexpr uint64_t kTimeToCopyNs = 3'000'000'000;
+
+// The name of a thread that has let go, but counts as the ptracer until it has ended.
+constexpr const char* kLeavingName = "tracer-leaving";
+
+// A thread may come straight from one hold to the next, before the first one's thread has ended.
+bool Seize(pid_t tid) {
+  constexpr uint64_t kPatienceNs = 1'000'000'000;
+  constexpr useconds_t kPauseUs = 100;
+  const auto try_once = [tid] { return ptrace(PTRACE_SEIZE, tid, nullptr, kOptions) == 0; };
+  if (try_once()) return true;
+  const uint64_t deadline_ns = MonotonicNs() + kPatienceNs;
+  while (NameOfProcess(PtracerOf(tid)) == kLeavingName && MonotonicNs() < deadline_ns)
+    usleep(kPauseUs);
+  return try_once();
+}
 
 // If so, job control must also be the one to continue it.
 bool IsJobControl(int stop) { return stop >> 8 == PTRACE_EVENT_STOP && (stop & 0xff) != SIGTRAP; }
@@ -63,7 +79,7 @@ bool ExecCouldSuffer(pid_t tid, const __ptrace_syscall_info& call) {
 }  // namespace
 
 ThreadHold::ThreadHold(pid_t tid) {
-  if (ptrace(PTRACE_SEIZE, tid, nullptr, kOptions) != 0) return;
+  if (!Seize(tid)) return;
   tid_ = tid;
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
 }
@@ -159,6 +175,7 @@ void ThreadHold::WatchCopying(CodeCopies& copies) {
 
 // PTRACE_DETACH would end a call such as epoll_wait with EINTR. The end of our thread does not.
 void ThreadHold::LetGoQuietly() {
+  prctl(PR_SET_NAME, kLeavingName);
   ptrace(PTRACE_CONT, std::exchange(tid_, 0), nullptr, std::exchange(pending_signal_, 0));
 }
 
