@@ -31,9 +31,11 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 	struct traced_process *child;
 	__u32 pid;
 
+	if (trace_control.phase == PHASE_STOPPED)
+		return;
 	/* The exit of an earlier task at this address may have been skipped. */
 	forget_task((__u64)task);
-	if (task->pid != task->tgid || trace_control.phase == PHASE_STOPPED)
+	if (task->pid != task->tgid)
 		return;
 	pid = current_pid();
 	parent = bpf_map_lookup_elem(&processes, &pid);

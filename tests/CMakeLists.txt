@@ -63,7 +63,8 @@ else()
                ExceptionTest.*/gcc_O2 GoTest.*/goroutines FollowingTest.*_auto
                HoldingTest.LibraryRewritten* AttachingTest.*_auto GovernorTest.Holds*
                SamplerTest.LinesName* PathsTest.BranchThatLater* MemoryTest.*Module*
-               MovedCodeTest.* WayToMoveCodeTest.Launched* DebuggerTest.* UntrustedFilesTest.*)
+               MovedCodeTest.* WayToMoveCodeTest.Launched* DebuggerTest.* RewrittenLibraryTest.*
+               UntrustedFilesTest.*)
   add_subdirectory(benchmarks)
   # So that one run of CTest takes in the builds with sanitizers, which scripts/test makes.
   set(checking_builds ${CMAKE_CURRENT_BINARY_DIR}/checking_builds.cmake)

@@ -103,11 +103,13 @@ TEST_F(AttachedTest, ProcessThatExitsDuringTheAttachGivesAnErrorOrATrace) {
   }
 }
 
+bool IsReading(const Process& process) {
+  return ContentOf(absl::StrCat("/proc/", process.pid(), "/syscall")).starts_with("0 ");
+}
+
 TEST_F(AttachedTest, CallsInProgressGetNoInventedDuration) {
   const auto puppet = StartPuppet();
-  const auto is_reading = [&] {
-    return ContentOf(absl::StrCat("/proc/", puppet->pid(), "/syscall")).starts_with("0 ");
-  };
+  const auto is_reading = [&] { return IsReading(*puppet); };
   ASSERT_TRUE(Eventually(is_reading));
   const auto tracer = Attach(PidOption(puppet->pid()) + Words{"-f", "read_byte", "-f", "main"});
   Order(*puppet, "abc");
@@ -116,6 +118,22 @@ TEST_F(AttachedTest, CallsInProgressGetNoInventedDuration) {
   EXPECT_EQ(trace.Calls(), (Counts{{"read_byte", 4}})) << "the call that read 'a' began earlier";
   EXPECT_EQ(trace.Of("read_byte").unfinished_calls, 1);
   EXPECT_LE(trace.InclusiveNs("read_byte"), trace.profile().run.duration_ns);
+}
+
+TEST_F(AttachedTest, CallInProgressKeepsItsTimeIfItsProcessEndsWhileProbesAreRemoved) {
+  const auto puppet = StartPuppet();
+  const Process slow_to_detach({TargetPath("many_functions")});
+  const auto tracer = Attach({"-p", absl::StrCat(puppet->pid(), ",", slow_to_detach.pid()), "-f",
+                              "read_byte", "-f", "f*", "--returns=ret"});
+  Order(*puppet, "abc");
+  ASSERT_TRUE(Eventually([&] { return IsReading(*puppet); }));
+  absl::SleepFor(absl::Milliseconds(300));
+  const int armed = CountBreakpoints(slow_to_detach.pid());
+  kill(tracer->pid(), SIGINT);
+  ASSERT_TRUE(Eventually([&] { return CountBreakpoints(slow_to_detach.pid()) < armed; }));
+  kill(puppet->pid(), SIGKILL);
+  EXPECT_EQ(tracer->Wait().exit_code, 0);
+  EXPECT_GE(TraceContent(TracePath()).InclusiveNs("read_byte"), 300'000'000);
 }
 
 TEST_F(AttachedTest, LateLibraryIsArmedAndOnlyItsCountsAreInDoubt) {

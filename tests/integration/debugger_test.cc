@@ -3,10 +3,10 @@
 
 #include <csignal>
 #include <filesystem>
-#include <thread>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "target/proc.h"
 #include "tests/support/tracing.h"
 
@@ -116,7 +116,7 @@ TEST_F(DebuggerTest, ProgramMayBeTouchedUnderTheKeeper) {
   Stop(*tracer);
   RunProgram({"touch", program_});
   // Time for the keeper to look, and to do nothing.
-  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  absl::SleepFor(absl::Milliseconds(500));
   ExpectUnharmedAfter(*gdb);
 }
 
@@ -132,8 +132,11 @@ TEST_F(DebuggerTest, MayComeAfterALibraryWasUnloadedAndDeleted) {
   ExpectUnharmedAfter(*gdb);
 }
 
+class RewrittenLibraryTest : public DebuggerTest,
+                             public testing::WithParamInterface<std::string> {};
+
 // They would put breakpoints into whatever code the file has when it is loaded again.
-TEST_F(DebuggerTest, ProbesOfARewrittenLibraryAreNotKept) {
+TEST_P(RewrittenLibraryTest, ItsProbesAreNotKept) {
   const std::string library = folder_.Copy(TargetPath("libsample.so"), "plugin.so");
   Order(*puppet_, library);
   const auto tracer = Attach(work_ + Words{"-f", "library_helper"});
@@ -142,10 +145,13 @@ TEST_F(DebuggerTest, ProbesOfARewrittenLibraryAreNotKept) {
   const pid_t keeper = KeeperOf(library);
   ASSERT_NE(keeper, 0);
   const int descriptors = CountDescriptors(keeper);
-  folder_.Write("plugin.so", ContentOf(TargetPath("libsample.so")));
+  RunProgram({"dd", "if=" + TargetPath("libsample.O0.so"), "of=" + library, "conv=" + GetParam()});
   EXPECT_TRUE(Eventually([&] { return CountDescriptors(keeper) == descriptors - 1; }));
   EXPECT_GT(CountBreakpoints(puppet_->pid()), 0);
 }
+
+// The first cuts the file to nothing before it writes, as cp does.
+INSTANTIATE_TEST_SUITE_P(, RewrittenLibraryTest, testing::Values("nocreat", "notrunc"), TestName);
 
 TEST_F(DebuggerTest, OneThatIsThereAlreadyNeedsForce) {
   const auto gdb = StartDebugger();

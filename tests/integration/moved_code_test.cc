@@ -73,8 +73,8 @@ TEST_P(WayToMoveCodeTest, AttachedAfterwards) {
 
 INSTANTIATE_TEST_SUITE_P(, WayToMoveCodeTest,
                          testing::Values("refill", "writable", "unmap", "syscall", "inline",
-                                         "dawdle", "piecemeal", "remap", "remap-shared",
-                                         "private-file", "shared-file", "segment"),
+                                         "dawdle", "piecemeal", "over-traps", "over-nops", "remap",
+                                         "remap-shared", "private-file", "shared-file", "segment"),
                          TestName);
 
 TEST_F(MovedCodeTest, WithPerfEventsInAChild) {

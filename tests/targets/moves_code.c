@@ -70,6 +70,16 @@ static void* map_without_libc(void* start, long protection) {
   return result;
 }
 
+// The page's first bytes come last, and system calls in between.
+static void fill_in_pieces(const char* copy, int filler, size_t last_bytes) {
+  memset(__start_moved, filler, kPage);
+  getppid();
+  memcpy(__start_moved + last_bytes, copy + last_bytes, kPage - last_bytes);
+  getppid();
+  getppid();
+  memcpy(__start_moved, copy, last_bytes);
+}
+
 // Maps fresh memory over the page in one of several ways, and fills that.
 static void refill(const char* way) {
   char* page = __start_moved;
@@ -89,9 +99,11 @@ static void refill(const char* way) {
   madvise(page, kPage, MADV_HUGEPAGE);
   for (int i = 0; i < 1000 && strcmp(way, "dawdle") == 0; ++i) getppid();
   if (strcmp(way, "piecemeal") == 0) {
-    memcpy(page + 1, copy + 1, kPage - 1);
-    getppid();
-    page[0] = copy[0];
+    fill_in_pieces(copy, 0, 1);
+  } else if (strcmp(way, "over-traps") == 0) {
+    fill_in_pieces(copy, 0xcc, 16);
+  } else if (strcmp(way, "over-nops") == 0) {
+    fill_in_pieces(copy, 0x90, 16);
   } else {
     memcpy(page, copy, kPage);
   }
@@ -162,7 +174,8 @@ static void obey(const char* order) {
   if (IS("work")) work(NULL);
   if (IS("knob")) printf("%x\n", knob());
   if (IS("walk")) walks((void*[]){(void*[]){(void*[]){NULL}}});
-  if (strstr("refill writable unmap syscall inline dawdle piecemeal patch", order) != NULL)
+  if (strstr("refill writable unmap syscall inline dawdle piecemeal over-traps over-nops patch",
+             order) != NULL)
     refill(order);
   if (IS("back-to-back")) refill_back_to_back();
   if (IS("in-child")) refill_in_child();

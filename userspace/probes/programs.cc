@@ -170,6 +170,7 @@ absl::StatusOr<SiteList> Programs::Define(absl::Span<const EncodedSite> sites) {
   const auto bytes_of = [](const probe_site& site) {
     return absl::string_view(reinterpret_cast<const char*>(&site), sizeof(site));
   };
+  constexpr size_t kLongestInstructionBytes = 15;
   SiteList list;
   for (auto [place, site] : sites) {
     site.page_offset = place.address % PAGE_BYTES;
@@ -181,7 +182,9 @@ absl::StatusOr<SiteList> Programs::Define(absl::Span<const EncodedSite> sites) {
       sites_[index] = site;
       known = site_indexes_.emplace(bytes_of(sites_[index]), index).first;
     }
-    list.push_back({place, known->second});
+    const auto code =
+        place.module->file().BytesAt(place.address).subspan(0, kLongestInstructionBytes);
+    list.push_back({place, known->second, {code.begin(), code.end()}});
   }
   return list;
 }
@@ -380,6 +383,13 @@ std::vector<std::pair<frame_key, open_frame>> Programs::OpenFrames() const {
     if (cell.key.slot != 0) frames.emplace_back(cell.key, cell.frame);
   }
   return frames;
+}
+
+absl::flat_hash_set<std::pair<pid_t, pid_t>> Programs::ThreadsAtStop() const {
+  absl::flat_hash_set<std::pair<pid_t, pid_t>> threads;
+  for (const auto& [task, thread] : ReadHashMap<uint64_t, thread_state>(skeleton_->maps.threads))
+    threads.emplace(thread.current.pid, thread.tid);
+  return threads;
 }
 
 std::vector<std::pair<path_key, path_step>> Programs::PathSteps() const {

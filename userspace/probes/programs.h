@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "bpf/shared.h"
@@ -42,6 +43,7 @@ struct ProgramOptions {
 struct DefinedSite {
   CodeAddress place;
   uint32_t index = 0;
+  std::string code;  // The first bytes there, by which to tell if the file has been rewritten.
 };
 using SiteList = std::vector<DefinedSite>;
 
@@ -126,6 +128,8 @@ class Programs {
   absl::Span<const call_context> contexts() const { return contexts_; }
 
   std::vector<std::pair<frame_key, open_frame>> OpenFrames() const;
+  // As pid and tid: those that had hit a probe, and had not been seen to exit before Stop().
+  absl::flat_hash_set<std::pair<pid_t, pid_t>> ThreadsAtStop() const;
   std::vector<std::pair<path_key, path_step>> PathSteps() const;
 
  private:

@@ -304,13 +304,14 @@ ModuleBiases Armer::ProbedModulesOf(pid_t pid) const {
   return probed;
 }
 
-std::set<uint64_t> Armer::ProbedAddressesIn(const Module& module,
-                                            Batches::Throttled throttled) const {
-  std::vector<uint64_t> addresses = batches_.ProbedAddressesIn(module, throttled);
-  if (const auto gates = gates_.find(&module); gates != gates_.end()) {
-    for (const DefinedSite& gate : gates->second) addresses.push_back(gate.place.address);
-  }
-  return {addresses.begin(), addresses.end()};
+std::map<uint64_t, std::string> Armer::ProbedAddressesIn(const Module& module,
+                                                         Batches::Throttled throttled) const {
+  SiteList sites = batches_.SitesIn(module, throttled);
+  if (const auto gates = gates_.find(&module); gates != gates_.end())
+    std::ranges::copy(gates->second, std::back_inserter(sites));
+  std::map<uint64_t, std::string> addresses;
+  for (const DefinedSite& site : sites) addresses.emplace(site.place.address, site.code);
+  return addresses;
 }
 
 ProbedCode Armer::ProbedCodeOf(pid_t pid) const {
@@ -318,7 +319,7 @@ ProbedCode Armer::ProbedCodeOf(pid_t pid) const {
   const ModuleBiases modules = ProbedModulesOf(pid);
   ProbedCode code{.pages = LoadedCodeOf(modules)};
   for (const auto& [module, bias] : modules) {
-    for (const uint64_t address : ProbedAddressesIn(*module, Batches::Throttled::kIncluded))
+    for (const auto& [address, bytes] : ProbedAddressesIn(*module, Batches::Throttled::kIncluded))
       code.breakpoints.insert(address + bias);
   }
   return code;
@@ -340,15 +341,15 @@ absl::StatusOr<std::vector<PinnedFile>> Armer::PinBreakpoints(pid_t pid,
   for (const auto& [module, bias] : ProbedModulesOf(pid)) {
     const ElfFile& file = module->file();
     if (std::ranges::count(pinned, file.stamp()) > 0) continue;
-    PinnedFile pin{UniqueFd(fcntl(file.fd(), F_DUPFD_CLOEXEC, 0)), file.stamp()};
+    PinnedFile pin{UniqueFd(fcntl(file.fd(), F_DUPFD_CLOEXEC, 0))};
     std::vector<CodeAddress> places;
-    for (const uint64_t address : ProbedAddressesIn(*module, Batches::Throttled::kLeftOut)) {
+    for (const auto& [address, code] : ProbedAddressesIn(*module, Batches::Throttled::kLeftOut)) {
       places.push_back({module, address});
-      pin.breakpoints.push_back(address + bias);
+      pin.probed_code.emplace_back(file.CodeOffset(address).value_or(0), code);
     }
     if (places.empty()) continue;
     pinned.push_back(file.stamp());
-    if (pin.WasRewritten(pid)) continue;
+    if (pin.WasRewritten()) continue;
     ASSIGN_OR_RETURN(pin.links, programs_.Pin(target, places));
     files.push_back(std::move(pin));
   }

@@ -2,9 +2,9 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -112,7 +112,9 @@ class Armer {
   void DropLinks(pid_t pid, const ArmedProcess& process);
   void StopSamplingEndedFamilies();
   ModuleBiases ProbedModulesOf(pid_t pid) const;
-  std::set<uint64_t> ProbedAddressesIn(const Module& module, Batches::Throttled throttled) const;
+  // The code that each had when it was probed.
+  std::map<uint64_t, std::string> ProbedAddressesIn(const Module& module,
+                                                    Batches::Throttled throttled) const;
 
   const ArmingOptions& options_;
   const ProgramOptions& program_options_;

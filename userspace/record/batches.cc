@@ -48,15 +48,15 @@ const ModuleSites& Batches::Arm(const ProcessCode& code, const PlanLimits& limit
   return batch.sites;
 }
 
-std::vector<uint64_t> Batches::ProbedAddressesIn(const Module& module, Throttled throttled) const {
-  std::vector<uint64_t> addresses;
+SiteList Batches::SitesIn(const Module& module, Throttled throttled) const {
+  SiteList sites;
   const auto found = probed_.find(&module);
-  if (found == probed_.end()) return addresses;
-  for (const auto& [address, account] : found->second) {
-    if (throttled == Throttled::kIncluded || !throttler_.IsThrottled(account))
-      addresses.push_back(address);
+  if (found == probed_.end()) return sites;
+  for (const auto& [key, site] : found->second) {
+    if (throttled == Throttled::kIncluded || !throttler_.IsThrottled(key.second))
+      sites.push_back(site);
   }
-  return addresses;
+  return sites;
 }
 
 void Batches::Forget(const ModuleSet& modules) {
@@ -129,7 +129,7 @@ Batches::Batch Batches::Make(const ProcessCode& code, const PlanLimits& limits, 
   }
   for (size_t i = 0; i < batch.lists.size(); ++i) {
     for (const DefinedSite& site : batch.lists[i])
-      probed_[site.place.module].emplace(site.place.address, batch.accounts[i]);
+      probed_[site.place.module].try_emplace({site.place.address, batch.accounts[i]}, site);
   }
   return batch;
 }

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "plan/planner.h"
 #include "probes/programs.h"
 #include "record/catalog.h"
@@ -33,7 +32,7 @@ class Batches {
 
   // Where the module has breakpoints in one process or another. An address may come twice.
   enum class Throttled { kLeftOut, kIncluded };
-  std::vector<uint64_t> ProbedAddressesIn(const Module& module, Throttled throttled) const;
+  SiteList SitesIn(const Module& module, Throttled throttled) const;
   // Drops the plans that point into these.
   void Forget(const ModuleSet& modules);
 
@@ -69,9 +68,9 @@ class Batches {
   Warnings& warnings_;
 
   std::map<std::tuple<ProcessCode, bool, size_t>, Batch> made_;  // With seccomp and site limit.
-  // Addresses and their accounts. A module's breakpoints outlast the plan that it shared with
-  // another.
-  absl::flat_hash_map<const Module*, absl::flat_hash_set<std::pair<uint64_t, FunctionId>>> probed_;
+  // By address and account. A module's breakpoints outlast the plan that it shared with another.
+  absl::flat_hash_map<const Module*, std::map<std::pair<uint64_t, FunctionId>, DefinedSite>>
+      probed_;
   size_t plans_made_ = 0;
   PatternSet matched_;
   absl::Status why_nothing_;

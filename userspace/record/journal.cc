@@ -1,11 +1,10 @@
 #include "record/journal.h"
 
-#include <functional>
-
 #include "base/status.h"
 #include "record/open_calls.h"
 #include "record/path_replay.h"
 #include "target/output_file.h"
+#include "target/proc.h"
 
 namespace tracer {
 namespace {
@@ -157,16 +156,23 @@ absl::Status Journal::Rotate(const RunState& state) {
 
 void Journal::EndOpenCalls(uint64_t stop_ns) {
   auto frames = programs_.OpenFrames();
-  const auto may_miss_returns = std::bind_front(&Programs::MayMissReturns, &programs_);
+  auto live_threads = programs_.ThreadsAtStop();
+  if (programs_.CountSkippedEvents().exits > 0) {
+    absl::erase_if(live_threads,
+                   [](const auto& ids) { return !ThreadExists(ids.first, ids.second); });
+  }
+  const auto runs_on = [&](const frame_key& key, const open_frame& frame) {
+    const auto pid = static_cast<pid_t>(key.pid);
+    return live_threads.contains({pid, frame.tid}) &&
+           !programs_.MayMissReturns(pid, frame.function);
+  };
   for (auto& [key, frame] : frames) {
-    if (frame.waiting_since_ns == 0 || frame.waiting_since_ns > stop_ns ||
-        may_miss_returns(key.pid, frame.function)) {
+    if (frame.waiting_since_ns == 0 || frame.waiting_since_ns > stop_ns || !runs_on(key, frame))
       continue;
-    }
     consumer_->AddWaiting(frame.context, stop_ns - frame.waiting_since_ns);
     frame.waited_ns += stop_ns - frame.waiting_since_ns;
   }
-  for (const call_record& record : CloseOpenFrames(frames, stop_ns, may_miss_returns))
+  for (const call_record& record : CloseOpenFrames(frames, stop_ns, runs_on))
     consumer_->AddRecord(&record);
 }
 

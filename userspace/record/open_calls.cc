@@ -4,28 +4,21 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
-#include "target/proc.h"
 
 namespace tracer {
 
 std::vector<call_record> CloseOpenFrames(
     std::vector<std::pair<frame_key, open_frame>> frames, uint64_t stop_ns,
-    absl::FunctionRef<bool(pid_t, uint32_t function)> may_miss_returns) {
+    absl::FunctionRef<bool(const frame_key&, const open_frame&)> runs_on) {
   std::erase_if(frames, [](const auto& entry) { return entry.first.level == SUSPENDED_LEVEL; });
   std::ranges::sort(frames, std::greater(), [](const auto& entry) { return entry.second.depth; });
   absl::flat_hash_map<std::tuple<uint32_t, uint64_t, uint32_t>, open_frame*> by_key;
   for (auto& [key, frame] : frames) by_key[{key.pid, key.slot, key.level}] = &frame;
 
-  absl::flat_hash_map<uint32_t, bool> lives_on;
   std::vector<call_record> records;
   for (const auto& [key, frame] : frames) {
-    const auto pid = static_cast<pid_t>(key.pid);
-    const auto [process, is_new] = lives_on.try_emplace(key.pid);
-    if (is_new) process->second = FindLiveThread(pid).has_value();
-    const bool runs_on = process->second && ThreadExists(pid, static_cast<pid_t>(frame.tid)) &&
-                         !may_miss_returns(pid, frame.function) &&
-                         (frame.flags & FRAME_JUMPED) == 0;
-    const uint64_t end_ns = std::max<uint64_t>(frame.seen_ns, runs_on ? stop_ns : 0);
+    const bool lasts = runs_on(key, frame) && (frame.flags & FRAME_JUMPED) == 0;
+    const uint64_t end_ns = std::max<uint64_t>(frame.seen_ns, lasts ? stop_ns : 0);
     const uint64_t inclusive_ns = end_ns - frame.start_ns;
     const auto found = by_key.find({key.pid, frame.parent_slot, frame.parent_level});
     if (found != by_key.end() && (frame.flags & FRAME_OWN_STACK) == 0 &&

@@ -18,6 +18,9 @@ namespace {
 
 constexpr char kBreakpoint = '\xcc';
 
+// What memory for code holds until it is filled: zeros, breakpoints or no-ops.
+bool MayBeFiller(char byte) { return byte == 0 || byte == kBreakpoint || byte == '\x90'; }
+
 // These prepare memory before it is filled. Reading it then would cost the program its huge pages.
 constexpr auto kPreparingCalls =
     std::to_array<uint64_t>({SYS_madvise, SYS_mbind, SYS_mlock, SYS_mlock2, SYS_prctl});
@@ -182,28 +185,35 @@ CodeCopies::Content CodeCopies::CleanInMemory(const Page& page, uint64_t address
 CodeCopies::Content CodeCopies::Clean(const Page& page, int copy, uint64_t offset) {
   const std::string original = OriginalOf(page);
   const std::string copied = ReadAt(copy, offset, original.size());
-  std::vector<size_t> breakpoints;
   size_t matches = 0;
   size_t changes = 0;
-  bool lacks_probed_byte = false;
   for (size_t i = 0; i < copied.size(); ++i) {
-    // Either of these bytes also fills what has not been copied.
-    if (copied[i] != 0 && copied[i] != kBreakpoint) {
-      ++(copied[i] == original[i] ? matches : changes);
-    } else if (copied[i] != original[i] && probed_.contains(page.address + i)) {
-      if (copied[i] == kBreakpoint) breakpoints.push_back(i);
-      lacks_probed_byte |= copied[i] == 0;
-    }
+    if (!MayBeFiller(copied[i])) ++(copied[i] == original[i] ? matches : changes);
   }
   if (matches + changes == 0) return Content::kUnfilled;
   // A program may patch a few bytes of its copy. With more, this is some other code or data.
   if (matches <= changes) return Content::kClean;
-  for (const size_t i : breakpoints) {
+  Content content = Content::kClean;
+  for (size_t i = 0; i < copied.size(); ++i) {
+    if (!probed_.contains(page.address + i)) continue;
+    if (!IsCopiedAt(page, original, copied, i)) content = Content::kUnfilled;
+    if (copied[i] != kBreakpoint || original[i] == kBreakpoint) continue;
     if (pwrite(copy, &original[i], 1, static_cast<off_t>(offset + i)) != 1)
       return Content::kUnwritable;
     removed_breakpoints_.insert(page.address + i);
   }
-  return lacks_probed_byte ? Content::kUnfilled : Content::kClean;
+  return content;
+}
+
+// A breakpoint may be a copy of ours or filler, and may have been restored at an earlier look. So
+// the next byte that is neither probed nor a breakpoint decides.
+bool CodeCopies::IsCopiedAt(const Page& page, absl::string_view original, absl::string_view copied,
+                            size_t at) const {
+  if (copied[at] != kBreakpoint && copied[at] != original[at] && MayBeFiller(copied[at]))
+    return false;
+  while (at < copied.size() && (original[at] == kBreakpoint || probed_.contains(page.address + at)))
+    ++at;
+  return at == copied.size() || copied[at] != kBreakpoint;
 }
 
 }  // namespace tracer

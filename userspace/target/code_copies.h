@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "base/unique_fd.h"
 #include "binary/elf_file.h"
@@ -66,6 +67,8 @@ class CodeCopies {
                const std::function<Content(const Page&, uint64_t)>& clean_source);
   void AddBreakpointsOfOthers(const Page& page);
   Content Clean(const Page& page, int copy, uint64_t offset);
+  bool IsCopiedAt(const Page& page, absl::string_view original, absl::string_view copied,
+                  size_t at) const;
   Content CleanInMemory(const Page& page, uint64_t address);
   void CleanWhatIsFilled();
 

@@ -1,6 +1,5 @@
 #include "target/debugger.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/inotify.h>
 #include <sys/prctl.h>
@@ -13,6 +12,7 @@
 
 #include "base/files.h"
 #include "base/status.h"
+#include "binary/elf_file.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -34,13 +34,18 @@ constexpr const char* kKeeperName = "tracer-keeper";
   const UniqueFd writes(inotify_init1(IN_NONBLOCK));
   for (const PinnedFile& pinned : files)
     inotify_add_watch(writes.get(), PathOfDescriptor(pinned.file.get()).c_str(), IN_MODIFY);
+  std::vector<FileStamp> stamps(files.size());
   std::array<pollfd, 2> events = {{{until_closed, POLLIN}, {writes.get(), POLLIN}}};
   while (events[0].fd >= 0 || DebuggerOf(pid)) {
     poll(events.data(), events.size(), kLookEveryMs);
     if (events[0].revents != 0) events[0].fd = -1;
-    if (events[1].revents != 0) ReadToEnd(writes.get()).IgnoreError();
-    for (PinnedFile& pinned : files) {
-      if (pinned.WasRewritten(pid)) pinned.links.clear();
+    // A write changes the stamp before the content, and is announced after both.
+    const bool was_written = events[1].revents != 0;
+    if (was_written) ReadToEnd(writes.get()).IgnoreError();
+    for (size_t i = 0; i < files.size(); ++i) {
+      const FileStamp now = FileStamp::Of(files[i].file.get());
+      if ((std::exchange(stamps[i], now) != now || was_written) && files[i].WasRewritten())
+        files[i].links.clear();
     }
   }
   _exit(0);
@@ -48,17 +53,11 @@ constexpr const char* kKeeperName = "tracer-keeper";
 
 }  // namespace
 
-// Rewriting a file takes the pages with breakpoints out of the process, as unloading it does. Other
-// code has that byte too, but in few of the same places.
-bool PinnedFile::WasRewritten(pid_t pid) {
-  const FileStamp now = FileStamp::Of(file.get());
-  if (std::exchange(stamp, now) == now) return false;
-  const UniqueFd memory(
-      open(ProcPath(FindLiveThread(pid).value_or(pid), "mem").c_str(), O_RDONLY | O_CLOEXEC));
-  const size_t in_place = std::ranges::count_if(breakpoints, [&memory](uint64_t address) {
-    return ReadAt(memory.get(), address, 1) == "\xcc";
+bool PinnedFile::WasRewritten() const {
+  return std::ranges::any_of(probed_code, [this](const auto& probed) {
+    const auto& [offset, code] = probed;
+    return ReadAt(file.get(), offset, code.size()) != code;
   });
-  return 2 * in_place <= breakpoints.size();
 }
 
 std::optional<std::string> DebuggerOf(pid_t pid) {

@@ -6,11 +6,11 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/unique_fd.h"
-#include "binary/elf_file.h"
 
 namespace tracer {
 
@@ -21,13 +21,12 @@ std::optional<std::string> DebuggerOf(pid_t pid);
 // Links that keep breakpoints in a file for as long as they are open.
 struct PinnedFile {
   UniqueFd file;
-  FileStamp stamp;
-  std::vector<uint64_t> breakpoints;  // At their addresses in the process.
+  std::vector<std::pair<uint64_t, std::string>> probed_code;  // By offset, as it was when probed.
   std::vector<UniqueFd> links;
 
-  // If so, its links would plant breakpoints in other code when it is loaded again. A new stamp
-  // alone does not show that, since `touch` gives one too.
-  bool WasRewritten(pid_t pid);
+  // If so, its links would plant breakpoints in other code when it is loaded again. The file's
+  // times do not tell, since `touch` changes them too.
+  bool WasRewritten() const;
 };
 
 // Starts a keeper: a process that keeps the links open until the result is closed, even by our
