@@ -304,14 +304,11 @@ ModuleBiases Armer::ProbedModulesOf(pid_t pid) const {
   return probed;
 }
 
-std::map<uint64_t, std::string> Armer::ProbedAddressesIn(const Module& module,
-                                                         Batches::Throttled throttled) const {
+SiteList Armer::SitesAndGatesIn(const Module& module, Batches::Throttled throttled) const {
   SiteList sites = batches_.SitesIn(module, throttled);
   if (const auto gates = gates_.find(&module); gates != gates_.end())
     std::ranges::copy(gates->second, std::back_inserter(sites));
-  std::map<uint64_t, std::string> addresses;
-  for (const DefinedSite& site : sites) addresses.emplace(site.place.address, site.code);
-  return addresses;
+  return sites;
 }
 
 ProbedCode Armer::ProbedCodeOf(pid_t pid) const {
@@ -319,8 +316,8 @@ ProbedCode Armer::ProbedCodeOf(pid_t pid) const {
   const ModuleBiases modules = ProbedModulesOf(pid);
   ProbedCode code{.pages = LoadedCodeOf(modules)};
   for (const auto& [module, bias] : modules) {
-    for (const auto& [address, bytes] : ProbedAddressesIn(*module, Batches::Throttled::kIncluded))
-      code.breakpoints.insert(address + bias);
+    for (const DefinedSite& site : SitesAndGatesIn(*module, Batches::Throttled::kIncluded))
+      code.breakpoints.insert(site.place.address + bias);
   }
   return code;
 }
@@ -343,9 +340,11 @@ absl::StatusOr<std::vector<PinnedFile>> Armer::PinBreakpoints(pid_t pid,
     if (std::ranges::count(pinned, file.stamp()) > 0) continue;
     PinnedFile pin{UniqueFd(fcntl(file.fd(), F_DUPFD_CLOEXEC, 0))};
     std::vector<CodeAddress> places;
-    for (const auto& [address, code] : ProbedAddressesIn(*module, Batches::Throttled::kLeftOut)) {
-      places.push_back({module, address});
-      pin.probed_code.emplace_back(file.CodeOffset(address).value_or(0), code);
+    absl::flat_hash_set<uint64_t> addresses;
+    for (const DefinedSite& site : SitesAndGatesIn(*module, Batches::Throttled::kLeftOut)) {
+      if (!addresses.insert(site.place.address).second) continue;
+      places.push_back(site.place);
+      pin.probed_code.emplace_back(file.CodeOffset(site.place.address).value_or(0), site.code);
     }
     if (places.empty()) continue;
     pinned.push_back(file.stamp());

@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -112,9 +111,7 @@ class Armer {
   void DropLinks(pid_t pid, const ArmedProcess& process);
   void StopSamplingEndedFamilies();
   ModuleBiases ProbedModulesOf(pid_t pid) const;
-  // The code that each had when it was probed.
-  std::map<uint64_t, std::string> ProbedAddressesIn(const Module& module,
-                                                    Batches::Throttled throttled) const;
+  SiteList SitesAndGatesIn(const Module& module, Batches::Throttled throttled) const;
 
   const ArmingOptions& options_;
   const ProgramOptions& program_options_;

@@ -194,8 +194,9 @@ CodeCopies::Content CodeCopies::Clean(const Page& page, int copy, uint64_t offse
   // A program may patch a few bytes of its copy. With more, this is some other code or data.
   if (matches <= changes) return Content::kClean;
   Content content = Content::kClean;
-  for (size_t i = 0; i < copied.size(); ++i) {
-    if (!probed_.contains(page.address + i)) continue;
+  const auto end = probed_.lower_bound(page.address + copied.size());
+  for (auto probed = probed_.lower_bound(page.address); probed != end; ++probed) {
+    const size_t i = *probed - page.address;
     if (!IsCopiedAt(page, original, copied, i)) content = Content::kUnfilled;
     if (copied[i] != kBreakpoint || original[i] == kBreakpoint) continue;
     if (pwrite(copy, &original[i], 1, static_cast<off_t>(offset + i)) != 1)
