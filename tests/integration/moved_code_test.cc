@@ -1,6 +1,4 @@
 // Programs that map a copy over their own code, which holds our breakpoints unless we step in.
-#include <sched.h>
-
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
@@ -90,7 +88,7 @@ TEST_F(MovedCodeTest, AllCodeAtOnceWhileAnotherThreadRunsIt) {
 }
 
 TEST_F(MovedCodeTest, BackToBackOnABusyCpu) {
-  const Words on_one_cpu = {"taskset", "--cpu-list", absl::StrCat(sched_getcpu())};
+  const Words on_one_cpu = OnThisCpu();
   const Process rival(on_one_cpu + Words{"sh", "-c", "while :; do :; done"});
   const Outcome outcome =
       RunProgram(on_one_cpu + RecordCommand(both_, {program_, "work", "back-to-back", "work"}));

@@ -13,8 +13,7 @@ class PreemptionTest : public TracingTest {
   // `tracer` shares the CPU, and preempts the target whenever a program wakes it.
   TraceContent TraceOnOneCpu(const Words& options, const Words& command) {
     const Outcome untraced = RunProgram(command, folder_.path());
-    traced_ = RunProgram(Words{"taskset", "-c", absl::StrCat(sched_getcpu()), TracerPath()} +
-                             options + Words{"--"} + command,
+    traced_ = RunProgram(OnThisCpu() + Words{TracerPath()} + options + Words{"--"} + command,
                          folder_.path());
     EXPECT_EQ(untraced.exit_code, 0) << untraced.err;
     EXPECT_EQ(traced_.exit_code, 0) << traced_.err;

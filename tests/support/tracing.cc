@@ -1,5 +1,7 @@
 #include "tests/support/tracing.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
@@ -198,6 +200,9 @@ Words EveryBuild(const Words& more) {
 bool HasSessionLinks() {
   return BestLinkKind().value_or(LinkKind::kPerfEvent) == LinkKind::kSession;
 }
+
+// The guests have the taskset of BusyBox, which takes no long options.
+Words OnThisCpu() { return {"taskset", "-c", std::to_string(sched_getcpu())}; }
 
 Words AsNobody(const Words& command) {
   return Words{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"} + command;

@@ -118,6 +118,8 @@ bool HasSessionLinks();
 
 // The command, with no privileges.
 Words AsNobody(const Words& command);
+// Words to put before a command, to keep it on the CPU that the caller is on now.
+Words OnThisCpu();
 
 // Names a test after its parameter.
 std::string TestName(const testing::TestParamInfo<std::string>& info);
