@@ -115,5 +115,8 @@ add_program(goroutines.stripped "${go_build};-ldflags=-s -w"
             SOURCES goroutines.go)
 add_program(moving_pages "${go_build}" SOURCES moving_pages.go)
 
+include(code_shapes.cmake)
+include(figures.cmake)
+
 get_property(programs DIRECTORY PROPERTY programs)
 add_custom_target(test_targets DEPENDS ${programs})

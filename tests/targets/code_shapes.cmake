@@ -1,0 +1,1 @@
+# Programs whose machine code has an unusual shape.

@@ -1,0 +1,1 @@
+# Programs whose true figures are known.
