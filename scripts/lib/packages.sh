@@ -10,14 +10,14 @@ build_packages=(
 )
 test_packages=(
   binutils bsdutils busybox-static ccache dwz gdb golang-go libcap2-bin libclang-rt-dev
-  libgmock-dev libgtest-dev lld llvm mount nodejs python3.11-dbg redis-tools rustc sqlite3 strace
-  sudo util-linux xz-utils
+  libgmock-dev libgtest-dev lld llvm mold mount musl-tools nodejs python3.11-dbg redis-tools rustc
+  sqlite3 strace sudo util-linux xz-utils
 )
 # Other tools, which read what tracer writes.
 reader_packages=(chromium curl graphviz groff-base libdevel-nytprof-perl tmux valgrind zsh)
 packaging_packages=(dpkg-dev file)
 kernel_packages=(cpio debian-archive-keyring qemu-system-x86)
-benchmark_packages=(bpftrace elfutils libc6-dbg linux-perf uftrace)
+benchmark_packages=(bpftrace elfutils jq libc6-dbg linux-perf uftrace)
 lint_packages=(clang-format clang-tidy shellcheck)
 
 as_root() {
