@@ -11,7 +11,8 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 option(TRACER_BUILD_TESTS "Build the tests and benchmarks" OFF)
-option(TRACER_WERROR "Treat compiler warnings as errors" ON)
+# Newer compilers and libraries bring new warnings, which must not stop a user's build.
+option(TRACER_WERROR "Treat compiler warnings as errors" $ENV{CI})
 set(TRACER_SANITIZERS "" CACHE STRING "For -fsanitize, in a clang build inside the usual one")
 
 find_program(CCACHE ccache)

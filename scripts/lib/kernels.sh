@@ -30,8 +30,7 @@ fetch_kernel() {
 # own for this, so the system's sources and lists stay as they are.
 fetch_backported_kernel() (
   local folder=$kernels_folder/apt mirror
-  # shellcheck disable=SC2016 # apt fills this in.
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  mirror=$(debian_mirror)
   mkdir -p "$folder"/{lists/partial,cache,no-sources}
   echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie-backports main" \
     >"$folder/sources.list"

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2034 # The lists are used by the scripts that source this file.
-# The Debian 12 packages that each job needs, and installing those that are missing.
+# The packages of Debian 12 and 13 that each job needs, and installing those that are missing.
 
 build_packages=(
   bpftool clang cmake g++ git libabsl-dev libboost-math-dev libbpf-dev libcli11-dev
@@ -10,7 +10,7 @@ build_packages=(
 )
 test_packages=(
   binutils bsdutils busybox-static ccache dwz gdb golang-go libcap2-bin libclang-rt-dev
-  libgmock-dev libgtest-dev lld llvm mold mount musl-tools nodejs python3.11-dbg redis-tools rustc
+  libgmock-dev libgtest-dev lld llvm mold mount musl-tools nodejs python3-dbg redis-tools rustc
   sqlite3 strace sudo util-linux xz-utils
 )
 # Other tools, which read what tracer writes.
@@ -27,6 +27,13 @@ as_root() {
 update_package_lists() {
   [[ -n ${lists_are_fresh:-} ]] || as_root apt-get update -qq >&2
   lists_are_fresh=1
+}
+
+# Prints the address of the mirror from which this system gets Debian.
+debian_mirror() {
+  update_package_lists
+  # shellcheck disable=SC2016 # apt fills this in.
+  apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
 }
 
 install_packages() {
