@@ -43,9 +43,9 @@ static __always_inline void recover_from_unseen_unwinding(struct hit *hit)
 		unwind(hit, false);
 }
 
-/* Opens the frame of a counted call. `caller` is NULL for a root. */
-static __always_inline bool open_call(const struct hit *hit, struct open_frame *caller,
-				      struct open_frame *frame)
+/* Gives a counted call an empty frame. `caller` is NULL for a root. */
+static __always_inline struct open_frame *open_call(const struct hit *hit,
+						    const struct open_frame *caller)
 {
 	struct thread_state *thread = hit->thread;
 	struct frame_key key = {hit->position, thread->current.pid, 0};
@@ -61,48 +61,53 @@ static __always_inline bool open_call(const struct hit *hit, struct open_frame *
 							       : CALL_END_UNSEEN);
 		}
 	}
-	frame->start_ns = hit->now_ns;
-	frame->seen_ns = hit->now_ns;
-	frame->parent_slot = thread->current.slot;
-	frame->parent_level = thread->current.level;
-	frame->tid = thread->tid;
-	if (!push_frame(thread, &key, frame))
-		return false;
-	if (trace_settings.records_values && (frame->flags & FRAME_TIMED))
-		emit_values_of_call(RECORD_ARGUMENTS);
-	return true;
+	return push_frame(thread, &key);
 }
 
 /* Counts a call and opens its frame, unless --every lets it go without one. */
-static __always_inline bool count_call(const struct hit *hit, const struct probe_site *site,
+static __always_inline bool count_call(struct hit *hit, const struct probe_site *site,
 				       struct open_frame *caller, bool by_jump)
 {
-	struct open_frame frame = {.function = site->function};
 	__u32 id = find_context(caller, site->function);
 	struct call_context *context = bpf_map_lookup_elem(&contexts, &id);
+	struct open_frame *frame = NULL;
+	__u32 depth = caller ? caller->depth + 1 : 1;
 	bool timed;
+	bool needs_frame;
 
 	if (!context || !id) {
 		count_gap(GAP_UNCOUNTED);
 		return false;
 	}
 	__sync_fetch_and_add(&context->calls, 1);
+	hit->unpaid_ns = 0;
+	give_pauses(hit->thread, caller ?: current_frame(hit->thread));
 	timed = takes_its_turn(site);
-	frame.context = id;
-	frame.callee_parent = context->callee_parent;
-	frame.depth = caller ? caller->depth + 1 : 1;
-	frame.flags = (timed ? FRAME_TIMED : 0) | (caller ? 0 : FRAME_OWN_STACK) |
-		      (context->recursive ? FRAME_RECURSIVE : 0) |
-		      (site->flags & SITE_LATE ? FRAME_BEGAN_UNSEEN : 0) |
-		      (site->flags & SITE_HAS_URETPROBE ? FRAME_HAS_URETPROBE : 0);
-
+	needs_frame = site->every && (timed || by_jump || !(site->flags & SITE_MAY_SKIP_FRAME));
+	if (caller)
+		caller->callee_pauses.tracer_ns += needs_frame ? site->call_cost_ns : site->cost_ns;
 	if (uretprobe_is_refused(site))
 		count_gap(GAP_URETPROBE_DEPTH);
-	else if (site->every && (timed || by_jump || !(site->flags & SITE_MAY_SKIP_FRAME)) &&
-		 open_call(hit, caller, &frame))
-		return true;
-	__sync_fetch_and_add(&context->frameless_calls, 1);
-	return false;
+	else if (needs_frame)
+		frame = open_call(hit, caller);
+	if (!frame) {
+		__sync_fetch_and_add(&context->frameless_calls, 1);
+		return false;
+	}
+	frame->start_ns = hit->now_ns;
+	frame->seen_ns = hit->now_ns;
+	frame->function = site->function;
+	frame->context = id;
+	frame->callee_parent = context->callee_parent;
+	frame->depth = depth;
+	frame->tid = hit->thread->tid;
+	frame->flags = (timed ? FRAME_TIMED : 0) | (caller ? 0 : FRAME_OWN_STACK) |
+		       (context->recursive ? FRAME_RECURSIVE : 0) |
+		       (site->flags & SITE_LATE ? FRAME_BEGAN_UNSEEN : 0) |
+		       (site->flags & SITE_HAS_URETPROBE ? FRAME_HAS_URETPROBE : 0);
+	if (trace_settings.records_values && timed)
+		emit_values_of_call(RECORD_ARGUMENTS);
+	return true;
 }
 
 /* Returns whether the function's return must be seen. */
@@ -127,7 +132,8 @@ static __always_inline bool enter_function(struct hit *hit, const struct probe_s
 			recover_from_unseen_unwinding(hit);
 			caller = current_frame(thread);
 		}
-		if (thread->current.slot - hit->position - 1 >= MAX_STACK_GAP_BYTES)
+		if (thread->current.slot - hit->position - 1 >= MAX_STACK_GAP_BYTES &&
+		    !(site->flags & SITE_SPLIT_STACK))
 			caller = NULL;
 	} else {
 		thread->current.slot = 0;
@@ -192,8 +198,11 @@ static long end_frame_in_slot(__u32 step, struct hit *hit)
 }
 
 /* A return ends the frame in its slot, and those that jumped to it. */
-static __always_inline void end_frames_in_slot(struct hit *hit, struct open_frame *frame)
+static __always_inline void end_frames_in_slot(struct hit *hit, const struct probe_site *site,
+					       struct open_frame *frame)
 {
+	if ((site->flags & SITE_IN_CALL_COST) && frame->function == site->function)
+		hit->unpaid_ns = 0;
 	emit_result(frame);
 	end_frame_inline(hit->thread, frame, hit->now_ns, 0);
 	if (hit->thread->current.slot == hit->position)
@@ -212,7 +221,7 @@ static __always_inline void leave_function(struct hit *hit, const struct probe_s
 	    !(frame->flags & (FRAME_JUMPED | FRAME_HAS_URETPROBE | FRAME_HANDED_OVER)))
 		return;
 	if (site->actions & SITE_RETURN)
-		end_frames_in_slot(hit, frame);
+		end_frames_in_slot(hit, site, frame);
 	else
 		mark_jump(frame, hit, regs, site);
 }
@@ -227,5 +236,5 @@ static __always_inline void return_from_function(struct hit *hit, const struct p
 	if (!frame)
 		frame = leaving_frame(hit, site->function);
 	if (frame)
-		end_frames_in_slot(hit, frame);
+		end_frames_in_slot(hit, site, frame);
 }

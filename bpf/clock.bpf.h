@@ -1,90 +1,60 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Where time goes between probes: samples of the CPU clock, and time off the CPU. */
+/* Samples of the CPU clock, which show where time goes between probes. */
 #pragma once
 
-#include "frames.bpf.h"
+#include "goroutines.bpf.h"
+#include "hits.bpf.h"
 #include "processes.bpf.h"
 
-#define MAX_STALE_FRAMES 4096
-#define BREAKPOINT 0xcc
+#define MAX_ENDED_FRAMES 4096
 
-static long pass_stale_frame(__u32 step, struct frame_key *key)
+struct live_frame_search {
+	struct frame_key key;
+	__u64 position;	  /* Of the stack pointer. */
+	__u64 to_address; /* As in struct hit. */
+};
+
+/* Only a hit ends a frame, so some that are open belong to calls that are over. */
+static long pass_ended_frame(__u32 step, struct live_frame_search *search)
 {
-	const struct open_frame *frame = find_frame(key);
+	const struct open_frame *frame = find_frame(&search->key);
+	__u64 slot = search->key.slot;
+	bool has_returned;
 
-	if (!frame || !may_miss_returns(key->pid, frame->function))
+	if (!frame)
 		return 1;
-	key->slot = frame->parent_slot;
-	key->level = frame->parent_level;
+	has_returned = search->position - slot - 1 < MAX_STACK_GAP_BYTES;
+	if (!has_returned && (frame->flags & FRAME_JUMPED)) {
+		__u64 word = peek_user_word(slot + search->to_address);
+
+		has_returned = word && word != frame->return_address && !is_uretprobe(word);
+	}
+	if (!has_returned && !may_miss_returns(search->key.pid, frame->function))
+		return 1;
+	search->key.slot = frame->parent_slot;
+	search->key.level = frame->parent_level;
 	return 0;
 }
 
-/* The innermost frame that is known to be in progress. Only a probe ends stale ones. */
-static __always_inline struct open_frame *live_frame(const struct thread_state *thread)
+/* That of the innermost call that is in progress. */
+static __always_inline __u32 context_of_sample(const struct thread_state *thread, __u32 pid,
+					       const struct pt_regs *regs)
 {
-	struct frame_key key = thread->current;
+	struct goroutine_key running = {regs->r14, pid};
+	const struct goroutine *goroutine = bpf_map_lookup_elem(&goroutines, &running);
+	struct live_frame_search search = {};
+	const struct open_frame *frame;
 
-	if (trace_control.any_may_miss_returns)
-		bpf_loop(MAX_STALE_FRAMES, pass_stale_frame, &key, 0);
-	return find_frame(&key);
-}
-
-static __always_inline void add_waiting(struct open_frame *frame, __u64 waited_ns)
-{
-	__u32 id = frame->context;
-	struct call_context *context = bpf_map_lookup_elem(&contexts, &id);
-
-	if (!context)
-		return;
-	__sync_fetch_and_add(&context->waiting_ns, waited_ns);
-	__sync_fetch_and_add(&frame->waited_ns, waited_ns);
-}
-
-static __always_inline void begin_waiting(struct thread_state *thread)
-{
-	struct open_frame *frame;
-
-	if (thread->in_hit) {
-		thread->hit_waiting_since_ns = bpf_ktime_get_ns();
-		return;
+	if (goroutine) {
+		search.key = goroutine->current;
+		search.to_address = peek_user_word(regs->r14 + sizeof(__u64)) - goroutine->top;
+	} else if (thread) {
+		search.key = thread->current;
 	}
-	frame = live_frame(thread);
-	if (frame)
-		frame->waiting_since_ns = bpf_ktime_get_ns();
-}
-
-static __always_inline void end_waiting(struct thread_state *thread)
-{
-	struct open_frame *frame;
-
-	if (thread->hit_waiting_since_ns) {
-		thread->hit_waited_ns += bpf_ktime_get_ns() - thread->hit_waiting_since_ns;
-		thread->hit_waiting_since_ns = 0;
-		return;
-	}
-	frame = live_frame(thread);
-	if (frame && frame->waiting_since_ns) {
-		add_waiting(frame, bpf_ktime_get_ns() - frame->waiting_since_ns);
-		frame->waiting_since_ns = 0;
-	}
-}
-
-/*
- * A hit takes its time stamp first, so what it waited for afterwards lies within the call that it
- * leaves current. Global, so that it is verified once.
- */
-__noinline int pass_on_waiting_in_hit(void)
-{
-	struct thread_state *thread = state_of_thread();
-	struct open_frame *frame;
-
-	if (!thread)
-		return 0;
-	frame = live_frame(thread);
-	if (frame)
-		add_waiting(frame, thread->hit_waited_ns);
-	thread->hit_waited_ns = 0;
-	return 0;
+	search.position = regs->sp - search.to_address;
+	bpf_loop(MAX_ENDED_FRAMES, pass_ended_frame, &search, 0);
+	frame = find_frame(&search.key);
+	return frame ? frame->context : ROOT_CONTEXT;
 }
 
 static long locate_sample(struct task_struct *task, struct vm_area_struct *vma,
@@ -99,50 +69,46 @@ static long locate_sample(struct task_struct *task, struct vm_area_struct *vma,
 		return 0;
 	}
 	sample->place = SAMPLE_IN_FILE;
-	sample->owner = BPF_CORE_READ(inode, i_ino);
+	sample->inode = BPF_CORE_READ(inode, i_ino);
 	sample->file_bytes = BPF_CORE_READ(inode, i_size);
-	sample->offset += vma->vm_pgoff * PAGE_BYTES - vma->vm_start;
+	sample->file_offset = sample->address - vma->vm_start + vma->vm_pgoff * PAGE_BYTES;
 	return 0;
 }
 
-/* An interrupt cannot wait for a page, but this one has just been run. */
-static __always_inline bool is_breakpoint(__u64 address)
+/*
+ * A thread may have an event of its own beside one that it inherited, and only the newer counts.
+ * An event's cookie is the time when it was made. The kernel does not copy that to an heir.
+ */
+static __always_inline bool is_newest_clock(const void *tick, struct traced_process *process)
 {
-	__u8 byte = 0;
+	const struct perf_event *event =
+		BPF_CORE_READ((const struct bpf_perf_event_data_kern *)tick, event);
+	const struct perf_event *first = BPF_CORE_READ(event, parent) ?: event;
+	__u64 made_ns = BPF_CORE_READ(first, bpf_cookie);
 
-	bpf_probe_read_user(&byte, sizeof(byte), (const void *)address);
-	return byte == BREAKPOINT;
-}
-
-/* A hit begins at a breakpoint or the uretprobe trampoline, and may end with a single step. */
-static __always_inline bool is_in_probe(struct task_struct *task, const struct thread_state *thread,
-					__u64 ip, bool in_kernel)
-{
-	if (!thread)
-		return false;
-	return thread->in_hit || bpf_ktime_get_ns() < thread->in_probe_until_ns ||
-	       BPF_CORE_READ(task, utask, active_uprobe) || ip - uprobe_page(task) < PAGE_BYTES ||
-	       (in_kernel && (is_breakpoint(ip - 1) || is_breakpoint(ip)));
+	if (made_ns > process->clock_made_ns)
+		process->clock_made_ns = made_ns;
+	return made_ns == process->clock_made_ns;
 }
 
 static __always_inline void take_sample(__u32 pid, bool in_kernel)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 	const struct thread_state *thread = state_of_thread();
-	const struct open_frame *frame = thread ? live_frame(thread) : NULL;
 	struct sample_record sample = {
 		.kind = RECORD_SAMPLE,
-		.place = SAMPLE_UNKNOWN,
-		.context = frame ? frame->context : ROOT_CONTEXT,
-		.owner = pid,
+		.place = SAMPLE_IN_PROBE,
+		.pid = pid,
+		.address = regs->ip,
 		.user = bpf_get_current_uid_gid(),
 	};
 
-	sample.offset = ((const struct pt_regs *)bpf_task_pt_regs(task))->ip;
-	if (is_in_probe(task, thread, sample.offset, in_kernel))
-		sample.place = SAMPLE_IN_PROBE;
-	else
-		bpf_find_vma(task, sample.offset, locate_sample, &sample, 0);
+	if (!is_in_probe(thread, in_kernel)) {
+		sample.place = SAMPLE_UNKNOWN;
+		sample.context = context_of_sample(thread, pid, regs);
+		bpf_find_vma(task, sample.address, locate_sample, &sample, 0);
+	}
 	if (bpf_ringbuf_output(&records, &sample, sizeof(sample), BPF_RB_NO_WAKEUP))
 		count_gap(GAP_SAMPLES);
 }

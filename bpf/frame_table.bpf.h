@@ -47,25 +47,30 @@ static __always_inline struct open_frame *find_frame(const struct frame_key *key
 	return cell->spilled ? bpf_map_lookup_elem(&spilled_frames, key) : NULL;
 }
 
-/* No frame may have this key yet. */
-static __always_inline bool add_frame(const struct frame_key *key, const struct open_frame *frame)
+const struct open_frame empty_frame = {};
+
+/*
+ * Returns an empty frame, to be filled in place: one on the stack would take up a third of it. No
+ * frame may have this key yet.
+ */
+static __always_inline struct open_frame *add_frame(const struct frame_key *key)
 {
 	struct frame_cell *cell = cell_for(key);
 
 	if (!cell)
-		return false;
+		return NULL;
 	if (!__sync_val_compare_and_swap(&cell->key.slot, 0, key->slot)) {
-		cell->frame = *frame;
+		__builtin_memset(&cell->frame, 0, sizeof(cell->frame));
 		cell->key.level = key->level;
 		barrier();
 		cell->key.pid = key->pid;
-		return true;
+		return &cell->frame;
 	}
 	/* 32 bits: before Linux 6.4 the helper did not extend the sign of an error. */
-	if ((int)bpf_map_update_elem(&spilled_frames, key, frame, BPF_NOEXIST))
-		return false;
+	if ((int)bpf_map_update_elem(&spilled_frames, key, &empty_frame, BPF_NOEXIST))
+		return NULL;
 	__sync_fetch_and_add(&cell->spilled, 1);
-	return true;
+	return bpf_map_lookup_elem(&spilled_frames, key);
 }
 
 static __always_inline void remove_frame(const struct frame_key *key)

@@ -2,6 +2,7 @@
 /* Calls in progress: beginning them, and ending them with a record. */
 #pragma once
 
+#include "pauses.bpf.h"
 #include "values.bpf.h"
 
 #define WAKEUP_WINDOW_BYTES 512
@@ -48,6 +49,20 @@ __noinline int add_unrecorded_call(__u32 id, __u64 inclusive_ns, __u64 exclusive
 	return 0;
 }
 
+static __always_inline void add_pauses_to_context(const struct open_frame *frame)
+{
+	const struct pauses *own = &frame->own_pauses;
+	__u32 id = frame->context;
+	struct call_context *context = bpf_map_lookup_elem(&contexts, &id);
+
+	if (!context)
+		return;
+	__sync_fetch_and_add(&context->pauses.blocked_ns, own->blocked_ns);
+	__sync_fetch_and_add(&context->pauses.runnable_ns, own->runnable_ns);
+	__sync_fetch_and_add(&context->pauses.tracer_ns, own->tracer_ns);
+	__sync_fetch_and_add(&context->pauses.inflated_ns, own->inflated_ns);
+}
+
 static __always_inline void emit_call(struct thread_state *thread, const struct open_frame *frame,
 				      __u64 end_ns, __u32 flags)
 {
@@ -58,6 +73,8 @@ static __always_inline void emit_call(struct thread_state *thread, const struct 
 	__u64 backlog = 0;
 
 	flags |= frame->flags & FRAME_BEGAN_UNSEEN ? CALL_END_UNSEEN : 0;
+	if (has_pauses(&frame->own_pauses))
+		add_pauses_to_context(frame);
 	if (frame->flags & FRAME_TIMED) {
 		backlog = ring_backlog(thread);
 		record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
@@ -77,7 +94,8 @@ static __always_inline void emit_call(struct thread_state *thread, const struct 
 	record->start_ns = frame->start_ns;
 	record->inclusive_ns = inclusive_ns;
 	record->exclusive_ns = exclusive_ns;
-	record->waiting_ns = frame->waited_ns;
+	record->pauses = frame->own_pauses;
+	add_pauses(&record->pauses, &frame->callee_pauses);
 
 	/* A wake-up costs more than a record: send one as the ring passes a quarter full. */
 	bpf_ringbuf_submit(record, backlog - trace_settings.ring_bytes / 4 < WAKEUP_WINDOW_BYTES
@@ -92,6 +110,8 @@ static __always_inline void end_frame_inline(struct thread_state *thread, struct
 	struct frame_key key = thread->current;
 	struct open_frame *parent;
 
+	if (!(flags & CALL_END_UNSEEN))
+		give_pauses(thread, frame);
 	emit_call(thread, frame, end_ns, flags);
 	step_to_parent(thread, frame);
 	parent = current_frame(thread);
@@ -100,7 +120,8 @@ static __always_inline void end_frame_inline(struct thread_state *thread, struct
 		thread->current.slot = 0;
 	} else if (parent && !(frame->flags & FRAME_OWN_STACK)) {
 		parent->callees_ns += end_ns - frame->start_ns;
-		parent->waited_ns += frame->waited_ns;
+		add_pauses(&parent->callee_pauses, &frame->own_pauses);
+		add_pauses(&parent->callee_pauses, &frame->callee_pauses);
 		if (parent->seen_ns < end_ns)
 			parent->seen_ns = end_ns;
 	}
@@ -132,19 +153,24 @@ static __always_inline void end_unseen_frame(const struct open_frame *frame)
 	end_current_frame(frame->seen_ns, CALL_END_UNSEEN);
 }
 
-/* Stores a frame and makes it current. An older frame in its place is over. */
-static __always_inline bool push_frame(struct thread_state *thread, const struct frame_key *key,
-				       const struct open_frame *frame)
+/*
+ * Makes an empty frame the current one, with the one that was as its parent. An older frame in its
+ * place is over.
+ */
+static __always_inline struct open_frame *push_frame(struct thread_state *thread,
+						     const struct frame_key *key)
 {
-	struct open_frame *stale = find_frame(key);
+	struct open_frame *frame = find_frame(key);
 
-	if (stale) {
-		emit_call(thread, stale, stale->seen_ns, CALL_END_UNSEEN);
-		*stale = *frame;
-	} else if (!add_frame(key, frame)) {
+	if (frame) {
+		emit_call(thread, frame, frame->seen_ns, CALL_END_UNSEEN);
+		__builtin_memset(frame, 0, sizeof(*frame));
+	} else if (!(frame = add_frame(key))) {
 		count_gap(GAP_FRAMES_FULL);
-		return false;
+		return NULL;
 	}
+	frame->parent_slot = thread->current.slot;
+	frame->parent_level = thread->current.level;
 	thread->current = *key;
-	return true;
+	return frame;
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "hits.bpf.h"
 #include "processes.bpf.h"
 
 #define GATE_PATIENCE_NS 500000000
@@ -105,10 +106,14 @@ static __always_inline bool wait_at_gate(enum notice_kind kind, __u32 pid, __u64
 static __always_inline bool wait_for_hold_of_child(__u32 pid)
 {
 	struct gate_wait wait = {bpf_ktime_get_ns() + FORK_PATIENCE_NS};
+	struct thread_state *thread = state_of_thread();
+	__u64 began_ns;
 
 	if (!arrive_at_gate(&wait, NOTICE_AT_CHILD, pid, pid))
 		return false;
+	began_ns = begin_gate_wait(thread);
 	bpf_loop(MAX_LOOPS, spin_in_fork, &wait, 0);
+	end_gate_wait(thread, began_ns);
 	return leave_gate(&wait);
 }
 

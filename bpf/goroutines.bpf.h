@@ -54,6 +54,8 @@ static __always_inline void begin_visit(struct hit *hit, const struct pt_regs *r
 		return;
 	visit->key = (struct goroutine_key){regs->r14, thread->current.pid};
 	known = bpf_map_lookup_elem(&goroutines, &visit->key);
+	if (thread->current.slot)
+		give_pauses(thread, current_frame(thread));
 	visit->of_thread = thread->current;
 	if (known) {
 		thread->current = known->current;

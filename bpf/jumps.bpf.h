@@ -118,4 +118,5 @@ static __always_inline void mark_jump(struct open_frame *frame, const struct hit
 	frame->jump_target = target;
 	frame->return_address = own_return_address(hit);
 	frame->seen_ns = hit->now_ns;
+	give_pauses(hit->thread, frame);
 }

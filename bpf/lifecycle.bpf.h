@@ -9,7 +9,6 @@
 #pragma once
 
 #include "gates.bpf.h"
-#include "preemption.bpf.h"
 #include "stacks.bpf.h"
 
 enum role { LEAD, UNDERSTUDY };
@@ -45,6 +44,7 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 		return;
 	}
 	entry.family = parent->family;
+	entry.clock_made_ns = parent->clock_made_ns;
 	/* A global function takes no kernel pointer, only a number. */
 	pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
 	if (role == UNDERSTUDY && bpf_map_lookup_elem(&processes, &pid))
@@ -67,7 +67,7 @@ static __always_inline bool end_calls_of(struct thread_state *thread)
 	if (begin_changing_frames(thread) != PHASE_STOPPED)
 		end_stack(thread);
 	end_changing_frames(thread);
-	thread->hit_waited_ns = 0;
+	thread->absent_in_hit_ns = 0;
 	return true;
 }
 

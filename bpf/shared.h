@@ -58,8 +58,10 @@ struct traced_process {
 	__u32 execs;
 	__u64 exec_id; /* The kernel's number for the latest of `execs`. */
 	__u64 family;  /* The `added_ns` of the ancestor that userspace added. */
+	/* When its newest clock events were made. Older ones, which it inherited, do not count. */
+	__u64 clock_made_ns;
 };
-ASSERT_SIZE(struct traced_process, 40);
+ASSERT_SIZE(struct traced_process, 48);
 
 /* Where a process has code. A range may take in gaps; those that are not needed are empty. */
 struct code_ranges {
@@ -98,7 +100,10 @@ enum site_flag {
 	SITE_REACHES_TRACED = 1 << 4, /* The jump gets to a traced function through a stub. */
 	SITE_LATE = 1 << 5, /* The call may have run for any time before this entry site. */
 	SITE_IN_GO = 1 << 6,
-	SITE_FORKS = 1 << 7, /* A gate before a fork rather than an exec. */
+	SITE_FORKS = 1 << 7,	    /* A gate before a fork rather than an exec. */
+	SITE_IN_CALL_COST = 1 << 8, /* Reports take its hit off once for each call. */
+	SITE_SPLIT_STACK = 1 << 9,  /* The call may lie far from its caller, in a new segment. */
+	SITE_BRANCHES = 1 << 10,    /* Its instruction may go on elsewhere than at the next. */
 };
 
 enum { REGISTER_NONE = 0xff, CONDITION_ALWAYS = 0xff };
@@ -122,13 +127,15 @@ struct probe_site {
 	__u8 condition;	    /* The low four bits of a jcc opcode. */
 	__u32 stack_offset; /* Added to SP to get the stack position. */
 	__u32 cost_ns;	    /* Of a hit. A uretprobe is a second one. */
+	__u32 call_cost_ns; /* At an entry: of the hits that are SITE_IN_CALL_COST. */
 	__u16 actions;
+	__u16 flags;
 	__u16 page_offset; /* The low bits of its address, which no mapping changes. */
 	__u16 path_site;   /* From 1, in the order of its function's flow graph. 0 for none. */
 	__u8 length;	   /* Of its instruction. */
-	__u8 flags;
+	__u8 padding[3];
 };
-ASSERT_SIZE(struct probe_site, 40);
+ASSERT_SIZE(struct probe_site, 48);
 
 /* Ids below FIRST_CONTEXT are parents only and have no entry. */
 enum { ROOT_CONTEXT = 0, OVERFLOW_CONTEXT = 1, FIRST_CONTEXT = 2 };
@@ -172,6 +179,16 @@ struct path_step {
 };
 ASSERT_SIZE(struct path_step, 16);
 
+/* Time in which a thread did not run the program's own code: see pauses.bpf.h. */
+struct pauses {
+	__u64 blocked_ns;
+	__u64 runnable_ns;
+	__u64 tracer_ns;
+	__u64 inflated_ns; /* The part of `blocked_ns` that tracing other threads may have caused.
+			    */
+};
+ASSERT_SIZE(struct pauses, 32);
+
 /* A function as called from one chain of callers. */
 struct call_context {
 	__u64 calls;
@@ -181,7 +198,7 @@ struct call_context {
 	__u64 unrecorded_inclusive_ns;
 	__u64 unrecorded_exclusive_ns;
 	__u64 unrecorded_end_unseen_calls;
-	__u64 waiting_ns; /* Off the CPU, as the innermost frame. */
+	struct pauses pauses; /* In the exclusive time of the calls that have ended. */
 	__u32 parent;
 	__u32 function;
 	__u32 caller;
@@ -189,7 +206,7 @@ struct call_context {
 	__u32 recursive;     /* The function is already on the stack. */
 	__u32 padding;
 };
-ASSERT_SIZE(struct call_context, 80);
+ASSERT_SIZE(struct call_context, 104);
 
 /* A call that takes over its caller's stack slot by a tail jump is one level up. */
 enum { MAX_TAIL_LEVEL = 63, SUSPENDED_LEVEL = MAX_TAIL_LEVEL + 1 };
@@ -201,6 +218,9 @@ struct frame_key {
 };
 ASSERT_SIZE(struct frame_key, 16);
 
+/* Why a thread is off the CPU. */
+enum absence { ABSENT_ASLEEP, ABSENT_BLOCKED, ABSENT_RUNNABLE, ABSENT_FOR_TRACER, ABSENT_IN_HIT };
+
 /* A thread that has hit a probe. */
 struct thread_state {
 	struct frame_key current; /* Its pid is set even when there is no frame. */
@@ -208,14 +228,23 @@ struct thread_state {
 	__u32 link_owner;
 	__u32 held;   /* Userspace is watching its next fork or exec. */
 	__u32 in_hit; /* A program is changing its frames, and may be preempted meanwhile. */
-	__u64 hit_waiting_since_ns; /* These two are its time off the CPU within that hit. */
-	__u64 hit_waited_ns;
-	__u64 in_probe_until_ns; /* About when the latest hit is over. */
+	__u64 hit_ns; /* These three are of its latest hit. */
+	__u64 hit_sp;
+	__u64 hit_resumes_at; /* 0 if it may jump. */
+	__u64 absent_in_hit_ns;
+	struct pauses pauses; /* No frame has these yet. */
+	__u64 unshared_ns;    /* Not yet in trace_control's `slowdown_ns`. */
+	/* The next four are of the time off the CPU that is under way. */
+	__u64 absent_since_ns; /* 0 while it is on a CPU. */
+	__u64 woken_ns;
+	__u64 slowdown_ns; /* trace_control's, when it blocked. */
+	__u32 absence;
+	__u32 hit_cost_ns;
 	__u64 unchecked_records; /* How many it may send before it looks at the ring again. */
 	__u64 registers[ARGUMENT_REGISTERS]; /* These two are as of the latest hit, for --args. */
 	__u64 result;
 };
-ASSERT_SIZE(struct thread_state, 120);
+ASSERT_SIZE(struct thread_state, 200);
 
 enum frame_flag {
 	FRAME_TIMED = 1 << 0,
@@ -233,8 +262,8 @@ struct open_frame {
 	__u64 start_ns;
 	__u64 seen_ns; /* When it was last known to be in progress. */
 	__u64 callees_ns;
-	__u64 waiting_since_ns; /* 0 while its thread is on a CPU. */
-	__u64 waited_ns;	/* With its callees. */
+	struct pauses own_pauses;
+	struct pauses callee_pauses; /* With what the probes of each of those calls cost. */
 	__u64 parent_slot;
 	__u64 return_address; /* Both set by a tail jump. */
 	__u64 jump_target;
@@ -249,7 +278,7 @@ struct open_frame {
 	__u16 path_site;
 	__s32 path_offset;
 };
-ASSERT_SIZE(struct open_frame, 96);
+ASSERT_SIZE(struct open_frame, 144);
 
 /* Where the frames with one hash value go first. Its key's slot is 0 while it is free. */
 struct frame_cell {
@@ -257,7 +286,7 @@ struct frame_cell {
 	struct open_frame frame;
 	__u64 spilled; /* How many others are in the hash map. */
 };
-ASSERT_SIZE(struct frame_cell, 120);
+ASSERT_SIZE(struct frame_cell, 168);
 
 enum record_kind {
 	RECORD_CALL = 1,
@@ -286,9 +315,9 @@ struct call_record {
 	__u64 start_ns;
 	__u64 inclusive_ns;
 	__u64 exclusive_ns;
-	__u64 waiting_ns; /* Within its inclusive time. */
+	struct pauses pauses; /* Within its inclusive time. */
 };
-ASSERT_SIZE(struct call_record, 56);
+ASSERT_SIZE(struct call_record, 80);
 
 /* A call is known by its thread and start. */
 struct value_record {
@@ -328,13 +357,14 @@ struct sample_record {
 	__u32 kind;
 	__u32 place;
 	__u32 context;
-	__u32 owner; /* In a file, the low half of its inode number; in other memory, the pid. */
-	__u64 file_bytes;
-	__u64 offset; /* In the file, or else the address. */
+	__u32 pid;
+	__u64 address;
 	__u32 user;
-	__u32 padding;
+	__u32 inode; /* These three are for a file, and this is the low half of the number. */
+	__u64 file_bytes;
+	__u64 file_offset;
 };
-ASSERT_SIZE(struct sample_record, 40);
+ASSERT_SIZE(struct sample_record, 48);
 
 enum notice_kind {
 	NOTICE_CHANGE,
@@ -394,7 +424,9 @@ struct trace_control {
 	__u32 contexts_used;
 	__u32 command_pid;
 	__u32 first_limit_ns;
-	__u64 any_may_miss_returns;
+	__u32 any_may_miss_returns;
+	__u32 emulated_hit_ns;
+	__u64 slowdown_ns; /* What hits and holds have cost all threads so far. */
 	__u64 remap_gate_hits;
 	__u64 command_signalled_ns[SIGNALS_WATCHED]; /* By anyone but the tracer. */
 	__u32 gate_cells[GATE_CELLS];
@@ -402,4 +434,4 @@ struct trace_control {
 	__u8 has_replaced_code[PID_LIMIT / 8]; /* A bit for each process. */
 };
 ASSERT_SIZE(struct trace_control,
-	    40 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * GAP_KIND_COUNT + PID_LIMIT / 8);
+	    48 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * GAP_KIND_COUNT + PID_LIMIT / 8);

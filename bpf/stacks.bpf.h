@@ -4,9 +4,6 @@
 
 #include "jumps.bpf.h"
 
-/* Calls further apart than this are taken to be on different stacks. */
-#define MAX_STACK_GAP_BYTES (64 << 20)
-
 struct unwinding {
 	struct hit *hit;
 	__u64 stack_start;
@@ -88,13 +85,10 @@ static __noinline void leave_stack(struct hit *hit)
 {
 	struct thread_state *thread = hit->thread;
 	struct frame_key key = {hit->position, thread->current.pid, SUSPENDED_LEVEL};
-	struct open_frame parked = {
-		.parent_slot = thread->current.slot,
-		.parent_level = thread->current.level,
-	};
 
+	give_pauses(thread, current_frame(thread));
 	if (thread->current.slot)
-		push_frame(thread, &key, &parked);
+		push_frame(thread, &key);
 	thread->current.slot = 0;
 }
 
@@ -105,6 +99,7 @@ static __always_inline bool resume_stack(struct thread_state *thread, __u64 park
 
 	if (!parked)
 		return false;
+	give_pauses(thread, current_frame(thread));
 	step_to_parent(thread, parked);
 	remove_frame(&key);
 	return true;

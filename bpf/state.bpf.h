@@ -13,6 +13,9 @@
 
 #include <bpf/bpf_core_read.h>
 
+/* Calls further apart than this are taken to be on different stacks. */
+#define MAX_STACK_GAP_BYTES (64 << 20)
+
 const volatile struct trace_settings trace_settings = {};
 struct trace_control trace_control = {};
 
@@ -23,6 +26,7 @@ struct hit {
 	__u64 ip;
 	__u64 position;	  /* For a function's own sites, the slot of its return address. */
 	__u64 to_address; /* Added to a position. Not 0 in a goroutine. */
+	__u64 unpaid_ns;  /* The part of its cost that no call or pause accounts for yet. */
 };
 
 struct {

@@ -6,6 +6,7 @@
 #include "goroutines.bpf.h"
 #include "lifecycle.bpf.h"
 #include "paths.bpf.h"
+#include "scheduler.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -28,14 +29,8 @@ static __always_inline bool charge(const struct probe_site *site)
 	return !account->throttled;
 }
 
-static __always_inline void end_hit(struct thread_state *thread)
-{
-	end_changing_frames(thread);
-	if (thread->hit_waited_ns)
-		pass_on_waiting_in_hit();
-}
-
-/* Fills in `hit` and returns its site; end_hit must follow. NULL if there is nothing to do. */
+/* Fills in `hit` and returns its site; stop_hit_clock must follow. NULL if there is nothing to do.
+ */
 static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, struct hit *hit)
 {
 	__u64 cookie = bpf_get_attach_cookie(regs);
@@ -47,11 +42,9 @@ static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, 
 	hit->thread = traced_thread(cookie);
 	if (!hit->thread)
 		return NULL;
-	hit->now_ns = bpf_ktime_get_ns();
-	hit->thread->in_probe_until_ns = hit->now_ns + site->cost_ns / 2;
-	if (begin_changing_frames(hit->thread) != PHASE_RECORDING ||
+	if (start_hit_clock(hit, regs, site) != PHASE_RECORDING ||
 	    (trace_settings.governed && !charge(site))) {
-		end_hit(hit->thread);
+		stop_hit_clock(hit);
 		return NULL;
 	}
 	save_registers(hit->thread, regs);
@@ -88,7 +81,7 @@ int on_site(struct pt_regs *regs)
 		land(&hit, regs->sp);
 	if (visit.top)
 		end_visit(hit.thread, &visit);
-	end_hit(hit.thread);
+	stop_hit_clock(&hit);
 	return 0;
 }
 
@@ -103,7 +96,7 @@ int on_return(struct pt_regs *regs)
 		return 0;
 	hit.position -= sizeof(__u64);
 	return_from_function(&hit, site);
-	end_hit(hit.thread);
+	stop_hit_clock(&hit);
 	return 0;
 }
 
@@ -125,7 +118,7 @@ int on_session(struct pt_regs *regs)
 		hit.position -= sizeof(__u64);
 		return_from_function(&hit, site);
 	}
-	end_hit(hit.thread);
+	stop_hit_clock(&hit);
 	return answer;
 }
 
@@ -136,6 +129,8 @@ int on_gate(struct pt_regs *regs)
 	const struct probe_site *site = site_of(cookie);
 	__u32 pid = current_pid();
 	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
+	struct thread_state *thread = state_of_thread();
+	__u64 began_ns;
 
 	refuse_private_stack();
 	if (!site || !pid || trace_control.phase == PHASE_STOPPED)
@@ -143,10 +138,12 @@ int on_gate(struct pt_regs *regs)
 	if (!trace_settings.system_wide &&
 	    !(process && LINK_OWNER(pid, process->execs) == cookie >> 32))
 		return 0;
+	began_ns = begin_gate_wait(thread);
 	if (site->actions & SITE_REMAP)
 		pass_remap_gate(regs, site, pid);
 	else if (process && site->actions != SITE_PIN)
 		pass_gate(regs, site, pid, process);
+	end_gate_wait(thread, began_ns);
 	return 0;
 }
 
@@ -221,13 +218,15 @@ SEC("perf_event")
 int on_clock_tick(struct pt_regs *regs)
 {
 	__u32 pid = current_pid();
+	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
 
 	/* Kernel addresses have the top bit set. */
-	if (trace_control.phase == PHASE_RECORDING && bpf_map_lookup_elem(&processes, &pid))
+	if (trace_control.phase == PHASE_RECORDING && process && is_newest_clock(regs, process))
 		take_sample(pid, (__s64)regs->ip < 0);
 	return 0;
 }
 
+/* Its arguments: whether it is a preemption, the task that goes, the next one, and the state. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
@@ -237,9 +236,22 @@ int on_switch(__u64 *arguments)
 		return 0;
 	thread = state_of_task(arguments[1]);
 	if (thread)
-		begin_waiting(thread);
+		begin_absence(thread, (__u8)arguments[0] ? TASK_RUNNING : arguments[3]);
 	thread = state_of_task(arguments[2]);
 	if (thread)
-		end_waiting(thread);
+		end_absence(thread);
+	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *arguments)
+{
+	struct thread_state *thread;
+
+	if (trace_control.phase != PHASE_RECORDING)
+		return 0;
+	thread = state_of_task(arguments[0]);
+	if (thread)
+		note_waking(thread);
 	return 0;
 }

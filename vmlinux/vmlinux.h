@@ -30,9 +30,12 @@ enum { BPF_F_NO_PREALLOC = 1 << 0, BPF_F_MMAPABLE = 1 << 10 };
 enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2 };
 enum { BPF_RB_AVAIL_DATA = 0 };
 enum { CLONE_THREAD = 0x10000 };
+enum { SYS_nanosleep = 35, SYS_clock_nanosleep = 230 };
 enum { RT_CONSISTENT = 0 }; /* From <link.h>. */
 
-/* From include/linux/sched/signal.h. */
+/* From include/linux/sched.h and sched/signal.h. */
+enum { TASK_RUNNING = 0, __TASK_TRACED = 8 };
+enum { PF_EXITING = 4 };
 enum { SIGNAL_GROUP_EXIT = 4 };
 
 /* The x86-64 register frame is ABI too, so it needs no relocation. */
@@ -136,9 +139,11 @@ struct task_struct {
 	struct css_set *cgroups;
 	int pid;
 	int tgid;
+	unsigned int flags;
 	unsigned int ptrace;
 	__u64 self_exec_id;
 	char comm[16];
+	struct task_struct *parent;
 	struct task_struct *group_leader;
 	struct mm_struct *mm;
 	struct pid *thread_pid;
@@ -153,4 +158,14 @@ struct vm_area_struct {
 	unsigned long vm_end;
 	unsigned long vm_pgoff;
 	struct file *vm_file;
+} KERNEL_TYPE;
+
+struct perf_event {
+	struct perf_event *parent;
+	__u64 bpf_cookie;
+} KERNEL_TYPE;
+
+/* What the context of a perf event's program really points to. */
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
 } KERNEL_TYPE;

@@ -48,7 +48,7 @@ TEST_F(PreemptionTest, WaitingStaysWithinTheCallThatWaited) {
   const ContextId step = trace.calls().back().context;
   const ContextTally& tally = trace.profile().measured.contexts.at(step);
   ASSERT_EQ(trace.NameOf(trace.calls().back()), "step");
-  EXPECT_LE(tally.waiting_ns, tally.exclusive_ns);
+  EXPECT_LE(tally.pauses.waiting_ns(), tally.exclusive_ns);
 }
 
 TEST_F(PreemptionTest, XzWithFourThreadsGivesTheSameOutput) {

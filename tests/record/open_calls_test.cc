@@ -14,7 +14,9 @@ uint64_t InclusiveNsOfOpenCall(bool runs_on) {
   const auto answer = [runs_on](const frame_key& /*key*/, const open_frame& /*frame*/) {
     return runs_on;
   };
-  return CloseOpenFrames({{frame_key{.slot = 8}, frame}}, 1000, answer).at(0).inclusive_ns;
+  return CloseOpenFrames({{frame_key{.slot = 8}, frame}}, {}, 1000, answer)
+      .at(0)
+      .record.inclusive_ns;
 }
 
 TEST(OpenCallsTest, CallThatRunsOnLastsUntilTheStop) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <ctime>
 
@@ -8,10 +7,8 @@
 
 namespace tracer {
 
-// The clock of bpf_ktime_get_ns.
-inline uint64_t MonotonicNs() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+// The clock of bpf_ktime_get_ns, which no time namespace moves.
+uint64_t MonotonicNs();
 
 // How long the calling thread has been on a CPU.
 inline uint64_t ThreadCpuNs() {

@@ -79,7 +79,7 @@ CallCost Median(std::vector<CallCost> rounds) {
 absl::StatusOr<HitCosts> Calibrate(Programs& programs, bool with_uretprobes) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> self,
                    Module::Open("/proc/self/exe", "the tracer"));
-  const auto flags = static_cast<uint8_t>(with_uretprobes ? SITE_HAS_URETPROBE : 0);
+  const auto flags = static_cast<uint16_t>(with_uretprobes ? SITE_HAS_URETPROBE : 0);
   std::array<Stub, 4> stubs = {{
       {tracer_emulated_and_ret, true, {.every = 1}},
       {tracer_stepped_and_ret, true, {.every = 1}},
@@ -111,8 +111,10 @@ absl::StatusOr<HitCosts> Calibrate(Programs& programs, bool with_uretprobes) {
   }).join();
   programs.RemoveProcess(getpid());
   programs.Detach({link});
-  return HitCosts{Median(stubs[0].rounds), Median(stubs[1].rounds), Median(stubs[2].rounds),
-                  Median(stubs[3].rounds).total_ns};
+  const HitCosts costs{Median(stubs[0].rounds), Median(stubs[1].rounds), Median(stubs[2].rounds),
+                       Median(stubs[3].rounds).total_ns};
+  programs.control().emulated_hit_ns = costs.emulated_ns;
+  return costs;
 }
 
 }  // namespace tracer

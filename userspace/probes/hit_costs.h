@@ -8,6 +8,10 @@
 
 namespace tracer {
 
+// If so, all its calls cost the same. Otherwise a CallCost has only the entry, and the BPF programs
+// add the cost of the exit that a call takes.
+bool LeavesOnlyByRet(const PlannedFunction& function);
+
 struct HitCosts {
   // Each of one whole call.
   CallCost emulated_and_ret;

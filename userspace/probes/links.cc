@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <linux/perf_event.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include "absl/strings/numbers.h"
@@ -45,6 +44,14 @@ UniqueFd OpenPerfEvent(const perf_event_attr& attributes, pid_t pid, int cpu) {
       syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
 }
 
+// The link keeps the event alive.
+UniqueFd LinkToEvent(int program_fd, const UniqueFd& event, uint64_t cookie) {
+  bpf_link_create_opts options{};
+  options.sz = sizeof(options);
+  options.perf_event.bpf_cookie = cookie;
+  return UniqueFd(bpf_link_create(program_fd, event.get(), BPF_PERF_EVENT, &options));
+}
+
 absl::StatusOr<UniqueFd> CreatePerfLink(const LinkRequest& request, size_t index) {
   perf_event_attr attributes{};
   attributes.size = sizeof(attributes);
@@ -58,11 +65,7 @@ absl::StatusOr<UniqueFd> CreatePerfLink(const LinkRequest& request, size_t index
   if (!event.valid()) return Refusal();
   if (request.program_fd < 0) return event;
 
-  bpf_link_create_opts options{};
-  options.sz = sizeof(options);
-  options.perf_event.bpf_cookie = request.cookies[index];
-  // The link keeps the event alive.
-  UniqueFd link(bpf_link_create(request.program_fd, event.get(), BPF_PERF_EVENT, &options));
+  UniqueFd link = LinkToEvent(request.program_fd, event, request.cookies[index]);
   if (!link.valid()) return Refusal();
   return link;
 }
@@ -95,18 +98,18 @@ absl::StatusOr<std::vector<UniqueFd>> CreateLinks(const LinkRequest& request) {
   return links;
 }
 
-absl::StatusOr<UniqueFd> CreateClockEvent(pid_t thread, uint64_t period_ns, int program_fd) {
+absl::StatusOr<UniqueFd> CreateClockEvent(pid_t thread, uint64_t period_ns, int program_fd,
+                                          uint64_t cookie) {
   perf_event_attr attributes{};
   attributes.size = sizeof(attributes);
   attributes.type = PERF_TYPE_SOFTWARE;
   attributes.config = PERF_COUNT_SW_CPU_CLOCK;
   attributes.sample_period = period_ns;
   attributes.inherit = 1;
-  UniqueFd event = OpenPerfEvent(attributes, thread, -1);
-  if (!event.valid() || ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program_fd) != 0) {
-    return ErrnoError("cannot sample the CPU clock");
-  }
-  return event;
+  const UniqueFd event = OpenPerfEvent(attributes, thread, -1);
+  UniqueFd link = event.valid() ? LinkToEvent(program_fd, event, cookie) : UniqueFd();
+  if (!link.valid()) return ErrnoError("cannot sample the CPU clock");
+  return link;
 }
 
 const absl::StatusOr<uint32_t>& UprobeEventType() {

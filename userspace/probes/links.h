@@ -40,7 +40,8 @@ struct LinkRequest {
 absl::StatusOr<std::vector<UniqueFd>> CreateLinks(const LinkRequest& request);
 
 // Runs the program each time that the thread, or one that descends from it, has used this much CPU.
-absl::StatusOr<UniqueFd> CreateClockEvent(pid_t thread, uint64_t period_ns, int program_fd);
+absl::StatusOr<UniqueFd> CreateClockEvent(pid_t thread, uint64_t period_ns, int program_fd,
+                                          uint64_t cookie);
 
 // The bare system call: a descriptor, or -1 and errno.
 int CreateMultiLink(const LinkRequest& request);

@@ -173,7 +173,12 @@ absl::StatusOr<SiteList> Programs::Define(absl::Span<const EncodedSite> sites) {
   constexpr size_t kLongestInstructionBytes = 15;
   SiteList list;
   for (auto [place, site] : sites) {
+    const auto code =
+        place.module->file().BytesAt(place.address).subspan(0, kLongestInstructionBytes);
+    const Instruction probed = Decode(code, place.address).value_or(Instruction());
     site.page_offset = place.address % PAGE_BYTES;
+    site.length = probed.length;
+    if (probed.flow != Flow::kNext) site.flags |= SITE_BRANCHES;
     auto known = site_indexes_.find(bytes_of(site));
     if (known == site_indexes_.end()) {
       const uint32_t index = site_indexes_.size();
@@ -182,8 +187,6 @@ absl::StatusOr<SiteList> Programs::Define(absl::Span<const EncodedSite> sites) {
       sites_[index] = site;
       known = site_indexes_.emplace(bytes_of(sites_[index]), index).first;
     }
-    const auto code =
-        place.module->file().BytesAt(place.address).subspan(0, kLongestInstructionBytes);
     list.push_back({place, known->second, {code.begin(), code.end()}});
   }
   return list;
@@ -246,9 +249,13 @@ absl::StatusOr<std::vector<UniqueFd>> Programs::Pin(const LinkTarget& target,
   return CreateGroup(RequestsFor(target, list));
 }
 
-absl::StatusOr<UniqueFd> Programs::Sample(pid_t thread, uint64_t period_ns) const {
-  return CreateClockEvent(thread, period_ns, bpf_program__fd(skeleton_->progs.on_clock_tick));
+absl::StatusOr<UniqueFd> Programs::Sample(pid_t thread, uint64_t period_ns,
+                                          uint64_t made_ns) const {
+  return CreateClockEvent(thread, period_ns, bpf_program__fd(skeleton_->progs.on_clock_tick),
+                          made_ns);
 }
+
+void Programs::AddSlowdown(uint64_t ns) { std::atomic_ref(control().slowdown_ns).fetch_add(ns); }
 
 void Programs::Begin() { std::atomic_ref(control().phase).store(PHASE_RECORDING); }
 
@@ -285,7 +292,7 @@ void Programs::ForgetSkippedEvents() {
 
 absl::Status Programs::AddProcess(pid_t pid) {
   const uint64_t now_ns = MonotonicNs();
-  const traced_process process{.added_ns = now_ns, .family = now_ns};
+  const traced_process process{.added_ns = now_ns, .family = now_ns, .clock_made_ns = now_ns};
   if (bpf_map_update_elem(bpf_map__fd(skeleton_->maps.processes), &pid, &process, BPF_NOEXIST) !=
           0 &&
       errno != EEXIST) {
@@ -385,10 +392,10 @@ std::vector<std::pair<frame_key, open_frame>> Programs::OpenFrames() const {
   return frames;
 }
 
-absl::flat_hash_set<std::pair<pid_t, pid_t>> Programs::ThreadsAtStop() const {
-  absl::flat_hash_set<std::pair<pid_t, pid_t>> threads;
+std::vector<thread_state> Programs::ThreadsAtStop() const {
+  std::vector<thread_state> threads;
   for (const auto& [task, thread] : ReadHashMap<uint64_t, thread_state>(skeleton_->maps.threads))
-    threads.emplace(thread.current.pid, thread.tid);
+    threads.push_back(thread);
   return threads;
 }
 

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "bpf/shared.h"
@@ -86,7 +85,10 @@ class Programs {
   bool AdvanceGate(const notice& waiting, gate_state from, gate_state to);
 
   // Samples the CPU clock of a thread, and of all threads and processes that it goes on to start.
-  absl::StatusOr<UniqueFd> Sample(pid_t thread, uint64_t period_ns) const;
+  // A process's samples come only from those of its events that have the latest `made_ns`.
+  absl::StatusOr<UniqueFd> Sample(pid_t thread, uint64_t period_ns, uint64_t made_ns) const;
+  // For a hold, before it ends: other threads may be waiting for the one that is held.
+  void AddSlowdown(uint64_t ns);
 
   // Probes do nothing before this, so that a running program is seen whole or not at all.
   void Begin();
@@ -128,8 +130,8 @@ class Programs {
   absl::Span<const call_context> contexts() const { return contexts_; }
 
   std::vector<std::pair<frame_key, open_frame>> OpenFrames() const;
-  // As pid and tid: those that had hit a probe, and had not been seen to exit before Stop().
-  absl::flat_hash_set<std::pair<pid_t, pid_t>> ThreadsAtStop() const;
+  // Those that had hit a probe, and had not been seen to exit before Stop().
+  std::vector<thread_state> ThreadsAtStop() const;
   std::vector<std::pair<path_key, path_step>> PathSteps() const;
 
  private:

@@ -64,7 +64,9 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
   };
   EncodedSite entry = site_at(function.entry.address, function.entry.emulated);
   if (function.uses_uretprobe) entry.site.cost_ns = costs.OfCall(function).total_ns / 2;
+  entry.site.call_cost_ns = costs.OfCall(function).total_ns;
   entry.site.actions = SITE_ENTER;
+  entry.site.flags = SITE_IN_CALL_COST;
   entry.site.stack_offset = function.entry.stack_offset;
   if (function.entry.repeats) entry.site.flags |= SITE_REPEATS;
   if (function.entry.late) entry.site.flags |= SITE_LATE;
@@ -82,13 +84,15 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
     if (address == function.entry.address) return entry.site;
     return within.try_emplace(address, site_at(address, emulated)).first->second.site;
   };
-  for (const PlannedExit& exit : function.exits)
-    DescribeExit(exit, site_on(exit.site.address, exit.site.emulated));
+  for (const PlannedExit& exit : function.exits) {
+    probe_site& site = site_on(exit.site.address, exit.site.emulated);
+    DescribeExit(exit, site);
+    if (LeavesOnlyByRet(function)) site.flags |= SITE_IN_CALL_COST;
+  }
   for (size_t i = 0; function.paths && i < function.paths->sites().size(); ++i) {
     const Instruction& branch = function.paths->graph().At(function.paths->sites()[i]);
     probe_site& site = site_on(branch.address, branch.handling == ProbeHandling::kEmulated);
     site.path_site = i + 1;
-    site.length = branch.length;
     DescribeJump(RuleOf(branch), site);
   }
   for (const auto& [address, site] : within) sites.push_back(site);
@@ -118,7 +122,7 @@ std::vector<EncodedSite> EncodeGates(const Module& module, bool with_spawns) {
   const auto add = [&](const GateSite& gate, uint16_t action) {
     sites.push_back(
         {{&module, gate.address},
-         {.actions = action, .flags = static_cast<uint8_t>(gate.forks ? SITE_FORKS : 0)}});
+         {.actions = action, .flags = static_cast<uint16_t>(gate.forks ? SITE_FORKS : 0)}});
     DescribeOperand(gate.operand, gate.in_memory, sites.back().site);
   };
   if (const std::optional<GateSite> gate = FindLoaderSite(module)) add(*gate, SITE_LOADER);

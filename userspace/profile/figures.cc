@@ -18,8 +18,9 @@ uint64_t TakeOff(Time& time, uint64_t ns) {
 CallCost CostInRun(const FunctionInfo& function, const ContextTally& tally) {
   const CallCost& cost = function.cost;
   if (!function.trivial || cost.inside_ns == 0 || tally.measured_calls() == 0) return cost;
-  const uint64_t inside_ns = (tally.inclusive_ns - std::min(tally.inclusive_ns, tally.waiting_ns)) /
-                             tally.measured_calls();
+  const uint64_t inside_ns =
+      (tally.inclusive_ns - std::min(tally.inclusive_ns, tally.pauses.waiting_ns())) /
+      tally.measured_calls();
   // Far more is no drift, but a page fault or the like.
   if (inside_ns > 3 * uint64_t{cost.inside_ns}) return cost;
   const auto scaled = [&](uint32_t ns) {
@@ -225,11 +226,12 @@ class Calculator {
     effects.probes_in_exclusive_ns = probes_around_ns;
     effects.probes_in_inclusive_ns =
         probes_around_ns + figures.probe_cost_ns - InsideCostOfFrameless(context, tally);
-    effects.waiting_ns = tally.waiting_ns + of_context_[id].waiting_ns;
+    effects.waiting_ns = tally.pauses.waiting_ns() + of_context_[id].waiting_ns;
     if (!profile_.functions[context.function].changes_thread && !profile_.is_part_of_run) {
       // Calls without a frame are taken to wait like the others.
       const uint64_t framed = figures.calls - std::min(figures.calls, tally.frameless_calls);
-      figures.waiting_ns = framed == 0 ? 0 : Scale(tally.waiting_ns, figures.calls, framed);
+      figures.waiting_ns =
+          framed == 0 ? 0 : Scale(tally.pauses.waiting_ns(), figures.calls, framed);
     }
     figures.waiting_inclusive_ns = context.recursive ? 0 : effects.waiting_ns;
     if (context.parent < profile_.contexts.size()) of_context_[context.parent].Add(effects);

@@ -47,6 +47,14 @@ void ClockSamples::Merge(const ClockSamples& other) {
     unattributed_under[context] += count;
 }
 
+Pauses Pauses::Within(uint64_t ns) const {
+  Pauses cut{.blocked_ns = std::min(blocked_ns, ns)};
+  cut.runnable_ns = std::min(runnable_ns, ns - cut.blocked_ns);
+  cut.tracer_ns = std::min(tracer_ns, ns - cut.waiting_ns());
+  cut.inflated_ns = std::min(inflated_ns, cut.blocked_ns);
+  return cut;
+}
+
 void ContextTally::Merge(const ContextTally& other) {
   calls += other.calls;
   frameless_calls += other.frameless_calls;
@@ -57,20 +65,23 @@ void ContextTally::Merge(const ContextTally& other) {
   unfinished_calls += other.unfinished_calls;
   end_unseen_calls += other.end_unseen_calls;
   unrecorded_calls += other.unrecorded_calls;
-  waiting_ns += other.waiting_ns;
+  pauses.Add(other.pauses);
+  pauses_of_calls.Add(other.pauses_of_calls);
 }
 
 void ThreadTally::Merge(const ThreadTally& other) {
   timed_calls += other.timed_calls;
   inclusive_ns += other.inclusive_ns;
   exclusive_ns += other.exclusive_ns;
+  root_waiting_ns += other.root_waiting_ns;
 }
 
 void Measurements::Add(ContextId id, const Context& context, ThreadId thread,
                        const ContextTally& tally) {
   contexts[id].Merge(tally);
   threads[{thread, context.function}].Merge(
-      {tally.timed_calls, context.recursive ? 0 : tally.inclusive_ns, tally.exclusive_ns});
+      {tally.timed_calls, context.recursive ? 0 : tally.inclusive_ns, tally.exclusive_ns,
+       context.caller == kNoFunction ? tally.pauses_of_calls.waiting_ns() : 0});
 }
 
 void Measurements::Merge(const Measurements& other) {

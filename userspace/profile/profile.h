@@ -50,11 +50,13 @@ struct FunctionInfo {
   bool unprobed = false;        // Only the clock sampler saw it.
   bool changes_thread = false;  // Its waiting is not its thread's, and so not known.
   bool trivial = false;         // All the time measured in it is that of its probes.
+  bool calls_unknown = false;   // It may call any function, as through a pointer.
 
   std::vector<std::string> parameters;  // Their names, with --args.
   // These are learnt after it is defined.
   uint32_t source_line = 0;
   std::optional<uint64_t> throttled_at_ns;
+  bool calls_throttled = false;  // Its code calls a function that was throttled.
 };
 
 struct SkippedFunction {
@@ -83,6 +85,28 @@ struct Thread {
   bool operator==(const Thread&) const = default;
 };
 
+// Time within calls in which their thread did not run the program's code.
+struct Pauses {
+  uint64_t blocked_ns = 0;   // All waiting, in a run that does not split it.
+  uint64_t runnable_ns = 0;  // Preempted, or woken but not yet running.
+  uint64_t tracer_ns = 0;    // Holds, and hits of probes.
+  uint64_t inflated_ns = 0;  // The part of `blocked_ns` that tracing other threads may have caused.
+
+  uint64_t waiting_ns() const { return blocked_ns + runnable_ns; }
+  void Add(const Pauses& other) {
+    blocked_ns += other.blocked_ns;
+    runnable_ns += other.runnable_ns;
+    tracer_ns += other.tracer_ns;
+    inflated_ns += other.inflated_ns;
+  }
+  // Cut down to fit into that time, the tracer's part first.
+  Pauses Within(uint64_t ns) const;
+  bool operator==(const Pauses&) const = default;
+};
+
+inline constexpr std::array kPauseKinds = {&Pauses::blocked_ns, &Pauses::runnable_ns,
+                                           &Pauses::tracer_ns, &Pauses::inflated_ns};
+
 // One timed call.
 struct Call {
   enum Flag : uint32_t {
@@ -98,10 +122,13 @@ struct Call {
   ThreadId thread = 0;
   uint32_t depth = 0;
   uint32_t flags = 0;
-  uint64_t waiting_ns = 0;             // Off the CPU, within its inclusive time.
+  // Within its inclusive time. They take in the probes of all calls beneath it, but not its own.
+  Pauses pauses;
   const CallValues* values = nullptr;  // With --args. They last as long as its batch of calls.
 
   uint64_t end_ns() const { return start_ns + inclusive_ns; }
+  // What histograms hold.
+  uint64_t undisturbed_ns() const { return inclusive_ns - pauses.tracer_ns; }
 };
 
 // Sums over the calls of one context. The times are those of the timed calls, which each sent a
@@ -116,13 +143,15 @@ struct ContextTally {
   uint64_t unfinished_calls = 0;
   uint64_t end_unseen_calls = 0;
   uint64_t unrecorded_calls = 0;
-  uint64_t waiting_ns = 0;  // Off the CPU, within exclusive time.
+  Pauses pauses;           // Within exclusive time, without the hits that a CallCost covers.
+  Pauses pauses_of_calls;  // The sum over the timed calls.
 
   uint64_t measured_calls() const { return timed_calls + unrecorded_calls; }
   void AddTimed(const Call& call) {
     ++timed_calls;
     inclusive_ns += call.inclusive_ns;
     exclusive_ns += call.exclusive_ns;
+    pauses_of_calls.Add(call.pauses);
     if (call.flags == 0) return;
     if ((call.flags & Call::kUnwound) != 0) ++unwound_calls;
     if ((call.flags & Call::kUnfinished) != 0) ++unfinished_calls;
@@ -137,6 +166,7 @@ struct ThreadTally {
   uint64_t timed_calls = 0;
   uint64_t inclusive_ns = 0;  // Of outermost calls.
   uint64_t exclusive_ns = 0;
+  uint64_t root_waiting_ns = 0;  // Within the calls that had no traced caller.
 
   void Merge(const ThreadTally& other);
   bool operator==(const ThreadTally&) const = default;
@@ -145,7 +175,7 @@ struct ThreadTally {
 // Sums over some span of a run. Those of two spans merge into those of both.
 struct Measurements {
   absl::flat_hash_map<ContextId, ContextTally> contexts;
-  absl::flat_hash_map<FunctionId, Histogram> durations;
+  absl::flat_hash_map<FunctionId, Histogram> durations;  // See Call::undisturbed_ns.
   absl::flat_hash_map<std::pair<ThreadId, FunctionId>, ThreadTally> threads;
 
   // Timed calls that one thread made in one context.
@@ -225,6 +255,7 @@ struct RunInfo {
   std::vector<std::string> options;  // As "--name=value".
   uint64_t overhead_ns = 0;          // The governor's estimate.
   std::vector<std::string> notes;    // What a reader must know about gaps.
+  bool splits_waiting = false;       // Into blocked and runnable time. Older traces do not.
 };
 
 struct Profile {

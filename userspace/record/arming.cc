@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -66,18 +67,23 @@ absl::Status Armer::Add(pid_t pid, Role role) {
   const std::lock_guard lock(mutex_);
   if (role != Role::kFound) roles_[pid] = role;
   RETURN_IF_ERROR(programs_.AddProcess(pid));
-  const std::optional<traced_process> added = programs_.FindProcess(pid);
-  if (options_.sample_period_ns == 0 || !added) return absl::OkStatus();
+  if (const std::optional<traced_process> added = programs_.FindProcess(pid))
+    SampleClock(pid, *added);
+  return absl::OkStatus();
+}
+
+void Armer::SampleClock(pid_t pid, const traced_process& process) {
+  if (options_.sample_period_ns == 0) return;
+  const uint64_t now_ns = MonotonicNs();
   for (const pid_t thread : ThreadsOf(pid)) {
-    absl::StatusOr<UniqueFd> event = programs_.Sample(thread, options_.sample_period_ns);
+    absl::StatusOr<UniqueFd> event = programs_.Sample(thread, options_.sample_period_ns, now_ns);
     if (event.ok()) {
-      clock_events_[added->family].push_back(*std::move(event));
+      clock_events_[process.family].push_back(*std::move(event));
     } else if (!absl::IsNotFound(event.status())) {
       warnings_.Add(
           absl::StrCat(event.status().message(), "; functions without probes will be missing"));
     }
   }
-  return absl::OkStatus();
 }
 
 absl::Status Armer::Update(pid_t pid, Moment moment) {
@@ -88,6 +94,7 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
   if (!now || !thread || programs_.HasStopped()) return HasExited(pid);
 
   ArmedProcess& process = processes_[pid];
+  if (process.seen.execs != now->execs && ExecDroppedPerfEvents(*thread)) SampleClock(pid, *now);
   if (process.seen.added_ns != now->added_ns || process.seen.execs != now->execs ||
       (program_options_.links == LinkKind::kPerfEvent && process.live_thread != *thread)) {
     DropLinks(pid, process);

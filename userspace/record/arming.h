@@ -105,6 +105,7 @@ class Armer {
     ModuleBiases biases;  // As of the latest scan.
   };
 
+  void SampleClock(pid_t pid, const traced_process& process);
   absl::Status Scan(ArmedProcess& process, LinkTarget& target, std::vector<MappedModule>& mapped);
   void ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late);
   void DropUnloaded(pid_t pid, ArmedProcess& process, const std::vector<MappedModule>& mapped);

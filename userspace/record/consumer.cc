@@ -22,9 +22,15 @@ Value ReadLive(const Value& value) {
 
 uint64_t KeyOf(uint32_t pid, uint32_t tid) { return uint64_t{pid} << 32 | tid; }
 
+Pauses PausesOf(const pauses& kernel) {
+  return {.blocked_ns = ReadLive(kernel.blocked_ns),
+          .runnable_ns = ReadLive(kernel.runnable_ns),
+          .tracer_ns = ReadLive(kernel.tracer_ns),
+          .inflated_ns = ReadLive(kernel.inflated_ns)};
+}
+
 // What the kernel counts for a context, in the reverse of the order in which it does.
-constexpr std::array<std::pair<__u64 call_context::*, uint64_t ContextTally::*>, 7> kCounters = {{
-    {&call_context::waiting_ns, &ContextTally::waiting_ns},
+constexpr std::array<std::pair<__u64 call_context::*, uint64_t ContextTally::*>, 6> kCounters = {{
     {&call_context::unrecorded_calls, &ContextTally::unrecorded_calls},
     {&call_context::unrecorded_end_unseen_calls, &ContextTally::end_unseen_calls},
     {&call_context::unrecorded_exclusive_ns, &ContextTally::exclusive_ns},
@@ -72,13 +78,13 @@ void Consumer::AddCall(const call_record& record) {
                   .thread = ThreadFor(record.pid, record.tid),
                   .depth = record.depth,
                   .flags = record.flags,
-                  .waiting_ns = std::min<uint64_t>(record.waiting_ns, record.inclusive_ns),
+                  .pauses = PausesOf(record.pauses).Within(record.inclusive_ns),
                   .values = values ? &*values : nullptr};
   if (call.thread != known.thread) TakeLatest(known);
   known.thread = call.thread;
   known.latest.AddTimed(call);
   if ((call.flags & Call::kEndUnseen) == 0)
-    unsorted_.emplace_back(known.function, call.inclusive_ns);
+    unsorted_.emplace_back(known.function, call.undisturbed_ns());
   if (unsorted_.size() == kDurationsPerBatch) SortDurations();
   if (options_.keeps_calls && call.inclusive_ns >= options_.min_duration_ns) writer_.AddCall(call);
 }
@@ -89,13 +95,19 @@ void Consumer::AddSample(const sample_record& record) {
     ++samples_[{record.place}];
     return;
   }
-  ++samples_[{record.place, record.owner, record.file_bytes, record.offset,
-              record.context == ROOT_CONTEXT ? kRootContext : ContextFor(record.context).id,
-              record.user}];
+  ++samples_[{
+      .place = record.place,
+      .pid = record.pid,
+      .address = record.address,
+      .user = record.user,
+      .inode = record.inode,
+      .file_bytes = record.file_bytes,
+      .file_offset = record.file_offset,
+      .context = record.context == ROOT_CONTEXT ? kRootContext : ContextFor(record.context).id}];
 }
 
-void Consumer::AddWaiting(uint32_t kernel_context, uint64_t waiting_ns) {
-  recent_.contexts[ContextFor(kernel_context).id].waiting_ns += waiting_ns;
+void Consumer::AddPauses(uint32_t kernel_context, const pauses& own) {
+  recent_.contexts[ContextFor(kernel_context).id].pauses.Add(PausesOf(own));
 }
 
 // The histograms of many functions outgrow the cache. In a tight loop the misses overlap.
@@ -173,6 +185,12 @@ Measurements Consumer::TakeMeasurements(const trace_control& control) {
     if (ReadLive(live.calls) == 0 || live.function == CALIBRATION_FUNCTION) continue;
     KnownContext& known = ContextFor(kernel_id);
     TakeLatest(known);
+    const Pauses paused = PausesOf(live.pauses);
+    const Pauses before = std::exchange(counted_[kernel_id].pauses, paused);
+    for (const auto kind : kPauseKinds) {
+      if (paused.*kind > before.*kind)
+        recent_.contexts[known.id].pauses.*kind += paused.*kind - before.*kind;
+    }
     for (const auto& [counter, sum] : kCounters) {
       const uint64_t now = ReadLive(live.*counter);
       const uint64_t gained = now - std::exchange(counted_[kernel_id].*sum, now);

@@ -37,8 +37,8 @@ class Consumer {
 
   // Any of those in shared.h.
   void AddRecord(const void* record);
-  // For a call that is still waiting at the end.
-  void AddWaiting(uint32_t kernel_context, uint64_t waiting_ns);
+  // Those of a call that is still open at the end, without its callees'.
+  void AddPauses(uint32_t kernel_context, const pauses& own);
 
   SampleCounts TakeSamples() { return std::exchange(samples_, {}); }
   uint64_t sample_count() const { return sample_count_; }

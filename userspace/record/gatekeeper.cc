@@ -23,7 +23,9 @@ void HoldAndArm(HoldThreads::Access& access, const notice& waiting) {
     // Behind a shell or wrapper, the first arming is what precedes any other run.
     const bool has_begun = access.armer.HasPlanned();
     access.armer.UpdateOrWarn(process, moment);
-    if (has_begun) access.throttler.ChargeHold(MonotonicNs() - start_ns);
+    const uint64_t held_ns = MonotonicNs() - start_ns;
+    if (has_begun) access.throttler.ChargeHold(held_ns);
+    access.programs.AddSlowdown(held_ns);
   };
   const auto pid = static_cast<pid_t>(waiting.pid);
   const bool at_loader = waiting.kind == NOTICE_AT_LOADER;

@@ -155,25 +155,23 @@ absl::Status Journal::Rotate(const RunState& state) {
 }
 
 void Journal::EndOpenCalls(uint64_t stop_ns) {
-  auto frames = programs_.OpenFrames();
-  auto live_threads = programs_.ThreadsAtStop();
-  if (programs_.CountSkippedEvents().exits > 0) {
-    absl::erase_if(live_threads,
-                   [](const auto& ids) { return !ThreadExists(ids.first, ids.second); });
+  const std::vector<thread_state> threads = programs_.ThreadsAtStop();
+  const bool may_have_missed_exits = programs_.CountSkippedEvents().exits > 0;
+  absl::flat_hash_set<std::pair<pid_t, pid_t>> live_threads;
+  for (const thread_state& thread : threads) {
+    const std::pair<pid_t, pid_t> ids(thread.current.pid, thread.tid);
+    if (!may_have_missed_exits || ThreadExists(ids.first, ids.second)) live_threads.insert(ids);
   }
   const auto runs_on = [&](const frame_key& key, const open_frame& frame) {
     const auto pid = static_cast<pid_t>(key.pid);
     return live_threads.contains({pid, frame.tid}) &&
            !programs_.MayMissReturns(pid, frame.function);
   };
-  for (auto& [key, frame] : frames) {
-    if (frame.waiting_since_ns == 0 || frame.waiting_since_ns > stop_ns || !runs_on(key, frame))
-      continue;
-    consumer_->AddWaiting(frame.context, stop_ns - frame.waiting_since_ns);
-    frame.waited_ns += stop_ns - frame.waiting_since_ns;
+  for (const ClosedCall& call :
+       CloseOpenFrames(programs_.OpenFrames(), threads, stop_ns, runs_on)) {
+    consumer_->AddRecord(&call.record);
+    consumer_->AddPauses(call.record.context, call.own_pauses);
   }
-  for (const call_record& record : CloseOpenFrames(frames, stop_ns, runs_on))
-    consumer_->AddRecord(&record);
 }
 
 void Journal::AddPaths() {

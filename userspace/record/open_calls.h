@@ -1,3 +1,4 @@
+// The calls that are still in progress when a recording stops.
 #pragma once
 
 #include <cstdint>
@@ -5,15 +6,20 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
 #include "bpf/shared.h"
 
 namespace tracer {
 
-// Records for the frames that were left when the recording ended, innermost first. Their times are
-// lower bounds. One that `runs_on` lasts until `stop_ns`. The others, such as throttled functions
-// and the suspended coroutines of a process that has ended, end where they were last seen.
-std::vector<call_record> CloseOpenFrames(
-    std::vector<std::pair<frame_key, open_frame>> frames, uint64_t stop_ns,
-    absl::FunctionRef<bool(const frame_key&, const open_frame&)> runs_on);
+struct ClosedCall {
+  call_record record;
+  pauses own_pauses;
+};
+
+// Does for each timed frame what the BPF programs do at its end, callees first. A frame for which
+// `runs_on` is false, or that left by a jump, ends where it was last seen.
+std::vector<ClosedCall> CloseOpenFrames(
+    std::vector<std::pair<frame_key, open_frame>> frames, absl::Span<const thread_state> threads,
+    uint64_t stop_ns, absl::FunctionRef<bool(const frame_key&, const open_frame&)> runs_on);
 
 }  // namespace tracer

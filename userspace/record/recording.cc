@@ -44,15 +44,14 @@ RunInfo DescribeRun(const RecordOptions& options, const Scope& scope) {
               .host = system.nodename,
               .kernel = system.release,
               .tracer_version = TRACER_VERSION,
-              .options = options.as_given};
+              .options = options.as_given,
+              .splits_waiting = true};
   // Variables hold tokens and passwords, and traces get shared.
   std::erase_if(run.options,
                 [](const std::string& option) { return option.starts_with("--env="); });
   if (const uint32_t depth = options.programs.max_depth; depth > 0) {
     run.notes.push_back(absl::StrCat("Calls deeper than --depth ", depth, " are not counted."));
   }
-  if (options.arming.plan.counts_paths)
-    run.notes.emplace_back("Times include the probes that --paths puts on branches.");
   return run;
 }
 

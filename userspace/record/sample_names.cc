@@ -27,9 +27,9 @@ void SampleNamer::NameWhatIsKnown(absl::Span<const Module* const> modules, Clock
       return true;
     }
     const auto file =
-        place.place == SAMPLE_IN_FILE ? files.find({place.owner, place.file_bytes}) : files.end();
+        place.place == SAMPLE_IN_FILE ? files.find({place.inode, place.file_bytes}) : files.end();
     const std::optional<FunctionId> function =
-        file != files.end() ? InFile(*file->second, place.offset, count) : InMemory(place);
+        file != files.end() ? InFile(*file->second, place.file_offset, count) : InMemory(place);
     if (function) samples.Add(ContextSamples{place.context, *function, count});
     return function.has_value();
   });
@@ -66,13 +66,14 @@ std::optional<FunctionId> SampleNamer::InFile(const Module& module, uint64_t off
 
 std::optional<FunctionId> SampleNamer::InMemory(const SamplePlace& place) {
   if (place.place == SAMPLE_IN_VDSO) return catalog_.AddFileless("[vdso]", "[vdso]");
-  if (place.place != SAMPLE_IN_MEMORY) return std::nullopt;
-  JitMap& map = jit_maps_[place.owner];
-  if (fresh_maps_.insert(place.owner).second) {
-    const absl::Status read = map.ReadMore(static_cast<pid_t>(place.owner), place.user);
+  // A JIT may keep its code in a file too, as all shared memory is.
+  if (place.place == SAMPLE_UNKNOWN) return std::nullopt;
+  JitMap& map = jit_maps_[place.pid];
+  if (fresh_maps_.insert(place.pid).second) {
+    const absl::Status read = map.ReadMore(static_cast<pid_t>(place.pid), place.user);
     if (!read.ok()) warnings_.Add(std::string(read.message()));
   }
-  const std::string* name = map.NameAt(place.offset);
+  const std::string* name = map.NameAt(place.address);
   if (name == nullptr) return std::nullopt;
   return catalog_.AddFileless("[jit]", *name);
 }

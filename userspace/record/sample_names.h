@@ -17,11 +17,13 @@ namespace tracer {
 // A sample_record, with the profile's id for its context.
 struct SamplePlace {
   uint32_t place = 0;
-  uint32_t owner = 0;
-  uint64_t file_bytes = 0;
-  uint64_t offset = 0;
-  ContextId context = kRootContext;
+  uint32_t pid = 0;
+  uint64_t address = 0;
   uint32_t user = 0;
+  uint32_t inode = 0;
+  uint64_t file_bytes = 0;
+  uint64_t file_offset = 0;
+  ContextId context = kRootContext;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in what the compiler generates.
   auto operator<=>(const SamplePlace&) const = default;

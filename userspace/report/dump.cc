@@ -36,7 +36,8 @@ std::string CallDumper::Format(const Profile& profile, absl::Span<const Call> ca
     if ((call.flags & Call::kUnwound) != 0) lines += R"(,"unwound":true)";
     if ((call.flags & Call::kUnfinished) != 0) lines += R"(,"unfinished":true)";
     if ((call.flags & Call::kEndUnseen) != 0) lines += R"(,"lower_bound":true)";
-    if (call.waiting_ns > 0) absl::StrAppend(&lines, R"(,"waiting_ns":)", call.waiting_ns);
+    if (call.pauses.waiting_ns() > 0)
+      absl::StrAppend(&lines, R"(,"waiting_ns":)", call.pauses.waiting_ns());
     if (call.values != nullptr) {
       absl::StrAppend(&lines, R"(,"args":)", JsonLine(ArgumentsAsJson(*call.values)),
                       R"(,"result":)", JsonLine(ValueAsJson(call.values->result)));

@@ -105,7 +105,7 @@ absl::Status FindBeneath(const Profile& profile, const StoredCalls& calls,
       // Recursion's time is in that of the call around it.
       if (profile.contexts[call.context].folds_into && call.depth > slow->call.depth + 1) continue;
       sums.inclusive_ns += call.inclusive_ns;
-      sums.waiting_ns += call.waiting_ns;
+      sums.waiting_ns += call.pauses.waiting_ns();
     }
   });
 }
@@ -123,7 +123,7 @@ class SlowestWriter {
     const bool is_bound = (call.flags & Call::kEndUnseen) != 0;
     const std::string time =
         FormatUtc(profile_.run.started_unix_ns + static_cast<int64_t>(call.start_ns), 6);
-    const uint64_t waiting_ns = std::min(call.waiting_ns, slow.net_ns);
+    const uint64_t waiting_ns = std::min(call.pauses.waiting_ns(), slow.net_ns);
     Json out = {{"function_id", id},
                 {"name", profile_.functions[id].name},
                 {"duration_ns", slow.net_ns},

@@ -1,5 +1,6 @@
 #include "target/proc.h"
 
+#include <elf.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -149,6 +150,24 @@ bool GrantsPrivileges(const std::string& path) {
   return stat(path.c_str(), &status) == 0 &&
          ((status.st_mode & (S_ISUID | S_ISGID)) != 0 ||
           getxattr(path.c_str(), "security.capability", nullptr, 0) > 0);
+}
+
+// The files of an undumpable process belong to root, and its folder to its user. Where that is root
+// too, only AT_SECURE tells.
+bool ExecDroppedPerfEvents(pid_t id) {
+  struct stat folder {};
+  struct stat file {};
+  if (stat(ProcPath(id, "").c_str(), &folder) != 0 ||
+      stat(ProcPath(id, "auxv").c_str(), &file) != 0) {
+    return false;
+  }
+  const std::string bytes = ReadFile(ProcPath(id, "auxv")).value_or("");
+  std::vector<Elf64_auxv_t> entries(bytes.size() / sizeof(Elf64_auxv_t));
+  std::copy_n(bytes.data(), entries.size() * sizeof(Elf64_auxv_t),
+              reinterpret_cast<char*>(entries.data()));
+  return folder.st_uid != file.st_uid || std::ranges::any_of(entries, [](const auto& entry) {
+           return entry.a_type == AT_SECURE && entry.a_un.a_val != 0;
+         });
 }
 
 }  // namespace tracer

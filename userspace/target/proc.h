@@ -44,4 +44,8 @@ bool HasCapability(int capability);
 // Whether running the file changes a process's ids or capabilities.
 bool GrantsPrivileges(const std::string& path);
 
+// The kernel ends a process's perf events when an exec makes it undumpable, as a setuid program
+// does.
+bool ExecDroppedPerfEvents(pid_t id);
+
 }  // namespace tracer

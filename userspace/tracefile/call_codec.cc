@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "trace.pb.h"
+#include "tracefile/columns.h"
 
 namespace tracer {
 
@@ -39,9 +40,12 @@ void CallEncoder::Add(const Call& call) {
     columns_->add_flagged_row(size_);
     columns_->add_flags(call.flags);
   }
-  if (call.waiting_ns != 0) {
+  columns_->add_tracer_ns(call.pauses.tracer_ns);
+  if (call.pauses.waiting_ns() != 0) {
     columns_->add_waiting_row(size_);
-    columns_->add_waiting_ns(call.waiting_ns);
+    columns_->add_waiting_ns(call.pauses.waiting_ns());
+    columns_->add_runnable_ns(call.pauses.runnable_ns);
+    columns_->add_inflated_ns(call.pauses.inflated_ns);
   }
   if (call.values != nullptr) {
     wire::CallValues& out = *columns_->add_values();
@@ -72,8 +76,12 @@ absl::Status CallDecoder::DecodeSparseColumns() {
     return absl::DataLossError("details of an unknown call");
   }
   for (int i = 0; i < in.flags_size(); ++i) calls_[in.flagged_row(i)].flags = in.flags(i);
-  for (int i = 0; i < in.waiting_ns_size(); ++i)
-    calls_[in.waiting_row(i)].waiting_ns = in.waiting_ns(i);
+  for (int i = 0; i < in.waiting_ns_size(); ++i) {
+    Call& call = calls_[in.waiting_row(i)];
+    call.pauses = DecodePauses(in.waiting_ns(i), CellOrZero(in.runnable_ns(), i),
+                               CellOrZero(in.inflated_ns(), i), call.pauses.tracer_ns)
+                      .Within(call.inclusive_ns);
+  }
   values_.clear();
   values_.reserve(in.values_size());
   for (const wire::CallValues& row : in.values()) {
@@ -108,12 +116,14 @@ absl::StatusOr<absl::Span<const Call>> CallDecoder::Decode(absl::string_view mes
     end_ns += in.end_step_ns(i);
     depth += in.depth_step(i);
     const uint64_t code = in.exclusive_code(i);
-    calls_.push_back({.start_ns = end_ns - in.inclusive_ns(i),
-                      .inclusive_ns = in.inclusive_ns(i),
-                      .exclusive_ns = code == 0 ? in.inclusive_ns(i) : code - 1,
-                      .context = in.context(i),
-                      .thread = in.thread(i),
-                      .depth = depth});
+    calls_.push_back(
+        {.start_ns = end_ns - in.inclusive_ns(i),
+         .inclusive_ns = in.inclusive_ns(i),
+         .exclusive_ns = code == 0 ? in.inclusive_ns(i) : code - 1,
+         .context = in.context(i),
+         .thread = in.thread(i),
+         .depth = depth,
+         .pauses = {.tracer_ns = std::min(CellOrZero(in.tracer_ns(), i), in.inclusive_ns(i))}});
   }
   RETURN_IF_ERROR(DecodeSparseColumns());
   return calls_;

@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "trace.pb.h"
+#include "tracefile/columns.h"
 #include "tracefile/paths_codec.h"
 
 namespace tracer {
@@ -46,6 +47,7 @@ void EncodeRun(const Profile& profile, wire::ProfileUpdate& update) {
   out.set_scope(run.scope);
   out.set_overhead_ns(run.overhead_ns);
   out.set_offset_ns(run.offset_ns);
+  out.set_splits_waiting(run.splits_waiting);
 
   wire::ArmingGaps& gaps = *update.mutable_gaps();
   gaps.set_processes(profile.gaps.processes);
@@ -80,6 +82,7 @@ void DecodeRun(const wire::ProfileUpdate& update, Profile& profile) {
       .options = ToVector(run.options()),
       .overhead_ns = run.overhead_ns(),
       .notes = ToVector(run.notes()),
+      .splits_waiting = run.splits_waiting(),
   };
   const wire::ArmingGaps& gaps = update.gaps();
   profile.gaps = {gaps.processes(), gaps.execs(), gaps.library_changes(), gaps.longest_ns(),
@@ -104,6 +107,7 @@ void EncodeFunction(const FunctionInfo& function, wire::Function& out) {
   out.set_unprobed(function.unprobed);
   out.set_changes_thread(function.changes_thread);
   out.set_trivial(function.trivial);
+  out.set_calls_unknown(function.calls_unknown);
   Assign(out.mutable_parameters(), function.parameters);
 }
 
@@ -157,23 +161,28 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
                                 (!in.has_replaces() || in.replaces() < profile.functions.size()),
                             "a bad function"));
     (in.has_replaces() ? profile.functions[in.replaces()] : profile.functions.emplace_back()) = {
-        in.name(),
-        in.symbol(),
-        ToVector(in.aliases()),
-        in.source_file(),
-        in.module(),
-        in.file_offset(),
-        in.every(),
-        in.armed_late(),
-        {in.call_cost_ns(), in.inside_cost_ns(), in.entry_cost_ns()},
-        in.unprobed(),
-        in.changes_thread(),
-        in.trivial(),
-        ToVector(in.parameters())};
+        .name = in.name(),
+        .symbol = in.symbol(),
+        .aliases = ToVector(in.aliases()),
+        .source_file = in.source_file(),
+        .module = in.module(),
+        .file_offset = in.file_offset(),
+        .every = in.every(),
+        .armed_late = in.armed_late(),
+        .cost = {in.call_cost_ns(), in.inside_cost_ns(), in.entry_cost_ns()},
+        .unprobed = in.unprobed(),
+        .changes_thread = in.changes_thread(),
+        .trivial = in.trivial(),
+        .calls_unknown = in.calls_unknown(),
+        .parameters = ToVector(in.parameters())};
   }
   for (const wire::Throttling& in : update.throttlings()) {
     RETURN_IF_ERROR(Require(in.function() < profile.functions.size(), "a bad throttling"));
     profile.functions[in.function()].throttled_at_ns = in.at_ns();
+  }
+  for (const uint32_t caller : update.callers_of_throttled()) {
+    RETURN_IF_ERROR(Require(caller < profile.functions.size(), "a bad throttling"));
+    profile.functions[caller].calls_throttled = true;
   }
   for (const wire::SourceLine& in : update.source_lines()) {
     RETURN_IF_ERROR(Require(in.function() < profile.functions.size(), "a bad source line"));
@@ -202,6 +211,17 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
   return absl::OkStatus();
 }
 
+void AddPauses(const Pauses& pauses, wire::PauseColumns& out) {
+  out.add_runnable_ns(pauses.runnable_ns);
+  out.add_inflated_ns(pauses.inflated_ns);
+  out.add_tracer_ns(pauses.tracer_ns);
+}
+
+Pauses PausesInRow(uint64_t waiting_ns, const wire::PauseColumns& in, int row) {
+  return DecodePauses(waiting_ns, CellOrZero(in.runnable_ns(), row),
+                      CellOrZero(in.inflated_ns(), row), CellOrZero(in.tracer_ns(), row));
+}
+
 void EncodeMeasurements(const Measurements& measured, wire::ProfileUpdate& update) {
   wire::ContextTallies& contexts = *update.mutable_context_tallies();
   ContextId previous = 0;
@@ -217,7 +237,10 @@ void EncodeMeasurements(const Measurements& measured, wire::ProfileUpdate& updat
     contexts.add_unfinished_calls(tally.unfinished_calls);
     contexts.add_end_unseen_calls(tally.end_unseen_calls);
     contexts.add_unrecorded_calls(tally.unrecorded_calls);
-    contexts.add_waiting_ns(tally.waiting_ns);
+    contexts.add_waiting_ns(tally.pauses.waiting_ns());
+    AddPauses(tally.pauses, *contexts.mutable_pauses());
+    contexts.add_waiting_of_calls_ns(tally.pauses_of_calls.waiting_ns());
+    AddPauses(tally.pauses_of_calls, *contexts.mutable_pauses_of_calls());
   }
   wire::ThreadTallies& threads = *update.mutable_thread_tallies();
   for (const auto* entry : SortedByKey(measured.threads)) {
@@ -227,6 +250,7 @@ void EncodeMeasurements(const Measurements& measured, wire::ProfileUpdate& updat
     threads.add_timed_calls(tally.timed_calls);
     threads.add_inclusive_ns(tally.inclusive_ns);
     threads.add_exclusive_ns(tally.exclusive_ns);
+    threads.add_root_waiting_ns(tally.root_waiting_ns);
   }
   for (const auto* entry : SortedByKey(measured.durations)) {
     const auto& [function, histogram] = *entry;
@@ -251,9 +275,18 @@ absl::Status DecodeContextTallies(const wire::ContextTallies& in, Profile& profi
     id += in.context_step(i);
     RETURN_IF_ERROR(Require(id < profile.contexts.size(), "sums of an unknown context"));
     profile.measured.contexts[id].Merge(
-        {in.calls(i), in.frameless_calls(i), in.timed_calls(i), in.inclusive_ns(i),
-         in.exclusive_ns(i), in.unwound_calls(i), in.unfinished_calls(i), in.end_unseen_calls(i),
-         in.unrecorded_calls(i), in.waiting_ns(i)});
+        {.calls = in.calls(i),
+         .frameless_calls = in.frameless_calls(i),
+         .timed_calls = in.timed_calls(i),
+         .inclusive_ns = in.inclusive_ns(i),
+         .exclusive_ns = in.exclusive_ns(i),
+         .unwound_calls = in.unwound_calls(i),
+         .unfinished_calls = in.unfinished_calls(i),
+         .end_unseen_calls = in.end_unseen_calls(i),
+         .unrecorded_calls = in.unrecorded_calls(i),
+         .pauses = PausesInRow(in.waiting_ns(i), in.pauses(), i),
+         .pauses_of_calls =
+             PausesInRow(CellOrZero(in.waiting_of_calls_ns(), i), in.pauses_of_calls(), i)});
   }
   return absl::OkStatus();
 }
@@ -269,7 +302,10 @@ absl::Status DecodeThreadTallies(const wire::ThreadTallies& in, Profile& profile
         Require(in.thread(i) < profile.threads.size() && in.function(i) < profile.functions.size(),
                 "sums of an unknown thread"));
     profile.measured.threads[{in.thread(i), in.function(i)}].Merge(
-        {in.timed_calls(i), in.inclusive_ns(i), in.exclusive_ns(i)});
+        {.timed_calls = in.timed_calls(i),
+         .inclusive_ns = in.inclusive_ns(i),
+         .exclusive_ns = in.exclusive_ns(i),
+         .root_waiting_ns = CellOrZero(in.root_waiting_ns(), i)});
   }
   return absl::OkStatus();
 }
@@ -337,8 +373,9 @@ absl::Status DecodeUpdate(const wire::ProfileUpdate& update, Profile& profile) {
   RETURN_IF_ERROR(DecodeDefinitions(update, profile));
   RETURN_IF_ERROR(DecodeContextTallies(update.context_tallies(), profile));
   RETURN_IF_ERROR(DecodeThreadTallies(update.thread_tallies(), profile));
-  for (const wire::Durations& durations : update.durations()) {
-    RETURN_IF_ERROR(DecodeDurations(durations, profile));
+  for (const auto* list : {&update.raw_durations(), &update.durations()}) {
+    for (const wire::Durations& durations : *list)
+      RETURN_IF_ERROR(DecodeDurations(durations, profile));
   }
   RETURN_IF_ERROR(DecodeSamples(update.samples(), profile));
   DecodeRun(update, profile);
@@ -368,12 +405,13 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
   }
   has_source_line_.resize(functions_);
   is_throttled_.resize(functions_);
+  calls_throttled_.resize(functions_);
   for (FunctionId id = 0; id < functions_; ++id) {
     const FunctionInfo& function = profile.functions[id];
     if (is_unprobed_[id] != function.unprobed || is_armed_late_[id] != function.armed_late) {
       is_unprobed_[id] = function.unprobed;
       is_armed_late_[id] = function.armed_late;
-      has_source_line_[id] = is_throttled_[id] = false;
+      has_source_line_[id] = is_throttled_[id] = calls_throttled_[id] = false;
       wire::Function& out = *update.add_functions();
       EncodeFunction(function, out);
       out.set_replaces(id);
@@ -383,6 +421,10 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
       wire::Throttling& out = *update.add_throttlings();
       out.set_function(id);
       out.set_at_ns(*function.throttled_at_ns);
+    }
+    if (function.calls_throttled && !calls_throttled_[id]) {
+      calls_throttled_[id] = true;
+      update.add_callers_of_throttled(id);
     }
     if (function.source_line == 0 || has_source_line_[id]) continue;
     has_source_line_[id] = true;

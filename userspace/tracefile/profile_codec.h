@@ -31,6 +31,7 @@ class UpdateEncoder {
   std::vector<Thread> threads_;
   std::vector<bool> has_source_line_;
   std::vector<bool> is_throttled_;
+  std::vector<bool> calls_throttled_;
   std::vector<bool> is_unprobed_;
   std::vector<bool> is_armed_late_;
   bool starts_over_ = false;

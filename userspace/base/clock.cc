@@ -1,0 +1,29 @@
+#include "base/clock.h"
+
+#include <chrono>
+#include <sstream>
+
+#include "base/files.h"
+
+namespace tracer {
+namespace {
+
+// Its first line is "monotonic SECONDS NANOSECONDS".
+int64_t OffsetOfTimeNamespaceNs() {
+  std::istringstream offsets(ReadFile("/proc/self/timens_offsets").value_or(""));
+  std::string clock;
+  int64_t seconds = 0;
+  int64_t nanoseconds = 0;
+  offsets >> clock >> seconds >> nanoseconds;
+  return seconds * 1'000'000'000 + nanoseconds;
+}
+
+}  // namespace
+
+uint64_t MonotonicNs() {
+  static const int64_t kOffsetNs = OffsetOfTimeNamespaceNs();
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count() -
+         kOffsetNs;
+}
+
+}  // namespace tracer

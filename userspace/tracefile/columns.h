@@ -1,0 +1,28 @@
+// What the codecs of calls and of sums share.
+#pragma once
+
+#include <google/protobuf/repeated_field.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "profile/profile.h"
+
+namespace tracer {
+
+// For a column that older traces lack.
+inline uint64_t CellOrZero(const google::protobuf::RepeatedField<uint64_t>& column, int row) {
+  return row < column.size() ? column[row] : 0;
+}
+
+// The file has all waiting in one column, which is what older readers know.
+inline Pauses DecodePauses(uint64_t waiting_ns, uint64_t runnable_ns, uint64_t inflated_ns,
+                           uint64_t tracer_ns) {
+  runnable_ns = std::min(runnable_ns, waiting_ns);
+  return {.blocked_ns = waiting_ns - runnable_ns,
+          .runnable_ns = runnable_ns,
+          .tracer_ns = tracer_ns,
+          .inflated_ns = inflated_ns};
+}
+
+}  // namespace tracer
