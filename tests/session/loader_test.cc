@@ -46,6 +46,29 @@ TEST(SessionLoaderTest, StepsThatReadTracesFollowTheMatrix) {
   EXPECT_EQ(Load(kMatrixSession).value().steps.size(), 4);
 }
 
+TEST(SessionLoaderTest, CommasThatMayGroupThousandsAreNamed) {
+  for (const char* setting : {"n=1,000", "job.n=1,500,2,500"}) {
+    EXPECT_THAT(std::string(Load(kMatrixSession, {setting}).status().message()),
+                testing::HasSubstr("is ambiguous"));
+  }
+  EXPECT_THAT(Load(kMatrixSession, {"n=1,500"}).value().warnings,
+              testing::ElementsAre(testing::HasSubstr("write 1500")));
+  EXPECT_EQ(Load(kMatrixSession, {"n=100,200,400"}).value().steps.size(), 6);
+}
+
+TEST(SessionLoaderTest, UnitsAreReadAsInOptions) {
+  const Session session = Load(R"(
+timeout = "2min"
+[[step]]
+record = "app"
+duration = "10sec"
+buffer-size = "1.5M"
+sample-rate = "2 kHz"
+)")
+                              .value();
+  EXPECT_EQ(session.steps.at(0).timeout_ns, 120'000'000'000);
+}
+
 TEST(SessionLoaderTest, PlanShowsAllThatCanRunCode) {
   const std::string plan = PlanAsText(Load(R"(
 env = { LD_PRELOAD = "a b.so" }

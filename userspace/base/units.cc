@@ -1,10 +1,14 @@
 #include "base/units.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
 
+#include "absl/algorithm/container.h"
+#include "absl/numeric/int128.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -12,17 +16,112 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
+#include "absl/types/span.h"
 
 namespace tracer {
 
-absl::StatusOr<uint64_t> ParseDurationNs(absl::string_view text) {
-  absl::Duration duration;
-  const std::string plain = absl::StrReplaceAll(text, {{"µ", "u"}, {" ", ""}});
-  if (!absl::ParseDuration(plain, &duration) || duration < absl::ZeroDuration()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "'", text, "' is not a duration; give a number and a unit, such as 50us, 500ms or 10s"));
+namespace {
+
+struct Unit {
+  uint64_t factor;
+  absl::string_view names;  // In lower case, with | between them.
+};
+
+constexpr uint64_t kNsInSecond = 1'000'000'000;
+constexpr auto kTimeUnits = std::to_array<Unit>({
+    {1, "ns|nsec|nsecs|nanosecond|nanoseconds"},
+    {1000, "us|µs|μs|usec|usecs|µsec|μsec|microsecond|microseconds"},  // Micro sign, and Greek mu.
+    {1'000'000, "ms|msec|msecs|millisecond|milliseconds"},
+    {kNsInSecond, "s|sec|secs|second|seconds"},
+    {kNsInSecond * 60, "m|min|mins|minute|minutes"},
+    {kNsInSecond * 3600, "h|hr|hrs|hour|hours"},
+    {kNsInSecond * 3600 * 24, "d|day|days"},
+    {kNsInSecond * 3600 * 24 * 7, "w|week|weeks"},
+});
+constexpr auto kByteUnits = std::to_array<Unit>({{1, "|b|byte|bytes"},
+                                                 {1ULL << 10, "k|kb|ki|kib"},
+                                                 {1ULL << 20, "m|mb|mi|mib"},
+                                                 {1ULL << 30, "g|gb|gi|gib"},
+                                                 {1ULL << 40, "t|tb|ti|tib"}});
+constexpr auto kCountUnits =
+    std::to_array<Unit>({{1, ""}, {1000, "k"}, {1'000'000, "m"}, {1'000'000'000, "g"}});
+
+// Beyond this, adding a duration to the clock would overflow.
+constexpr uint64_t kLargestAmount = std::numeric_limits<int64_t>::max();
+
+struct Amount {
+  absl::uint128 value;  // Rounded down.
+  bool is_whole;
+};
+
+// Takes a decimal number and its unit, as "1.5k", from the front of `text`. It counts in integers,
+// so that 1.1k is exactly 1100.
+std::optional<Amount> ConsumeAmount(absl::string_view& text, absl::Span<const Unit> units) {
+  constexpr absl::string_view kDigitsAndPoint = "0123456789.";
+  constexpr size_t kMostDigits = 22;  // Times any factor, they fit into 128 bits.
+  const absl::string_view number = text.substr(0, text.find_first_not_of(kDigitsAndPoint));
+  text.remove_prefix(number.size());
+  const std::string name =
+      absl::AsciiStrToLower(text.substr(0, text.find_first_of(kDigitsAndPoint)));
+  text.remove_prefix(name.size());
+
+  const auto unit = std::ranges::find_if(units, [&name](const Unit& candidate) {
+    return absl::c_linear_search(absl::StrSplit(candidate.names, '|'), name);
+  });
+  const std::pair<std::string, std::string> parts = absl::StrSplit(number, absl::MaxSplits('.', 1));
+  absl::uint128 scaled = 0;
+  if (unit == units.end() || number.size() > kMostDigits ||
+      !absl::SimpleAtoi(parts.first + parts.second, &scaled)) {
+    return std::nullopt;
   }
-  return absl::ToInt64Nanoseconds(duration);
+  scaled *= unit->factor;
+  absl::uint128 scale = 1;
+  for (size_t decimals = parts.second.size(); decimals > 0; --decimals) scale *= 10;
+  return Amount{scaled / scale, scaled % scale == 0};
+}
+
+// Without spaces, underscores or a plus sign.
+std::string BareNumber(absl::string_view text) {
+  return absl::StrReplaceAll(absl::StripPrefix(absl::StripAsciiWhitespace(text), "+"),
+                             {{" ", ""}, {"_", ""}});
+}
+
+std::optional<Amount> OnlyAmount(absl::string_view text, absl::Span<const Unit> units) {
+  const std::string bare = BareNumber(text);
+  absl::string_view rest = bare;
+  const std::optional<Amount> amount = ConsumeAmount(rest, units);
+  return amount && rest.empty() && amount->value <= kLargestAmount ? amount : std::nullopt;
+}
+
+absl::Status BadAmount(absl::string_view text, absl::string_view what, absl::string_view examples) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("'", text, "' is not ", what, "; ",
+                   absl::StrContains(text, ',')
+                       ? "a comma may mark decimals or thousands, so write 1.5 or 1500, and a unit"
+                       : examples));
+}
+
+}  // namespace
+
+absl::StatusOr<uint64_t> ParseDurationNs(absl::string_view text) {
+  const std::string bare = BareNumber(text);
+  if (bare == "0") return 0;
+  if (bare == "inf") return kLargestAmount;
+  if (bare.ends_with('M') && OnlyAmount(bare, kTimeUnits)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("'", text, "' may mean minutes or months; write min, or give days with d"));
+  }
+  uint64_t total_ns = 0;
+  absl::string_view rest = bare;
+  do {
+    const std::optional<Amount> part = ConsumeAmount(rest, kTimeUnits);
+    if (!part) {
+      return BadAmount(text, "a duration",
+                       "give a number and a unit, such as 50us, 500ms, 10s, 2min or 1d");
+    }
+    total_ns = absl::Uint128Low64(std::min<absl::uint128>(part->value + total_ns, kLargestAmount));
+  } while (!rest.empty());
+  return total_ns;
 }
 
 absl::StatusOr<uint64_t> ParseInterval(absl::string_view text) {
@@ -33,22 +132,12 @@ absl::StatusOr<uint64_t> ParseInterval(absl::string_view text) {
 }
 
 absl::StatusOr<uint64_t> ParseBytes(absl::string_view text) {
-  const std::string upper = absl::AsciiStrToUpper(text);
-  absl::string_view digits = absl::StripSuffix(absl::StripSuffix(upper, "IB"), "B");
-  int shift = 0;
-  if (absl::ConsumeSuffix(&digits, "K")) {
-    shift = 10;
-  } else if (absl::ConsumeSuffix(&digits, "M")) {
-    shift = 20;
-  } else if (absl::ConsumeSuffix(&digits, "G")) {
-    shift = 30;
+  const std::optional<Amount> bytes = OnlyAmount(text, kByteUnits);
+  // "1.5" has surely lost its unit, while "0.1M" is meant roughly.
+  if (bytes && (bytes->is_whole || !OnlyAmount(text, absl::MakeSpan(kByteUnits).first(1)))) {
+    return absl::Uint128Low64(bytes->value);
   }
-  uint32_t count = 0;
-  if (!absl::SimpleAtoi(digits, &count)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("'", text, "' is not a size; give a whole number such as 512K or 64M"));
-  }
-  return uint64_t{count} << shift;
+  return BadAmount(text, "a size", "give one such as 512K, 64M or 1.5G");
 }
 
 absl::StatusOr<double> ParsePercent(absl::string_view text) {
@@ -61,14 +150,33 @@ absl::StatusOr<double> ParsePercent(absl::string_view text) {
       absl::StrCat("'", text, "' is not a percentage; give one such as 5% or 0.5%"));
 }
 
+std::optional<uint64_t> ParseWholeNumber(absl::string_view text) {
+  text = absl::StripAsciiWhitespace(text);
+  // Commas must be just where we would print them: "1,5" is no 15.
+  uint64_t grouped = 0;
+  if (absl::SimpleAtoi(absl::StrReplaceAll(text, {{",", ""}}), &grouped) &&
+      FormatCount(grouped) == text) {
+    return grouped;
+  }
+  // Two numbers side by side are not one.
+  if (absl::StrContains(text, ' ')) return std::nullopt;
+  const std::optional<Amount> amount = OnlyAmount(text, kCountUnits);
+  // Nor is "1.000" read as 1, since many write a thousand so.
+  if (!amount || !amount->is_whole ||
+      (absl::StrContains(text, '.') && !absl::ascii_isalpha(text.back()))) {
+    return std::nullopt;
+  }
+  return absl::Uint128Low64(amount->value);
+}
+
 absl::StatusOr<uint32_t> ParseCount(absl::string_view text, uint32_t least) {
-  uint32_t count = 0;
-  if (!absl::SimpleAtoi(text, &count) || count < least) {
+  const std::optional<uint64_t> count = ParseWholeNumber(text);
+  if (!count || *count < least || *count > std::numeric_limits<uint32_t>::max()) {
     return absl::InvalidArgumentError(absl::StrFormat("'%s' is not a whole number from %d to %d",
                                                       text, least,
                                                       std::numeric_limits<uint32_t>::max()));
   }
-  return count;
+  return static_cast<uint32_t>(*count);
 }
 
 absl::StatusOr<std::vector<uint32_t>> ParseIds(absl::string_view text) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,19 +11,22 @@
 
 namespace tracer {
 
-// "500ms", "1.5s", "2m"; also ns, us, µs and h.
+// "500ms", "1.5 s", "10sec", "2min", "1h30m", "1 day": from nanoseconds to weeks.
 absl::StatusOr<uint64_t> ParseDurationNs(absl::string_view text);
 
 // Likewise, for how often something is done: at least 100ms.
 absl::StatusOr<uint64_t> ParseInterval(absl::string_view text);
 
-// "4096", "64K", "16M", "1G", in powers of 1024.
+// "4096", "64K", "1.5M", "256 KiB", "1GB", in powers of 1024.
 absl::StatusOr<uint64_t> ParseBytes(absl::string_view text);
 
 // "5%", "0.5 %" or "5", from 0 up. Returns the share: 0.05.
 absl::StatusOr<double> ParsePercent(absl::string_view text);
 
-// A whole number from `least` up.
+// "1500", "1,500", "1_500" or "1.5k"; also M and G, in powers of 1000.
+std::optional<uint64_t> ParseWholeNumber(absl::string_view text);
+
+// Likewise, from `least` up.
 absl::StatusOr<uint32_t> ParseCount(absl::string_view text, uint32_t least);
 
 // Process or thread ids, with commas or white space between them, as pidof and pgrep give them.

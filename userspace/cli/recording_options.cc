@@ -4,6 +4,7 @@
 #include <bit>
 #include <filesystem>
 
+#include "absl/strings/str_replace.h"
 #include "base/units.h"
 #include "binary/debug_file.h"
 #include "cli/console.h"
@@ -98,13 +99,16 @@ Setter AppendOldBuild(std::vector<BuildFingerprints>& builds) {
   };
 }
 
-// Modules are known by their absolute paths.
-Setter AppendModule(std::vector<std::string>& modules) {
-  return [&modules](const std::string& text) {
-    std::error_code missing;
-    const std::string path = std::filesystem::canonical(text, missing);
-    const bool is_relative = !text.starts_with('/') && text.find('/') != std::string::npos;
-    modules.push_back(is_relative && !missing ? path : text);
+Setter AppendModule(Selection& selection) {
+  return [&selection](const std::string& text) {
+    namespace fs = std::filesystem;
+    selection.modules.push_back(text);
+    // Of a path, only the part that exists is resolved: the rest may be a glob, or not built yet.
+    std::error_code error;
+    const fs::path path = text.find('/') == std::string::npos
+                              ? fs::canonical(text, error)
+                              : fs::weakly_canonical(fs::absolute(text, error), error);
+    if (!error) selection.resolved_paths[text] = path;
     return absl::OkStatus();
   };
 }
@@ -130,9 +134,14 @@ absl::StatusOr<uint64_t> ParseRingBytes(const std::string& text) {
   return std::bit_ceil(bytes);
 }
 
+// "2 kHz" becomes "2k".
+std::string WithoutHertz(const std::string& text) {
+  return absl::StrReplaceAll(text, {{" kHz", "k"}, {"Hz", ""}, {"hz", ""}});
+}
+
 absl::StatusOr<uint64_t> ParseSamplePeriod(const std::string& text) {
   constexpr uint32_t kMost = 20'000;
-  ASSIGN_OR_RETURN(const uint32_t rate, ParseCount(text, 0));
+  ASSIGN_OR_RETURN(const uint32_t rate, ParseCount(WithoutHertz(text), 0));
   if (rate <= kMost) return rate == 0 ? 0 : 1'000'000'000 / rate;
   return absl::InvalidArgumentError(absl::StrCat("'", text, "' is too high; give at most ", kMost));
 }
@@ -155,8 +164,7 @@ std::vector<Option> PlanningOptions(RecordOptions& options) {
        "libraries outside the system's folders",
        AppendText(selection.functions)},
       {"-x,--exclude", "GLOB", "Leave these functions out", AppendText(selection.excluded)},
-      {"-m,--module", "GLOB", "Only these modules, by path or file name",
-       AppendModule(selection.modules)},
+      {"-m,--module", "GLOB", "Only these modules, by path or file name", AppendModule(selection)},
       {"--every", "[GLOB=]N", "Count all calls, but time only every Nth",
        AppendEveryRule(options.arming.plan.every)},
       {"--count-only", "", "Probe only entries: count calls, but time none",

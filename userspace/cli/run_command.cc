@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/files.h"
 #include "base/limits.h"
 #include "cli/command.h"
@@ -49,6 +51,7 @@ class RunCommand : public Command {
       return FindCommand(commands, name)->Options();
     };
     ASSIGN_OR_RETURN(const Session session, LoadSession(*text, path, settings_, options_of));
+    std::ranges::for_each(session.warnings, PrintWarning);
     if (dry_run_) {
       RETURN_IF_ERROR(Print(json_ ? SessionAsJson(session, nullptr) : PlanAsText(session)));
       return 0;

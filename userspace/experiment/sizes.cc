@@ -14,6 +14,8 @@
 #include "absl/strings/strip.h"
 #include "analysis/growth.h"
 #include "base/status.h"
+#include "base/units.h"
+#include "experiment/value_lists.h"
 #include "experiment/variables.h"
 
 namespace tracer {
@@ -31,10 +33,12 @@ absl::Status AddRange(uint64_t first, absl::string_view rest, std::vector<SizedI
       absl::StrSplit(rest, absl::MaxSplits(':', 1));
   if (parts.second.empty()) parts.second = "x2";
   const bool multiplies = absl::ConsumePrefix(&parts.second, "x");
-  uint64_t last = 0;
+  const uint64_t last = ParseWholeNumber(parts.first).value_or(UINT64_MAX);
   double step = 0;
-  if (!absl::SimpleAtoi(parts.first, &last) || !absl::SimpleAtod(parts.second, &step) ||
-      first == 0 || last > INT64_MAX / 2 || !(multiplies ? step > 1 : step >= 1)) {
+  if (!absl::SimpleAtod(parts.second, &step)) {
+    step = static_cast<double>(ParseWholeNumber(parts.second).value_or(0));
+  }
+  if (first == 0 || last > INT64_MAX / 2 || !(multiplies ? step > 1 : step >= 1)) {
     return BadVariation("a range needs whole numbers above 0, and a step that makes them grow");
   }
   // Half a unit more, so that rounding keeps the last.
@@ -60,6 +64,23 @@ absl::Status AddFiles(const std::string& pattern, std::vector<SizedInput>& input
   return absl::OkStatus();
 }
 
+absl::Status AddInputs(const std::string& item, std::vector<SizedInput>& inputs) {
+  if (item.empty()) return absl::OkStatus();
+  if (uint64_t size = 0; absl::SimpleAtoi(item, &size)) {
+    inputs.push_back({item, size});
+    return absl::OkStatus();
+  }
+  const size_t dots = item.find("..");
+  const std::optional<uint64_t> size = ParseWholeNumber(item.substr(0, dots));
+  // A file may well be called 10k.
+  if (std::error_code ignored; !size || std::filesystem::is_regular_file(item, ignored)) {
+    return AddFiles(item, inputs);
+  }
+  if (dots != std::string::npos) return AddRange(*size, item.substr(dots + 2), inputs);
+  inputs.push_back({absl::StrCat(*size), *size});
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Variation> ParseVariation(const std::string& text) {
@@ -68,16 +89,9 @@ absl::StatusOr<Variation> ParseVariation(const std::string& text) {
     return BadVariation(absl::StrCat("'", text, "' does not begin with a name and ="));
   Variation variation{parts.first};
   std::vector<SizedInput>& inputs = variation.inputs;
-  for (absl::string_view item : absl::StrSplit(parts.second, ',', absl::SkipWhitespace())) {
-    item = absl::StripAsciiWhitespace(item);
-    const size_t dots = item.find("..");
-    if (uint64_t size = 0; !absl::SimpleAtoi(item.substr(0, dots), &size)) {
-      RETURN_IF_ERROR(AddFiles(std::string(item), inputs));
-    } else if (dots != absl::string_view::npos) {
-      RETURN_IF_ERROR(AddRange(size, item.substr(dots + 2), inputs));
-    } else {
-      inputs.push_back({std::string(item), size});
-    }
+  ASSIGN_OR_RETURN(const ValueList list, SplitValues(parts.second));
+  for (const std::string& item : list.values) {
+    RETURN_IF_ERROR(AddInputs(std::string(absl::StripAsciiWhitespace(item)), inputs));
   }
   if (inputs.size() > kMostSizes)
     return BadVariation(absl::StrCat("that is over ", kMostSizes, " sizes"));

@@ -13,6 +13,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "experiment/value_lists.h"
 
 namespace tracer {
 namespace {
@@ -71,25 +72,33 @@ std::vector<Node*> StepsOf(Node& document) {
   return steps;
 }
 
-// Returns whether the table has that axis. Commas part its values.
-bool AssignAxis(Node* matrix, const Node& value) {
-  if (matrix == nullptr || matrix->Find(value.key) == nullptr) return false;
-  Node list{value.key, value.place, Node::Kind::kList};
-  for (const absl::string_view item : absl::StrSplit(value.text, ',')) {
-    list.children.emplace_back(value).text = std::string(item);
-  }
-  Assign(*matrix, std::move(list));
-  return true;
+bool HasAxis(const Node* matrix, const std::string& name) {
+  return matrix != nullptr && matrix->Find(name) != nullptr;
 }
 
-absl::Status SetKeyOfStep(const std::string& name, Node value, Node& document) {
+// Commas separate the values of an axis.
+absl::StatusOr<Node> AsAxis(const Node& value, std::vector<std::string>& warnings) {
+  const absl::StatusOr<ValueList> split = SplitValues(value.text);
+  if (!split.ok()) return value.Error(split.status().message());
+  if (!split->doubt.empty()) warnings.push_back(absl::StrCat(value.place, ": ", split->doubt));
+  Node list{value.key, value.place, Node::Kind::kList};
+  for (const std::string& item : split->values) list.children.emplace_back(value).text = item;
+  return list;
+}
+
+absl::Status SetKeyOfStep(const std::string& name, Node value, Node& document,
+                          std::vector<std::string>& warnings) {
   std::vector<std::string> names;
   for (Node* step : StepsOf(document)) {
     const Node* own = step->Find("name");
     if (own == nullptr) continue;
     names.push_back(own->text);
     if (own->text != name) continue;
-    if (!AssignAxis(step->Find("matrix"), value)) Assign(*step, std::move(value));
+    const bool is_axis = HasAxis(step->Find("matrix"), value.key);
+    if (is_axis) {
+      ASSIGN_OR_RETURN(value, AsAxis(value, warnings));
+    }
+    Assign(is_axis ? *step->Find("matrix") : *step, std::move(value));
     return absl::OkStatus();
   }
   if (name == "record" || name == "vars") {
@@ -164,7 +173,8 @@ absl::StatusOr<Node> ParseDocument(absl::string_view text, const std::string& pa
 }
 
 absl::Status ApplySetting(const std::string& setting,
-                          const std::vector<std::string>& recording_keys, Node& document) {
+                          const std::vector<std::string>& recording_keys, Node& document,
+                          std::vector<std::string>& warnings) {
   const std::pair<std::string, std::string> parts =
       absl::StrSplit(setting, absl::MaxSplits('=', 1));
   Node value{
@@ -172,12 +182,17 @@ absl::Status ApplySetting(const std::string& setting,
   if (!absl::StrContains(setting, '=')) return value.Error("give KEY=VALUE");
   if (const size_t dot = parts.first.find('.'); dot != std::string::npos) {
     value.key = parts.first.substr(dot + 1);
-    return SetKeyOfStep(parts.first.substr(0, dot), std::move(value), document);
+    return SetKeyOfStep(parts.first.substr(0, dot), std::move(value), document, warnings);
   }
   std::vector<std::string> known = {"timeout", "folder", "output-folder"};
   std::vector<Node*> matrices = {document.Find("matrix")};
   for (Node* step : StepsOf(document)) matrices.push_back(step->Find("matrix"));
-  if (std::ranges::count_if(matrices, [&](Node* axes) { return AssignAxis(axes, value); }) > 0) {
+  const auto has_axis = [&value](const Node* matrix) { return HasAxis(matrix, value.key); };
+  if (std::ranges::any_of(matrices, has_axis)) {
+    ASSIGN_OR_RETURN(const Node axis, AsAxis(value, warnings));
+    for (Node* matrix : matrices) {
+      if (has_axis(matrix)) Assign(*matrix, axis);
+    }
     return absl::OkStatus();
   }
   Node* variables = document.Find("vars");

@@ -35,6 +35,7 @@ absl::StatusOr<Node> ParseDocument(absl::string_view text, const std::string& pa
 
 // Applies "KEY=VALUE" to a variable, a matrix axis, STEP.KEY, or a key of [record] or of the file.
 absl::Status ApplySetting(const std::string& setting,
-                          const std::vector<std::string>& recording_keys, Node& document);
+                          const std::vector<std::string>& recording_keys, Node& document,
+                          std::vector<std::string>& warnings);
 
 }  // namespace tracer

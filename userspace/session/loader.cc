@@ -239,10 +239,13 @@ absl::StatusOr<Session> LoadSession(absl::string_view text, const std::string& p
                                     const std::vector<std::string>& settings,
                                     const OptionsOfCommand& options_of) {
   ASSIGN_OR_RETURN(Node document, ParseDocument(text, path));
+  std::vector<std::string> warnings;
   for (const std::string& setting : settings) {
-    RETURN_IF_ERROR(ApplySetting(setting, KeysOf(options_of("record")), document));
+    RETURN_IF_ERROR(ApplySetting(setting, KeysOf(options_of("record")), document, warnings));
   }
-  return Loader(document, options_of).Load(path);
+  ASSIGN_OR_RETURN(Session session, Loader(document, options_of).Load(path));
+  session.warnings = std::move(warnings);
+  return session;
 }
 
 }  // namespace tracer

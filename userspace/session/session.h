@@ -42,6 +42,7 @@ struct Session {
   std::string folder;  // In which it runs. Other paths start from there.
   std::string output_folder;
   std::vector<Step> steps;
+  std::vector<std::string> warnings;  // About how it was read.
 };
 
 }  // namespace tracer
