@@ -18,8 +18,8 @@ class SudoTest : public TracingTest {
   void SetUp() override {
     TracingTest::SetUp();
     if (IsSkipped() || HasFailure()) return;
-    folder_.Write("passwd",
-                  "root:x:0:0::/root:/bin/sh\ntester:x:47110:47110::/home/tester:/bin/sh\n");
+    folder_.Write("passwd", "root:x:0:0::" + roots_home_ +
+                                ":/bin/sh\ntester:x:47110:47110::/home/tester:/bin/sh\n");
     folder_.Write("group", "root:x:0:\ntester:x:47110:\nextra:x:47111:tester\n");
     folder_.Write("shadow", "root:*:1::::::\ntester:*:1::::::\n");
     chmod(folder_.Write("sudoers", "Defaults !fqdn, !syslog\ntester ALL=(ALL) NOPASSWD: ALL\n")
@@ -28,18 +28,29 @@ class SudoTest : public TracingTest {
     folder_.Copy(TracerPath(), "tracer");
     folder_.Copy(TargetPath("surroundings"), "app");
     std::filesystem::create_directory(home_);
+    ASSERT_EQ(mkdir(roots_home_.c_str(), 0700), 0);
     ASSERT_EQ(chown(home_.c_str(), kUser, kUser), 0);
   }
 
-  // `sudo tracer -q OPTIONS app`, in a folder of the user's.
-  Outcome SudoTracer(const Words& options) const {
+  // `sudo WORDS`, in a folder of the user's.
+  Words Sudo(const Words& words) const {
     const std::string script = R"(
+        cd "$0" || exit
         for file in passwd group shadow sudoers; do mount --bind "../$file" "/etc/$file" || exit; done
         exec setpriv --reuid tester --regid tester --init-groups sudo "$@")";
-    return RunProgram(
-        Words{"unshare", "--mount", "sh", "-c", script, "sh", folder_ / "tracer", "-q"} + options +
-            Words{folder_ / "app"},
-        home_);
+    return Words{"unshare", "--mount", "sh", "-c", script, home_} + words;
+  }
+
+  Outcome SudoTracer(const Words& options) const {
+    return RunProgram(Sudo(Words{folder_ / "tracer", "-q"} + options + Words{folder_ / "app"}));
+  }
+
+  // Types into the shell that `sudo WORDS` starts. $TOP is the test's folder.
+  Outcome InRootShell(const Words& words, const std::string& script) const {
+    Process shell(Sudo(words));
+    shell.Type("TOP=" + folder_.path() + "; " + script + "\n");
+    shell.CloseInput();
+    return shell.Wait();
   }
 
   static uid_t OwnerOf(const std::string& path) {
@@ -50,6 +61,7 @@ class SudoTest : public TracingTest {
   }
 
   const std::string home_ = folder_ / "home";
+  const std::string roots_home_ = folder_ / "root";
 };
 
 TEST_F(SudoTest, TargetAndFilesAreTheUsers) {
@@ -63,8 +75,60 @@ TEST_F(SudoTest, TargetAndFilesAreTheUsers) {
 }
 
 TEST_F(SudoTest, FlagKeepsRootForTheTargetOnly) {
-  EXPECT_THAT(SudoTracer({"--as-root"}).out, StartsWith("uid 0 0 gid 0 0 home /root"));
+  EXPECT_THAT(SudoTracer({"--as-root"}).out, StartsWith("uid 0 0 gid 0 0 home " + roots_home_));
   EXPECT_EQ(OwnerOf(home_ + "/tracer.trace"), kUser);
+}
+
+TEST_F(SudoTest, RootShellWritesInItsHome) {
+  const std::string trace = roots_home_ + "/tracer.trace";
+  for (const std::string option : {"-q", "--as-root"}) {
+    for (const bool is_typed : {true, false}) {
+      const Outcome outcome =
+          is_typed ? InRootShell({"-i"}, "$TOP/tracer " + option + " $TOP/app")
+                   : RunProgram(Sudo({"-i", folder_ / "tracer", option, folder_ / "app"}));
+      ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+      EXPECT_THAT(outcome.out, HasSubstr("uid 0 0 gid 0 0"));
+      EXPECT_EQ(OwnerOf(trace), 0);
+      EXPECT_EQ(TraceContent(trace).Of("main").calls, 1);
+      std::filesystem::remove(trace);
+    }
+  }
+}
+
+TEST_F(SudoTest, RootShellIsRootEverywhereButInTheUsersFolders) {
+  const Outcome outcome = InRootShell({"-s"}, "$TOP/tracer -q $TOP/app; cd ..; ./tracer -q ./app");
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  EXPECT_EQ(OwnerOf(home_ + "/tracer.trace"), kUser);
+  EXPECT_EQ(OwnerOf(TracePath()), 0);
+  // A command that was given to a shell is no root shell.
+  ExpectError(RunProgram(Sudo({"sh", "-c", "cd ..; ./tracer ./app"})), 125,
+              {"rights of tester", "env -u SUDO_UID"});
+}
+
+TEST_F(SudoTest, SessionKeepsToOneUserWhereverItsFolderIs) {
+  folder_.Write("home/s.toml", "[[step]]\nname = 'job'\nrecord = '../app; env'");
+  const Outcome outcome = InRootShell({"-i"}, "$TOP/tracer run $TOP/home/s.toml");
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  EXPECT_EQ(OwnerOf(home_ + "/tracer-out/job.trace"), 0);
+  EXPECT_THAT(outcome.out, testing::Not(HasSubstr("TRACER_HAS")));
+}
+
+TEST_F(SudoTest, ReplacedFilesKeepTheirModeAndGroup) {
+  constexpr gid_t kExtraGroup = 47111;
+  for (const mode_t mode : {0664, 0666, 0600}) {
+    for (const char* name : {"home/tracer.trace", "home/tracer.prom"}) {
+      ASSERT_EQ(chown(folder_.Write(name, "old").c_str(), kUser, kExtraGroup), 0);
+      chmod((folder_ / name).c_str(), mode);
+    }
+    ASSERT_EQ(SudoTracer({"--prometheus", "tracer.prom"}).exit_code, 0);
+    for (const char* name : {"home/tracer.trace", "home/tracer.prom"}) {
+      struct stat status {};
+      stat((folder_ / name).c_str(), &status);
+      EXPECT_NE(ContentOf(folder_ / name), "old");
+      EXPECT_EQ(status.st_mode & ALLPERMS, mode) << name;
+      EXPECT_EQ(status.st_gid, kExtraGroup) << name;
+    }
+  }
 }
 
 TEST_F(SudoTest, SetuidProgramsKeepTheirPrivilege) {

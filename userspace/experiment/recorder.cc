@@ -16,6 +16,7 @@ namespace tracer {
 
 ChildOptions TracerChild(const std::vector<std::string>& arguments) {
   ChildOptions child{.command = {"/proc/self/exe"}};
+  child.environment.push_back(absl::StrCat(kHasSudoUser, SudoUser() ? "=1" : "=0"));
   bool options_ended = false;
   for (const std::string& argument : arguments) {
     options_ended |= argument == "--";

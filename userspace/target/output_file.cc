@@ -7,6 +7,7 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <tuple>
 
 #include "base/files.h"
 #include "base/status.h"
@@ -58,6 +59,22 @@ absl::StatusOr<std::optional<struct stat>> Inspect(const std::string& path) {
   return exists ? std::optional(existing) : std::nullopt;
 }
 
+// Gives a file the group and mode of the one that it replaces, whatever the umask. The user may not
+// be in that group, and some file systems have neither; the file is of use all the same.
+void ShareLike(const struct stat& replaced, const UniqueFd& file) {
+  std::ignore = fchown(file.get(), -1, replaced.st_gid);
+  fchmod(file.get(), replaced.st_mode & ACCESSPERMS);
+}
+
+// Root does not expect to be refused, so the error says whose rights were used.
+absl::Status WriteAs(const std::optional<User>& user, const std::function<absl::Status()>& action) {
+  absl::Status status = RunAs(user, action);
+  if (!user || !absl::IsPermissionDenied(status)) return status;
+  return WithRemedy(status, "files get the rights of ",
+                    user->name.empty() ? "the user" : user->name,
+                    ", who ran sudo, unless 'env -u SUDO_UID' comes before tracer");
+}
+
 absl::Status Create(const std::string& path, const std::function<absl::Status(UniqueFd)>& begin) {
   ASSIGN_OR_RETURN(const std::optional<struct stat> existing, Inspect(path));
   if (existing && !S_ISREG(existing->st_mode)) {
@@ -69,9 +86,10 @@ absl::Status Create(const std::string& path, const std::function<absl::Status(Un
   uint64_t unique = 0;
   if (getrandom(&unique, sizeof(unique), 0) < 0) return CannotWrite(path);
   const std::string temporary = absl::StrCat(FolderOf(path), ".tracer-", absl::Hex(unique));
-  const mode_t mode = existing ? existing->st_mode & ACCESSPERMS : DEFFILEMODE;
+  const mode_t mode = existing ? S_IRUSR | S_IWUSR : DEFFILEMODE;
   UniqueFd file(open(temporary.c_str(), kOpenFlags | O_CREAT | O_EXCL, mode));
   if (!file.valid()) return CannotWrite(path);
+  if (existing) ShareLike(*existing, file);
   absl::Status status = begin(std::move(file));
   if (status.ok() && std::rename(temporary.c_str(), path.c_str()) != 0) status = CannotWrite(path);
   if (!status.ok()) unlink(temporary.c_str());
@@ -81,12 +99,12 @@ absl::Status Create(const std::string& path, const std::function<absl::Status(Un
 }  // namespace
 
 absl::Status CheckOutput(const std::string& path, const std::optional<User>& user) {
-  return RunAs(user, [&] { return Inspect(path).status(); });
+  return WriteAs(user, [&] { return Inspect(path).status(); });
 }
 
 absl::Status CreateOutput(const std::string& path, const std::optional<User>& user,
                           const std::function<absl::Status(UniqueFd)>& begin) {
-  return RunAs(user, [&] { return Create(path, begin); });
+  return WriteAs(user, [&] { return Create(path, begin); });
 }
 
 absl::Status WriteOutput(const std::string& path, const std::optional<User>& user,
@@ -98,7 +116,7 @@ absl::Status WriteOutput(const std::string& path, const std::optional<User>& use
 }
 
 absl::Status CreateFolder(const std::string& path, const std::optional<User>& user) {
-  return RunAs(user, [&] {
+  return WriteAs(user, [&] {
     std::error_code error;
     std::filesystem::create_directories(path, error);
     errno = error.value();

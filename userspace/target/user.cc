@@ -4,16 +4,21 @@
 #include <linux/capability.h>
 #include <pwd.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <filesystem>
 #include <thread>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
 #include "base/status.h"
 
 namespace tracer {
@@ -31,6 +36,32 @@ bool DropCapabilities() {
   return syscall(SYS_capset, &header, sets.data()) == 0;
 }
 
+// Whether sudo was asked for a shell with nothing to run: "/bin/bash --login", or "/usr/bin/su".
+bool SudoStartedAShell() {
+  const std::vector<std::string> words =
+      absl::StrSplit(absl::NullSafeStringView(std::getenv("SUDO_COMMAND")), ' ', absl::SkipEmpty());
+  const auto is_option = [](const std::string& word) {
+    return word.starts_with('-') || word == "root";
+  };
+  if (words.empty() || !std::all_of(words.begin() + 1, words.end(), is_option)) return false;
+  bool is_shell = FileName(words[0]) == "su";
+  while (const char* shell = getusershell()) is_shell |= FileName(shell) == FileName(words[0]);
+  endusershell();
+  return is_shell;
+}
+
+// All that runs in a root shell inherits SUDO_UID, although nobody there acts for that user.
+bool IsOnBehalfOf(uid_t user) {
+  if (const char* told = std::getenv(kHasSudoUser)) return told == absl::string_view("1");
+  // Root's files in the user's own project would be a nuisance.
+  if (struct stat here{}; stat(".", &here) == 0 && here.st_uid == user) return true;
+  // `sudo -i COMMAND` starts in root's home.
+  const passwd* root = getpwuid(0);
+  std::error_code ignored;
+  return !SudoStartedAShell() &&
+         (root == nullptr || !std::filesystem::equivalent(".", root->pw_dir, ignored));
+}
+
 }  // namespace
 
 std::optional<User> SudoUser() {
@@ -40,6 +71,9 @@ std::optional<User> SudoUser() {
       user.uid == 0) {
     return std::nullopt;
   }
+  // Decided once, since a session changes our folder.
+  static const bool kIsOnBehalf = IsOnBehalfOf(user.uid);
+  if (!kIsOnBehalf) return std::nullopt;
   const passwd* account = getpwuid(user.uid);
   if (!absl::SimpleAtoi(absl::NullSafeStringView(std::getenv("SUDO_GID")), &user.gid)) {
     user.gid = account != nullptr ? account->pw_gid : user.uid;

@@ -22,8 +22,13 @@ struct User {
   std::string shell;
 };
 
-// Nothing unless this process is root because another user ran sudo.
+// Nothing unless this process is root because another user ran sudo. Nothing in a root shell
+// either, as from `sudo -i`, unless we start in a folder that belongs to that user.
 std::optional<User> SudoUser();
+
+// One tracer tells another whether it has a SudoUser, as 1 or 0 in this variable, since the other
+// may start in a different folder.
+constexpr const char* kHasSudoUser = "TRACER_HAS_SUDO_USER";
 
 // Gives the calling thread the user's ids for good. Safe between fork and exec.
 bool BecomeUser(const User& user);
