@@ -83,5 +83,21 @@ TEST_F(CapabilitiesTest, DoctorNamesThem) {
   EXPECT_THAT(outcome.out, HasSubstr("lacks CAP_SYS_PTRACE"));
 }
 
+TEST_F(CapabilitiesTest, TheMissingOneIsNamed) {
+  RunProgram({"setcap", "cap_bpf+ep", tracer_});
+  ExpectError(RunProgram(AsNobody({tracer_, puppet_})), 125, {"grant CAP_PERFMON"});
+}
+
+TEST_F(CapabilitiesTest, NoneCountsInAUserNamespace) {
+  for (const char* mapping : {"--map-root-user", "--map-user=1000"}) {
+    ExpectError(RunProgram({"unshare", mapping, tracer_, puppet_}), 125,
+                {"user namespace", "outside"});
+    const Outcome doctor = RunProgram({"unshare", mapping, tracer_, "doctor", "--format=json"});
+    EXPECT_EQ(doctor.exit_code, 1);
+    EXPECT_THAT(doctor.out, HasSubstr("user namespace"));
+    EXPECT_THAT(doctor.out, testing::Not(HasSubstr("sudo")));
+  }
+}
+
 }  // namespace
 }  // namespace tracer::test

@@ -21,6 +21,8 @@ namespace {
 enum class Health { kOk, kSlow, kLimited, kUnknown, kFailed };
 constexpr std::array kFindingNames = {"ok", "slow", "limited", "unknown", "failed"};
 
+constexpr const char* kSamplesCheck = "clock_samples";
+
 struct Check {
   std::string name;
   Health finding;
@@ -68,10 +70,9 @@ std::vector<Check> RunChecks() {
   };
   const absl::StatusOr<LinkKind> links = BestLinkKind();
   if (!links.ok()) {
-    for (const char* name : {"programs", "multi_links", "session_links"}) {
+    for (const char* name : {"programs", kSamplesCheck, "multi_links", "session_links"}) {
       checks.push_back(
-          {name, Health::kUnknown,
-           privileges.ok() ? "needs uprobes" : "only root can try this: sudo tracer doctor"});
+          {name, Health::kUnknown, privileges.ok() ? "needs uprobes" : "needs privileges"});
     }
     return checks;
   }
@@ -79,8 +80,12 @@ std::vector<Check> RunChecks() {
                             "the kernel accepts the tracer's programs"));
   if (*links == LinkKind::kPerfEvent) {
     checks.push_back(
-        CapabilityCheck("CAP_SYS_ADMIN", CAP_SYS_ADMIN, "for perf-event probes on most kernels"));
+        Required("cap_sys_admin", CheckPerfEventProbes(), "this user may place perf-event probes"));
   }
+  const absl::Status sampling = CheckClockSamples();
+  checks.push_back({kSamplesCheck, sampling.ok() ? Health::kOk : Health::kLimited,
+                    std::string(sampling.ok() ? "functions without probes get their CPU time"
+                                              : sampling.message())});
   checks.push_back(Helpful("multi_links", *links >= LinkKind::kMulti,
                            "thousands of functions attach and detach within seconds",
                            kCostOfPerfEvents));
@@ -127,10 +132,14 @@ class DoctorCommand : public Command {
           absl::StrFormat("%-8s %-22s %s", check.FindingName(), check.name, check.detail));
       text += check.finding == Health::kOk ? line : style.Warning(line);
     }
-    return text + "\n" +
-           style.Paragraph(can_trace
-                               ? "Ready to trace."
-                               : "Cannot trace yet. 'report', 'dump' and 'list' work anyway.");
+    return text + "\n" + style.Paragraph(Verdict(checks, can_trace));
+  }
+
+  static const char* Verdict(const std::vector<Check>& checks, bool can_trace) {
+    if (!can_trace) return "Cannot trace yet. 'report', 'dump' and 'list' work anyway.";
+    return std::ranges::find(checks, kSamplesCheck, &Check::name)->finding == Health::kOk
+               ? "Ready to trace."
+               : "Can trace, but the hottest functions will get no time; see clock_samples above.";
   }
 
   bool json_ = false;

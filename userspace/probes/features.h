@@ -10,10 +10,14 @@ namespace tracer {
 // A probe program that does nothing, for links of that kind. Sets errno if it fails.
 UniqueFd LoadEmptyProgram(LinkKind kind);
 
-// Whether tracing programs may be loaded at all.
+// Whether programs like ours may be loaded at all.
 absl::Status CheckPrivileges();
 
 absl::Status CheckKernelTypes();
+
+// A system may forbid these two kinds of perf event to a user who can load programs.
+absl::Status CheckPerfEventProbes();
+absl::Status CheckClockSamples();
 
 // The cheapest kind that works. Needs privileges.
 absl::StatusOr<LinkKind> BestLinkKind();
