@@ -13,6 +13,7 @@
 #include "cli/console.h"
 #include "cli/manual.h"
 #include "cli/parser.h"
+#include "target/signals.h"
 
 namespace tracer {
 namespace {
@@ -77,4 +78,6 @@ int Main(std::vector<std::string> words) {
 }  // namespace
 }  // namespace tracer
 
-int main(int argc, char** argv) { return tracer::Main({argv + 1, argv + argc}); }
+int main(int argc, char** argv) {
+  return tracer::DieIfSignalled(tracer::Main({argv + 1, argv + argc}));
+}

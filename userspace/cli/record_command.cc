@@ -71,9 +71,7 @@ class RecordCommand : public Command {
     if (metrics_) WriteMetrics(false);
     if (recording->journal() != nullptr)
       PrintSummary(recording->profile(), *recording->journal(), status.ok());
-    const int exit_code = recording->WaitForCommand();
-    RETURN_IF_ERROR(status);
-    return exit_code;
+    return ResultOfRecording(status, recording->WaitForCommand());
   }
 
  private:

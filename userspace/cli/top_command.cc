@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/ttydefaults.h>
 
 #include "cli/command.h"
 #include "cli/console.h"
@@ -30,8 +31,8 @@ class TopCommand : public Command {
     return Joined(
         {{{"-i,--interval", "TIME", "From one table to the next (1s)",
            SetParsed(options_.update_every_ns, ParseInterval)},
-          {"--sort", "KEY", "self (the default), inclusive, calls, p99 or name",
-           SetChoice<LiveOrder>(order_, {{"self", LiveOrder::kSelf},
+          {"--sort", "KEY", "cpu (the default), self (in JSON), inclusive, calls, p99 or name",
+           SetChoice<LiveOrder>(order_, {{"cpu", LiveOrder::kCpu}, {"self", LiveOrder::kSelf},
                                          {"inclusive", LiveOrder::kInclusive},
                                          {"calls", LiveOrder::kRate},
                                          {"p99", LiveOrder::kP99},
@@ -50,7 +51,7 @@ class TopCommand : public Command {
     if (options_.journal.rotation.is_on() && options_.journal.output == kNoFile) {
       return absl::InvalidArgumentError("there is no file to rotate; name one with -o");
     }
-    view_.emplace(order_);
+    view_.emplace(order_.value_or(LiveOrder::kCpu));
     const bool has_terminal = isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0;
     return has_terminal && !json_ ? RunOnScreen() : RunPrinting();
   }
@@ -65,7 +66,7 @@ class TopCommand : public Command {
       const size_t limit = limit_ == 0 ? SIZE_MAX : limit_;
       Snapshot snapshot = Snapshot::Of(interval);
       if (json_ == true) {
-        printed.Update(Print(JsonLine(snapshot.AsJson(order_, limit)) + "\n"));
+        printed.Update(Print(JsonLine(snapshot.AsJson(order_.value_or(LiveOrder::kSelf), limit)) + "\n"));
       } else if (!snapshot.functions.empty() ||
                  2 * snapshot.interval_ns > options_.update_every_ns) {
         view_->Show(std::move(snapshot));
@@ -78,8 +79,7 @@ class TopCommand : public Command {
                      Recording::Start(options_, {PrintWarning, PrintMessage, print, is_read}));
     const absl::Status status = recording->Run();
     const int exit_code = recording->WaitForCommand();
-    RETURN_IF_ERROR(status);
-    return printed.ok() ? exit_code : 0;
+    return ResultOfRecording(status, printed.ok() ? exit_code : 0);
   }
 
   absl::StatusOr<int> RunOnScreen() {
@@ -89,6 +89,7 @@ class TopCommand : public Command {
                                 isatty(STDERR_FILENO) != 0 ? nothing.get() : STDERR_FILENO};
     std::unique_ptr<Screen> screen;
     std::vector<std::string> held_back;
+    std::optional<int> last_key;
     bool has_quit = false;
     const auto say = [&](absl::string_view message) {
       if (!screen) return PrintMessage(message);
@@ -99,8 +100,8 @@ class TopCommand : public Command {
       if (screen) screen->Draw(*view_);
     };
     const auto attend = [&] {
-      for (std::optional<int> key; !has_quit && (key = screen->NextKey()); screen->Draw(*view_))
-        has_quit = !view_->Press(*key);
+      for (; !has_quit && (last_key = screen->NextKey()); screen->Draw(*view_))
+        has_quit = !view_->Press(*last_key);
       if (has_quit) screen.reset();
       return !has_quit;
     };
@@ -115,12 +116,12 @@ class TopCommand : public Command {
     screen.reset();
     for (const std::string& message : held_back) PrintMessage(message);
     const int exit_code = recording->WaitForCommand();
-    RETURN_IF_ERROR(status);
-    return has_quit ? 0 : exit_code;
+    const bool was_interrupted = last_key == CTRL('c') && exit_code == DeathBy(SIGINT);
+    return ResultOfRecording(status, has_quit && !was_interrupted ? 0 : exit_code);
   }
 
   RecordOptions options_;
-  LiveOrder order_ = LiveOrder::kSelf;
+  std::optional<LiveOrder> order_;
   std::optional<bool> json_;
   uint32_t limit_ = 20;
   std::optional<LiveView> view_;

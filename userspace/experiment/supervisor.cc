@@ -10,7 +10,6 @@
 
 #include "absl/time/clock.h"
 #include "base/clock.h"
-#include "base/exit_codes.h"
 #include "base/status.h"
 #include "base/units.h"
 #include "target/debugger.h"
@@ -77,7 +76,7 @@ absl::Status Supervisor::WaitUntil(const std::function<absl::StatusOr<bool>()>& 
   std::array<pollfd, 2> events = {{{signals_.fd(), POLLIN}, {wakeup_fd, POLLIN}}};
   while (true) {
     if (const std::optional<StopRequest> request = signals_.NextRequest()) {
-      return WithExitCode(absl::CancelledError("interrupted"), kExitSignalBase + request->signal);
+      return WithExitCode(absl::CancelledError("interrupted"), DeathBy(request->signal));
     }
     ASSIGN_OR_RETURN(const bool done, is_done());
     if (done) return absl::OkStatus();

@@ -14,7 +14,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/clock.h"
-#include "base/exit_codes.h"
 #include "base/priority.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -162,6 +161,14 @@ absl::Status Recording::Prepare() {
     options_.arming.sample_period_ns = 0;
   }
 
+  if (programs.links == LinkKind::kPerfEvent) RETURN_IF_ERROR(CheckPerfEventProbes());
+  if (const absl::Status sampling =
+          options_.arming.sample_period_ns == 0 ? absl::OkStatus() : CheckClockSamples();
+      !sampling.ok()) {
+    messages_.warning(sampling.message());
+    options_.arming.sample_period_ns = 0;
+  }
+
   RETURN_IF_ERROR(CheckOutput(options_.journal.output, user_));
   if (!options_.ready_file.empty()) {
     RETURN_IF_ERROR(CheckOutput(options_.ready_file, user_));
@@ -238,7 +245,7 @@ absl::Status Recording::CheckStart() {
   }
   if (const std::optional<StopRequest> request = signals_.NextRequest()) {
     return WithExitCode(absl::CancelledError("interrupted before recording began"),
-                        kExitSignalBase + request->signal);
+                        DeathBy(request->signal));
   }
   return absl::OkStatus();
 }
@@ -280,7 +287,10 @@ absl::Status Recording::Run() {
   if (process_) process_->Release();
   absl::Status status = RecordUntilEnd();
   const uint64_t stop_ns = MonotonicNs();
-  if (process_) profile_.run.exit_code = process_->PollExitCode();
+  if (process_ && !command_is_running()) {
+    profile_.run.exit_code = ShellExitCode(*process_->PollExitCode());
+    PassOnSignals();  // The command has had these. A later Ctrl-C is ours alone.
+  }
   programs_->Stop();
   remaps_.reset();
   holds_.reset();
@@ -431,16 +441,22 @@ bool Recording::PassOnSignals() {
 }
 
 int Recording::WaitForCommand() {
-  if (!process_) return 0;
+  if (profile_.run.exit_code) return *process_->PollExitCode();
   if (command_is_running()) {
     messages_.progress("recording has stopped; waiting for the command, which runs on untraced");
   }
-  std::array<pollfd, 2> events = {{{process_->exit_fd(), POLLIN}, {signals_.fd(), POLLIN}}};
   while (command_is_running()) {
+    std::array<pollfd, 2> events = {{{process_->exit_fd(), POLLIN}, {signals_.fd(), POLLIN}}};
     poll(events.data(), events.size(), -1);
     PassOnSignals();
   }
-  return *process_->PollExitCode();
+  PassOnSignals();
+  return process_ ? *process_->PollExitCode() : 0;
+}
+
+absl::StatusOr<int> ResultOfRecording(const absl::Status& recorded, int exit_code) {
+  if (recorded.ok()) return exit_code;
+  return exit_code == DeathBy(SIGINT) ? WithExitCode(recorded, exit_code) : recorded;
 }
 
 }  // namespace tracer

@@ -65,7 +65,8 @@ class Recording {
   // Null if nothing was written.
   const Journal* journal() const { return journal_.get(); }
 
-  // Returns the command's exit status, passing signals on to it meanwhile; 0 if there is none.
+  // Returns the command's exit status or DeathBy(signal), passing signals on to it meanwhile; 0 if
+  // there is none.
   int WaitForCommand();
 
  private:
@@ -108,5 +109,9 @@ class Recording {
   Profile profile_;
   std::unique_ptr<Journal> journal_;
 };
+
+// Joins the results of Run and WaitForCommand. A failure comes first, but even then a Ctrl-C that
+// ended the command must end us.
+absl::StatusOr<int> ResultOfRecording(const absl::Status& recorded, int exit_code);
 
 }  // namespace tracer

@@ -170,7 +170,7 @@ absl::StatusOr<SessionOutcome> RunSession(const Session& session, const RunnerOp
     if (!status.ok()) {
       of_step.result = Result::kError;
       outcome.error = WithContext(status, step.place, ": step ", step.title);
-      outcome.exit_code = ExitCodeOf(status, kExitError);
+      outcome.exit_code = ShellExitCode(ExitCodeOf(status, kExitError));
       break;
     }
     if (step.may_fail) continue;

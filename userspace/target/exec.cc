@@ -1,19 +1,12 @@
 #include "target/exec.h"
 
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/exit_codes.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "binary/elf_file.h"
 
 namespace tracer {
-
-int ShellExitCode(int wait_status) {
-  return WIFSIGNALED(wait_status) ? kExitSignalBase + WTERMSIG(wait_status)
-                                  : WEXITSTATUS(wait_status);
-}
 
 std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
   std::vector<char*> pointers;

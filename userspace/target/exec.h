@@ -12,7 +12,6 @@ namespace tracer {
 // As shells have them.
 constexpr int kCannotExecute = 126;
 constexpr int kNotFound = 127;
-int ShellExitCode(int wait_status);
 
 // The descriptors that become a program's input, output and errors.
 using Streams = std::array<int, 3>;

@@ -18,6 +18,10 @@ namespace {
 
 int PtraceEvent(int wait_status) { return wait_status >> 16; }
 
+int ExitCodeOfWait(int wait_status) {
+  return WIFSIGNALED(wait_status) ? DeathBy(WTERMSIG(wait_status)) : WEXITSTATUS(wait_status);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
@@ -26,8 +30,9 @@ absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
     const Streams& streams) {
   std::vector<std::string> words = command;
   std::vector<std::string> variables = EnvironmentFor(user, environment_changes);
-  std::erase_if(variables,
-                [](const std::string& entry) { return absl::StartsWith(entry, kHandedOver); });
+  std::erase_if(variables, [](const std::string& entry) {
+    return entry.starts_with(kHasSudoUser) || absl::StartsWith(entry, kHandedOver);
+  });
   const std::vector<char*> arguments = NullTerminated(words);
   std::vector<char*> environment = NullTerminated(variables);
   ASSIGN_OR_RETURN(Pipe go, MakePipe());
@@ -84,7 +89,7 @@ bool LaunchedProcess::WaitForStop(const std::function<bool(int)>& wanted) {
     if (wanted(status)) return true;
     ptrace(PTRACE_CONT, pid_, nullptr, PtraceEvent(status) == 0 ? WSTOPSIG(status) : 0);
   }
-  exit_code_ = ShellExitCode(status);
+  exit_code_ = ExitCodeOfWait(status);
   return false;
 }
 
@@ -112,7 +117,7 @@ std::optional<int> LaunchedProcess::PollExitCode() {
   // While it runs, waitpid would take the stops that a ThreadHold is waiting for.
   pollfd exited{exit_fd(), POLLIN};
   if (!exit_code_ && poll(&exited, 1, 0) == 1 && waitpid(pid_, &status, 0) == pid_) {
-    exit_code_ = ShellExitCode(status);
+    exit_code_ = ExitCodeOfWait(status);
   }
   return exit_code_;
 }

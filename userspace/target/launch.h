@@ -46,7 +46,7 @@ class LaunchedProcess {
 
   void Release();
 
-  // As a shell gives it: 128 + N for signal N. Nothing while it runs.
+  // Its exit status, or DeathBy(signal). Nothing while it runs.
   std::optional<int> PollExitCode();
 
  private:

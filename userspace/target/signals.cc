@@ -1,10 +1,30 @@
 #include "target/signals.h"
 
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 
+#include "base/exit_codes.h"
 #include "base/status.h"
 
 namespace tracer {
+
+int ShellExitCode(int exit_code) { return exit_code < 0 ? kExitSignalBase - exit_code : exit_code; }
+
+int DieIfSignalled(int exit_code) {
+  const int fatal = exit_code < 0 ? -exit_code : SIGINT;
+  if (exit_code < 0) {
+    // Our core would replace the command's.
+    prctl(PR_SET_DUMPABLE, 0);
+    std::signal(fatal, SIG_DFL);
+    kill(getpid(), fatal);
+  }
+  sigset_t unblocked;
+  sigemptyset(&unblocked);
+  sigaddset(&unblocked, fatal);
+  pthread_sigmask(SIG_UNBLOCK, &unblocked, nullptr);
+  // The first process of a container survives its own signals.
+  return ShellExitCode(exit_code);
+}
 
 absl::StatusOr<SignalWatch> SignalWatch::Start() {
   SignalWatch watch;
