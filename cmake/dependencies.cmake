@@ -1,6 +1,6 @@
 # scripts/lib/packages.sh names the Debian packages that provide these.
 find_package(absl REQUIRED)
-find_package(Boost REQUIRED)
+find_package(Boost CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)

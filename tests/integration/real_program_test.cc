@@ -45,7 +45,7 @@ Counts CountWithGdb(const Words& names, const Words& command) {
 TEST_F(RealProgramTest, DebugPythonAgreesWithGdb) {
   // Without `site`, the environment, which gdb changes, stays out of the counts.
   const Words command = {
-      folder_.Copy("/usr/bin/python3.11d", "python"), "-S", "-s", "-B",
+      folder_.Copy("/usr/bin/python3d", "python"), "-S", "-s", "-B",
       folder_.Write("work.py", "print(len({i: dict(a=i).copy() for i in range(500)}))")};
   const Outcome outcome =
       RunProgram(Words{"env", "PYTHONHASHSEED=0"} + RecordCommand({"-f", "PyDict_*"}, command));
@@ -64,7 +64,7 @@ TEST_F(RealProgramTest, DebugPythonAgreesWithGdb) {
 TEST_F(RealProgramTest, PythonModuleIsSeenWhileItIsImported) {
   const TraceContent trace =
       Trace({"-m", "_ctypes*"},
-            {folder_.Copy("/usr/bin/python3.11d", "python"), "-B", "-c", "import ctypes"});
+            {folder_.Copy("/usr/bin/python3d", "python"), "-B", "-c", "import ctypes"});
   EXPECT_EQ(trace.Of("PyInit__ctypes").calls, 1);
   EXPECT_GT(trace.Of("_ctypes_get_fielddesc").calls, 10);
 }
@@ -138,7 +138,7 @@ TEST_F(EveryFunctionTest, DebugPython) {
   const std::string script =
       "try: print(sorted({str(i * i): i for i in range(50)})[::7], 1 / 0)\n"
       "except ArithmeticError as error: print(error, 2 ** 100)";
-  ExpectUnharmed({folder_.Copy("/usr/bin/python3.11d", "python"), "-I", "-S", "-c", script}, 1000);
+  ExpectUnharmed({folder_.Copy("/usr/bin/python3d", "python"), "-I", "-S", "-c", script}, 1000);
 }
 
 TEST_F(EveryFunctionTest, SqliteLibrary) {

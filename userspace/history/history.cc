@@ -3,8 +3,8 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -37,9 +37,12 @@ std::string EscapeForRef(absl::string_view text) {
 
 std::string UnescapeFromRef(absl::string_view escaped) {
   std::string text;
-  for (size_t i = 0; i < escaped.size(); i += escaped[i] == '%' ? 3 : 1) {
-    text += escaped[i] == '%' ? absl::HexStringToBytes(escaped.substr(i + 1, 2))
-                              : std::string(1, escaped[i]);
+  for (size_t i = 0; i < escaped.size(); ++i) {
+    uint32_t byte = 0;
+    const bool is_escape =
+        escaped[i] == '%' && absl::SimpleHexAtoi(escaped.substr(i + 1, 2), &byte);
+    text += is_escape ? static_cast<char>(byte) : escaped[i];
+    if (is_escape) i += 2;
   }
   return text;
 }
