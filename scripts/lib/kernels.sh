@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Fetching Debian's kernels into build/kernels. They are unpacked, never installed.
+# Fetching Debian's kernels into build/kernels, and booting them. They are unpacked, never installed.
 
 # shellcheck disable=SC2154 # building.sh sets $project.
 kernels_folder=$project/build/kernels
@@ -45,3 +45,13 @@ END
   apt-get update -qq --error-on=any -o APT::Sandbox::User="$(id -un)" >&2 || return
   fetch_kernel "$1"
 )
+
+# boot_guest KERNEL INITRD CPUS [KERNEL OPTIONS]: prints its console.
+# Probed instructions are stepped in slots that threads share and the kernel keeps rewriting. With a
+# host thread for each CPU, QEMU 7.2 crashes such programs, hence thread=single.
+boot_guest() {
+  timeout 900 qemu-system-x86_64 -accel tcg,thread=single -cpu max -smp "$3" -m 1536 \
+    -nic none -nographic -no-reboot -kernel "$1" -initrd "$2" \
+    -append "console=ttyS0 quiet no_timer_check oops=panic panic=-1 ${4:-}" </dev/null 2>&1 |
+    stdbuf -oL tr -d '\r'
+}

@@ -10,13 +10,17 @@
 #include <memory>
 #include <vector>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "target/child.h"
 
 namespace tracer {
 namespace {
@@ -51,6 +55,33 @@ bool IsCgroup(const std::string& folder) {
   return access((folder + "/cgroup.procs").c_str(), F_OK) == 0;
 }
 
+// Only systemd knows aliases, such as sshd.service. Empty if it is not there or has no such unit
+// running, as for a unit of a user or of a container.
+std::string AskSystemdForCgroup(const std::string& unit) {
+  const absl::StatusOr<ChildResult> answer =
+      RunToEnd({{"systemctl", "show", "--property=ControlGroup", "--value", "--", unit}});
+  return answer.ok() ? std::string(absl::StripAsciiWhitespace(answer->output)) : "";
+}
+
+// systemd puts _ before a name that might clash with the kernel's files, such as cpu.service.
+absl::string_view UnitOfFolder(absl::string_view folder) {
+  return absl::StripPrefix(FileName(folder), "_");
+}
+
+// Undoes systemd-escape: "a\x2db" becomes "a-b".
+std::string UnescapeUnit(absl::string_view name) {
+  constexpr size_t kEscapeLength = 4;
+  std::string plain;
+  while (!name.empty()) {
+    std::string byte;
+    const bool is_escape =
+        absl::StartsWith(name, "\\x") && absl::CUnescape(name.substr(0, kEscapeLength), &byte);
+    plain += is_escape ? byte[0] : name[0];
+    name = absl::ClippedSubstr(name, is_escape ? kEscapeLength : 1);
+  }
+  return plain;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> FindCgroup(const std::string& path) {
@@ -69,15 +100,18 @@ absl::StatusOr<std::string> FindCgroupOfUnit(const std::string& unit) {
                                [name](auto type) { return absl::EndsWith(name, type); });
   };
   const std::string name = has_type(unit) ? unit : unit + ".service";
+  if (const std::string path = AskSystemdForCgroup(name); !path.empty() && IsCgroup(root + path)) {
+    return root + path;
+  }
   std::vector<std::string> found;
   std::vector<std::string> others;
   for (const std::string& folder : FoldersUnder(root)) {
-    if (FileName(folder) == name) {
+    if (UnescapeUnit(UnitOfFolder(folder)) == UnescapeUnit(name)) {
       // The system's unit, rather than a user's or a container's.
       if (absl::StartsWith(folder, root + "/system.slice/")) return folder;
       found.push_back(folder);
     } else if (has_type(folder)) {
-      others.emplace_back(FileName(folder));
+      others.emplace_back(UnitOfFolder(folder));
     }
   }
   if (found.size() == 1) return found[0];

@@ -14,7 +14,7 @@ namespace tracer {
 // Takes a folder, or a path within the hierarchy as /proc/PID/cgroup shows it.
 absl::StatusOr<std::string> FindCgroup(const std::string& path);
 
-// systemd names a running unit's cgroup after it. A name with no type is a service's.
+// Takes a running systemd unit's name or alias. A name with no type is a service's.
 absl::StatusOr<std::string> FindCgroupOfUnit(const std::string& unit);
 
 // As the kernel knows it.
