@@ -71,14 +71,14 @@ TEST_F(ReportTest, PercentilesLoseTheSameProbeCostAsTotals) {
   profile.functions[0].cost = {.total_ns = 2000, .inside_ns = 1000};
   profile.functions[0].trivial = true;
   for (const uint64_t ns : {1000, 2000}) profile.measured.durations[0].Add(ns);
-  EXPECT_EQ(ReportRows(profile, {}).LatenciesOf(0)->max_ns, 500);
+  EXPECT_EQ(ReportRows(profile, {}).LatenciesOf(0)->max.ns, 500);
 }
 
 TEST_F(ReportTest, MarksWhatIsTooShortToTime) {
   profile_.functions[2].cost = {.total_ns = 20, .inside_ns = 10, .entry_ns = 10};
   const ReportRows rows(profile_, {});
-  EXPECT_TRUE(rows.IsTooShortToTime(2));
-  EXPECT_FALSE(rows.IsTooShortToTime(1));
+  EXPECT_TRUE(rows.Of(2).inclusive.too_short);
+  EXPECT_FALSE(rows.Of(1).inclusive.too_short);
   EXPECT_THAT(TextReport(rows, {}), testing::HasSubstr("? too short to time"));
 }
 

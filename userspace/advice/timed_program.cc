@@ -51,9 +51,7 @@ bool IsPureImport(absl::string_view name) {
 }  // namespace
 
 TimedProgram::TimedProgram(const Profile& profile)
-    : profile_(profile),
-      figures_(ComputeFigures(profile, Times::kLessProbeCost)),
-      self_(ComputeSelfTimes(profile, figures_)) {
+    : profile_(profile), figures_(ComputeFigures(profile, Times::kLessProbeCost)) {
   for (const auto& [path, build_id] : profile.modules) {
     std::unique_ptr<Module>& module = modules_.emplace_back();
     if (path.starts_with('[')) continue;  // It has no file.
@@ -65,7 +63,7 @@ TimedProgram::TimedProgram(const Profile& profile)
     }
   }
   for (FunctionId id = 0; id < profile.functions.size(); ++id) {
-    total_ns_ += static_cast<double>(self_[id].self.ns.value_or(0));
+    total_ns_ += static_cast<double>(figures_.functions[id].self.ns.value_or(0));
     const std::optional<Place> place = PlaceOf(id);
     if (!place || (figures_.functions[id].calls == 0 && SampledNs(id) == 0)) continue;
     ids_[*place] = id;
@@ -142,7 +140,8 @@ TimedProgram::Closure TimedProgram::ClosureOf(FunctionId id) const {
 
 double TimedProgram::CostNs(FunctionId id) const {
   const Figures& measured = figures_.functions[id];
-  const uint64_t inclusive_ns = measured.inclusive.ns.value_or(0);
+  const uint64_t inclusive_ns =
+      Minus(measured.inclusive.ns.value_or(0), measured.inclusive_waits.runnable_ns);
   // What is left after subtracting a large cost is mostly the error of that cost.
   if (measured.calls_quality == Quality::kExact && inclusive_ns > 2 * measured.probe_cost_ns)
     return static_cast<double>(inclusive_ns);

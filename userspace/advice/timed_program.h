@@ -10,7 +10,6 @@
 
 #include "code/effects.h"
 #include "profile/figures.h"
-#include "profile/self_time.h"
 
 namespace tracer {
 
@@ -46,7 +45,7 @@ class TimedProgram {
   Closure ClosureOf(FunctionId id) const;
 
   double SampledNs(FunctionId id) const {
-    return static_cast<double>(self_[id].cpu_ns.value_or(0));
+    return static_cast<double>(figures_.functions[id].sampled_ns.value_or(0));
   }
   // With its callees. For a hot function it is too low by those that others call too.
   double CostNs(FunctionId id) const;
@@ -61,7 +60,6 @@ class TimedProgram {
 
   const Profile& profile_;
   const ProfileFigures figures_;
-  const std::vector<SelfTime> self_;
   double total_ns_ = 0;
   std::vector<std::unique_ptr<Module>> modules_;  // Null for the system's libraries.
   std::vector<std::string> unread_modules_;

@@ -318,6 +318,16 @@ absl::StatusOr<Comparison> Compare(absl::Span<const RunSummary> base,
         "--method interval needs at least two runs of each side; record more, or use --method "
         "outliers");
   }
+  const bool is_partial = std::ranges::any_of(base, &RunSummary::is_partial) ||
+                          std::ranges::any_of(target, &RunSummary::is_partial);
+  std::vector<RunSummary> common;
+  if (is_partial) {
+    common.assign(base.begin(), base.end());
+    common.insert(common.end(), target.begin(), target.end());
+    KeepCommonFunctions(absl::MakeSpan(common));
+    base = absl::MakeSpan(common).first(base.size());
+    target = absl::MakeSpan(common).last(target.size());
+  }
   MatchedRuns runs = MatchRuns(base, target);
   if (std::ranges::none_of(runs.functions, &MatchedFunction::IsOnBothSides)) {
     const auto is_cut = [](const RunSummary& summary) { return !summary.run.complete; };
@@ -330,6 +340,11 @@ absl::StatusOr<Comparison> Compare(absl::Span<const RunSummary> base,
   Comparison comparison = Comparer(std::move(runs), options, method).Run();
   comparison.stacks = PairStacks(base, target);
   comparison.runs = {base.size(), target.size()};
+  if (is_partial) {
+    comparison.warnings.emplace_back(
+        "a report was made with --limit or a filter, so only the functions that it lists are "
+        "compared");
+  }
   std::ranges::move(WarningsOnSettings(base, target, options.alternated),
                     std::back_inserter(comparison.warnings));
   return comparison;

@@ -239,6 +239,33 @@ void Series::AddTimes(const Series& other) {
   std::ranges::transform(waiting_ns, other.waiting_ns, waiting_ns.begin(), std::plus());
 }
 
+void KeepCommonFunctions(absl::Span<RunSummary> runs) {
+  std::vector<std::set<std::string>> lists;
+  for (const RunSummary& run : runs) {
+    if (!run.is_partial) continue;
+    lists.emplace_back();
+    for (const FunctionSummary& function : run.functions)
+      lists.back().insert(StableName(function.name));
+  }
+  for (RunSummary& run : runs) {
+    std::vector<FunctionSummary> kept;
+    std::map<size_t, size_t> new_indexes;
+    for (size_t index = 0; index < run.functions.size(); ++index) {
+      const std::string name = StableName(run.functions[index].name);
+      if (!std::ranges::all_of(lists, [&](const auto& list) { return list.contains(name); }))
+        continue;
+      new_indexes[index] = kept.size();
+      kept.push_back(std::move(run.functions[index]));
+    }
+    for (FunctionSummary& function : kept) {
+      std::erase_if(function.callers, [&](size_t index) { return !new_indexes.contains(index); });
+      for (size_t& index : function.callers) index = new_indexes[index];
+    }
+    run.functions = std::move(kept);
+    run.stacks.clear();
+  }
+}
+
 MatchedRuns MatchRuns(absl::Span<const RunSummary> base, absl::Span<const RunSummary> target) {
   return Matcher(base, target).Run();
 }

@@ -56,6 +56,10 @@ struct MatchedRuns {
   double sample_period_ns = 0;
 };
 
+// Leaves in each run only the functions that every partial one lists. The others may have been left
+// out, rather than be absent.
+void KeepCommonFunctions(absl::Span<RunSummary> runs);
+
 MatchedRuns MatchRuns(absl::Span<const RunSummary> base, absl::Span<const RunSummary> target);
 
 }  // namespace tracer

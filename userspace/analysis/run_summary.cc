@@ -6,7 +6,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "base/status.h"
 #include "profile/figures.h"
-#include "profile/self_time.h"
 
 namespace tracer {
 namespace {
@@ -52,14 +51,19 @@ absl::StatusOr<FunctionSummary> ReadFunction(const Json& in, bool uses_every) {
   out.calls = reader.Count("calls");
   reader.Require("exclusive_ns");
   const std::optional<uint64_t> exclusive_ns = reader.Count("exclusive_ns");
-  out.exclusive_ns = exclusive_ns.value_or(0);
-  out.raw_exclusive_ns = reader.Count("raw_exclusive_ns").value_or(out.exclusive_ns);
+  const uint64_t runnable_ns = reader.Count("runnable_ns").value_or(0);
+  out.exclusive_ns = Minus(exclusive_ns.value_or(0), runnable_ns);
+  out.raw_exclusive_ns =
+      Minus(reader.Count("raw_exclusive_ns").value_or(exclusive_ns.value_or(0)), runnable_ns);
   out.cpu_ns = reader.Count("cpu_self_ns").value_or(0);
-  out.self_ns = reader.Count("self_ns").value_or(exclusive_ns.value_or(out.cpu_ns));
-  out.waiting_ns = reader.Count("waiting_ns").value_or(0);
+  out.self_ns = reader.Count("self_ns").value_or(exclusive_ns ? out.exclusive_ns : out.cpu_ns);
+  out.waiting_ns = Minus(reader.Count("waiting_ns").value_or(0), runnable_ns);
   JsonReader quality(reader.Object("quality"));
   out.calls_are_whole = !out.throttled && quality.Text("calls") != NameOf(Quality::kLowerBound);
-  out.exclusive_is_whole = exclusive_ns && IsWhole(quality.Text("exclusive", "exact"), uses_every);
+  // The error of the probes' cost is much the same on both sides, so it is no reason for doubt.
+  const std::string of_exclusive =
+      quality.Text("raw_exclusive", quality.Text("exclusive", "exact").c_str());
+  out.exclusive_is_whole = exclusive_ns && IsWhole(of_exclusive, uses_every);
   RETURN_IF_ERROR(reader.status());
   RETURN_IF_ERROR(quality.status());
   return out;
@@ -89,7 +93,6 @@ uint64_t RunSummary::TotalNs() const {
 RunSummary Summarise(const Profile& profile) {
   const ProfileFigures figures = ComputeFigures(profile, Times::kLessProbeCost);
   const ProfileFigures raw = ComputeFigures(profile);
-  const std::vector<SelfTime> self = ComputeSelfTimes(profile, figures);
   const bool uses_every = std::ranges::any_of(
       profile.functions, [](const FunctionInfo& function) { return function.every > 1; });
   RunSummary summary{profile.run, profile.samples.period_ns};
@@ -97,8 +100,10 @@ RunSummary Summarise(const Profile& profile) {
   std::vector<FunctionId> indexes(profile.functions.size(), kNoFunction);
   for (FunctionId id = 0; id < profile.functions.size(); ++id) {
     const FunctionInfo& function = profile.functions[id];
-    const Figures& measured = figures.functions[id];
-    if (measured.calls == 0 && self[id].self.ns.value_or(0) == 0) continue;
+    const FunctionFigures& measured = figures.functions[id];
+    if (measured.calls == 0 && measured.self.ns.value_or(0) == 0) continue;
+    const Pauses waits = measured.waits.value_or(Pauses());
+    const Time& raw_exclusive = raw.functions[id].exclusive;
     indexes[id] = summary.functions.size();
     callers.Name(id, indexes[id]);
     summary.functions.push_back(
@@ -111,13 +116,13 @@ RunSummary Summarise(const Profile& profile) {
          .throttled = function.throttled_at_ns.has_value(),
          .calls = function.unprobed ? std::nullopt : std::optional(measured.calls),
          .calls_are_whole = measured.calls_quality != Quality::kLowerBound,
-         .exclusive_ns = measured.exclusive.ns.value_or(0),
+         .exclusive_ns = Minus(measured.exclusive.ns.value_or(0), waits.runnable_ns),
          .exclusive_is_whole =
-             measured.exclusive.ns && IsWhole(NameOf(measured.exclusive.quality), uses_every),
-         .raw_exclusive_ns = raw.functions[id].exclusive.ns.value_or(0),
-         .self_ns = self[id].self.ns.value_or(0),
-         .cpu_ns = self[id].cpu_ns.value_or(0),
-         .waiting_ns = measured.waiting_ns.value_or(0)});
+             measured.exclusive.ns && IsWhole(NameOf(raw_exclusive.quality), uses_every),
+         .raw_exclusive_ns = Minus(raw_exclusive.ns.value_or(0), waits.runnable_ns),
+         .self_ns = measured.self.ns.value_or(0),
+         .cpu_ns = measured.sampled_ns.value_or(0),
+         .waiting_ns = waits.blocked_ns});
   }
   for (const Edge& edge : figures.edges) {
     callers.Add(edge.caller, edge.callee, edge.inclusive.ns.value_or(0));
@@ -127,7 +132,7 @@ RunSummary Summarise(const Profile& profile) {
     callers.Add(profile.contexts[context].function, function, count * profile.samples.period_ns);
   }
   callers.WriteInto(summary);
-  summary.stacks = BuildStackTree(profile, figures, self);
+  summary.stacks = figures.stacks;
   for (StackNode& node : summary.stacks) {
     if (node.function != kNoFunction) node.function = indexes[node.function];
   }
@@ -141,6 +146,7 @@ absl::StatusOr<RunSummary> SummariseReport(const Json& report) {
   RunSummary summary;
   RETURN_IF_ERROR(ReadRunInfo(reader.Object("run"), summary.run));
   summary.sample_period_ns = JsonReader(reader.Object("samples")).Count("period_ns").value_or(0);
+  summary.is_partial = reader.Flag("partial", false);
   const Json& functions = reader.List("functions");
   const bool uses_every = std::ranges::any_of(
       functions, [](const Json& in) { return JsonReader(in).Text("state") == "sampled"; });

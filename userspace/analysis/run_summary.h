@@ -12,6 +12,7 @@
 
 namespace tracer {
 
+// Its times leave out that in which a thread was runnable, which says nothing of the code.
 struct FunctionSummary {
   std::string name;
   std::string module;
@@ -35,7 +36,8 @@ struct RunSummary {
   RunInfo run;
   uint64_t sample_period_ns = 0;           // 0 without clock samples.
   std::vector<FunctionSummary> functions;  // Those that were called or sampled.
-  StackTree stacks;  // With indexes of those, in place of ids. A JSON report has none.
+  StackTree stacks;         // With indexes of those, in place of ids. A JSON report has none.
+  bool is_partial = false;  // A limit or a filter left functions out.
 
   uint64_t TotalNs() const;
 };

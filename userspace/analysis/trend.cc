@@ -109,7 +109,6 @@ void TrendBuilder::AddCountedRun(double size, const Profile& profile) {
 void TrendBuilder::AddTimedRun(double size, const Profile& profile) {
   AddCountedRun(size, profile);
   const ProfileFigures figures = ComputeFigures(profile, Times::kLessProbeCost);
-  const std::vector<SelfTime> self = ComputeSelfTimes(profile, figures);
   sample_period_ns_ = static_cast<double>(profile.samples.period_ns);
   const size_t run = whole_ns_[size].size();
   const auto add = [&](Measured& measured, double ns) {
@@ -117,13 +116,14 @@ void TrendBuilder::AddTimedRun(double size, const Profile& profile) {
     measured.times_ns[size][run] += ns;
   };
   double whole_ns = 0;
-  for (FunctionId id = 0; id < self.size(); ++id) {
+  for (FunctionId id = 0; id < profile.functions.size(); ++id) {
     const FunctionInfo& function = profile.functions[id];
+    const FunctionFigures& own = figures.functions[id];
     // Its samples count here even in a run that has too few for a report.
-    const bool by_samples = self[id].by_samples || function.unprobed || function.throttled_at_ns;
-    const auto ns = static_cast<double>(
-        by_samples ? self[id].cpu_ns.value_or(0) + figures.functions[id].waiting_ns.value_or(0)
-                   : self[id].self.ns.value_or(0));
+    const bool by_samples = own.by_samples || function.unprobed || function.throttled_at_ns;
+    const auto ns =
+        static_cast<double>(by_samples ? own.sampled_ns.value_or(0) + own.blocked.ns.value_or(0)
+                                       : own.self.ns.value_or(0));
     if (ns == 0) continue;
     whole_ns += ns;
     Measured& measured = Find(profile, id);

@@ -48,7 +48,8 @@ class ReportCommand : public Command {
          SetChoice<Format>(
              format_, {{"text", Format::kText}, {"json", Format::kJson}, {"csv", Format::kCsv}})},
         {"--sort", "KEY",
-         "self (the default), cpu, exclusive, inclusive, calls, name, p50, p99 or max",
+         "cpu (the default in text), self (in JSON and CSV), exclusive, inclusive, calls, name, "
+         "p50, p99 or max",
          SetChoice<SortKey>(options_.sort, {{"self", SortKey::kSelf},
                                             {"cpu", SortKey::kCpu},
                                             {"exclusive", SortKey::kExclusive},
@@ -74,6 +75,11 @@ class ReportCommand : public Command {
 
   absl::StatusOr<int> Run(const Arguments& arguments) override {
     if (options_.limit == 0U) options_.limit = SIZE_MAX;
+    if (format_ != Format::kText) {
+      // Programs depend on these orders: by self_ns, and by cpu_self_ns.
+      if (!options_.sort && options_.view == View::kFlat) options_.sort = SortKey::kSelf;
+      if (options_.sort == SortKey::kCpu) options_.sort = SortKey::kSamples;
+    }
     const std::string trace_path = TracePath(arguments);
     RETURN_IF_ERROR(CheckIsNotInput(path_, {trace_path}));
     ASSIGN_OR_RETURN(const Trace trace, ReadPartOfTrace(trace_path, filter_));
@@ -82,8 +88,7 @@ class ReportCommand : public Command {
     const TextStyle style = StyleFor(path_);
     ASSIGN_OR_RETURN(const Details details,
                      DetailsOf(rows, StoredCalls(trace_path, trace.profile, filter_), style));
-    if (format_ == Format::kText)
-      RETURN_IF_ERROR(PrintTo(path_, TextReport(rows, style, details.text)));
+    if (format_ == Format::kText) RETURN_IF_ERROR(PrintTo(path_, TextReport(rows, style, details)));
     if (format_ == Format::kJson) RETURN_IF_ERROR(PrintTo(path_, JsonReport(rows, details)));
     if (format_ == Format::kCsv) RETURN_IF_ERROR(PrintTo(path_, CsvReport(rows, details)));
     RETURN_IF_ERROR(trace.damage);

@@ -43,10 +43,10 @@ absl::Status ExportCallgrind(const ExportInput& input, const Sink& sink) {
   std::string text = absl::StrCat(
       "# callgrind format\nversion: 1\ncreator: tracer\ncmd: ", Printable(TitleOf(profile.run)),
       "\npositions: line\nevent: ns : Nanoseconds\nevents: ns\nsummary: ",
-      input.report.total_self_ns(), "\n");
-  for (const auto& [id, total_ns] : totals.functions) {
-    const uint64_t self_ns = id == kNoFunction ? input.report.unattributed_ns()
-                                               : input.report.SelfTimeOf(id).self.ns.value_or(0);
+      input.report.figures().total_self_ns, "\n");
+  for (const auto& [id, total] : totals.functions) {
+    const uint64_t self_ns = id == kNoFunction ? input.report.figures().unattributed_ns
+                                               : input.report.Of(id).self.ns.value_or(0);
     absl::StrAppend(&text, "\n", place(id, "ob=", "fl=", "fn="), info(id).source_line, " ", self_ns,
                     "\n");
     for (auto edge = totals.edges.lower_bound({id, 0});

@@ -34,16 +34,23 @@ std::string ColourOf(const Profile& profile, FunctionId id) {
   if (id == kNoFunction) return "#c8c8c8";
   const FunctionInfo& function = profile.functions[id];
   const size_t variety = std::hash<std::string>()(function.name) % 60;
-  return function.unprobed || function.throttled_at_ns
+  return !KeptItsProbes(function)
              ? absl::StrFormat("#%02x%02xf0", 140 + variety / 2, 180 + variety / 2)
              : absl::StrFormat("#fa%02x%02x", 150 + variety, 90 + variety / 2);
+}
+
+Time TotalOf(const ReportRows& report, const StackNode& node) {
+  Time total = node.function == kNoFunction ? Time{.quality = Quality::kEstimate}
+                                            : report.Of(node.function).total;
+  total.ns = node.total_ns;
+  return total;
 }
 
 }  // namespace
 
 absl::Status ExportFolded(const ExportInput& input, const Sink& sink) {
   constexpr size_t kBytesPerWrite = 1 << 20;
-  const StackTree tree = input.report.Stacks();
+  const StackTree& tree = input.report.Stacks();
   std::vector<std::string> frames = ShortLabels(input.report);
   std::ranges::transform(frames, frames.begin(), AsFrame);
   std::string text;
@@ -64,9 +71,9 @@ absl::Status ExportFolded(const ExportInput& input, const Sink& sink) {
 
 absl::Status ExportFlameGraph(const ExportInput& input, const Sink& sink) {
   const Profile& profile = input.report.profile();
-  const StackTree tree = input.report.Stacks();
+  const StackTree& tree = input.report.Stacks();
   const std::vector<std::string> labels = ShortLabels(input.report);
-  const uint64_t all_ns = std::max<uint64_t>(input.report.total_self_ns(), 1);
+  const uint64_t all_ns = std::max<uint64_t>(input.report.figures().total_self_ns, 1);
   const double scale = (kPictureWidth - 2 * kMargin) / static_cast<double>(all_ns);
 
   // Level by level, so that each frame's place is known before those of its callees.
@@ -88,7 +95,7 @@ absl::Status ExportFlameGraph(const ExportInput& input, const Sink& sink) {
 <text x="10" y="20" font-size="14" font-weight="bold">%3$s</text>
 <text x="10" y="38" fill="#555">%4$s in all. Callees stand on their callers; blue ones are known from clock samples. Point at one for its time.</text>
 )",
-      kPictureWidth, height, title, FormatDuration(input.report.total_self_ns()));
+      kPictureWidth, height, title, FormatDuration(input.report.figures().total_self_ns));
   std::vector<double> next_left(tree.size() + 1, kMargin);
   for (const size_t i : order) {
     const StackNode& node = tree[i];
@@ -99,7 +106,7 @@ absl::Status ExportFlameGraph(const ExportInput& input, const Sink& sink) {
     absl::StrAppendFormat(
         &svg,
         R"(<g data-ns="%d"><title>%s: %s, %s</title><rect x="%.2f" y="%d" width="%.2f" height="%d" rx="2" fill="%s" stroke="#fff" stroke-width="0.5"/>)",
-        node.total_ns, EscapeMarkup(label), FormatDuration(node.total_ns),
+        node.total_ns, EscapeMarkup(label), EscapeMarkup(MarkedTime(TotalOf(input.report, node))),
         FormatShare(node.total_ns, all_ns), left, top, width, kRowHeight - 1,
         ColourOf(profile, node.function));
     if (const auto letters = static_cast<int>((width - 6) / kLetterWidth); letters > 2) {

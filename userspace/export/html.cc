@@ -29,15 +29,13 @@ std::string Page(const char* kind, const std::string& title, Json data) {
                                          {"\"TRACER_DATA\"", json}});
 }
 
+Json Marked(const Time& time) { return {OrNull(time.ns), std::string(MarkOf(time))}; }
+
 Json FunctionRow(const ReportRows& report, FunctionId id, const std::string& label) {
   const FunctionInfo& function = report.profile().functions[id];
-  const Figures& figures = report.figures().functions[id];
-  const bool is_timed = !function.unprobed && !function.throttled_at_ns;
-  const auto marked = [](const Time& time) {
-    return Json{OrNull(time.ns), std::string(MarkOf(time.quality))};
-  };
-  const Latencies* latencies =
-      is_timed && report.LatenciesOf(id) ? &*report.LatenciesOf(id) : nullptr;
+  const FunctionFigures& figures = report.Of(id);
+  const bool is_timed = KeptItsProbes(function);
+  const Latencies latencies = is_timed ? report.LatenciesOf(id).value_or(Latencies()) : Latencies();
   Json buckets = Json::array();
   for (const Bucket& bucket : BucketsOf(report, id))
     buckets.push_back({bucket.from_ns, bucket.below_ns, bucket.calls});
@@ -47,14 +45,27 @@ Json FunctionRow(const ReportRows& report, FunctionId id, const std::string& lab
       {"module", std::string(FileName(report.profile().modules[function.module].path))},
       {"source", ShortSource(function.source_file, function.source_line)},
       {"state", StateOf(function)},
-      {"self", marked(report.SelfTimeOf(id).self)},
-      {"inclusive", marked(is_timed ? figures.inclusive : Time())},
-      {"calls", marked(function.unprobed ? Time() : Time{figures.calls, figures.calls_quality})},
-      {"waiting", OrNull(figures.waiting_ns)},
-      {"p50", latencies != nullptr ? Json(latencies->p50_ns) : Json()},
-      {"p99", latencies != nullptr ? Json(latencies->p99_ns) : Json()},
-      {"max", latencies != nullptr ? Json(latencies->max_ns) : Json()},
+      {"cpu", Marked(figures.cpu)},
+      {"blocked", Marked(figures.blocked.ns > 0U ? figures.blocked : Time())},
+      {"self", Marked(figures.self)},
+      {"total", Marked(figures.total)},
+      {"inclusive", Marked(is_timed ? figures.inclusive : Time())},
+      {"calls", Marked(function.unprobed ? Time() : Time{figures.calls, figures.calls_quality})},
+      {"p50", Marked(latencies.p50)},
+      {"p99", Marked(latencies.p99)},
+      {"max", Marked(latencies.max)},
       {"buckets", std::move(buckets)}};
+}
+
+Json RowOfUnknownCode(const ReportRows& report) {
+  const std::string name(kUnknownCode);
+  Json row = {{"name", name}, {"label", name},       {"module", ""},
+              {"source", ""}, {"state", "unprobed"}, {"buckets", Json::array()}};
+  for (const char* sampled : {"cpu", "self", "total"})
+    row[sampled] = Marked({report.figures().unattributed_ns, Quality::kEstimate});
+  for (const char* unknown : {"blocked", "inclusive", "calls", "p50", "p99", "max"})
+    row[unknown] = Marked({});
+  return row;
 }
 
 Json ParentOf(uint32_t parent) { return parent == StackNode::kNoParent ? -1 : int64_t{parent}; }
@@ -74,18 +85,7 @@ absl::Status ExportHtml(const ExportInput& input, const Sink& sink) {
     const auto [row, is_new] = rows.try_emplace(node.function, rows.size());
     if (is_new && node.function != kNoFunction)
       functions.push_back(FunctionRow(report, node.function, labels[node.function]));
-    if (is_new && node.function == kNoFunction) {
-      const std::string name(kUnknownCode);
-      functions.push_back({{"name", name},
-                           {"label", name},
-                           {"module", ""},
-                           {"source", ""},
-                           {"state", "unprobed"},
-                           {"self", {report.unattributed_ns(), "~"}},
-                           {"inclusive", {nullptr, ""}},
-                           {"calls", {nullptr, ""}},
-                           {"buckets", Json::array()}});
-    }
+    if (is_new && node.function == kNoFunction) functions.push_back(RowOfUnknownCode(report));
     nodes.push_back({ParentOf(node.parent), row->second, node.self_ns, node.calls});
   }
   Json skipped = Json::array();
@@ -100,7 +100,7 @@ absl::Status ExportHtml(const ExportInput& input, const Sink& sink) {
        FormatUtc(profile.run.started_unix_ns + static_cast<int64_t>(profile.run.offset_ns), 0)},
       {"host", profile.run.host},
       {"lost", profile.losses.total()},
-      {"notes", NotesOnGaps(profile)}};
+      {"notes", NotesOnReport(profile, report.figures())}};
   ASSIGN_OR_RETURN(Details slowest, SlowestCalls(ReportRows(profile, {.limit = kSlowestCalls}),
                                                  input.calls, {}, kSlowestOfEach));
   data["slowest"] = std::move(slowest.rows);

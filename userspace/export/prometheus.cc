@@ -26,36 +26,38 @@ std::string Seconds(uint64_t ns) {
 }  // namespace
 
 void PrometheusMetrics::Add(const Profile& interval) {
-  const ReportRows report(interval, {.with_uncalled = true});
+  const ReportRows report(interval, {.sort = SortKey::kSelf, .with_uncalled = true});
   const std::vector<uint64_t> entries = EntriesByFunction(interval);
   const auto probed =
       static_cast<size_t>(std::ranges::count(interval.functions, false, &FunctionInfo::unprobed));
   for (const FunctionId id : report.WantedFunctions()) {
     const FunctionInfo& function = interval.functions[id];
-    const SelfTime& self = report.SelfTimeOf(id);
+    const FunctionFigures& figures = report.Of(id);
     const bool all_fit = probed <= most_functions_;
-    if (function.unprobed ? self.cpu_ns.value_or(0) == 0 : !all_fit && !report.WasSeen(id))
+    if (function.unprobed ? figures.sampled_ns.value_or(0) == 0 : !all_fit && !report.WasSeen(id))
       continue;
     std::string labels =
         absl::StrCat("function=", LabelValue(WithoutCloneSuffix(function.name)),
                      ",module=", LabelValue(FileName(interval.modules[function.module].path)));
     // Places are for good, so they go only to what was selected among few, or takes a real share.
     const bool deserves_place =
-        all_fit ? !function.unprobed : self.self.ns.value_or(0) * 100 > report.total_self_ns();
+        all_fit ? !function.unprobed
+                : figures.self.ns.value_or(0) * 100 > report.figures().total_self_ns ||
+                      figures.cpu.ns.value_or(0) * 100 > report.figures().total_cpu_ns;
     const size_t places_taken = functions_.size() - functions_.count(std::string(kOtherFunctions));
     const bool has_place =
         functions_.contains(labels) || (deserves_place && places_taken < most_functions_);
     Counters& counters = functions_[has_place ? labels : std::string(kOtherFunctions)];
     counters.calls += entries[id];
-    counters.exclusive_ns += report.figures().functions[id].exclusive.ns.value_or(0);
-    counters.cpu_ns += self.cpu_ns.value_or(0);
+    counters.exclusive_ns += figures.exclusive.ns.value_or(0);
+    counters.cpu_ns += figures.sampled_ns.value_or(0);
     counters.throttled |= function.throttled_at_ns.has_value();
     const auto durations = interval.measured.durations.find(id);
     if (durations == interval.measured.durations.end()) continue;
     for (const Bucket& bucket : BucketsOf(report, id))
       counters.calls_below[bucket.below_ns] += bucket.calls;
     const auto [calls, raw_ns] = durations->second.CountAndSum();
-    counters.duration_ns += NetDurationNs(report.figures(), id, raw_ns, calls);
+    counters.duration_ns += NetDurationNs(figures, raw_ns, calls);
   }
   lost_calls_ += interval.losses.total();
   gaps_ += interval.gaps.total();

@@ -1,4 +1,5 @@
 tracer_library(profile
-  SOURCES call_tree.cc figures.cc histogram.cc merge.cc paths.cc profile.cc self_time.cc
-          stack_tree.cc thread_filter.cc
+  SOURCES call_times.cc call_tree.cc context_times.cc figures.cc histogram.cc merge.cc paths.cc
+          placed_samples.cc profile.cc quality.cc sample_fitting.cc stack_tree.cc thread_figures.cc
+          thread_filter.cc
   DEPENDS tracer_base)

@@ -11,21 +11,15 @@ std::vector<TreeRow> ListCallTree(
   // The roots are the children of one extra entry at the end.
   const size_t top = profile.contexts.size();
   std::vector<std::vector<TreeRow>> children(top + 1);
-  std::vector<Time> beneath(top + 1);
   for (ContextId id = top; id-- > 0;) {
     const Context& context = profile.contexts[id];
     // A call may have begun in an earlier file.
     if (context.folds_into || (figures.contexts[id].calls == 0 && children[id].empty())) continue;
-    TreeRow row{.context = id,
-                .function = context.function,
-                .beyond_cap = context.parent == kOverflowContext,
-                .figures = figures.contexts[id]};
-    if (context.recursive) {
-      row.figures.inclusive = row.figures.exclusive;
-      row.figures.inclusive.Add(beneath[id]);
-    }
+    const TreeRow row{.context = id,
+                      .function = context.function,
+                      .beyond_cap = context.parent == kOverflowContext,
+                      .figures = figures.contexts[id]};
     const size_t parent = std::min<size_t>(context.parent, top);
-    beneath[parent].Add(row.figures.inclusive);
     if (!children[id].empty() || wanted(row)) children[parent].push_back(row);
   }
 

@@ -15,7 +15,6 @@ struct TreeRow {
   int level = 0;  // 0 for a root.
   bool last_child = false;
   bool beyond_cap = false;  // Listed as a root only because its callers are not known.
-  // Here the inclusive time of a recursive context is that of all beneath it.
   Figures figures;
 };
 

@@ -1,59 +1,65 @@
 #include "profile/figures.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
+
+#include "profile/thread_figures.h"
 
 namespace tracer {
 namespace {
 
-// Stops at zero, and returns the rest.
-uint64_t TakeOff(Time& time, uint64_t ns) {
-  const uint64_t taken = std::min(time.ns.value_or(0), ns);
-  if (time.ns) *time.ns -= taken;
-  return ns - taken;
-}
+// A context with all beneath it.
+struct Subtree {
+  uint64_t net_ns = 0;  // The sum of exclusive times,
+  uint64_t raw_ns = 0;  // and of the raw ones.
+  uint64_t cost_ns = 0;
+  uint64_t self_ns = 0;
+  Pauses waits;
+  uint64_t longest_callee_ns = 0;
 
-// The cost of a trap drifts, but a trivial function shows what it was during its own calls.
-CallCost CostInRun(const FunctionInfo& function, const ContextTally& tally) {
-  const CallCost& cost = function.cost;
-  if (!function.trivial || cost.inside_ns == 0 || tally.measured_calls() == 0) return cost;
-  const uint64_t inside_ns =
-      (tally.inclusive_ns - std::min(tally.inclusive_ns, tally.pauses.waiting_ns())) /
-      tally.measured_calls();
-  // Far more is no drift, but a page fault or the like.
-  if (inside_ns > 3 * uint64_t{cost.inside_ns}) return cost;
-  const auto scaled = [&](uint32_t ns) {
-    return static_cast<uint32_t>(Scale(ns, inside_ns, cost.inside_ns));
-  };
-  return {scaled(cost.total_ns), scaled(cost.inside_ns), scaled(cost.entry_ns)};
-}
-
-// What the callees of a context or function mean for its own figures.
-struct CalleeEffects {
-  uint64_t inclusive_ns = 0;
-  uint64_t frameless_ns = 0;
-  uint64_t waiting_ns = 0;
-  uint64_t probes_in_exclusive_ns = 0;
-  uint64_t probes_in_inclusive_ns = 0;
-  Quality on_exclusive = Quality::kExact;
-
-  void Add(const CalleeEffects& other) {
-    inclusive_ns += other.inclusive_ns;
-    frameless_ns += other.frameless_ns;
-    waiting_ns += other.waiting_ns;
-    probes_in_exclusive_ns += other.probes_in_exclusive_ns;
-    probes_in_inclusive_ns += other.probes_in_inclusive_ns;
-    on_exclusive = Combine(on_exclusive, other.on_exclusive);
+  void Add(const Subtree& callee) {
+    net_ns += callee.net_ns;
+    raw_ns += callee.raw_ns;
+    cost_ns += callee.cost_ns;
+    self_ns += callee.self_ns;
+    waits.Add(callee.waits);
   }
+};
 
-  // Returns how much could not be taken off.
-  uint64_t ApplyTo(Time& exclusive) const {
-    if (!exclusive.ns) return 0;
-    *exclusive.ns -= std::min(*exclusive.ns, frameless_ns);
-    exclusive.quality = Combine(exclusive.quality, on_exclusive);
-    return TakeOff(exclusive, probes_in_exclusive_ns);
+// The figures of a context or function, before they are judged.
+struct Readings {
+  Figures counts;
+  Reading inclusive;
+  Reading exclusive;
+  Reading cpu;
+  Reading blocked;
+
+  void Add(const Readings& other, bool is_outermost) {
+    counts.calls += other.counts.calls;
+    counts.recursive_calls += other.counts.recursive_calls;
+    counts.timed_calls += other.counts.timed_calls;
+    counts.unwound_calls += other.counts.unwound_calls;
+    counts.unfinished_calls += other.counts.unfinished_calls;
+    if (other.counts.waits) {
+      counts.waits = counts.waits.value_or(Pauses());
+      counts.waits->Add(*other.counts.waits);
+    }
+    if (is_outermost) counts.inclusive_waits.Add(other.counts.inclusive_waits);
+    inclusive.Add(is_outermost ? other.inclusive : Reading{.ns = 0});
+    exclusive.Add(other.exclusive);
+    cpu.Add(other.cpu);
+    blocked.Add(other.blocked);
   }
+};
+
+// For CallCorrection: sums over a function's outermost calls.
+struct RecordSums {
+  uint64_t calls = 0;
+  uint64_t recorded_ns = 0;  // Less the cost that each record knows of.
+  uint64_t net_ns = 0;
+  uint64_t sampled_ns = 0;  // Of the function's CPU time, the part that is by samples.
+  uint64_t unseen_ends = 0;
+  bool is_scaled = false;
 };
 
 class Calculator {
@@ -61,277 +67,300 @@ class Calculator {
   Calculator(const Profile& profile, Times times)
       : profile_(profile),
         subtracts_(times == Times::kLessProbeCost),
-        samples_(profile.functions.size()),
-        of_context_(profile.contexts.size()),
-        of_function_(profile.functions.size()) {
-    for (const auto& [id, tally] : profile.measured.contexts) {
-      const Context& context = profile.contexts[id];
-      samples_[context.function][context.recursive ? 1 : 0].Merge(tally);
-    }
-    for (FunctionId id = 0; id < samples_.size(); ++id) {
-      result_.costs.push_back(CostInRun(profile.functions[id], samples_[id][0]));
-    }
-  }
+        times_(ComputeContextTimes(profile, times)),
+        samples_(subtracts_ ? FitSamples(profile, times_) : WithoutSamples(times_)),
+        has_samples_(subtracts_ && HasEnoughSamples(profile)),
+        any_throttled_(std::ranges::any_of(
+            profile.functions,
+            [](const FunctionInfo& of) { return of.throttled_at_ns.has_value(); })),
+        subtrees_(profile.contexts.size()),
+        of_function_(profile.functions.size()),
+        records_(profile.functions.size()),
+        sampled_outside_ns_(profile.functions.size()) {}
 
   ProfileFigures Run() {
-    result_.functions.resize(profile_.functions.size());
     result_.contexts.resize(profile_.contexts.size());
-    for (const auto& [context, function, count] : profile_.samples.by_context) {
-      if (context == kRootContext || !profile_.functions[function].throttled_at_ns) continue;
-      of_context_[context].on_exclusive = Quality::kUpperBound;
-      of_function_[profile_.contexts[context].function].on_exclusive = Quality::kUpperBound;
-    }
+    result_.stacks = BuildStackTree(profile_, times_, samples_);
+    AddSampledParts();
     // Callees come after their callers.
     for (size_t id = profile_.contexts.size(); id-- > 0;) AddContext(id);
-    for (size_t id = 0; id < result_.functions.size(); ++id) {
-      result_.functions[id].calls_quality = QualityOfCalls(id);
-      Time& exclusive = result_.functions[id].exclusive;
-      const Quality own = exclusive.quality;
-      result_.unsubtracted_ns += of_function_[id].ApplyTo(exclusive);
-      if (profile_.functions[id].throttled_at_ns) {
-        exclusive.quality = own;
-      } else if (auto& waiting_ns = result_.functions[id].waiting_ns) {
-        waiting_ns = std::min(*waiting_ns, exclusive.ns.value_or(0));
-      }
-      KeepInclusiveAboveExclusive(result_.functions[id]);
-      result_.total_ns += result_.functions[id].exclusive.ns.value_or(0);
+    const TreeTotals totals = AddUp(result_.stacks);
+    for (FunctionId id = 0; id < profile_.functions.size(); ++id) {
+      const auto total = totals.functions.find(id);
+      AddFunction(id, total == totals.functions.end() ? StackTotal() : total->second);
     }
-    for (const auto& [ends, edge] : edges_) result_.edges.push_back(edge);
-    AddThreads();
+    if (profile_.samples.period_ns > 0) {
+      for (FunctionFigures& function : result_.functions) function.sampled_ns = 0;
+      for (const ContextSamples& row : profile_.samples.by_context) {
+        std::optional<uint64_t>& sum_ns = result_.functions[row.function].sampled_ns;
+        sum_ns = sum_ns.value_or(0) + row.count * profile_.samples.period_ns;
+      }
+    }
+    AddEdges();
+    result_.sampled = std::move(samples_.parts);
+    result_.costs = std::move(times_.costs);
+    result_.unsubtracted_ns = times_.unsubtracted_ns;
+    result_.threads = ShareAmongThreads(profile_, result_.functions);
     return std::move(result_);
   }
 
  private:
-  bool MayHaveMissedCalls(FunctionId function) const {
-    return profile_.losses.uncounted > 0 || profile_.gaps.affect_all ||
-           profile_.functions[function].armed_late || profile_.functions[function].throttled_at_ns;
-  }
-
-  Quality QualityOfCalls(FunctionId function) const {
-    if (profile_.is_part_of_run && HasUnrecordedCalls(function)) return Quality::kEstimate;
-    return MayHaveMissedCalls(function) || !profile_.run.complete ? Quality::kLowerBound
-                                                                  : Quality::kExact;
-  }
-
-  // Whether some of its calls sent no record, and so belong to no known thread.
-  bool HasUnrecordedCalls(FunctionId function) const {
-    return Extrapolates(function) || profile_.losses.ring_full > 0;
-  }
-
-  // Whether a call without a time was passed over or lost, rather than still open.
-  bool Extrapolates(FunctionId function) const {
-    return profile_.functions[function].every > 1 || profile_.losses.untimed() > 0 ||
-           (profile_.is_part_of_run && profile_.losses.ring_full > 0);
-  }
-
-  // The timed calls that stand for all calls of a context: its own, or else its function's.
-  const ContextTally& SampleFor(const Context& context, const ContextTally& tally) const {
-    if (tally.measured_calls() > 0) return tally;
-    const auto& [outermost, recursive] = samples_[context.function];
-    return (context.recursive && recursive.measured_calls() > 0) || outermost.measured_calls() == 0
-               ? recursive
-               : outermost;
-  }
-
-  // With the inclusive time of recursive calls too.
-  Figures FiguresOf(ContextId id, const ContextTally& tally) const {
-    const Context& context = profile_.contexts[id];
-    // In a file that was cut, a call's record may be there before its count.
-    const uint64_t calls = std::max(tally.calls, tally.measured_calls());
-    Figures figures{.calls = calls,
-                    .recursive_calls = context.recursive ? calls : 0,
-                    .timed_calls = tally.timed_calls,
-                    .unwound_calls = tally.unwound_calls,
-                    .unfinished_calls = tally.unfinished_calls,
-                    .calls_quality = QualityOfCalls(context.function)};
-    const bool open = tally.measured_calls() < calls;
-    const bool sampled =
-        profile_.functions[context.function].every > 1 && tally.timed_calls < calls;
-    if (sampled || (open && Extrapolates(context.function))) {
-      const ContextTally& sample = SampleFor(context, tally);
-      figures.inclusive.quality = figures.exclusive.quality = Quality::kEstimate;
-      if (sample.measured_calls() > 0) {
-        figures.inclusive.ns = Scale(sample.inclusive_ns, calls, sample.measured_calls());
-        figures.exclusive.ns = Scale(sample.exclusive_ns, calls, sample.measured_calls());
-      }
-      return figures;
+  void AddSampledParts() {
+    for (const auto& [context, function, cpu_ns] : samples_.parts) {
+      (function == kNoFunction ? result_.unattributed_ns : sampled_outside_ns_[function]) += cpu_ns;
+      if (context != kRootContext) subtrees_[context].self_ns += cpu_ns;
     }
-    Quality quality = open || tally.end_unseen_calls > 0 || MayHaveMissedCalls(context.function)
-                          ? Quality::kLowerBound
-                          : Quality::kExact;
-    // A call from an earlier file brings its time, but not the count of the probes beneath it.
-    if (subtracts_ && profile_.run.offset_ns > 0 && tally.measured_calls() > tally.calls)
-      quality = Combine(quality, Quality::kUpperBound);
-    if (figures.calls_quality == Quality::kEstimate) quality = Quality::kEstimate;
-    figures.inclusive = {std::max(tally.inclusive_ns, open ? of_context_[id].inclusive_ns : 0),
-                         quality};
-    figures.exclusive = {tally.exclusive_ns, quality};
+    for (const auto& [context, function, count] : profile_.samples.by_context) {
+      if (context == kRootContext || !profile_.functions[function].throttled_at_ns) continue;
+      ContextTime& time = times_.of[times_.holders[context]];
+      time.coverage_by_callees = Combine(time.coverage_by_callees, Quality::kUpperBound);
+    }
+  }
+
+  // Samples show the CPU time of a callee that has lost its probes, unless it is brief. They do not
+  // show its waiting.
+  bool MayHoldThrottledCallee(const FunctionInfo& function, const Readings& readings) const {
+    if (function.calls_throttled) return true;
+    if (!function.calls_unknown || !any_throttled_) return false;
+    const uint64_t exclusive_ns = readings.exclusive.ns.value_or(0);
+    const uint64_t period_ns = profile_.samples.period_ns;
+    const uint64_t hidden_ns =
+        period_ns == 0 ? exclusive_ns : readings.blocked.ns.value_or(0) + 3 * period_ns;
+    return Matters(std::min(hidden_ns, exclusive_ns), exclusive_ns);
+  }
+
+  // The subtree lacks callees past the cap on contexts, in an earlier file, or folded into a
+  // context further up. The call's own record has their time.
+  uint64_t InclusiveNs(const ContextTime& time, const Subtree& subtree, uint64_t cost_ns) const {
+    const ContextTally& tally = time.tally;
+    uint64_t raw_ns = tally.inclusive_ns;
+    uint64_t elsewhere_ns = Minus(raw_ns, subtree.raw_ns);
+    uint64_t direct_ns = Minus(raw_ns, cost_ns);
+    if (time.is_scaled && raw_ns > tally.exclusive_ns) {
+      const uint64_t measured = tally.measured_calls();
+      elsewhere_ns += Scale(raw_ns - tally.exclusive_ns, time.calls - measured, measured);
+      direct_ns = Scale(direct_ns, time.calls, measured);
+    }
+    return std::max(subtree.net_ns, std::min(direct_ns, subtree.net_ns + elsewhere_ns));
+  }
+
+  Reading ReadInclusive(ContextId id) {
+    const ContextTime& time = times_.of[id];
+    const Context& context = profile_.contexts[id];
+    Subtree& subtree = subtrees_[id];
+    subtree.Add({time.exclusive_ns(), time.tally.exclusive_ns, time.cost_ns,
+                 samples_.own[id].ns + time.waits.blocked_ns, time.waits});
+    const uint64_t calls = time.calls - time.folded_calls;
+    const uint64_t known_cost_ns = subtracts_ ? time.tally.pauses_of_calls.tracer_ns +
+                                                    calls * times_.costs[context.function].inside_ns
+                                              : 0;
+    const uint64_t cost_ns = std::max(subtree.cost_ns, known_cost_ns);
+    const uint64_t measured_ns = InclusiveNs(time, subtree, cost_ns);
+    const uint64_t ns = std::max(
+        {measured_ns, subtree.self_ns + subtree.waits.runnable_ns, subtree.longest_callee_ns});
+    if (context.parent < id) {
+      Subtree& above = subtrees_[times_.holders[context.parent]];
+      above.Add(subtree);
+      above.longest_callee_ns = std::max(above.longest_callee_ns, ns);
+    }
+    if (!context.recursive) {
+      RecordSums& sums = records_[context.function];
+      sums.calls += calls;
+      sums.recorded_ns += Minus(std::max(time.tally.inclusive_ns, subtree.raw_ns), known_cost_ns);
+      sums.net_ns += measured_ns;
+    }
+    // Scaled callees may add up to more than the call that was measured around them.
+    const uint64_t overshoot_ns =
+        time.coverage == Quality::kExact ? Minus(measured_ns, time.tally.inclusive_ns) : 0;
+    return {.ns = ns,
+            .coverage = time.coverage,
+            .cost_ns = cost_ns,
+            .inflated_ns = subtracts_ ? subtree.waits.inflated_ns : 0,
+            .guessed_ns = ns - measured_ns + (context.recursive ? 0 : overshoot_ns)};
+  }
+
+  Readings Read(ContextId id) {
+    const ContextTime& time = times_.of[id];
+    const Context& context = profile_.contexts[id];
+    const OwnCpu& own = samples_.own[id];
+    const bool knows_waiting = IsWaitingKnown(profile_, context.function);
+    const uint64_t inflated_ns = subtracts_ ? time.waits.inflated_ns : 0;
+    // The figures of a throttled function are lower bounds, whatever its callees did.
+    const Quality coverage = profile_.functions[context.function].throttled_at_ns
+                                 ? time.coverage
+                                 : Combine(time.coverage, time.coverage_by_callees);
+    const Quality of_cpu = knows_waiting ? coverage : Combine(coverage, Quality::kUpperBound);
+    Readings readings{
+        .counts = {.calls = time.calls,
+                   .recursive_calls = context.recursive ? time.calls : time.folded_calls,
+                   .timed_calls = time.tally.timed_calls,
+                   .unwound_calls = time.tally.unwound_calls,
+                   .unfinished_calls = time.tally.unfinished_calls,
+                   .waits = knows_waiting ? std::optional(time.waits) : std::nullopt},
+        .inclusive = ReadInclusive(id),
+        .exclusive = {time.exclusive_ns(), coverage, time.cost_ns, inflated_ns, 0, own.callees_ns},
+        .cpu = {own.ns, own.is_estimate ? Quality::kEstimate : of_cpu, time.cost_ns},
+        .blocked = {time.waits.blocked_ns, knows_waiting ? coverage : Quality::kEstimate, 0,
+                    inflated_ns}};
+    readings.counts.inclusive_waits = subtrees_[id].waits;
+    if (!time.has_time) readings.inclusive.ns = readings.exclusive.ns = readings.cpu.ns = {};
+    return readings;
+  }
+
+  Figures JudgeAll(FunctionId id, Readings readings) const {
+    const FunctionInfo& function = profile_.functions[id];
+    if (!function.throttled_at_ns && MayHoldThrottledCallee(function, readings)) {
+      for (Reading* own : {&readings.exclusive, &readings.cpu, &readings.blocked})
+        own->coverage = Combine(own->coverage, Quality::kUpperBound);
+    }
+    if (function.throttled_at_ns) {
+      // Without samples, nothing suggests that its first calls were most of them.
+      const uint64_t slack_ns = has_samples_ ? sampled_outside_ns_[id] : UINT64_MAX;
+      readings.inclusive.slack_ns = readings.exclusive.slack_ns = readings.cpu.slack_ns = slack_ns;
+    }
+    Reading self = readings.cpu;
+    if (self.ns) self.Add(readings.blocked);
+    // What is not CPU time is in the sum all the same.
+    if (!IsWaitingKnown(profile_, id) && self.ns == readings.exclusive.ns)
+      self = readings.exclusive;
+
+    Figures figures = readings.counts;
+    figures.calls_quality = QualityOfCalls(profile_, id);
+    figures.probe_cost_ns = readings.inclusive.cost_ns;
+    figures.inclusive = Judge(readings.inclusive);
+    figures.exclusive = Judge(readings.exclusive);
+    figures.cpu = Judge(readings.cpu);
+    figures.blocked = Judge(readings.blocked);
+    figures.self = Judge(self);
+    const uint64_t cost_ns =
+        std::max(figures.probe_cost_ns, figures.calls * function.cost.entry_ns);
+    if (subtracts_ && figures.inclusive.ns && IsTooShortToTime(*figures.inclusive.ns, cost_ns)) {
+      figures.inclusive.too_short = figures.exclusive.too_short = true;
+      // Samples do not depend on the cost of probes.
+      figures.cpu.too_short = figures.self.too_short = readings.cpu.coverage != Quality::kEstimate;
+    }
     return figures;
   }
 
-  CalleeEffects EffectsOnCaller(const Context& context, const ContextTally& tally,
-                                const Figures& figures) const {
-    CalleeEffects effects{.inclusive_ns = context.recursive ? 0 : figures.inclusive.ns.value_or(0)};
-    if (tally.frameless_calls > 0 && figures.inclusive.ns) {
-      effects.frameless_ns = Scale(*figures.inclusive.ns, tally.frameless_calls, figures.calls);
-    }
-    const FunctionInfo& function = profile_.functions[context.function];
-    if (!function.throttled_at_ns && (tally.frameless_calls > 0 || function.every > 1)) {
-      effects.on_exclusive = Quality::kEstimate;
-    } else if (function.throttled_at_ns || tally.end_unseen_calls > tally.unfinished_calls) {
-      // What the callee did after it was last seen stays with the caller.
-      effects.on_exclusive = Quality::kUpperBound;
-    }
-    return effects;
-  }
-
-  CallCost CostOf(const Context& context) const {
-    return subtracts_ ? result_.costs[context.function] : CallCost{};
-  }
-
-  // Callees stop at zero, so too high a cost takes more off the one than off the other.
-  void KeepInclusiveAboveExclusive(Figures& figures) const {
-    if (subtracts_ && figures.inclusive.ns && figures.recursive_calls == 0) {
-      figures.inclusive.ns = std::max(figures.inclusive.ns, figures.exclusive.ns);
-    }
-  }
-
-  // Their estimated time has it, though they never paid it.
-  uint64_t InsideCostOfFrameless(const Context& context, const ContextTally& tally) const {
-    return tally.frameless_calls * CostOf(context).inside_ns;
-  }
-
-  // Takes a context's own probes off its times, and those beneath it off its inclusive time.
-  // Returns the cost that lies outside its calls.
-  uint64_t AccountForProbes(ContextId id, const ContextTally& tally, Figures& figures) {
-    const CallCost cost = CostOf(profile_.contexts[id]);
-    const uint64_t inside_ns = figures.calls * cost.inside_ns;
-    figures.probe_cost_ns = inside_ns + of_context_[id].probes_in_inclusive_ns;
-    TakeOff(figures.inclusive, figures.probe_cost_ns);
-    result_.unsubtracted_ns += TakeOff(figures.exclusive, inside_ns);
-    const uint64_t frameless = std::min(tally.frameless_calls, figures.calls);
-    return frameless * cost.entry_ns +
-           (figures.calls - frameless) * (cost.total_ns - std::min(cost.total_ns, cost.inside_ns));
-  }
-
   void AddContext(ContextId id) {
-    const auto found = profile_.measured.contexts.find(id);
-    const ContextTally tally =
-        found == profile_.measured.contexts.end() ? ContextTally{} : found->second;
     const Context& context = profile_.contexts[id];
-    Figures figures = FiguresOf(id, tally);
-    if (figures.calls == 0) return;
-    const uint64_t probes_around_ns = AccountForProbes(id, tally, figures);
-    CalleeEffects effects = EffectsOnCaller(context, tally, figures);
-    effects.probes_in_exclusive_ns = probes_around_ns;
-    effects.probes_in_inclusive_ns =
-        probes_around_ns + figures.probe_cost_ns - InsideCostOfFrameless(context, tally);
-    effects.waiting_ns = tally.pauses.waiting_ns() + of_context_[id].waiting_ns;
-    if (!profile_.functions[context.function].changes_thread && !profile_.is_part_of_run) {
-      // Calls without a frame are taken to wait like the others.
-      const uint64_t framed = figures.calls - std::min(figures.calls, tally.frameless_calls);
-      figures.waiting_ns =
-          framed == 0 ? 0 : Scale(tally.pauses.waiting_ns(), figures.calls, framed);
+    const auto tally = profile_.measured.contexts.find(id);
+    const uint64_t calls = tally == profile_.measured.contexts.end()
+                               ? 0
+                               : std::max(tally->second.calls, tally->second.measured_calls());
+    Reading of_edge{.ns = 0};
+    if (!context.folds_into) {
+      Readings readings = Read(id);
+      const ContextTime& time = times_.of[id];
+      // A call may have begun in an earlier file, and still be open.
+      if (time.calls == 0) {
+        if (readings.inclusive.ns == 0U) return;
+        readings.inclusive.coverage = readings.exclusive.coverage = Quality::kLowerBound;
+      }
+      of_function_[context.function].Add(readings, !context.recursive);
+      RecordSums& sums = records_[context.function];
+      sums.sampled_ns += samples_.own[id].by_samples ? samples_.own[id].ns + 1 : 0;
+      sums.is_scaled |= time.is_scaled;
+      sums.unseen_ends += Minus(time.tally.end_unseen_calls, time.tally.unfinished_calls) +
+                          time.tally.unrecorded_calls;
+      if (!context.recursive) of_edge = readings.inclusive;
+      result_.contexts[id] = JudgeAll(context.function, readings);
     }
-    figures.waiting_inclusive_ns = context.recursive ? 0 : effects.waiting_ns;
-    if (context.parent < profile_.contexts.size()) of_context_[context.parent].Add(effects);
-    if (context.recursive) {
-      figures.inclusive = {.ns = 0};
-      figures.probe_cost_ns = 0;
-    }
-
-    result_.functions[context.function].Add(figures);
-    result_.contexts[context.folds_into.value_or(id)].Add(figures);
-    of_context_[id].ApplyTo(result_.contexts[id].exclusive);
-    if (!context.recursive) KeepInclusiveAboveExclusive(result_.contexts[id]);
-    if (context.caller == kNoFunction) return;
-    of_function_[context.caller].Add(effects);
-    Edge& edge =
-        edges_
-            .try_emplace({context.caller, context.function}, Edge{context.caller, context.function})
-            .first->second;
-    edge.calls += figures.calls;
-    edge.inclusive.Add(figures.inclusive);
+    if (context.caller == kNoFunction || calls == 0) return;
+    auto& [edge_calls, edge_time] = edges_[{context.caller, context.function}];
+    edge_calls += calls;
+    edge_time.Add(of_edge);
   }
 
-  // Threads know only their timed calls, so each takes that share of its functions' totals.
-  void AddThreads() {
-    std::vector<ThreadTally> sums(profile_.functions.size());
-    for (const auto& [ids, tally] : profile_.measured.threads) sums[ids.second].Merge(tally);
-    result_.threads.resize(profile_.threads.size());
-    for (const auto& [ids, tally] : profile_.measured.threads) {
-      const auto [thread, function] = ids;
-      const Figures& whole = result_.functions[function];
-      const ThreadTally& sum = sums[function];
-      const bool scaled =
-          HasUnrecordedCalls(function) && sum.timed_calls > 0 && sum.timed_calls < whole.calls;
-      const auto share = [scaled](const Time& all, uint64_t part, uint64_t parts) {
-        return Time{parts == 0 ? 0 : Scale(all.ns.value_or(0), part, parts),
-                    scaled ? Quality::kEstimate : all.quality};
-      };
-      result_.threads[thread].push_back(
-          {function,
-           {.calls =
-                scaled ? Scale(whole.calls, tally.timed_calls, sum.timed_calls) : tally.timed_calls,
-            .timed_calls = tally.timed_calls,
-            .inclusive = share(whole.inclusive, tally.inclusive_ns, sum.inclusive_ns),
-            .exclusive = share(whole.exclusive, tally.exclusive_ns, sum.exclusive_ns),
-            .calls_quality = scaled ? Quality::kEstimate : whole.calls_quality}});
+  CallCorrection CorrectionFor(FunctionId id, const Figures& figures) const {
+    const RecordSums& sums = records_[id];
+    const Reading& inclusive = of_function_[id].inclusive;
+    CallCorrection correction{
+        .own_cost_ns = subtracts_ ? times_.costs[id].inside_ns : 0,
+        .net_ns = sums.net_ns,
+        .quality =
+            Judge({sums.net_ns, Quality::kExact, inclusive.cost_ns, inclusive.inflated_ns}).quality,
+        .saw_all_ends =
+            sums.unseen_ends == 0 && !sums.is_scaled && figures.calls_quality == Quality::kExact};
+    // The records of some calls say nothing of the cost in the others.
+    if (sums.is_scaled || (profile_.run.splits_waiting && figures.timed_calls < figures.calls))
+      return correction;
+    correction.excess_ns = Minus(sums.recorded_ns, sums.net_ns);
+    correction.per_call_ns = Scale(Minus(sums.net_ns, sums.recorded_ns), 1, sums.calls);
+    return correction;
+  }
+
+  void AddFunction(FunctionId id, const StackTotal& total) {
+    Readings readings = of_function_[id];
+    const uint64_t outside_ns = sampled_outside_ns_[id];
+    const bool lost_probes = profile_.functions[id].throttled_at_ns.has_value();
+    if (outside_ns > 0 || (lost_probes && has_samples_))
+      readings.cpu.Add({outside_ns, Quality::kEstimate});
+    // Samples show time outside the calls that the probes saw.
+    const uint64_t least_ns = std::max(total.total_ns + readings.counts.inclusive_waits.runnable_ns,
+                                       readings.exclusive.ns.value_or(0));
+    if (!profile_.functions[id].unprobed && least_ns > readings.inclusive.ns.value_or(0)) {
+      const uint64_t guessed_ns = least_ns - readings.inclusive.ns.value_or(0);
+      readings.inclusive.Add({.ns = guessed_ns, .guessed_ns = guessed_ns});
     }
-    for (auto& functions : result_.threads)
-      std::ranges::sort(functions, {}, &ThreadFunction::function);
+
+    FunctionFigures figures{JudgeAll(id, readings)};
+    figures.by_samples = 2 * (outside_ns + records_[id].sampled_ns) > figures.cpu.ns.value_or(0);
+    const bool is_timed = figures.inclusive.ns.has_value();
+    figures.total = is_timed ? figures.inclusive : figures.self;
+    if (figures.total.ns) figures.total.ns = total.total_ns;
+    Reading total_cpu = is_timed ? readings.inclusive : readings.cpu;
+    if (total_cpu.ns) total_cpu.ns = total.total_cpu_ns;
+    total_cpu.inflated_ns = 0;
+    if (!IsWaitingKnown(profile_, id)) total_cpu.coverage = readings.cpu.coverage;
+    figures.total_cpu = Judge(total_cpu);
+    figures.correction = CorrectionFor(id, figures);
+
+    result_.total_ns += figures.exclusive.ns.value_or(0);
+    result_.total_self_ns += figures.self.ns.value_or(0);
+    result_.total_cpu_ns += figures.cpu.ns.value_or(0);
+    result_.runnable_ns += figures.waits.value_or(Pauses()).runnable_ns;
+    result_.functions.push_back(figures);
+  }
+
+  void AddEdges() {
+    result_.total_self_ns += result_.unattributed_ns;
+    result_.total_cpu_ns += result_.unattributed_ns;
+    for (auto [ends, sums] : edges_) {
+      const auto [caller, callee] = ends;
+      auto& [calls, reading] = sums;
+      if (profile_.functions[callee].throttled_at_ns) reading.slack_ns = UINT64_MAX;
+      Time inclusive = Judge(reading);
+      // Past the cap on contexts, nothing else ties the two together.
+      const Time& of_caller = result_.functions[caller].inclusive;
+      if (inclusive.ns && of_caller.ns) inclusive.ns = std::min(inclusive.ns, of_caller.ns);
+      inclusive.too_short = result_.functions[callee].inclusive.too_short;
+      result_.edges.push_back({caller, callee, calls, inclusive});
+    }
   }
 
   const Profile& profile_;
   const bool subtracts_;
-  std::vector<std::array<ContextTally, 2>> samples_;  // Outermost and recursive, by function.
-  std::vector<CalleeEffects> of_context_;
-  std::vector<CalleeEffects> of_function_;
-  std::map<std::pair<FunctionId, FunctionId>, Edge> edges_;
+  ContextTimes times_;
+  FittedSamples samples_;
+  const bool has_samples_;
+  const bool any_throttled_;
+  std::vector<Subtree> subtrees_;  // By ContextId.
+  std::vector<Readings> of_function_;
+  std::vector<RecordSums> records_;
+  std::vector<uint64_t> sampled_outside_ns_;
+  std::map<std::pair<FunctionId, FunctionId>, std::pair<uint64_t, Reading>> edges_;
   ProfileFigures result_;
 };
 
 }  // namespace
 
-Quality Combine(Quality a, Quality b) {
-  if (a == b || b == Quality::kExact) return a;
-  return a == Quality::kExact ? b : Quality::kEstimate;
-}
-
-absl::string_view NameOf(Quality quality) {
-  constexpr std::array kNames = {"exact", "lower_bound", "upper_bound", "estimate"};
-  return kNames[static_cast<size_t>(quality)];
-}
-
-void Time::Add(const Time& other) {
-  if (other.ns) ns = ns.value_or(0) + *other.ns;
-  quality = Combine(quality, other.quality);
-}
-
 void Figures::Add(const Figures& other) {
   calls += other.calls;
-  recursive_calls += other.recursive_calls;
   timed_calls += other.timed_calls;
-  unwound_calls += other.unwound_calls;
-  unfinished_calls += other.unfinished_calls;
   calls_quality = Combine(calls_quality, other.calls_quality);
-  if (other.waiting_ns) waiting_ns = waiting_ns.value_or(0) + *other.waiting_ns;
-  waiting_inclusive_ns += other.waiting_inclusive_ns;
-  probe_cost_ns += other.probe_cost_ns;
   inclusive.Add(other.inclusive);
   exclusive.Add(other.exclusive);
-}
-
-uint64_t NetDurationNs(const ProfileFigures& figures, FunctionId function, uint64_t raw_ns,
-                       uint64_t calls) {
-  const Figures& whole = figures.functions[function];
-  const uint64_t own_ns = figures.costs[function].inside_ns;
-  const uint64_t net_ns = whole.inclusive.ns.value_or(0);
-  const uint64_t beneath_ns =
-      whole.probe_cost_ns -
-      std::min(whole.probe_cost_ns, (whole.calls - whole.recursive_calls) * own_ns);
-  raw_ns -= std::min(raw_ns, calls * own_ns);
-  return beneath_ns > 0 ? Scale(raw_ns, net_ns, net_ns + beneath_ns) : raw_ns;
 }
 
 ProfileFigures ComputeFigures(const Profile& profile, Times times) {

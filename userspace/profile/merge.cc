@@ -53,6 +53,7 @@ void ProfileMerger::AddRun(const Profile& part) {
     run.overhead_ns += part.run.overhead_ns;
     if (run.exit_code.value_or(0) == 0 && part.run.exit_code) run.exit_code = part.run.exit_code;
     run.complete &= part.run.complete;
+    run.splits_waiting &= part.run.splits_waiting;
     AppendMissing(part.run.pids, run.pids);
     AppendMissing(part.run.options, run.options);
     AppendMissing(part.run.notes, run.notes);
@@ -93,6 +94,8 @@ void ProfileMerger::AddFunctions(const Profile& part, Renumbering& ids) {
     if (known.unprobed && !function.unprobed) known = function;
     known.every = std::max(known.every, function.every);
     known.armed_late |= function.armed_late;
+    known.calls_unknown |= function.calls_unknown;
+    known.calls_throttled |= function.calls_throttled;
     if (!known.throttled_at_ns) known.throttled_at_ns = function.throttled_at_ns;
     if (known.parameters.empty()) known.parameters = function.parameters;
     if (known.source_line == 0)
@@ -100,7 +103,12 @@ void ProfileMerger::AddFunctions(const Profile& part, Renumbering& ids) {
           std::tie(function.source_file, function.source_line);
     was_only_sampled_.resize(merged_.functions.size());
     if (function.unprobed) was_only_sampled_[entry->second] = true;
+    parts_with_function_.resize(merged_.functions.size());
+    ++parts_with_function_[entry->second];
   }
+  parts_with_module_.resize(merged_.modules.size());
+  for (const uint32_t module : std::set(modules.begin(), modules.end()))
+    ++parts_with_module_[module];
   for (SkippedFunction function : part.skipped) {
     function.module = modules[function.module];
     if (skipped_.emplace(function.module, function.name).second)
@@ -123,12 +131,14 @@ void ProfileMerger::AddContexts(const Profile& part, Renumbering& ids) {
 }
 
 void ProfileMerger::AddThreads(const Profile& part, Renumbering& ids) {
+  std::map<std::pair<uint32_t, uint32_t>, uint32_t> uses_of_id;
   for (Thread thread : part.threads) {
     if (thread.host.empty()) thread.host = part.run.host;
     hosts_.insert(thread.host);
-    const auto [entry, is_new] = threads_.try_emplace(
-        {thread.host, part.run.started_unix_ns, thread.pid, thread.tid, thread.command},
-        merged_.threads.size());
+    const auto [entry, is_new] =
+        threads_.try_emplace({thread.host, part.run.started_unix_ns, thread.pid, thread.tid,
+                              thread.command, uses_of_id[{thread.pid, thread.tid}]++},
+                             merged_.threads.size());
     if (is_new) merged_.threads.push_back(thread);
     ids.threads.push_back(entry->second);
   }
@@ -192,6 +202,9 @@ Profile ProfileMerger::Take() {
     // Its probes saw only some of the runs.
     if (was_only_sampled_[id] && !function.unprobed && !function.throttled_at_ns)
       function.throttled_at_ns = 0;
+    // Some run had its module, but did not select it.
+    if (!function.unprobed && parts_with_function_[id] < parts_with_module_[function.module])
+      function.armed_late = true;
   }
   if (hosts_.size() == 1) {
     for (Thread& thread : merged_.threads) thread.host.clear();

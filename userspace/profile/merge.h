@@ -52,9 +52,13 @@ class ProfileMerger {
   std::map<std::tuple<uint32_t, uint64_t, std::string>, FunctionId> functions_;
   std::set<std::pair<uint32_t, std::string>> skipped_;
   std::map<std::tuple<ContextId, FunctionId, FunctionId, bool>, ContextId> contexts_;
-  std::map<std::tuple<std::string, int64_t, uint32_t, uint32_t, std::string>, ThreadId> threads_;
+  // The last tells apart the threads of one part that had the same id in turn.
+  std::map<std::tuple<std::string, int64_t, uint32_t, uint32_t, std::string, uint32_t>, ThreadId>
+      threads_;
   std::vector<CostSums> costs_;
   std::vector<bool> was_only_sampled_;
+  std::vector<size_t> parts_with_function_;
+  std::vector<size_t> parts_with_module_;
   double sample_remainder_ = 0;
 };
 

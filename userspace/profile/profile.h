@@ -271,6 +271,7 @@ struct Profile {
   ClockSamples samples;
   std::vector<FunctionPaths> paths;  // With --paths, once the recording has ended.
   bool is_part_of_run = false;       // It holds only some threads.
+  bool has_pauses = true;            // A part has them only if the trace holds every call.
 };
 
 // The calls that began, by FunctionId. Over a span of a run, Figures also has those that only

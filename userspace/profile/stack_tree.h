@@ -1,11 +1,11 @@
-// All time in one tree, whether probes or only the clock sampler saw it.
+// All self time in one tree, whether probes or only the clock sampler saw it.
 #pragma once
 
 #include <map>
 #include <vector>
 
-#include "profile/figures.h"
-#include "profile/self_time.h"
+#include "profile/context_times.h"
+#include "profile/sample_fitting.h"
 
 namespace tracer {
 
@@ -16,24 +16,26 @@ struct StackNode {
   FunctionId function = 0;      // kNoFunction for samples in code with no name.
   uint64_t calls = 0;
   uint64_t self_ns = 0;
-  uint64_t total_ns = 0;
+  uint64_t total_ns = 0;  // With the self time of all beneath it.
+  uint64_t cpu_ns = 0;    // These are the parts of those two on a CPU.
+  uint64_t total_cpu_ns = 0;
 };
 
-// The nodes of each function add up to its self time exactly, so every export agrees with the
-// report. `figures` and `self_times` must be those of `profile`.
+// The nodes of each function add up to its self time, so every export agrees with the report.
 using StackTree = std::vector<StackNode>;
-StackTree BuildStackTree(const Profile& profile, const ProfileFigures& figures,
-                         absl::Span<const SelfTime> self_times);
+StackTree BuildStackTree(const Profile& profile, const ContextTimes& times,
+                         const FittedSamples& samples);
 
-struct EdgeTotal {
+struct StackTotal {
   uint64_t calls = 0;
   uint64_t total_ns = 0;
+  uint64_t total_cpu_ns = 0;
 };
 
 // Time counts where a function is outermost, so that recursion adds none.
 struct TreeTotals {
-  std::map<FunctionId, uint64_t> functions;
-  std::map<std::pair<FunctionId, FunctionId>, EdgeTotal> edges;  // By caller and callee.
+  std::map<FunctionId, StackTotal> functions;
+  std::map<std::pair<FunctionId, FunctionId>, StackTotal> edges;  // By caller and callee.
 };
 
 TreeTotals AddUp(const StackTree& tree);

@@ -3,9 +3,29 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "profile/figures.h"
+#include "profile/arithmetic.h"
 
 namespace tracer {
+namespace {
+
+// A call's record has the pauses of all beneath it too, and the cost of their probes.
+void FindOwnPauses(const Profile& whole, Measurements& part) {
+  absl::flat_hash_map<ContextId, Pauses> of_callees;
+  absl::flat_hash_map<ContextId, Pauses> of_calls;
+  for (const auto& [id, tally] : part.contexts) {
+    const Context& context = whole.contexts[id];
+    of_calls[context.folds_into.value_or(id)].Add(tally.pauses_of_calls);
+    of_callees[context.parent].Add(tally.pauses_of_calls);
+    of_callees[context.parent].tracer_ns +=
+        tally.calls * whole.functions[context.function].cost.total_ns;
+  }
+  for (const auto& [id, pauses] : of_calls) {
+    for (const auto kind : kPauseKinds)
+      part.contexts[id].pauses.*kind = Minus(pauses.*kind, of_callees[id].*kind);
+  }
+}
+
+}  // namespace
 
 bool ThreadFilter::Matches(const Thread& thread) const {
   const auto names_it = [&](const std::string& glob) {
@@ -29,7 +49,7 @@ void FilteredProfile::AddCalls(const Profile& so_far, absl::Span<const Call> cal
     ContextTally tally;
     tally.AddTimed(call);
     part_.Add(call.context, context, call.thread, tally);
-    if (tally.end_unseen_calls == 0) part_.durations[context.function].Add(call.inclusive_ns);
+    if (tally.end_unseen_calls == 0) part_.durations[context.function].Add(call.undisturbed_ns());
   }
 }
 
@@ -55,8 +75,10 @@ void FilteredProfile::AddTotalsOfThreads(Profile& whole) {
                .end_unseen_calls = by_function.contexts[first + function].end_unseen_calls});
   }
   whole.measured = std::move(by_function);
+  whole.has_pauses = false;
   whole.run.notes.emplace_back(
-      "Not every call is stored in this trace, so a part of it has no callers or percentiles.");
+      "Not every call is stored in this trace, so a part of it has no callers, waiting or "
+      "percentiles.");
 }
 
 Profile FilteredProfile::Take(Profile whole) {
@@ -72,6 +94,7 @@ Profile FilteredProfile::Take(Profile whole) {
     tally.calls = complete ? Scale(all.calls, tally.timed_calls, timed) : tally.timed_calls;
     tally.frameless_calls = Scale(all.frameless_calls, tally.timed_calls, timed);
   }
+  if (whole.has_pauses) FindOwnPauses(whole, part_);
   whole.measured = std::move(part_);
   whole.samples = {};
   whole.is_part_of_run = true;

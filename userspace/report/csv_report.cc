@@ -40,20 +40,30 @@ std::string Flat(const ReportRows& report) {
   std::string csv = absl::StrCat(
       kFunctionTitles, ",state,self_ns,cpu_self_ns,waiting_ns,raw_inclusive_ns,raw_exclusive_ns");
   for (const auto& [name, member] : kLatencyFields) absl::StrAppend(&csv, ",", name);
-  csv += "\n";
+  csv +=
+      ",cpu_ns,cpu_inclusive_ns,blocked_ns,runnable_ns,self_quality,cpu_quality,"
+      "percentiles_quality,max_quality\n";
   for (const FunctionId id : report.Functions().rows) {
-    absl::StrAppend(&csv, FunctionFields(report.profile(), id, report.figures().functions[id]), ",",
-                    StateOf(report.profile().functions[id]));
+    const FunctionFigures& figures = report.Of(id);
     const Figures& raw = report.raw_figures().functions[id];
-    for (const auto& value : {report.SelfTimeOf(id).self.ns, report.SelfTimeOf(id).cpu_ns,
-                              raw.waiting_ns, raw.inclusive.ns, raw.exclusive.ns}) {
-      absl::StrAppend(&csv, ",", Number(value));
-    }
-    const std::optional<Latencies>& latencies = report.LatenciesOf(id);
-    for (const auto& [name, member] : kLatencyFields) {
-      absl::StrAppend(&csv, ",", latencies ? Number(*latencies.*member) : "");
-    }
-    csv += "\n";
+    const Latencies latencies = report.LatenciesOf(id).value_or(Latencies());
+    const bool is_split = figures.waits && report.profile().run.splits_waiting;
+    const Pauses waits = figures.waits.value_or(Pauses());
+    std::vector<std::string> fields = {FunctionFields(report.profile(), id, figures),
+                                       StateOf(report.profile().functions[id]),
+                                       Number(figures.self.ns),
+                                       Number(figures.sampled_ns),
+                                       figures.waits ? Number(waits.waiting_ns()) : "",
+                                       Number(raw.inclusive.ns),
+                                       Number(raw.exclusive.ns)};
+    for (const auto& [name, member] : kLatencyFields)
+      fields.push_back(Number((latencies.*member).ns));
+    fields.insert(fields.end(), {Number(figures.cpu.ns), Number(figures.total_cpu.ns),
+                                 is_split ? Number(waits.blocked_ns) : "",
+                                 is_split ? Number(waits.runnable_ns) : ""});
+    for (const Time& time : {figures.self, figures.cpu, latencies.p99, latencies.max})
+      fields.emplace_back(time.ns ? NameOf(time.quality) : "");
+    csv += absl::StrJoin(fields, ",") + "\n";
   }
   return csv;
 }

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/json.h"
+#include "report/labels.h"
 #include "report/rows.h"
 #include "report/table.h"
 #include "tracefile/stored_calls.h"
@@ -17,6 +18,7 @@ struct Details {
   const char* json_member = nullptr;  // For the rows, unless the report has them anyway.
   Json rows = Json::array();
   std::vector<std::string> csv_columns;  // Members of the rows.
+  Marks marks;                           // Those in the text.
 };
 
 // With `per_function`, no function has more rows than that.

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/units.h"
 #include "report/details.h"
+#include "report/json_parts.h"
 #include "report/labels.h"
 
 namespace tracer {
@@ -11,8 +12,9 @@ namespace {
 
 class GraphWriter {
  public:
-  explicit GraphWriter(const ReportRows& report)
+  GraphWriter(const ReportRows& report, Marks& marks)
       : figures_(report.figures()),
+        marks_(marks),
         labels_(ShortLabels(report)),
         numbers_(labels_.size()),
         callers_(labels_.size()),
@@ -37,9 +39,10 @@ class GraphWriter {
       const Figures& own = figures_.functions[id];
       table_.AddRow(
           {absl::StrCat("[", numbers_[id], "]"),
-           FormatShare(own.inclusive.ns.value_or(0), figures_.total_ns), MarkedTime(own.inclusive),
-           MarkedTime(own.exclusive),
-           absl::StrCat(MarkOf(own.calls_quality), FormatCount(own.calls - own.recursive_calls),
+           FormatShare(own.inclusive.ns.value_or(0),
+                       std::max(figures_.total_ns, figures_.total_self_ns)),
+           marks_.Show(own.inclusive), marks_.Show(own.exclusive),
+           absl::StrCat(marks_.ShowCount(own.calls - own.recursive_calls, own.calls_quality),
                         own.recursive_calls > 0 ? "+" + FormatCount(own.recursive_calls) : ""),
            labels_[id]});
       for (const Edge* edge : callees_[id]) AddEdge(*edge, edge->callee);
@@ -47,24 +50,23 @@ class GraphWriter {
     }
     return "\n" + table_.Render(style) +
            style.Paragraph(
-               "Above each function are its callers, and below it its callees, each with the time "
-               "and calls of that "
-               "edge out of all the callee's. N+R has R recursive calls; ~ > and < mark estimates "
-               "and bounds.");
+               "Above each function are its callers, and below it its callees, each with that "
+               "edge's time and its calls out of all the callee's. N+R: R calls are recursive.");
   }
 
  private:
   void AddEdge(const Edge& edge, FunctionId other) {
     const Figures& callee = figures_.functions[edge.callee];
     table_.AddRow(
-        {"", "", MarkedTime(edge.inclusive), "",
-         absl::StrCat(MarkOf(callee.calls_quality), FormatCount(edge.calls), "/",
+        {"", "", marks_.Show(edge.inclusive), "",
+         absl::StrCat(marks_.ShowCount(edge.calls, callee.calls_quality), "/",
                       FormatCount(callee.calls)),
          absl::StrCat("    ", labels_[other],
                       numbers_[other] > 0 ? absl::StrCat(" [", numbers_[other], "]") : "")});
   }
 
   const ProfileFigures& figures_;
+  Marks& marks_;
   const std::vector<std::string> labels_;
   std::vector<size_t> numbers_;
   std::vector<std::vector<const Edge*>> callers_;
@@ -84,14 +86,15 @@ Details CallGraphBlocks(const ReportRows& report, const TextStyle& style) {
   std::erase_if(ids,
                 [&report](FunctionId id) { return report.figures().functions[id].calls == 0; });
   ids.resize(std::min(ids.size(), report.options().limit.value_or(ids.size())));
-  Details details{.text = GraphWriter(report).Write(ids, style),
-                  .csv_columns = {"caller", "callee", "calls", "inclusive_ns"}};
+  Details details{.csv_columns = {"caller", "callee", "calls", "inclusive_ns", "quality"}};
+  details.text = GraphWriter(report, details.marks).Write(ids, style);
   for (const Edge& edge : report.figures().edges) {
     if (!report.IsWanted(edge.caller) && !report.IsWanted(edge.callee)) continue;
     details.rows.push_back({{"caller", report.profile().functions[edge.caller].name},
                             {"callee", report.profile().functions[edge.callee].name},
                             {"calls", edge.calls},
-                            {"inclusive_ns", OrNull(edge.inclusive.ns)}});
+                            {"inclusive_ns", OrNull(edge.inclusive.ns)},
+                            {"quality", QualityAsJson(edge.inclusive)}});
   }
   return details;
 }

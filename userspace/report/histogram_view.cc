@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/details.h"
+#include "report/json_parts.h"
 #include "report/labels.h"
 
 namespace tracer {
@@ -36,7 +37,7 @@ std::vector<Bucket> BucketsOf(const ReportRows& report, FunctionId function) {
   std::vector<Bucket> buckets = {{0, kFirstStepNs}};
   for (size_t i = 0; i < fine.counts().size(); ++i) {
     const uint64_t ns =
-        std::min(NetDurationNs(report.figures(), function, fine.ValueOf(i)), UINT64_MAX - 1);
+        std::min(NetDurationNs(report.Of(function), fine.ValueOf(i)), UINT64_MAX - 1);
     while (ns >= buckets.back().below_ns) {
       const Bucket next{buckets.back().below_ns, NextStep(buckets.back().below_ns)};
       (i == 0 ? buckets.back() : buckets.emplace_back()) = next;
@@ -48,7 +49,7 @@ std::vector<Bucket> BucketsOf(const ReportRows& report, FunctionId function) {
 
 Details Histograms(const ReportRows& report, const TextStyle& style) {
   Details details{.json_member = "histograms",
-                  .csv_columns = {"name", "from_ns", "below_ns", "calls"}};
+                  .csv_columns = {"name", "from_ns", "below_ns", "calls", "quality"}};
   const std::vector<std::string> labels = ShortLabels(report);
   std::vector<FunctionId> ids = report.WantedFunctions();
   std::erase_if(ids, [&report](FunctionId id) { return !report.LatenciesOf(id); });
@@ -59,23 +60,25 @@ Details Histograms(const ReportRows& report, const TextStyle& style) {
     const std::vector<Bucket> buckets = BucketsOf(report, id);
     const uint64_t most =
         std::max<uint64_t>(std::ranges::max(buckets, {}, &Bucket::calls).calls, 1);
+    const Latencies& latencies = *report.LatenciesOf(id);
+    const Quality of_calls = latencies.has_all_calls ? Quality::kExact : Quality::kLowerBound;
     Table table({{"From"}, {"Below"}, {"Calls"}, {"", true}});
     for (const auto& [from_ns, below_ns, calls] : buckets) {
-      table.AddRow({FormatDuration(from_ns), FormatDuration(below_ns), FormatCount(calls),
-                    Bar(calls, most)});
+      table.AddRow({FormatDuration(from_ns), FormatDuration(below_ns),
+                    details.marks.ShowCount(calls, of_calls), Bar(calls, most)});
       details.rows.push_back({{"function_id", id},
                               {"name", function.name},
                               {"from_ns", from_ns},
                               {"below_ns", below_ns},
-                              {"calls", calls}});
+                              {"calls", calls},
+                              {"quality", QualityAsJson(latencies.p50)}});
     }
-    const Latencies& latencies = *report.LatenciesOf(id);
     details.text +=
         "\n" +
         style.Bold(style.Paragraph(absl::StrCat(
             labels[id], function.throttled_at_ns ? " (until it was throttled)" : "", ": p50 ",
-            FormatDuration(latencies.p50_ns), ", p99 ", FormatDuration(latencies.p99_ns), ", max ",
-            FormatDuration(latencies.max_ns)))) +
+            details.marks.Show(latencies.p50), ", p99 ", details.marks.Show(latencies.p99),
+            ", max ", details.marks.Show(latencies.max)))) +
         table.Render(style);
   }
   if (all > ids.size())

@@ -1,5 +1,6 @@
 #include "absl/time/time.h"
 #include "base/json.h"
+#include "report/json_parts.h"
 #include "report/notes.h"
 #include "report/report.h"
 
@@ -30,8 +31,8 @@ void AddFigures(const Figures& figures, const Figures& raw, Json& out) {
     return figures.calls == 0 ? Json(0) : OrNull(value.ns);
   };
   out["quality"] = {{"calls", std::string(NameOf(figures.calls_quality))},
-                    {"inclusive", std::string(NameOf(figures.inclusive.quality))},
-                    {"exclusive", std::string(NameOf(figures.exclusive.quality))}};
+                    {"inclusive", QualityAsJson(figures.inclusive)},
+                    {"exclusive", QualityAsJson(figures.exclusive)}};
   out["calls"] = figures.calls;
   out["timed_calls"] = figures.timed_calls;
   out["inclusive_ns"] = time(figures.inclusive);
@@ -43,7 +44,7 @@ void AddFigures(const Figures& figures, const Figures& raw, Json& out) {
 Json FunctionOf(const ReportRows& report, FunctionId id) {
   const FunctionInfo& function = report.profile().functions[id];
   const ModuleInfo& module = report.profile().modules[function.module];
-  const Figures& figures = report.figures().functions[id];
+  const FunctionFigures& figures = report.Of(id);
   Json out = {{"id", id},
               {"name", function.name},
               {"symbol", function.symbol},
@@ -56,19 +57,30 @@ Json FunctionOf(const ReportRows& report, FunctionId id) {
               {"state", StateOf(function)},
               {"every", function.every}};
   AddFigures(figures, report.raw_figures().functions[id], out);
-  const SelfTime& self = report.SelfTimeOf(id);
-  out["cpu_self_ns"] = OrNull(self.cpu_ns);
-  out["self_ns"] = self.self.ns.value_or(0);
-  out["quality"]["self"] = std::string(NameOf(self.self.quality));
-  out["waiting_ns"] = OrNull(figures.waiting_ns);
+  const std::optional<Latencies>& latencies = report.LatenciesOf(id);
+  out["probe"] = function.unprobed ? Json() : Json("kernel");
+  out["cpu_self_ns"] = OrNull(figures.sampled_ns);
+  for (const auto& [name, time] : {std::pair("self", figures.self),
+                                   {"cpu", figures.cpu},
+                                   {"cpu_inclusive", figures.total_cpu},
+                                   {"self_inclusive", figures.total}}) {
+    out[std::string(name) + "_ns"] = time.ns.value_or(0);
+    out["quality"][name] = QualityAsJson(time);
+  }
+  out["quality"]["blocked"] = figures.waits ? QualityAsJson(figures.blocked) : Json();
+  out["quality"]["raw_exclusive"] = QualityAsJson(report.raw_figures().functions[id].exclusive);
+  out["quality"]["percentiles"] = latencies ? QualityAsJson(latencies->p99) : Json();
+  out["quality"]["min"] = latencies ? QualityAsJson(latencies->min) : Json();
+  out["quality"]["max"] = latencies ? QualityAsJson(latencies->max) : Json();
+  AddWaits(report.profile(), figures.waits, "", out);
+  AddWaits(report.profile(), figures.waits ? std::optional(figures.inclusive_waits) : std::nullopt,
+           "inclusive_", out);
   out["on_cpu_ns"] = OrNull(figures.OnCpuNs());
-  out["inclusive_waiting_ns"] = figures.waiting_ns ? Json(figures.waiting_inclusive_ns) : Json();
-  out["too_short"] = report.IsTooShortToTime(id);
+  out["too_short"] = figures.inclusive.too_short;
   out["probe_cost_per_call_ns"] = report.figures().costs[id].total_ns;
   out["throttled_at_ns"] = OrNull(function.throttled_at_ns);
-  const std::optional<Latencies>& latencies = report.LatenciesOf(id);
   for (const auto& [name, member] : kLatencyFields) {
-    out[name] = latencies ? Json(*latencies.*member) : Json();
+    out[name] = latencies ? OrNull((*latencies.*member).ns) : Json();
   }
   out["recursive_calls"] = figures.recursive_calls;
   out["unwound_calls"] = figures.unwound_calls;
@@ -79,16 +91,17 @@ Json FunctionOf(const ReportRows& report, FunctionId id) {
                               "raw_inclusive_ns", "raw_exclusive_ns"}) {
     out[unknown] = nullptr;
   }
-  for (const char* unknown : {"calls", "inclusive", "exclusive"}) out["quality"][unknown] = nullptr;
+  for (const char* unknown : {"calls", "inclusive", "exclusive", "raw_exclusive"})
+    out["quality"][unknown] = nullptr;
   return out;
 }
 
 Json SampledUnder(const ReportRows& report, ContextId context) {
   Json rows = Json::array();
-  for (const ContextSamples& row : report.SampledUnder(context)) {
+  for (const SampledPart& row : report.SampledUnder(context)) {
     rows.push_back({{"function_id", row.function},
                     {"name", report.profile().functions[row.function].name},
-                    {"cpu_self_ns", row.count * report.profile().samples.period_ns}});
+                    {"cpu_self_ns", row.cpu_ns}});
   }
   return rows;
 }
@@ -107,13 +120,6 @@ Json LinesOf(const ReportRows& report) {
 }
 
 Json TreeOf(const ReportRows& report) {
-  std::vector<Figures> raw(report.profile().contexts.size());
-  for (const TreeRow& row : ListCallTree(
-           report.profile(), report.raw_figures(),
-           [](const TreeRow&, const TreeRow&) { return false; },
-           [](const TreeRow&) { return true; })) {
-    raw[row.context] = row.figures;
-  }
   Json rows = Json::array();
   for (const TreeRow& row : report.Tree().rows) {
     Json out = {{"id", row.context},
@@ -123,7 +129,8 @@ Json TreeOf(const ReportRows& report) {
                 {"name", report.profile().functions[row.function].name},
                 {"depth", row.beyond_cap ? Json() : Json(row.level + 1)},
                 {"recursive_calls", row.figures.recursive_calls}};
-    AddFigures(row.figures, raw[row.context], out);
+    AddFigures(row.figures, report.raw_figures().contexts[row.context], out);
+    AddWaits(report.profile(), row.figures.waits, "", out);
     out["sampled"] = SampledUnder(report, row.context);
     rows.push_back(std::move(out));
   }
@@ -167,7 +174,8 @@ std::string JsonReport(const ReportRows& report, const Details& details) {
     edges.push_back({{"caller_id", edge.caller},
                      {"callee_id", edge.callee},
                      {"calls", edge.calls},
-                     {"inclusive_ns", OrNull(edge.inclusive.ns)}});
+                     {"inclusive_ns", OrNull(edge.inclusive.ns)},
+                     {"quality", QualityAsJson(edge.inclusive)}});
   }
   Json skipped = Json::array();
   for (const SkippedFunction& function : profile.skipped) {
@@ -175,7 +183,9 @@ std::string JsonReport(const ReportRows& report, const Details& details) {
                        {"module", profile.modules[function.module].path},
                        {"reason", function.reason}});
   }
-  Json out = {{"schema", kJsonSchema}, {"run", RunOf(profile)}};
+  Json out = {{"schema", kJsonSchema}, {"run", RunOf(profile)}, {"partial", report.IsPartial()}};
+  out["run"]["runnable_ns"] =
+      profile.run.splits_waiting ? Json(report.figures().runnable_ns) : Json();
   out["functions"] = std::move(functions);
   out["edges"] = std::move(edges);
   if (report.options().view == View::kTree) out["tree"] = TreeOf(report);
@@ -207,7 +217,7 @@ std::string JsonReport(const ReportRows& report, const Details& details) {
                  {"library_changes", profile.gaps.library_changes},
                  {"longest_ns", profile.gaps.longest_ns}};
   out["calls_beyond_context_cap"] = profile.losses.contexts_full;
-  out["notes"] = NotesOnGaps(profile);
+  out["notes"] = NotesOnReport(profile, report.figures());
   return JsonDocument(out);
 }
 

@@ -1,7 +1,5 @@
 #include "report/labels.h"
 
-#include <set>
-
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -45,6 +43,13 @@ std::vector<std::string> FormsOf(const Profile& profile, const FunctionInfo& fun
   return forms;
 }
 
+std::string DescribePreemption(const ProfileFigures& figures) {
+  // Beside the CPU time, since idle threads would drown it in the whole.
+  constexpr uint64_t kLeastNs = 1'000'000;
+  if (figures.runnable_ns < std::max(kLeastNs, figures.total_cpu_ns / 100)) return "";
+  return absl::StrCat("; preempted for ", FormatDuration(figures.runnable_ns));
+}
+
 }  // namespace
 
 std::string TitleOf(const RunInfo& run) {
@@ -75,7 +80,8 @@ std::string DescribeRun(const ReportRows& report) {
                       Counted(threads, "thread"), ", ", Counted(calls, "call"), " to ",
                       FormatCount(called), " of ",
                       Counted(std::ranges::count(profile.functions, false, &FunctionInfo::unprobed),
-                              "traced function"));
+                              "traced function"),
+                      DescribePreemption(report.figures()));
 }
 
 absl::string_view MarkOf(Quality quality) {
@@ -83,8 +89,29 @@ absl::string_view MarkOf(Quality quality) {
   return kSigns[static_cast<size_t>(quality)];
 }
 
+absl::string_view MarkOf(const Time& time) { return time.too_short ? "?" : MarkOf(time.quality); }
+
 std::string MarkedTime(const Time& time) {
-  return time.ns ? absl::StrCat(MarkOf(time.quality), FormatDuration(*time.ns)) : "-";
+  return time.ns ? absl::StrCat(MarkOf(time), FormatDuration(*time.ns)) : "-";
+}
+
+std::string Marks::Show(const Time& time) {
+  if (time.ns) used_.insert(MarkOf(time));
+  return MarkedTime(time);
+}
+
+std::string Marks::ShowCount(uint64_t count, Quality quality) {
+  used_.insert(MarkOf(quality));
+  return absl::StrCat(MarkOf(quality), FormatCount(count));
+}
+
+std::string Marks::Legend() const {
+  std::vector<absl::string_view> meanings;
+  for (const absl::string_view meaning :
+       {"~ an estimate", "> at least", "< at most", "? too short to time"}) {
+    if (used_.contains(meaning.substr(0, 1))) meanings.push_back(meaning);
+  }
+  return absl::StrJoin(meanings, ", ");
 }
 
 std::string ShortSource(absl::string_view file, uint32_t line) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,7 +25,20 @@ std::string DescribeRun(const ReportRows& report);
 
 // The sign before a figure that is not exact.
 absl::string_view MarkOf(Quality quality);
+absl::string_view MarkOf(const Time& time);
 std::string MarkedTime(const Time& time);
+
+// Marks figures, and remembers which signs need explaining.
+class Marks {
+ public:
+  std::string Show(const Time& time);
+  std::string ShowCount(uint64_t count, Quality quality);
+  // One line; empty if all was exact.
+  std::string Legend() const;
+
+ private:
+  std::set<absl::string_view> used_;
+};
 
 // "file.c:12", without folders; empty if the line is not known.
 std::string ShortSource(absl::string_view file, uint32_t line);

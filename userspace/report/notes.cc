@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "binary/demangle.h"
@@ -30,6 +31,26 @@ void NoteThrottled(const Profile& profile, std::vector<std::string>& notes) {
       "Throttled ", FirstFew(std::move(names)),
       ": called too often to trace within the budget, so calls were counted only at "
       "first, if at all. To trace them exactly, use --keep NAME, or --exact for all."));
+}
+
+void NoteModuleWithoutProbes(const Profile& profile, const ProfileFigures& figures,
+                             std::vector<std::string>& notes) {
+  std::vector<uint64_t> cpu_ns(profile.modules.size());
+  std::vector<bool> has_probes(profile.modules.size());
+  for (FunctionId id = 0; id < profile.functions.size(); ++id) {
+    const FunctionInfo& function = profile.functions[id];
+    cpu_ns[function.module] += figures.functions[id].cpu.ns.value_or(0);
+    if (!function.unprobed) has_probes[function.module] = true;
+  }
+  for (size_t module = 0; module < cpu_ns.size(); ++module) {
+    const std::string& path = profile.modules[module].path;
+    if (has_probes[module] || path.starts_with('[') || cpu_ns[module] <= figures.total_cpu_ns / 3)
+      continue;
+    notes.push_back(absl::StrCat(FormatShare(cpu_ns[module], figures.total_cpu_ns),
+                                 " of the CPU time is in ", FileName(path),
+                                 ", which has no probes. To count and time its functions, use -m ",
+                                 ShellWord(FileName(path)), "."));
+  }
 }
 
 }  // namespace
@@ -120,6 +141,12 @@ std::vector<std::string> NotesOnGaps(const Profile& profile) {
                                  profile.run.exit_code ? "thread" : "recording", " ended."));
   }
   notes.insert(notes.end(), profile.run.notes.begin(), profile.run.notes.end());
+  return notes;
+}
+
+std::vector<std::string> NotesOnReport(const Profile& profile, const ProfileFigures& figures) {
+  std::vector<std::string> notes = NotesOnGaps(profile);
+  if (HasEnoughSamples(profile)) NoteModuleWithoutProbes(profile, figures, notes);
   return notes;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "profile/figures.h"
 #include "profile/profile.h"
 
 namespace tracer {
@@ -20,5 +21,8 @@ std::vector<std::string> NotesOnMissedCalls(const Profile& profile);
 
 // All that was not measured in full, a sentence or two for each kind, with what to do about it.
 std::vector<std::string> NotesOnGaps(const Profile& profile);
+
+// Those, and what the figures show to be missing.
+std::vector<std::string> NotesOnReport(const Profile& profile, const ProfileFigures& figures);
 
 }  // namespace tracer

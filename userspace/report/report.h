@@ -11,7 +11,7 @@ namespace tracer {
 
 // The views in details.h bring their own rows.
 std::string TextReport(const ReportRows& report, const TextStyle& style,
-                       absl::string_view details = "");
+                       const Details& details = {});
 std::string JsonReport(const ReportRows& report, const Details& details = {});
 std::string CsvReport(const ReportRows& report, const Details& details = {});
 

@@ -19,22 +19,26 @@ Listing<Row> Limited(std::vector<Row> rows, std::optional<size_t> limit) {
 }
 
 uint64_t ValueOf(SortKey key, const Figures& figures, const std::optional<Latencies>& latencies) {
+  // Threads have only exclusive times.
+  const uint64_t exclusive_ns = figures.exclusive.ns.value_or(0);
   switch (key) {
     case SortKey::kCpu:
-      return figures.OnCpuNs().value_or(0);
+    case SortKey::kSamples:
+      return figures.cpu.ns.value_or(exclusive_ns);
     case SortKey::kSelf:
+      return figures.self.ns.value_or(exclusive_ns);
     case SortKey::kExclusive:
-      return figures.exclusive.ns.value_or(0);
+      return exclusive_ns;
     case SortKey::kInclusive:
       return figures.inclusive.ns.value_or(0);
     case SortKey::kCalls:
       return figures.calls;
     case SortKey::kP50:
-      return latencies ? latencies->p50_ns : 0;
+      return latencies ? latencies->p50.ns.value_or(0) : 0;
     case SortKey::kP99:
-      return latencies ? latencies->p99_ns : 0;
+      return latencies ? latencies->p99.ns.value_or(0) : 0;
     case SortKey::kMax:
-      return latencies ? latencies->max_ns : 0;
+      return latencies ? latencies->max.ns.value_or(0) : 0;
     case SortKey::kName:
       break;
   }
@@ -66,31 +70,10 @@ ReportRows::ReportRows(const Profile& profile, ReportOptions options)
       options_(std::move(options)),
       figures_(ComputeFigures(profile, Times::kLessProbeCost)),
       raw_figures_(ComputeFigures(profile)),
-      self_times_(ComputeSelfTimes(profile, figures_)),
       latencies_(profile.functions.size()),
       wanted_(profile.functions.size(), true) {
-  for (const auto& [id, durations] : profile.measured.durations) {
-    const auto net = [&, id = id](uint64_t ns) { return NetDurationNs(figures_, id, ns); };
-    latencies_[id] = {net(durations.min()), net(durations.Percentile(50)),
-                      net(durations.Percentile(90)), net(durations.Percentile(99)),
-                      net(durations.max())};
-  }
-  const bool uses_samples = HasEnoughSamples(profile);
-  if (uses_samples) unattributed_ns_ = profile.samples.unattributed * profile.samples.period_ns;
-  total_self_ns_ = unattributed_ns_;
-  for (const SelfTime& time : self_times_) total_self_ns_ += time.self.ns.value_or(0);
-  std::map<std::pair<ContextId, FunctionId>, uint64_t> folded;
-  for (auto [context, function, count] : profile.samples.by_context) {
-    if (!uses_samples ||
-        (context != kRootContext && profile.contexts[context].function == function))
-      continue;
-    if (context != kRootContext) context = profile.contexts[context].folds_into.value_or(context);
-    folded[{context, function}] += count;
-  }
-  for (const auto& [ids, count] : folded)
-    sampled_under_[ids.first].push_back({ids.first, ids.second, count});
-  for (auto& [context, rows] : sampled_under_)
-    std::ranges::stable_sort(rows, std::greater(), &ContextSamples::count);
+  for (const auto& [id, durations] : profile.measured.durations)
+    latencies_[id] = ComputeLatencies(Of(id), durations);
   for (FunctionId id = 0; id < wanted_.size() && !options_.patterns.empty(); ++id) {
     const std::vector<std::string> spellings = SpellingsOf(profile.functions[id]);
     wanted_[id] = std::ranges::any_of(options_.patterns, [&](const std::string& pattern) {
@@ -99,22 +82,21 @@ ReportRows::ReportRows(const Profile& profile, ReportOptions options)
   }
 }
 
-bool ReportRows::WasSeen(FunctionId id) const {
-  return figures_.functions[id].calls > 0 || self_times_[id].self.ns > 0U;
+bool ReportRows::WasSeen(FunctionId id) const { return Of(id).calls > 0 || Of(id).self.ns > 0U; }
+
+bool ReportRows::IsPartial() const {
+  size_t seen = 0;
+  for (FunctionId id = 0; id < wanted_.size(); ++id) seen += WasSeen(id) ? 1 : 0;
+  const size_t listed =
+      std::ranges::count_if(Functions().rows, [this](FunctionId id) { return WasSeen(id); });
+  return listed < seen || profile_.is_part_of_run;
 }
 
-bool ReportRows::IsTooShortToTime(FunctionId id) const {
-  constexpr uint64_t kErrorIsOneIn = 4;
-  const Figures& figures = figures_.functions[id];
-  const uint64_t cost_ns =
-      std::max(figures.probe_cost_ns, figures.calls * profile_.functions[id].cost.entry_ns);
-  return figures.inclusive.ns && *figures.inclusive.ns < cost_ns / kErrorIsOneIn;
-}
-
-const std::vector<ContextSamples>& ReportRows::SampledUnder(ContextId context) const {
-  static const std::vector<ContextSamples> kNone;
-  const auto found = sampled_under_.find(context);
-  return found == sampled_under_.end() ? kNone : found->second;
+std::vector<SampledPart> ReportRows::SampledUnder(ContextId context) const {
+  const auto range = std::ranges::equal_range(figures_.sampled, context, {}, &SampledPart::context);
+  std::vector<SampledPart> parts(range.begin(), range.end());
+  std::erase_if(parts, [](const SampledPart& part) { return part.function == kNoFunction; });
+  return parts;
 }
 
 Listing<LineSamples> ReportRows::Lines() const {
@@ -127,16 +109,16 @@ Listing<LineSamples> ReportRows::Lines() const {
 bool ReportRows::ComesFirst(FunctionId a, const Figures& of_a, FunctionId b,
                             const Figures& of_b) const {
   const bool by_callers = options_.view == View::kTree || options_.view == View::kGraph;
-  const SortKey key = options_.sort.value_or(by_callers ? SortKey::kInclusive : SortKey::kSelf);
+  const SortKey usual = options_.view == View::kFlat ? SortKey::kCpu : SortKey::kSelf;
+  const SortKey key = options_.sort.value_or(by_callers ? SortKey::kInclusive : usual);
   const bool of_whole_functions = options_.view != View::kTree && !options_.splits_by_thread();
   const auto value_of = [&](FunctionId id, const Figures& figures) {
-    const SelfTime& time = self_times_[id];
-    if (of_whole_functions && key == SortKey::kSelf) return time.self.ns.value_or(0);
-    if (of_whole_functions && key == SortKey::kCpu && time.cpu_ns) return *time.cpu_ns;
-    return ValueOf(key, figures, latencies_[id]);
+    const bool by_samples = of_whole_functions && key == SortKey::kSamples;
+    return std::pair(by_samples ? Of(id).sampled_ns.value_or(0) : 0,
+                     ValueOf(key, figures, latencies_[id]));
   };
-  const uint64_t value_a = value_of(a, of_a);
-  const uint64_t value_b = value_of(b, of_b);
+  const auto value_a = value_of(a, of_a);
+  const auto value_b = value_of(b, of_b);
   return std::tie(value_b, profile_.functions[a].name, a) <
          std::tie(value_a, profile_.functions[b].name, b);
 }

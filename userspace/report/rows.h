@@ -1,16 +1,15 @@
 // Which rows a report has, and in what order. The same for every format.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "profile/call_times.h"
 #include "profile/call_tree.h"
 #include "profile/figures.h"
 #include "profile/profile.h"
-#include "profile/stack_tree.h"
 
 namespace tracer {
 
@@ -26,12 +25,23 @@ enum class View {
   kProcesses,
   kCommands
 };
-enum class SortKey { kSelf, kCpu, kExclusive, kInclusive, kCalls, kName, kP50, kP99, kMax };
+enum class SortKey {
+  kSelf,
+  kCpu,
+  kSamples,
+  kExclusive,
+  kInclusive,
+  kCalls,
+  kName,
+  kP50,
+  kP99,
+  kMax
+};
 
 struct ReportOptions {
   View view = View::kFlat;
-  std::optional<SortKey>
-      sort;  // By default inclusive time in the tree and the graph, otherwise self time.
+  // By default CPU time in the flat view, inclusive time in the tree and the graph, else self time.
+  std::optional<SortKey> sort;
   std::optional<size_t> limit;  // In a view of threads, for each group of them.
   std::vector<std::string> patterns;
   bool with_uncalled = false;
@@ -39,29 +49,16 @@ struct ReportOptions {
   bool splits_by_thread() const { return view >= View::kThreads; }
 };
 
-// Of the calls whose end was seen.
-struct Latencies {
-  uint64_t min_ns = 0;
-  uint64_t p50_ns = 0;
-  uint64_t p90_ns = 0;
-  uint64_t p99_ns = 0;
-  uint64_t max_ns = 0;
-};
-
-// As JSON and CSV name them.
-constexpr std::array<std::pair<const char*, uint64_t Latencies::*>, 5> kLatencyFields = {{
-    {"min_ns", &Latencies::min_ns},
-    {"p50_ns", &Latencies::p50_ns},
-    {"p90_ns", &Latencies::p90_ns},
-    {"p99_ns", &Latencies::p99_ns},
-    {"max_ns", &Latencies::max_ns},
-}};
-
 // How it was probed.
 inline const char* StateOf(const FunctionInfo& function) {
   if (function.unprobed) return "unprobed";
   if (function.throttled_at_ns) return "throttled";
   return function.every > 1 ? "sampled" : "exact";
+}
+
+// Otherwise the times of its first few calls would only mislead a reader.
+inline bool KeptItsProbes(const FunctionInfo& function) {
+  return !function.unprobed && !function.throttled_at_ns;
 }
 
 template <typename Row>
@@ -98,15 +95,11 @@ class ReportRows {
   // With the cost of probes subtracted, and without.
   const ProfileFigures& figures() const { return figures_; }
   const ProfileFigures& raw_figures() const { return raw_figures_; }
-  const SelfTime& SelfTimeOf(FunctionId id) const { return self_times_[id]; }
-  uint64_t total_self_ns() const { return total_self_ns_; }
-  uint64_t unattributed_ns() const { return unattributed_ns_; }
+  const FunctionFigures& Of(FunctionId id) const { return figures_.functions[id]; }
   bool WasSeen(FunctionId id) const;
   bool IsWanted(FunctionId id) const { return wanted_[id]; }
-  // What is left after subtracting is within the error of the probes' cost.
-  bool IsTooShortToTime(FunctionId id) const;
   // What the sampler found in other functions under a context, the most first.
-  const std::vector<ContextSamples>& SampledUnder(ContextId context) const;
+  std::vector<SampledPart> SampledUnder(ContextId context) const;
   const std::optional<Latencies>& LatenciesOf(FunctionId id) const { return latencies_[id]; }
 
   // In other views than the flat one this is every function, so that their ids resolve.
@@ -114,9 +107,11 @@ class ReportRows {
   // Those that the patterns ask for, with no limit.
   std::vector<FunctionId> WantedFunctions() const;
   Listing<TreeRow> Tree() const;
-  StackTree Stacks() const { return BuildStackTree(profile_, figures_, self_times_); }
+  const StackTree& Stacks() const { return figures_.stacks; }
   Listing<LineSamples> Lines() const;
   std::vector<ThreadListing> Threads() const;
+  // Whether a limit or a filter left functions out of Functions().
+  bool IsPartial() const;
 
  private:
   bool ComesFirst(FunctionId a, const Figures& of_a, FunctionId b, const Figures& of_b) const;
@@ -125,10 +120,6 @@ class ReportRows {
   ReportOptions options_;
   ProfileFigures figures_;
   ProfileFigures raw_figures_;
-  std::vector<SelfTime> self_times_;
-  uint64_t unattributed_ns_ = 0;
-  uint64_t total_self_ns_ = 0;
-  absl::flat_hash_map<ContextId, std::vector<ContextSamples>> sampled_under_;
   std::vector<std::optional<Latencies>> latencies_;
   std::vector<bool> wanted_;
 };

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/details.h"
+#include "report/json_parts.h"
 #include "report/labels.h"
 #include "report/value_text.h"
 
@@ -18,17 +19,11 @@ constexpr size_t kUsualRows = 10;
 constexpr size_t kMostCalls = 1000;
 constexpr size_t kMostRowsBeneath = 12;
 
-struct Beneath {
-  uint64_t calls = 0;
-  uint64_t inclusive_ns = 0;
-  uint64_t waiting_ns = 0;
-};
-
 struct SlowCall {
   Call call;
   uint64_t net_ns = 0;
   std::optional<CallValues> values;
-  std::map<ContextId, Beneath> beneath;
+  std::map<ContextId, CallSums> beneath;
 };
 
 // Keeps the slowest of all that it is offered.
@@ -57,7 +52,7 @@ class Shortlist {
 
 // Without -f, `main` and the like would head every list.
 std::vector<bool> FunctionsToSearch(const ReportRows& report) {
-  const std::vector<Figures>& figures = report.figures().functions;
+  const std::vector<FunctionFigures>& figures = report.figures().functions;
   const bool skips_single =
       report.options().patterns.empty() &&
       std::ranges::any_of(figures, [](const Figures& of) { return of.timed_calls > 1; });
@@ -78,8 +73,10 @@ absl::StatusOr<std::vector<SlowCall>> FindSlowest(const ReportRows& report,
   RETURN_IF_ERROR(calls.ForEach([&](const Call& call) {
     const FunctionId function = report.profile().contexts[call.context].function;
     Shortlist& list = lists[per_function ? function : 0];
-    if (!searched[function] || !list.Wants(call.inclusive_ns)) return;
-    const uint64_t net_ns = NetDurationNs(report.figures(), function, call.inclusive_ns);
+    const FunctionFigures& figures = report.Of(function);
+    if (!searched[function] || !list.Wants(call.inclusive_ns + figures.correction.per_call_ns))
+      return;
+    const uint64_t net_ns = TimeOfCalls(figures, CallSums::Of(call)).ns.value_or(0);
     if (!list.Wants(net_ns)) return;
     list.Offer({call, net_ns, call.values != nullptr ? std::optional(*call.values) : std::nullopt});
   }));
@@ -100,12 +97,10 @@ absl::Status FindBeneath(const Profile& profile, const StoredCalls& calls,
           call.depth <= slow->call.depth) {
         continue;
       }
-      Beneath& sums = slow->beneath[call.context];
-      ++sums.calls;
       // Recursion's time is in that of the call around it.
-      if (profile.contexts[call.context].folds_into && call.depth > slow->call.depth + 1) continue;
-      sums.inclusive_ns += call.inclusive_ns;
-      sums.waiting_ns += call.pauses.waiting_ns();
+      const bool is_inside_another =
+          profile.contexts[call.context].folds_into && call.depth > slow->call.depth + 1;
+      slow->beneath[call.context].Add(is_inside_another ? Call() : call);
     }
   });
 }
@@ -120,17 +115,16 @@ class SlowestWriter {
     const FunctionId id = profile_.contexts[call.context].function;
     const Thread& thread = profile_.threads[call.thread];
     const std::optional<Latencies>& usual = report_.LatenciesOf(id);
-    const bool is_bound = (call.flags & Call::kEndUnseen) != 0;
+    const Time duration = TimeOfCalls(report_.Of(id), CallSums::Of(call));
     const std::string time =
         FormatUtc(profile_.run.started_unix_ns + static_cast<int64_t>(call.start_ns), 6);
-    const uint64_t waiting_ns = std::min(call.pauses.waiting_ns(), slow.net_ns);
+    const std::optional<Pauses> waits = WaitsOf(id, call.pauses, slow.net_ns);
     Json out = {{"function_id", id},
                 {"name", profile_.functions[id].name},
                 {"duration_ns", slow.net_ns},
                 {"raw_duration_ns", call.inclusive_ns},
-                {"quality", is_bound ? "lower_bound" : "exact"},
-                {"p50_ns", usual ? Json(usual->p50_ns) : Json()},
-                {"waiting_ns", profile_.functions[id].changes_thread ? Json() : Json(waiting_ns)},
+                {"quality", QualityAsJson(duration)},
+                {"p50_ns", usual ? OrNull(usual->p50.ns) : Json()},
                 {"start_ns", call.start_ns},
                 {"time", time},
                 {"pid", thread.pid},
@@ -138,6 +132,7 @@ class SlowestWriter {
                 {"thread", thread.name},
                 {"host", thread.host.empty() ? profile_.run.host : thread.host},
                 {"callers", Json::array()}};
+    AddWaits(profile_, waits, "", out);
     if (slow.values) {
       out["args"] = ArgumentsAsJson(*slow.values);
       out["result"] = ValueAsJson(slow.values->result);
@@ -149,23 +144,34 @@ class SlowestWriter {
       out["callers"].push_back(profile_.functions[caller].name);
     }
     std::string& text = details.text;
-    text += "\n" + style_.Bold(style_.Paragraph(absl::StrCat(
-                       details.rows.size() + 1, ". ", is_bound ? ">" : "",
-                       FormatDuration(slow.net_ns), " in ", labels_[id], out.value("values", ""))));
+    text += "\n" + style_.Bold(style_.Paragraph(
+                       absl::StrCat(details.rows.size() + 1, ". ", details.marks.Show(duration),
+                                    " in ", labels_[id], out.value("values", ""))));
     text += Line(absl::StrCat("At ", time, " (+", FormatDuration(call.start_ns), "), on thread ",
                               thread.tid, " (", thread.name, ") of process ", thread.pid,
                               thread.host.empty() ? "" : " on " + thread.host));
-    text +=
-        Line(absl::StrCat(profile_.functions[id].changes_thread
-                              ? "Its waiting is not known"
-                              : "It waited " + FormatDuration(waiting_ns) + " off the CPU",
-                          usual ? "; the median call takes " + FormatDuration(usual->p50_ns) : ""));
+    text += Line(
+        absl::StrCat(DescribeWaits(waits),
+                     usual ? "; the median call takes " + details.marks.Show(usual->p50) : ""));
     if (!callers.empty()) text += Line("Called from " + absl::StrJoin(callers, " < "));
-    text += AddBeneath(slow, out["beneath"] = Json::array());
+    text += AddBeneath(slow, out["beneath"] = Json::array(), details.marks);
     details.rows.push_back(std::move(out));
   }
 
  private:
+  std::optional<Pauses> WaitsOf(FunctionId id, const Pauses& pauses, uint64_t net_ns) const {
+    if (profile_.functions[id].changes_thread) return std::nullopt;
+    return pauses.Within(net_ns);
+  }
+
+  static std::string DescribeWaits(const std::optional<Pauses>& waits) {
+    if (!waits) return "Its waiting is not known";
+    return absl::StrCat("It waited ", FormatDuration(waits->waiting_ns()), " off the CPU",
+                        waits->runnable_ns > waits->waiting_ns() / 100
+                            ? ", " + FormatDuration(waits->runnable_ns) + " of that for a CPU"
+                            : "");
+  }
+
   std::string Line(absl::string_view text) const {
     return Indented(TextStyle{Narrower(), style_.colour}.Paragraph(text));
   }
@@ -186,44 +192,52 @@ class SlowestWriter {
     return callers;
   }
 
-  std::string AddBeneath(const SlowCall& slow, Json& out) const {
+  std::string AddBeneath(const SlowCall& slow, Json& out, Marks& marks) const {
     // A caller that was too short for the file, or passed over, is skipped.
     std::map<ContextId, std::vector<std::pair<uint64_t, ContextId>>> children;
     for (const auto& [context, sums] : slow.beneath) {
       ContextId parent = profile_.contexts[context].parent;
       while (parent < profile_.contexts.size() && !slow.beneath.contains(parent))
         parent = profile_.contexts[parent].parent;
-      children[slow.beneath.contains(parent) ? parent : kRootContext].emplace_back(
-          sums.inclusive_ns, context);
+      children[slow.beneath.contains(parent) ? parent : kRootContext].emplace_back(sums.raw_ns,
+                                                                                   context);
     }
     Table table({{"Beneath it"}, {"Waiting"}, {"Calls"}, {"Function", true}});
     size_t left_out = 0;
-    const std::function<void(ContextId, int)> add_children = [&](ContextId parent, int level) {
+    const std::function<void(ContextId, int, uint64_t)> add_children = [&](ContextId parent,
+                                                                           int level,
+                                                                           uint64_t left_ns) {
       std::ranges::sort(children[parent], std::greater());
       for (const auto& [raw_ns, context] : children[parent]) {
-        const Beneath& sums = slow.beneath.at(context);
+        const CallSums& sums = slow.beneath.at(context);
         const FunctionId id = profile_.contexts[context].function;
-        const uint64_t net_ns = NetDurationNs(report_.figures(), id, raw_ns, sums.calls);
+        Time time = TimeOfCalls(report_.Of(id), sums);
+        const uint64_t net_ns = std::min(time.ns.value_or(0), left_ns);
+        time.ns = net_ns;
+        // Recursive calls overlap with their siblings.
+        if (!profile_.contexts[context].folds_into) left_ns -= net_ns;
+        if (HasUnrecordedCalls(profile_, id) || profile_.functions[id].throttled_at_ns)
+          time.quality = Combine(time.quality, Quality::kLowerBound);
+        const Pauses waits = sums.pauses.Within(net_ns);
         out.push_back({{"function_id", id},
                        {"name", profile_.functions[id].name},
                        {"level", level},
                        {"calls", sums.calls},
                        {"inclusive_ns", net_ns},
-                       {"waiting_ns", std::min(sums.waiting_ns, net_ns)}});
+                       {"quality", QualityAsJson(time)}});
+        AddWaits(profile_, waits, "", out.back());
         // Rows of under a twentieth would crowd out those that explain it.
-        if (out.size() - left_out > kMostRowsBeneath ||
-            (level > 1 && raw_ns * 20 < slow.call.inclusive_ns)) {
+        if (out.size() - left_out > kMostRowsBeneath || (level > 1 && net_ns < slow.net_ns / 20)) {
           ++left_out;
         } else {
-          table.AddRow(
-              {FormatDuration(net_ns),
-               sums.waiting_ns > 0 ? FormatDuration(std::min(sums.waiting_ns, net_ns)) : "-",
-               FormatCount(sums.calls), std::string(2 * (level - 1), ' ') + labels_[id]});
+          table.AddRow({marks.Show(time),
+                        waits.waiting_ns() > 0 ? FormatDuration(waits.waiting_ns()) : "-",
+                        FormatCount(sums.calls), std::string(2 * (level - 1), ' ') + labels_[id]});
         }
-        add_children(context, level + 1);
+        add_children(context, level + 1, net_ns);
       }
     };
-    add_children(kRootContext, 1);
+    add_children(kRootContext, 1, slow.net_ns);
     if (out.empty()) return "";
     return Indented(table.Render({Narrower(), style_.colour})) +
            (left_out > 0 ? Line("… and " + Counted(left_out, "more row")) : "");
@@ -241,9 +255,10 @@ absl::StatusOr<Details> SlowestCalls(const ReportRows& report, const StoredCalls
                                      const TextStyle& style, std::optional<size_t> per_function) {
   ASSIGN_OR_RETURN(std::vector<SlowCall> slowest, FindSlowest(report, calls, per_function));
   RETURN_IF_ERROR(FindBeneath(report.profile(), calls, slowest));
-  Details details{.json_member = "slowest",
-                  .csv_columns = {"name", "duration_ns", "raw_duration_ns", "quality", "waiting_ns",
-                                  "start_ns", "time", "pid", "tid", "thread", "values"}};
+  Details details{
+      .json_member = "slowest",
+      .csv_columns = {"name", "duration_ns", "raw_duration_ns", "quality", "waiting_ns", "start_ns",
+                      "time", "pid", "tid", "thread", "values", "blocked_ns", "runnable_ns"}};
   const SlowestWriter writer(report, style);
   for (const SlowCall& slow : slowest) writer.Add(slow, details);
   if (slowest.empty()) {

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kGap = 2;
 // Text is shortened to the first width before columns go, and to the second after.
-constexpr int kComfortableText = 30;
+constexpr int kComfortableText = 40;
 constexpr int kShortestText = 8;
 
 absl::string_view Environment(const char* name) {

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <array>
-#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -12,15 +10,12 @@
 #include "report/labels.h"
 #include "report/notes.h"
 #include "report/report.h"
+#include "report/waits.h"
 
 namespace tracer {
 namespace {
 
-// By Quality.
-constexpr std::array kMeaningsOfMarks = {
-    "", "at least: some calls were not seen, or not to their end, as after a tail call",
-    "at most: may hold time of callees that were throttled, or not seen whole", "an estimate"};
-
+constexpr size_t kMostWaits = 5;
 // Deeper rows give their depth as a number, to leave room for the name.
 constexpr int kMostIndentedLevels = 12;
 
@@ -37,9 +32,10 @@ class TextWriter {
   TextWriter(const ReportRows& report, const TextStyle& style)
       : report_(report), profile_(report.profile()), style_(style), labels_(ShortLabels(report)) {}
 
-  std::string Write(absl::string_view details) {
+  std::string Write(const Details& details) {
     WriteHeading();
-    absl::StrAppend(&text_, details);
+    text_ += details.text;
+    marks_ = details.marks;
     const View view = report_.options().view;
     if (view == View::kFlat) WriteFlat();
     if (view == View::kTree) WriteTree();
@@ -50,21 +46,14 @@ class TextWriter {
   }
 
  private:
-  std::string Marked(Quality quality, absl::string_view value) {
-    if (quality != Quality::kExact) marks_used_.insert(quality);
-    return absl::StrCat(MarkOf(quality), value);
-  }
-
-  std::string Cell(const Time& time) {
-    return time.ns ? Marked(time.quality, FormatDuration(*time.ns)) : "-";
-  }
+  std::string Cell(const Time& time) { return marks_.Show(time); }
 
   Time Sampled(uint64_t count) const {
     return {count * profile_.samples.period_ns, Quality::kEstimate};
   }
 
   std::string Share(const Time& time) const {
-    return Share(time, std::max(report_.figures().total_ns, report_.total_self_ns()));
+    return Share(time, std::max(report_.figures().total_ns, report_.figures().total_self_ns));
   }
 
   static std::string Share(const Time& time, uint64_t total_ns) {
@@ -72,7 +61,7 @@ class TextWriter {
   }
 
   std::string Calls(const Figures& figures) {
-    return Marked(figures.calls_quality, FormatCount(figures.calls));
+    return marks_.ShowCount(figures.calls, figures.calls_quality);
   }
 
   const std::string& Label(FunctionId id) const {
@@ -93,81 +82,103 @@ class TextWriter {
     }
   }
 
+  std::vector<std::string> TimesAndCalls(FunctionId id) {
+    const FunctionInfo& function = profile_.functions[id];
+    const Figures& figures = report_.Of(id);
+    const std::optional<Latencies>& latencies = report_.LatenciesOf(id);
+    const bool timed = KeptItsProbes(function);
+    const auto time = [&](const Time& value) { return timed ? Cell(value) : "-"; };
+    const auto latency = [&](Time Latencies::*member) {
+      return latencies ? time(*latencies.*member) : "-";
+    };
+    return {time(figures.inclusive),
+            time(figures.exclusive),
+            function.unprobed ? "-" : Calls(figures),
+            latency(&Latencies::p50),
+            latency(&Latencies::p99),
+            latency(&Latencies::max)};
+  }
+
   void WriteFlat() {
     const Listing<FunctionId> listing = report_.Functions();
+    const ProfileFigures& all = report_.figures();
+    const bool by_self = report_.options().sort == SortKey::kSelf;
+    const uint64_t total_ns = by_self ? all.total_self_ns : all.total_cpu_ns;
     const bool many_modules = std::ranges::any_of(listing.rows, [&](FunctionId id) {
       return profile_.functions[id].module != profile_.functions[listing.rows[0]].module;
     });
-    // Without samples of other functions, self time is exclusive time.
-    const bool joined = std::ranges::any_of(listing.rows, [&](FunctionId id) {
-      return report_.SelfTimeOf(id).self.ns != report_.figures().functions[id].exclusive.ns;
-    });
-    std::vector<Table::Column> columns = {{joined ? "Self" : "Exclusive"},
-                                          {"%", false, 1},
-                                          {"Inclusive"},
-                                          {"Calls"},
-                                          {"Waiting", false, 2},
-                                          {"p50", false, 4},
-                                          {"p99", false, 5},
-                                          {"Max", false, 7},
-                                          {"Function", true}};
-    if (joined) columns.insert(columns.begin() + 2, {"Exclusive", false, 1});
     const bool has_lines = std::ranges::any_of(
         listing.rows, [&](FunctionId id) { return profile_.functions[id].source_line > 0; });
-    if (many_modules) columns.push_back({"Module", true, 3});
+    // The column that the rows are sorted by always stays.
+    const auto unless_sorted_by = [this](SortKey key, int dispensable) {
+      return report_.options().sort == key ? 0 : dispensable;
+    };
+    std::vector<Table::Column> columns = {
+        {by_self ? "Self" : "CPU"},
+        {"%", false, 1},
+        {"Inclusive"},
+        {"Exclusive", false, unless_sorted_by(SortKey::kExclusive, 3)},
+        {"Calls"},
+        {"p50", false, unless_sorted_by(SortKey::kP50, 4)},
+        {"p99", false, unless_sorted_by(SortKey::kP99, 5)},
+        {"Max", false, unless_sorted_by(SortKey::kMax, 7)},
+        {"Function", true}};
+    if (many_modules) columns.push_back({"Module", true, 2});
     if (has_lines) columns.push_back({"Source", true, 6});
     Table table(std::move(columns));
     for (const FunctionId id : listing.rows) {
-      const Figures& figures = report_.figures().functions[id];
-      const std::optional<Latencies>& latencies = report_.LatenciesOf(id);
-      const auto latency = [&](uint64_t Latencies::*member) {
-        return latencies && !profile_.functions[id].throttled_at_ns
-                   ? FormatDuration(*latencies.*member)
-                   : "-";
-      };
-      const Time& self = report_.SelfTimeOf(id).self;
       const FunctionInfo& function = profile_.functions[id];
-      // The times of a function's first few calls would only mislead.
-      const bool timed = !function.unprobed && !function.throttled_at_ns;
-      const bool too_short = timed && report_.IsTooShortToTime(id);
-      any_too_short_ |= too_short;
-      const auto time = [&](const Time& value) {
-        return timed ? (too_short ? "?" : "") + Cell(value) : "-";
-      };
-      std::vector<std::string> cells = {
-          joined || !timed ? Cell(self) : time(self),
-          Share(self, report_.total_self_ns()),
-          time(figures.inclusive),
-          function.unprobed ? "-" : Calls(figures),
-          figures.waiting_ns > 0U ? FormatDuration(*figures.waiting_ns) : "-",
-          latency(&Latencies::p50_ns),
-          latency(&Latencies::p99_ns),
-          latency(&Latencies::max_ns),
-          Label(id)};
-      if (joined) cells.insert(cells.begin() + 2, time(figures.exclusive));
-      if (many_modules)
-        cells.emplace_back(FileName(profile_.modules[profile_.functions[id].module].path));
+      const Time& ranked = by_self ? report_.Of(id).self : report_.Of(id).cpu;
+      std::vector<std::string> cells = {Cell(ranked), Share(ranked, total_ns)};
+      std::ranges::move(TimesAndCalls(id), std::back_inserter(cells));
+      cells.push_back(Label(id));
+      if (many_modules) cells.emplace_back(FileName(profile_.modules[function.module].path));
       if (has_lines) cells.push_back(ShortSource(function.source_file, function.source_line));
       table.AddRow(std::move(cells));
     }
     WriteTable(table, listing.rows.size(), listing.beyond_limit, "function");
-    if (const Time rest{report_.unattributed_ns(), Quality::kEstimate}; rest.ns > 0U) {
-      text_ += style_.Paragraph(absl::StrCat(Cell(rest), " (", Share(rest, report_.total_self_ns()),
+    if (const Time rest{all.unattributed_ns, Quality::kEstimate}; rest.ns > 0U) {
+      text_ += style_.Paragraph(absl::StrCat(Cell(rest), " (", Share(rest, total_ns),
                                              ") unattributed: in code with no name"));
     }
-    if (joined) {
-      legend_.emplace_back(
-          "Self is CPU time in a function's own code, plus waiting there or in callees without "
-          "probes; --sort cpu leaves out waiting.");
+    if (listing.rows.empty()) return;
+    WriteWaits();
+    legend_.emplace_back(
+        by_self ? "Self is CPU plus blocked time. Inclusive and Exclusive are wall-clock times."
+                : "CPU is in a function's own code. Inclusive and Exclusive are wall-clock times.");
+  }
+
+  void WriteWaits() {
+    Waits waits = RankWaits(report_);
+    std::vector<Wait>& listed = waits.of_working_threads;
+    const size_t beyond_limit = Minus(listed.size(), kMostWaits);
+    listed.resize(listed.size() - beyond_limit);
+    Table table({{"Blocked"}, {"Calls"}, {"Function", true}});
+    for (const auto& [id, blocked] : listed)
+      table.AddRow({Cell(blocked), Calls(report_.Of(id)), Label(id)});
+    WriteTable(table, listed.size(), beyond_limit, "function");
+    if (waits.of_idle_threads.empty()) return;
+    std::vector<std::string> names;
+    for (const auto& [id, blocked] : waits.of_idle_threads) {
+      if (blocked.ns >= waits.of_idle_threads[0].blocked.ns.value_or(0) / 100)
+        names.push_back(Label(id));
     }
+    const std::string line =
+        Printable(absl::StrCat(Counted(waits.idle_threads, "thread"), " idle throughout, in ",
+                               FirstFew(std::move(names))));
+    absl::StrAppend(&text_, listed.empty() ? "\n" : "",
+                    style_.width ? Elide(line, *style_.width) : line, "\n");
   }
 
   void WriteLines() {
     const Listing<LineSamples> listing = report_.Lines();
+    uint64_t sampled_ns = Sampled(profile_.samples.unattributed).ns.value_or(0);
+    for (const FunctionFigures& figures : report_.figures().functions)
+      sampled_ns += figures.sampled_ns.value_or(0);
     Table table(
         {{"CPU"}, {"%", false, 1}, {"Source", true}, {"Function", true}, {"Inlined", true, 2}});
     for (const LineSamples& line : listing.rows) {
-      table.AddRow({Cell(Sampled(line.count)), Share(Sampled(line.count), report_.total_self_ns()),
+      table.AddRow({Cell(Sampled(line.count)), Share(Sampled(line.count), sampled_ns),
                     ShortSource(line.file, line.line), Label(line.function),
                     WithoutParameters(line.inlined)});
     }
@@ -180,9 +191,9 @@ class TextWriter {
   // The few functions with a real share of the samples, as rows beneath their traced context.
   void AddSampledRows(Table& table, ContextId context, const std::string& indent) {
     constexpr uint64_t kLeastShare = 200;
-    for (const ContextSamples& row : report_.SampledUnder(context)) {
-      const Time time = Sampled(row.count);
-      if (*time.ns * kLeastShare < report_.total_self_ns()) break;
+    for (const SampledPart& row : report_.SampledUnder(context)) {
+      const Time time{row.cpu_ns, Quality::kEstimate};
+      if (row.cpu_ns < report_.figures().total_cpu_ns / kLeastShare) break;
       table.AddRow(
           {"-", Share(time), Cell(time), "-", absl::StrCat(indent, "· ", Label(row.function))});
       any_sampled_row_ = true;
@@ -214,9 +225,7 @@ class TextWriter {
                      absl::StrJoin(guides.begin(), guides.begin() + indent, ""));
     }
     if (any_sampled_row_)
-      legend_.emplace_back(
-          "· CPU time from clock samples, outside the traced calls of that function: under the row "
-          "above, or under none");
+      legend_.emplace_back("· CPU time from clock samples, outside that function's traced calls");
     WriteTable(table, listing.rows.size() + (any_sampled_row_ ? 1 : 0), listing.beyond_limit,
                "row");
   }
@@ -239,21 +248,15 @@ class TextWriter {
   }
 
   void WriteFootnotes() {
-    std::vector<std::string> notes = NotesOnGaps(profile_);
+    std::vector<std::string> notes = NotesOnReport(profile_, report_.figures());
     if (shared_out_) {
       notes.emplace_back(
           "Only calls that were recorded have a known thread. The rest are shared out like them, "
-          "so "
-          "a thread with few calls may be missing.");
+          "so a thread with few calls may be missing.");
     }
-    if (any_too_short_)
-      legend_.emplace_back("? too short to time: the probes cost far more than its calls");
-    if (!notes.empty() || !marks_used_.empty() || !legend_.empty()) text_ += "\n";
+    if (const std::string marks = marks_.Legend(); !marks.empty()) legend_.push_back(marks);
+    if (!notes.empty() || !legend_.empty()) text_ += "\n";
     for (const std::string& line : legend_) text_ += style_.Paragraph(line);
-    for (const Quality quality : marks_used_) {
-      text_ += style_.Paragraph(
-          absl::StrCat(MarkOf(quality), " ", kMeaningsOfMarks[static_cast<size_t>(quality)]));
-    }
     for (const std::string& note : notes) text_ += style_.Warning(style_.Paragraph(note));
   }
 
@@ -261,18 +264,16 @@ class TextWriter {
   const Profile& profile_;
   const TextStyle& style_;
   const std::vector<std::string> labels_;
-  std::set<Quality> marks_used_;
+  Marks marks_;
   std::vector<std::string> legend_;
   bool shared_out_ = false;
-  bool any_too_short_ = false;
   bool any_sampled_row_ = false;
   std::string text_;
 };
 
 }  // namespace
 
-std::string TextReport(const ReportRows& report, const TextStyle& style,
-                       absl::string_view details) {
+std::string TextReport(const ReportRows& report, const TextStyle& style, const Details& details) {
   return TextWriter(report, style).Write(details);
 }
 

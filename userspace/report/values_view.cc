@@ -16,15 +16,10 @@ constexpr size_t kUsualValues = 5;
 // Of all arguments together. Beyond it only the values that are known already are counted.
 constexpr size_t kMostDistinct = 1'000'000;
 
-struct Uses {
-  uint64_t calls = 0;
-  uint64_t raw_ns = 0;
-};
-
 struct ValueCounts {
   uint64_t calls = 0;
   bool is_full = false;
-  std::map<Value, Uses> values;
+  std::map<Value, CallSums> values;
 };
 
 // The result comes after all arguments.
@@ -41,9 +36,9 @@ absl::StatusOr<std::map<FunctionId, CountsOfFunction>> CountValues(const ReportR
       counts.is_full = true;
       return;
     }
-    Uses& uses = counts.values[value];
-    distinct += uses.calls++ == 0 ? 1 : 0;
-    uses.raw_ns += call.inclusive_ns;
+    CallSums& uses = counts.values[value];
+    distinct += uses.calls == 0 ? 1 : 0;
+    uses.Add(call);
   };
   RETURN_IF_ERROR(calls.ForEach([&](const Call& call) {
     const FunctionId id = report.profile().contexts[call.context].function;
@@ -63,7 +58,8 @@ absl::StatusOr<Details> FrequentValues(const ReportRows& report, const StoredCal
                                        const TextStyle& style) {
   ASSIGN_OR_RETURN(const auto functions, CountValues(report, calls));
   Details details{.json_member = "values",
-                  .csv_columns = {"name", "parameter", "value", "calls", "inclusive_ns"}};
+                  .csv_columns = {"name", "parameter", "value", "calls", "inclusive_ns", "quality",
+                                  "calls_quality"}};
   const std::vector<std::string> labels = ShortLabels(report);
   for (const FunctionId id : report.WantedFunctions()) {
     if (!functions.contains(id)) continue;
@@ -72,27 +68,33 @@ absl::StatusOr<Details> FrequentValues(const ReportRows& report, const StoredCal
         {{"Of", true}, {"Calls"}, {"%", false, 2}, {"Mean time", false, 1}, {"Value", true}});
     for (const auto& [index, counts] : functions.at(id)) {
       const std::string parameter = index == kResult ? "return" : NameOfParameter(function, index);
-      std::vector<std::pair<const Value*, Uses>> ranked;
+      std::vector<std::pair<const Value*, CallSums>> ranked;
       for (const auto& [value, uses] : counts.values) ranked.emplace_back(&value, uses);
       std::ranges::stable_sort(ranked, std::greater(),
                                [](const auto& entry) { return entry.second.calls; });
       ranked.resize(std::min(ranked.size(), report.options().limit.value_or(kUsualValues)));
       uint64_t others = counts.calls;
+      const Quality of_calls =
+          counts.calls < report.Of(id).calls ? Quality::kLowerBound : report.Of(id).calls_quality;
       for (const auto& [value, uses] : ranked) {
-        const uint64_t net_ns = NetDurationNs(report.figures(), id, uses.raw_ns, uses.calls);
-        table.AddRow({others == counts.calls ? parameter : "", FormatCount(uses.calls),
-                      FormatShare(uses.calls, counts.calls), FormatDuration(net_ns / uses.calls),
-                      FormatValue(*value)});
+        const Time time = TimeOfCalls(report.Of(id), uses);
+        const Time mean{time.ns.value_or(0) / uses.calls, time.quality, time.too_short};
+        table.AddRow(
+            {others == counts.calls ? parameter : "", details.marks.ShowCount(uses.calls, of_calls),
+             FormatShare(uses.calls, counts.calls), details.marks.Show(mean), FormatValue(*value)});
         details.rows.push_back({{"function_id", id},
                                 {"name", function.name},
                                 {"parameter", parameter},
                                 {"value", ValueAsJson(*value)},
                                 {"calls", uses.calls},
-                                {"inclusive_ns", net_ns}});
+                                {"inclusive_ns", OrNull(time.ns)},
+                                {"quality", std::string(NameOf(Combine(time.quality, of_calls)))},
+                                {"calls_quality", std::string(NameOf(of_calls))}});
         others -= uses.calls;
       }
       if (others == 0) continue;
-      table.AddRow({"", FormatCount(others), FormatShare(others, counts.calls), "",
+      table.AddRow({"", details.marks.ShowCount(others, of_calls),
+                    FormatShare(others, counts.calls), "",
                     absl::StrCat("(", counts.is_full ? "over " : "",
                                  Counted(counts.values.size() - ranked.size(), "other"), ")")});
     }

@@ -24,7 +24,8 @@ constexpr absl::string_view kCalls = "calls";
 Time ValueOf(absl::string_view figure, const ReportRows& report, FunctionId id) {
   const FunctionInfo& function = report.profile().functions[id];
   const Figures& figures = report.figures().functions[id];
-  if (figure == "self") return report.WasSeen(id) ? report.SelfTimeOf(id).self : Time();
+  if (figure == "self") return report.WasSeen(id) ? figures.self : Time();
+  if (figure == "cpu") return report.WasSeen(id) ? figures.cpu : Time();
   if (function.unprobed) return {};
   if (figure == kCalls) return {figures.calls, figures.calls_quality};
   if (figure == "inclusive") return figures.inclusive;
@@ -37,7 +38,7 @@ Time ValueOf(absl::string_view figure, const ReportRows& report, FunctionId id) 
   }
   for (const auto& [name, member] : kLatencyFields) {
     if (name == absl::StrCat(figure, "_ns") && report.LatenciesOf(id)) {
-      return {*report.LatenciesOf(id).*member};
+      return *report.LatenciesOf(id).*member;
     }
   }
   return {};
@@ -61,13 +62,31 @@ bool Satisfies(uint64_t value, const Bound& bound) {
                                                                  : '=');
 }
 
+// Whether the truth may be far more than a value, and whether far less.
+std::pair<bool, bool> DoubtsOn(absl::string_view figure, const ReportRows& report, FunctionId id,
+                               const Time& value) {
+  // An estimate may be a bound that the error of the probes' cost has blurred.
+  const Figures& raw = report.raw_figures().functions[id];
+  Quality coverage = Quality::kExact;
+  if (figure == "inclusive" || figure == "mean") coverage = raw.inclusive.quality;
+  if (figure == "exclusive") coverage = raw.exclusive.quality;
+  // Some of the calls give a fair median, but may lack the extremes.
+  const std::optional<Latencies>& latencies = report.LatenciesOf(id);
+  const bool lacks_calls = latencies && !latencies->has_all_calls;
+  const bool is_tail = figure == "p90" || figure == "p99";
+  const auto is = [&](Quality bound) { return value.quality == bound || coverage == bound; };
+  return {is(Quality::kLowerBound) || (lacks_calls && (is_tail || figure == "max")),
+          is(Quality::kUpperBound) || (lacks_calls && (is_tail || figure == "min"))};
+}
+
 // One function in each run that has it.
 using Occurrences = std::vector<std::pair<const ReportRows*, FunctionId>>;
 
-Finding Judge(const std::string& name, const Bound& bound, const Occurrences& occurrences) {
+Finding CheckBound(const std::string& name, const Bound& bound, const Occurrences& occurrences) {
   const std::string subject = absl::StrCat(bound.figure, " of ", name);
   std::vector<uint64_t> values;
-  Quality quality = Quality::kExact;
+  bool is_lower = false;
+  bool is_upper = false;
   std::string doubt = "some calls were not seen whole; 'tracer report' says why";
   for (const auto& [report, id] : occurrences) {
     const Time value = ValueOf(bound.figure, *report, id);
@@ -75,17 +94,23 @@ Finding Judge(const std::string& name, const Bound& bound, const Occurrences& oc
       return {false, absl::StrCat(subject, " was not measured: ", WhyUnmeasured(*report, id))};
     if (report->profile().functions[id].throttled_at_ns) doubt = WhyUnmeasured(*report, id);
     values.push_back(*value.ns);
-    quality = Combine(quality, value.quality);
+    const auto [may_be_more, may_be_less] = DoubtsOn(bound.figure, *report, id, value);
+    is_lower |= may_be_more;
+    is_upper |= may_be_less;
+    if (report->profile().functions[id].every > 1)
+      doubt = "only some calls were timed; leave out 'every'";
   }
   std::ranges::sort(values);
   const uint64_t value = values[values.size() / 2];
-  const bool is_lower = quality == Quality::kLowerBound;
-  const bool is_upper = quality == Quality::kUpperBound;
   const bool holds = Satisfies(value, bound);
   const bool is_proof =
       (!is_lower || bound.relation[0] == '>') && (!is_upper || bound.relation[0] == '<');
   return {holds && is_proof,
-          absl::StrCat(subject, " is ", is_lower ? "at least " : "", is_upper ? "at most " : "",
+          absl::StrCat(subject, " is ",
+                       is_lower && is_upper ? "about "
+                       : is_lower           ? "at least "
+                       : is_upper           ? "at most "
+                                            : "",
                        Format(bound.figure, value), ", expected ", bound.relation, " ",
                        Format(bound.figure, bound.value), is_proof ? "" : "; " + doubt)};
 }
@@ -107,7 +132,8 @@ std::string WhyNoMatch(const std::string& pattern, const Profile& profile) {
 }  // namespace
 
 std::vector<std::string> NamesOfFigures() {
-  return {"calls", "inclusive", "exclusive", "self", "mean", "min", "p50", "p90", "p99", "max"};
+  return {"calls", "inclusive", "exclusive", "self", "cpu", "mean",
+          "min",   "p50",       "p90",       "p99",  "max"};
 }
 
 absl::StatusOr<Bound> ParseBound(const std::string& figure, absl::string_view text) {
@@ -159,7 +185,7 @@ std::vector<Finding> CheckExpectation(const Expectation& expectation,
   std::vector<Finding> findings;
   for (const auto& [key, occurrences] : functions) {
     for (const Bound& bound : expectation.bounds) {
-      findings.push_back(Judge(BriefName(std::get<0>(key)), bound, occurrences));
+      findings.push_back(CheckBound(BriefName(std::get<0>(key)), bound, occurrences));
     }
   }
   return findings;

@@ -9,14 +9,15 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/labels.h"
 
 namespace tracer {
 namespace {
 
 constexpr int kEscape = 27;
 constexpr int kControlC = 3;
-constexpr absl::string_view kOrderKeys = "sicpn";  // By LiveOrder.
-constexpr std::array kOrderNames = {"self", "inclusive", "calls", "p99", "name"};
+constexpr absl::string_view kOrderKeys = "usicpn";  // By LiveOrder.
+constexpr std::array kOrderNames = {"CPU", "self", "inclusive", "calls", "p99", "name"};
 
 }  // namespace
 
@@ -91,18 +92,18 @@ std::vector<LiveView::Row> LiveView::Rows() const {
   for (const LiveFunction* function : snapshot_.Ranked(order_, filter_)) {
     rows.push_back(
         {function->id,
-         {FormatShare(function->self_ns, snapshot_.interval_ns),
+         {FormatShare(function->cpu_ns, snapshot_.interval_ns),
+          FormatShare(function->self_ns, snapshot_.interval_ns),
           FormatShare(function->inclusive_ns, snapshot_.interval_ns),
           function->calls ? FormatCount(std::llround(snapshot_.PerSecond(*function->calls))) : "-",
-          function->p99_ns ? FormatDuration(*function->p99_ns) : "-", function->label,
-          std::string(FileName(function->module))}});
+          MarkedTime(function->p99), function->label, std::string(FileName(function->module))}});
   }
   return rows;
 }
 
 std::vector<LiveView::Row> LiveView::RowsAround(FunctionId id) const {
   std::vector<Row> rows;
-  const auto add = [&](const char* role, FunctionId other, const EdgeTotal& edge) {
+  const auto add = [&](const char* role, FunctionId other, const StackTotal& edge) {
     const LiveFunction& function =
         *std::ranges::find(snapshot_.functions, other, &LiveFunction::id);
     rows.push_back(
@@ -113,7 +114,7 @@ std::vector<LiveView::Row> LiveView::RowsAround(FunctionId id) const {
   };
   const auto own = std::ranges::find(snapshot_.functions, id, &LiveFunction::id);
   if (own == snapshot_.functions.end()) return rows;
-  std::vector<std::pair<std::pair<FunctionId, FunctionId>, EdgeTotal>> edges(
+  std::vector<std::pair<std::pair<FunctionId, FunctionId>, StackTotal>> edges(
       snapshot_.totals.edges.begin(), snapshot_.totals.edges.end());
   std::ranges::stable_sort(edges, std::greater(),
                            [](const auto& edge) { return edge.second.total_ns; });
@@ -134,7 +135,8 @@ std::vector<std::string> LiveView::TableLines(absl::Span<const Row> rows,
                                                    {"Inclusive"},
                                                    {"    Calls/s"},
                                                    {"Function", true}}
-                      : std::vector<Table::Column>{{"    Self"},
+                      : std::vector<Table::Column>{{"     CPU"},
+                                                   {"    Self"},
                                                    {"Inclusive"},
                                                    {"    Calls/s"},
                                                    {"     p99", false, 1},
@@ -160,7 +162,7 @@ std::string LiveView::Footer() const {
     return absl::StrCat("Around ", opened_->second, ". Enter: go to a row  Esc: back  q: quit");
   if (!filter_.empty())
     return absl::StrCat("Filter: ", filter_, "  Esc: clear  Enter: callers  q: quit");
-  return "Sort: s i c p n  /: filter  Enter: callers and callees  Space: pause  q: quit";
+  return "Sort: u s i c p n  /: filter  Enter: callers and callees  Space: pause  q: quit";
 }
 
 std::vector<ScreenLine> LiveView::Lines(int width, int height) {

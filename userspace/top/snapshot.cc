@@ -17,7 +17,8 @@ Snapshot Snapshot::Of(const Profile& interval) {
                     .lost = interval.losses.total(),
                     .totals = AddUp(report.Stacks())};
   const std::vector<uint64_t> entries = EntriesByFunction(interval);
-  for (const auto& [id, total_ns] : snapshot.totals.functions) {
+  for (const auto& [id, total] : snapshot.totals.functions) {
+    const uint64_t total_ns = total.total_ns;
     if (id == kNoFunction) {
       snapshot.functions.push_back({id,
                                     std::string(kUnknownCode),
@@ -26,17 +27,18 @@ Snapshot Snapshot::Of(const Profile& interval) {
                                     "unprobed",
                                     {},
                                     total_ns,
+                                    total_ns,
                                     total_ns});
       continue;
     }
     const FunctionInfo& function = interval.functions[id];
-    const bool has_probes = !function.unprobed && !function.throttled_at_ns;
+    const bool has_probes = KeptItsProbes(function);
     const std::optional<Latencies>& latencies = report.LatenciesOf(id);
     snapshot.functions.push_back(
         {id, function.name, labels[id], interval.modules[function.module].path, StateOf(function),
-         has_probes ? std::optional(entries[id]) : std::nullopt,
-         report.SelfTimeOf(id).self.ns.value_or(0), total_ns,
-         has_probes && latencies ? std::optional(latencies->p99_ns) : std::nullopt});
+         has_probes ? std::optional(entries[id]) : std::nullopt, report.Of(id).cpu.ns.value_or(0),
+         report.Of(id).self.ns.value_or(0), total_ns,
+         has_probes && latencies ? latencies->p99 : Time()});
     snapshot.overhead_ns += entries[id] * function.cost.total_ns;
   }
   // The governor also knows what samples and holds cost, but with --exact there is none.
@@ -60,8 +62,12 @@ std::vector<const LiveFunction*> Snapshot::Ranked(LiveOrder order,
   }
   std::ranges::sort(rows, {}, &LiveFunction::label);
   std::ranges::stable_sort(rows, std::greater(), [order](const LiveFunction* row) {
-    const std::array<uint64_t, 5> values = {row->self_ns, row->inclusive_ns, row->calls.value_or(0),
-                                            row->p99_ns.value_or(0), 0};
+    const std::array<uint64_t, 6> values = {row->cpu_ns,
+                                            row->self_ns,
+                                            row->inclusive_ns,
+                                            row->calls.value_or(0),
+                                            row->p99.ns.value_or(0),
+                                            0};
     return values[static_cast<size_t>(order)];
   });
   return rows;
@@ -76,9 +82,10 @@ Json Snapshot::AsJson(LiveOrder order, size_t limit) const {
                     {"state", row->state},
                     {"calls", OrNull(row->calls)},
                     {"calls_per_second", row->calls ? Json(PerSecond(*row->calls)) : Json()},
+                    {"cpu_ns", row->cpu_ns},
                     {"self_ns", row->self_ns},
                     {"inclusive_ns", row->inclusive_ns},
-                    {"p99_ns", OrNull(row->p99_ns)}});
+                    {"p99_ns", OrNull(row->p99.ns)}});
   }
   return {{"schema", kJsonSchema},       {"time_ns", end_ns}, {"interval_ns", interval_ns},
           {"overhead_ns", overhead_ns},  {"lost", lost},      {"throttled", throttled},

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "profile/quality.h"
 #include "profile/stack_tree.h"
 
 namespace tracer {
@@ -17,12 +18,13 @@ struct LiveFunction {
   std::string module;
   const char* state = "";
   std::optional<uint64_t> calls;  // Nothing once it has no probes.
+  uint64_t cpu_ns = 0;
   uint64_t self_ns = 0;
   uint64_t inclusive_ns = 0;
-  std::optional<uint64_t> p99_ns;
+  Time p99;
 };
 
-enum class LiveOrder { kSelf, kInclusive, kRate, kP99, kName };
+enum class LiveOrder { kCpu, kSelf, kInclusive, kRate, kP99, kName };
 
 struct Snapshot {
   std::string title;

@@ -24,17 +24,19 @@ import { sortableTable, tableAround, tableRow } from "./table.js";
  * @property {string} module
  * @property {string} source
  * @property {string} state
+ * @property {Marked} cpu
+ * @property {Marked} blocked
  * @property {Marked} self
+ * @property {Marked} total
  * @property {Marked} inclusive
  * @property {Marked} calls
- * @property {number | null} [waiting]
- * @property {number | null} [p50]
- * @property {number | null} [p99]
- * @property {number | null} [max]
+ * @property {Marked} p50
+ * @property {Marked} p99
+ * @property {Marked} max
  * @property {number[][]} buckets
  */
 
-/** @typedef {{name: string, level: number, calls: number, inclusive_ns: number, waiting_ns: number}} CallsBeneath */
+/** @typedef {{name: string, level: number, calls: number, inclusive_ns: number, quality: string, waiting_ns: number}} CallsBeneath */
 
 /**
  * @typedef {object} SlowCall
@@ -45,6 +47,7 @@ import { sortableTable, tableAround, tableRow } from "./table.js";
  * @property {string} thread
  * @property {number} duration_ns
  * @property {number | null} waiting_ns
+ * @property {number | null} runnable_ns
  * @property {number} pid
  * @property {number} tid
  * @property {string[]} callers
@@ -65,8 +68,8 @@ import { sortableTable, tableAround, tableRow } from "./table.js";
  * @property {{name: string, module: string, reason: string}[]} skipped
  */
 
-/** @type {(ns: number | null | undefined) => string} */
-const optionalTime = (ns) => (typeof ns === "number" ? formatDuration(ns) : "-");
+/** @type {Record<string, string>} */
+const signs = { exact: "", estimate: "~", lower_bound: ">", upper_bound: "<" };
 
 /** @type {(figure: Marked, format: (value: number) => string) => string} */
 const marked = ([value, sign], format) => (value === null ? "-" : sign + format(value));
@@ -74,37 +77,32 @@ const marked = ([value, sign], format) => (value === null ? "-" : sign + format(
 /** @type {(row: ProfiledFunction) => boolean} */
 const isSampled = (row) => row.state === "unprobed" || row.state === "throttled";
 
-/** @type {(functions: ProfiledFunction[], total: number) => Node[]} */
-function functionTable(functions, total) {
-  /** @type {(title: string, member: "waiting" | "p50" | "p99" | "max") => import("./table.js").Column<ProfiledFunction>} */
+/** @type {(functions: ProfiledFunction[]) => Node[]} */
+function functionTable(functions) {
+  const allCpu = functions.reduce((sum, row) => sum + (row.cpu[0] ?? 0), 0);
+  /** @typedef {"cpu" | "blocked" | "total" | "inclusive" | "p50" | "p99" | "max"} TimeMember */
+  /** @type {(title: string, member: TimeMember) => import("./table.js").Column<ProfiledFunction>} */
   const timeColumn = (title, member) => ({
     title,
-    show: (row) => optionalTime(member === "waiting" ? row[member] || null : row[member]),
-    key: (row) => row[member] ?? -1,
+    show: (row) => marked(row[member], formatDuration),
+    key: (row) => row[member][0] ?? -1,
   });
   const table = sortableTable(
     [
-      {
-        title: "Self",
-        show: (row) => marked(row.self, formatDuration),
-        key: (row) => row.self[0] ?? -1,
-      },
+      timeColumn("CPU", "cpu"),
       {
         title: "Share",
-        show: (row) => formatShare(row.self[0] ?? 0, total),
-        share: (row) => (row.self[0] ?? 0) / total,
+        show: (row) => formatShare(row.cpu[0] ?? 0, allCpu),
+        share: (row) => (row.cpu[0] ?? 0) / allCpu,
       },
-      {
-        title: "Inclusive",
-        show: (row) => marked(row.inclusive, formatDuration),
-        key: (row) => row.inclusive[0] ?? -1,
-      },
+      timeColumn("Blocked", "blocked"),
+      timeColumn("Total", "total"),
+      timeColumn("Inclusive", "inclusive"),
       {
         title: "Calls",
         show: (row) => marked(row.calls, formatCount),
         key: (row) => row.calls[0] ?? -1,
       },
-      timeColumn("Waiting", "waiting"),
       timeColumn("p50", "p50"),
       timeColumn("p99", "p99"),
       timeColumn("Max", "max"),
@@ -130,24 +128,27 @@ function functionTable(functions, total) {
   return [
     ...table,
     paragraph(
-      "Self is time in a function's own code, on the CPU or waiting. ~ is an estimate, > at least, and < at most.",
+      "CPU and Blocked are a function's own. Total adds those of all beneath it, and is its width in the flame graph. " +
+        "Inclusive is wall-clock time. ~ is an estimate, > at least, < at most, and ? too short to time.",
     ),
   ];
 }
 
-/** @type {(root: Frame, callsOf: (frame: Frame) => string) => Node[]} */
-function callTree(root, callsOf) {
+/** @typedef {Record<"total" | "self" | "calls", (frame: Frame) => string>} FrameTexts */
+
+/** @type {(root: Frame, texts: FrameTexts) => Node[]} */
+function callTree(root, texts) {
   const body = element("tbody");
   /** @type {import("./table.js").Column<Frame>[]} */
   const columns = [
-    { title: "Total", show: (frame) => formatDuration(frame.total) },
+    { title: "Total", show: texts.total },
     {
       title: "Share",
       show: (frame) => formatShare(frame.total, root.total),
       share: (frame) => frame.total / root.total,
     },
-    { title: "Self", show: (frame) => formatDuration(frame.self) },
-    { title: "Calls", show: callsOf },
+    { title: "Self", show: texts.self },
+    { title: "Calls", show: texts.calls },
     { title: "Function", kind: "name", show: () => "", tip: (frame) => frame.name },
   ];
   /**
@@ -200,7 +201,7 @@ function histograms(functions) {
     const more = showInSteps(wanted, 12, cards, (row) =>
       chartCard(
         row.label,
-        `p50 ${optionalTime(row.p50)}, p99 ${optionalTime(row.p99)}, max ${optionalTime(row.max)}`,
+        `p50 ${marked(row.p50, formatDuration)}, p99 ${marked(row.p99, formatDuration)}, max ${marked(row.max, formatDuration)}`,
         histogramShapes(row.buckets),
       ),
     );
@@ -218,8 +219,11 @@ function histograms(functions) {
 
 /** @type {(call: SlowCall, index: number) => Node} */
 function slowCall(call, index) {
+  const runnable = call.runnable_ns ? `, ${formatDuration(call.runnable_ns)} of that for a CPU` : "";
   const waiting =
-    call.waiting_ns === null ? "" : ` It waited ${formatDuration(call.waiting_ns)} off the CPU.`;
+    call.waiting_ns === null
+      ? ""
+      : ` It waited ${formatDuration(call.waiting_ns)} off the CPU${runnable}.`;
   const facts = element("div", {}, [
     paragraph(
       `At ${call.time}, on thread ${call.tid} (${call.thread}) of process ${call.pid}.${waiting}`,
@@ -231,7 +235,7 @@ function slowCall(call, index) {
       [
         {
           title: "Beneath it",
-          show: (row) => formatDuration(row.inclusive_ns),
+          show: (row) => signs[row.quality] + formatDuration(row.inclusive_ns),
           share: (row) => row.inclusive_ns / call.duration_ns,
         },
         { title: "Waiting", show: (row) => formatDuration(row.waiting_ns) },
@@ -246,7 +250,7 @@ function slowCall(call, index) {
     );
     facts.append(...table);
   }
-  const title = `${call.quality === "exact" ? "" : ">"}${formatDuration(call.duration_ns)} in ${call.name}${call.values ? ` ${call.values}` : ""}`;
+  const title = `${signs[call.quality]}${formatDuration(call.duration_ns)} in ${call.name}${call.values ? ` ${call.values}` : ""}`;
   return element("details", index === 0 ? { open: "" } : {}, [
     element("summary", {}, [title]),
     facts,
@@ -294,11 +298,15 @@ export function profilePage(data) {
   );
   /** @type {(frame: Frame) => ProfiledFunction} */
   const functionOf = (frame) => data.functions[data.nodes[frame.index][1]];
-  /** @type {(frame: Frame) => string} */
-  const callsOf = (frame) =>
-    data.nodes[frame.index][3] === 0
-      ? "-"
-      : functionOf(frame).calls[1] + formatCount(data.nodes[frame.index][3]);
+  /** @type {FrameTexts} */
+  const texts = {
+    total: (frame) => functionOf(frame).total[1] + formatDuration(frame.total),
+    self: (frame) => functionOf(frame).self[1] + formatDuration(frame.self),
+    calls: (frame) =>
+      data.nodes[frame.index][3] === 0
+        ? "-"
+        : functionOf(frame).calls[1] + formatCount(data.nodes[frame.index][3]),
+  };
   const flame = flameSection(
     "Flame graph",
     root,
@@ -308,15 +316,15 @@ export function profilePage(data) {
         88,
       ],
       describe: (frame) =>
-        `${formatDuration(frame.total)} (${formatShare(frame.total, root.total)}), self ${formatDuration(frame.self)}, calls ${callsOf(frame)}`,
+        `${texts.total(frame)} (${formatShare(frame.total, root.total)}), self ${texts.self(frame)}, calls ${texts.calls(frame)}`,
     },
     "Callees hang beneath their callers. Orange is timed by probes, and blue by clock samples.",
   );
-  const functions = [...data.functions].sort((a, b) => (b.self[0] ?? 0) - (a.self[0] ?? 0));
+  const functions = [...data.functions].sort((a, b) => (b.cpu[0] ?? 0) - (a.cpu[0] ?? 0));
   const throttled = functions.filter((row) => row.state === "throttled");
   const panels = tabs([
-    ["Functions", () => functionTable(functions, root.total)],
-    ["Call tree", () => callTree(root, callsOf)],
+    ["Functions", () => functionTable(functions)],
+    ["Call tree", () => callTree(root, texts)],
     ["Histograms", () => histograms(functions)],
     [
       "Slowest calls",

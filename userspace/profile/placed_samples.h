@@ -1,0 +1,26 @@
+// Clock samples by the context whose exclusive time holds them.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "profile/context_times.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+struct SamplesOfContext {
+  uint64_t total_ns = 0;                         // With those in its own function.
+  std::map<FunctionId, uint64_t> in_callees_ns;  // kNoFunction for code with no name.
+};
+
+struct PlacedSamples {
+  std::vector<SamplesOfContext> under;  // By ContextId.
+  SamplesOfContext under_none;
+};
+
+// Corrects or drops the samples whose context would show a call that never happened.
+PlacedSamples PlaceSamples(const Profile& profile, const ContextTimes& times);
+
+}  // namespace tracer
