@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "binary/demangle.h"
+#include "profile/call_times.h"
 #include "tracefile/stored_calls.h"
 
 namespace tracer {
@@ -157,9 +158,9 @@ absl::StatusOr<Trend> MeasureAgainstArgument(const SizeArgument& size, const Tre
       return;
     // An unknown value and a string have the number 0.
     const auto number = static_cast<int64_t>(call.values->arguments[*indexes[id]].number);
-    if (number > 0)
-      calls[id].push_back({static_cast<double>(number),
-                           static_cast<double>(NetDurationNs(figures, id, call.inclusive_ns))});
+    const uint64_t ns =
+        NetDurationNs(figures.functions[id], call.undisturbed_ns() - call.pauses.runnable_ns);
+    if (number > 0) calls[id].push_back({static_cast<double>(number), static_cast<double>(ns)});
   }));
   Trend trend{.variable = size.argument};
   for (const auto& [id, of_function] : calls) {
