@@ -141,6 +141,7 @@ TEST(GrowthTest, SizesComeFromRangesAndLists) {
   EXPECT_EQ(values_of("n=1k,1.5k,2M"), "1000 1500 2000000");
   EXPECT_EQ(values_of("n=1k..3k:+1k"), "1000 2000 3000");
   EXPECT_THAT(values_of("n=1q,2q,4q"), testing::HasSubstr("'1q' is neither"));
+  EXPECT_THAT(values_of("n=1,500"), testing::HasSubstr("is ambiguous"));
   EXPECT_THAT(values_of("n=1,500,2,500"), testing::HasSubstr("is ambiguous"));
   EXPECT_THAT(values_of("1..8"), testing::HasSubstr("a name and ="));
 }

@@ -100,6 +100,10 @@ absl::StatusOr<Variation> ParseVariation(const std::string& text) {
   inputs.erase(std::unique(inputs.begin(), inputs.end(), same_size), inputs.end());
   std::erase_if(inputs, [](const SizedInput& input) { return input.size == 0; });
   if (inputs.size() >= kFewestSizes) return variation;
+  if (!list.doubt.empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(list.doubt, "; a fit needs at least ", kFewestSizes, " sizes"));
+  }
   return BadVariation(absl::StrCat("a fit needs at least ", kFewestSizes,
                                    " different sizes above 0, and this gives ", inputs.size()));
 }
