@@ -40,5 +40,21 @@ TEST(DemangleTest, PatternsMayUseAnySpelling) {
   EXPECT_THAT(Spellings("f@V1"), testing::ElementsAre("f@V1", "f"));
 }
 
+// The expected names are those that rustc's legacy mangling gives to the same source.
+TEST(DemangleTest, RustV0IsAlsoSpelledTheLegacyWay) {
+  for (const auto& [symbol, legacy] : std::vector<std::pair<std::string, std::string>>{
+           {"_RINvNtCs1_3app6shapes5widenhEB4_", "app::shapes::widen"},
+           {"_RINvNtCs1_3app6shapes5widenFEuEB4_.llvm.123", "app::shapes::widen"},
+           {"_RNCNvCs1_3app3run0B3_", "app::run::{{closure}}"},
+           {"_RNvMNtCs1_3app6shapesNtB2_6Square4side", "app::shapes::Square::side"},
+           {"_RNvYNtCs1_3app6SquareNtB4_4Area7doubled", "app::Area::doubled"},
+           {"_RNvXs2_Cs1_3appyNtB5_4Area4area", "<u64 as app::Area>::area"},
+           {"_RNvMNtCs1_3app5otherNtB4_6Square4edge", "app::other::<impl app::Square>::edge"},
+           {"_RNvXNtCs1_3app5otherNtB4_6SquareNtB4_4Area4area",
+            "app::other::<impl app::Area for app::Square>::area"}}) {
+    EXPECT_THAT(Spellings(symbol), testing::Contains(legacy));
+  }
+}
+
 }  // namespace
 }  // namespace tracer

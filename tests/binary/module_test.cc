@@ -6,6 +6,7 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
+#include "binary/debug_file.h"
 #include "plan/planner.h"
 #include "tests/support/modules.h"
 #include "tests/support/process.h"
@@ -76,6 +77,32 @@ TEST(ModuleTest, CutOrDamagedFileNeverGivesASiteOutsideIt) {
     planned += ExpectSitesWithinFile(bytes);
   }
   EXPECT_GT(planned, 1000) << "most damage should leave something to plan";
+}
+
+TEST(ModuleTest, DamagedPackageOfSplitDwarfIsReadOrLeftOut) {
+  const TempFolder folder;
+  const Outcome built =
+      RunProgram({"sh", "-ec", R"(clang -O2 -g -gsplit-dwarf -c "$0"; cc -o app nested.o
+                                  llvm-dwp -o app.dwp nested.dwo; rm nested.dwo)",
+                  SOURCE_FOLDER "/tests/targets/nested.c"},
+                 folder.path());
+  ASSERT_EQ(built.exit_code, 0) << built.err;
+  const auto knows_middle = [&folder](const std::string& package) {
+    folder.Write("app.dwp", package);
+    const auto module = OpenWithDebugFile(folder / "app").value();
+    const uint64_t middle = module->symbols().FindFunction("middle")->range.start;
+    return module->debug_info().FunctionAt(middle).has_value();
+  };
+  const std::string whole = ContentOf(folder / "app.dwp");
+  EXPECT_TRUE(knows_middle(whole));
+  size_t refused = 0;
+  for (size_t at = 0; at < whole.size(); ++at) {
+    std::string damaged = whole;
+    damaged[at] = '\xff';
+    refused += knows_middle(damaged) ? 0 : 1;
+  }
+  EXPECT_GT(refused, 0);
+  EXPECT_LT(refused, whole.size() / 2) << "most damage should leave the function to be found";
 }
 
 }  // namespace

@@ -12,10 +12,10 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/limits.h"
 #include "base/status.h"
+#include "binary/bytes.h"
 
 namespace tracer {
 namespace {
@@ -83,6 +83,12 @@ std::optional<ElfFile> UnpackMiniDebugInfo(const ElfFile& file) {
   return debug.ok() ? std::optional(*std::move(debug)) : std::nullopt;
 }
 
+// dwz and compilers write these as object files.
+std::optional<ElfFile> OpenDwarfFile(const UniqueFd& located) {
+  absl::StatusOr<ElfFile> file = ElfFile::Open(located, "", ElfFile::Kind::kAny);
+  return file.ok() ? std::optional(*std::move(file)) : std::nullopt;
+}
+
 class DebugFileFinder {
  public:
   DebugFileFinder(const ElfFile& file, const DebugSearch& search) : file_(file), search_(search) {}
@@ -90,7 +96,10 @@ class DebugFileFinder {
   FoundDebugFiles Run(const std::string& path) {
     if (!TryGiven() && !IsUnstripped() && !TryUsualPaths(path) && !TryDownload())
       found_.files.own = UnpackMiniDebugInfo(file_);
-    FindCommon(found_.files.own ? *found_.files.own : file_);
+    const ElfFile& dwarf = found_.files.own ? *found_.files.own : file_;
+    FindCommon(dwarf);
+    // Every skeleton of a split unit needs this section.
+    if (dwarf.FindSection(".debug_addr") != nullptr) FindSplit(search_.root.AsSeenInside(path));
     return std::move(found_);
   }
 
@@ -137,22 +146,43 @@ class DebugFileFinder {
   }
 
   void FindCommon(const ElfFile& dwarf) {
-    const std::pair<absl::string_view, absl::string_view> link =
-        absl::StrSplit(dwarf.SectionBytes(kCommonDwarfLink), absl::MaxSplits(absl::ByChar(0), 1));
-    const std::string build_id = absl::BytesToHexString(link.second);
-    if (build_id.empty()) return;
-    const auto try_in = [&](const RootFolder& root, const std::string& path) {
-      // dwz writes it as an object file.
-      absl::StatusOr<ElfFile> common = ElfFile::Open(root.Locate(path), path, ElfFile::Kind::kAny);
-      if (common.ok() && common->BuildId() == build_id) found_.files.common = *std::move(common);
+    const absl::string_view link = dwarf.SectionBytes(kCommonDwarfLink);
+    const std::string name(StringAt(link, 0));
+    const std::string id = absl::BytesToHexString(absl::ClippedSubstr(link, name.size() + 1));
+    if (id.empty()) return;
+    const auto matches = [&](const UniqueFd& located) {
+      std::optional<ElfFile> common = OpenDwarfFile(located);
+      if (common && common->BuildId() == id) found_.files.common = std::move(common);
       return found_.files.common.has_value();
     };
     const std::filesystem::path beside = root_of_dwarf_->AsSeenInside(PathOfOpenFile(dwarf.fd()));
-    for (const std::string& path :
-         {PathOfBuildId(build_id), (beside.parent_path() / std::string(link.first)).string()}) {
-      if (try_in(*root_of_dwarf_, path) || (IsInDebugFolder(path) && try_in(our_root_, path)))
+    for (const std::string& path : {PathOfBuildId(id), (beside.parent_path() / name).string()}) {
+      if (matches(root_of_dwarf_->Locate(path)) ||
+          (IsInDebugFolder(path) && matches(our_root_.Locate(path)))) {
         return;
+      }
     }
+    if (search_.download && matches(Locate(search_.download(id)))) return;
+    found_.files.missing_common = name;
+  }
+
+  // There may be thousands of .dwo files, so each is opened only when its unit is wanted.
+  void FindSplit(const std::filesystem::path& path) {
+    const auto add_package = [this](const RootFolder& root, const std::string& owner) {
+      if (std::optional<ElfFile> package = OpenDwarfFile(root.Locate(owner + ".dwp")))
+        found_.files.packages.push_back(*std::move(package));
+    };
+    add_package(search_.root, path);
+    add_package(search_.root, absl::StrCat(kDebugFolder, path.string()));
+    if (found_.files.own) {
+      add_package(*root_of_dwarf_,
+                  root_of_dwarf_->AsSeenInside(PathOfOpenFile(found_.files.own->fd())));
+    }
+    const auto root =
+        std::make_shared<RootFolder>(PathOfDescriptor(search_.root.Locate("/").get()));
+    found_.files.open_split_file = [root, folder = path.parent_path()](const std::string& name) {
+      return OpenDwarfFile(root->Locate(folder / name));
+    };
   }
 
   const ElfFile& file_;

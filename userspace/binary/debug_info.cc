@@ -3,9 +3,11 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 
 namespace tracer {
 namespace {
@@ -42,9 +44,10 @@ const char* SymbolOrName(Dwarf_Die& function) {
 }
 
 // libdw would open whatever a link to common DWARF names. So in libelf's own copy of the headers,
-// each such section is marked as having no content.
+// each such section is marked as having no content. It would also pass over sections in zstd.
 Dwarf* BeginWithoutLinks(const ElfFile& file) {
   for (const ElfSection& section : file.sections()) {
+    if (absl::StartsWith(section.name, ".debug_")) file.UnpackedBytes(section);
     if (!absl::StrContains(section.name, kCommonDwarfLink.substr(1))) continue;
     GElf_Shdr header = section.header;
     header.sh_type = SHT_NOBITS;
@@ -53,11 +56,16 @@ Dwarf* BeginWithoutLinks(const ElfFile& file) {
   return dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr);
 }
 
+// DWARF 5's own form of a common file. libdw 0.188 does not follow references into it.
+bool HasSupplement(const ElfFile& file) { return file.FindSection(".debug_sup") != nullptr; }
+
 }  // namespace
 
-DebugInfo::DebugInfo(const ElfFile& file, const ElfFile* common)
-    : common_(common == nullptr ? nullptr : BeginWithoutLinks(*common)),
-      dwarf_(BeginWithoutLinks(file)) {
+DebugInfo::DebugInfo(const ElfFile& file, const DebugFiles& debug_files)
+    : file_(debug_files.own ? *debug_files.own : file),
+      debug_files_(debug_files),
+      common_(debug_files.common ? BeginWithoutLinks(*debug_files.common) : nullptr),
+      dwarf_(BeginWithoutLinks(file_)) {
   if (dwarf_ && common_) dwarf_setalt(dwarf_.get(), common_.get());
   Dwarf_Die unit;
   for (Dwarf_CU* handle = nullptr;
@@ -75,13 +83,56 @@ std::optional<Dwarf_Die> DebugInfo::UnitAt(uint64_t address) const {
   return std::prev(after)->unit;
 }
 
+std::unique_ptr<SplitUnit> DebugInfo::FindSplitUnit(Dwarf_Die& skeleton) const {
+  for (const ElfFile& package : debug_files_.packages) {
+    if (auto unit = SplitUnit::Read(file_, skeleton, package)) return unit;
+  }
+  if (!debug_files_.open_split_file) return nullptr;
+  Dwarf_Attribute attribute;
+  const char* folder = dwarf_formstring(dwarf_attr(&skeleton, DW_AT_comp_dir, &attribute));
+  const std::filesystem::path name = SplitFileOf(skeleton);
+  for (const auto& path : {(folder == nullptr ? "" : folder) / name, name, name.filename()}) {
+    const std::optional<ElfFile> file = debug_files_.open_split_file(path);
+    if (auto unit = file ? SplitUnit::Read(file_, skeleton, *file) : nullptr) return unit;
+  }
+  return nullptr;
+}
+
+std::optional<Dwarf_Die> DebugInfo::EntriesOf(std::optional<Dwarf_Die> unit) const {
+  if (!unit || SplitFileOf(*unit).empty()) return unit;
+  const auto [split, is_new] = split_units_.try_emplace(unit->cu);
+  if (is_new) split->second = FindSplitUnit(*unit);
+  return split->second ? std::optional(split->second->root()) : std::nullopt;
+}
+
+std::string DebugInfo::ExplainMissing(uint64_t address) const {
+  if (!debug_files_.missing_common.empty()) {
+    return absl::StrCat("has part of its DWARF in ", debug_files_.missing_common,
+                        ", which is missing or from another build; install the package with that "
+                        "file, or set DEBUGINFOD_URLS");
+  }
+  if (HasSupplement(file_)) {
+    return "has part of its DWARF in a supplementary file, which libdw cannot read; run dwz "
+           "without "
+           "--dwarf-5";
+  }
+  if (std::optional<Dwarf_Die> unit = UnitAt(address); unit && !EntriesOf(unit)) {
+    return "has its DWARF in .dwo files, of which some are missing or from another build; put "
+           "them, or their .dwp, beside it";
+  }
+  if (units_.empty() && file_.FindSection(".debug_info") != nullptr) {
+    return "has DWARF that is damaged, or packed with neither zlib nor zstd; build it again";
+  }
+  return "has no DWARF; build it with -g, or give --debug-file";
+}
+
 std::optional<SourceLine> DebugInfo::LineOf(uint64_t address) const {
   std::optional<Dwarf_Die> unit = UnitAt(address);
   return unit ? Describe(dwarf_getsrc_die(&*unit, address)) : std::nullopt;
 }
 
 std::string DebugInfo::InlinedFunctionAt(uint64_t address) const {
-  std::optional<Dwarf_Die> unit = UnitAt(address);
+  std::optional<Dwarf_Die> unit = EntriesOf(UnitAt(address));
   if (!unit) return "";
   const char* name = nullptr;
   Dwarf_Die entry;
@@ -104,9 +155,10 @@ std::string DebugInfo::InlinedFunctionAt(uint64_t address) const {
 }
 
 std::optional<Dwarf_Die> DebugInfo::FunctionAt(uint64_t address) const {
-  std::optional<Dwarf_Die> unit = UnitAt(address);
-  if (!unit) return std::nullopt;
-  const auto [of_unit, is_new] = functions_.try_emplace(dwarf_dieoffset(&*unit));
+  std::optional<Dwarf_Die> unit = EntriesOf(UnitAt(address));
+  // Without the common file, its types and names would be missing.
+  if (!unit || !debug_files_.missing_common.empty() || HasSupplement(file_)) return std::nullopt;
+  const auto [of_unit, is_new] = functions_.try_emplace(unit->cu);
   using Functions = std::map<uint64_t, Dwarf_Die>;
   const auto add = [](Dwarf_Die* function, void* functions) -> int {
     for (const AddressRange& range : RangesOf(*function)) {
@@ -141,9 +193,23 @@ std::vector<std::pair<AddressRange, uint32_t>> DebugInfo::InlinedCallsIn(uint64_
   return calls;
 }
 
+const char* DebugInfo::FileOfDeclaration(Dwarf_Die& function, uint64_t address) const {
+  std::optional<Dwarf_Die> unit = UnitAt(address);
+  if (!unit || SplitFileOf(*unit).empty()) return dwarf_decl_file(&function);
+  // A split unit numbers its files as the skeleton's table of lines does.
+  Dwarf_Attribute attribute;
+  Dwarf_Word index = 0;
+  Dwarf_Files* files = nullptr;
+  if (dwarf_formudata(dwarf_attr_integrate(&function, DW_AT_decl_file, &attribute), &index) != 0 ||
+      dwarf_getsrcfiles(&*unit, &files, nullptr) != 0) {
+    return nullptr;
+  }
+  return dwarf_filesrc(files, index, nullptr, nullptr);
+}
+
 std::optional<SourceLine> DebugInfo::SourceOf(uint64_t address) const {
   std::optional<Dwarf_Die> function = FunctionAt(address);
-  const char* file = function ? dwarf_decl_file(&*function) : nullptr;
+  const char* file = function ? FileOfDeclaration(*function, address) : nullptr;
   int line = 0;
   if (function && file != nullptr && dwarf_decl_line(&*function, &line) == 0 && line > 0)
     return SourceLine{file, static_cast<uint32_t>(line)};
@@ -179,7 +245,8 @@ std::vector<uint64_t> DebugInfo::FindInlined(
     const std::function<bool(const char* name)>& wanted) const {
   std::vector<uint64_t> addresses;
   absl::flat_hash_map<const char*, bool> verdicts;
-  std::vector<Dwarf_Die> pending = units_;
+  std::vector<Dwarf_Die> pending;
+  for (const Dwarf_Die& unit : units_) pending.push_back(EntriesOf(unit).value_or(unit));
   while (!pending.empty()) {
     Dwarf_Die entry = pending.back();
     pending.pop_back();

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/limits.h"
+#include "binary/rust_paths.h"
 #include "binary/symbols.h"
 
 // Keeps libiberty from declaring basename in a way that conflicts with glibc's.
@@ -153,7 +154,9 @@ std::vector<std::string> Spellings(absl::string_view symbol) {
     return spellings;
   }
   add(demangled);
-  const std::string original = demangled.substr(0, demangled.find(kCloneMarker.data()));
+  const std::string original = absl::StartsWith(symbol, "_R")
+                                   ? LegacyRustName(unversioned, demangled)
+                                   : demangled.substr(0, demangled.find(kCloneMarker.data()));
   add(original);
   const std::string bare = WithoutParameters(original);
   add(bare);

@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <zstd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -162,6 +163,42 @@ absl::string_view ElfFile::SectionBytes(absl::string_view name) const {
                              section->header.sh_offset, section->header.sh_size);
 }
 
+// libelf knows zstd only from 0.189 on.
+bool ElfFile::UnpackZstd(const ElfSection& section, uint64_t size) const {
+  Elf_Data* data = elf_getdata(section.handle, nullptr);
+  if (data == nullptr || data->d_size < sizeof(Elf64_Chdr)) return false;
+  std::vector<char> plain(size);
+  GElf_Shdr header = section.header;
+  header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
+  if (ZSTD_decompress(plain.data(), size, static_cast<char*>(data->d_buf) + sizeof(Elf64_Chdr),
+                      data->d_size - sizeof(Elf64_Chdr)) != size ||
+      gelf_update_shdr(section.handle, &header) == 0) {
+    return false;
+  }
+  data->d_buf = unpacked_.emplace_back(std::move(plain)).data();
+  data->d_size = size;
+  data->d_type = ELF_T_BYTE;
+  return true;
+}
+
+absl::string_view ElfFile::UnpackedBytes(const ElfSection& section) const {
+  constexpr uint32_t kZstd = 2;  // ELFCOMPRESS_ZSTD
+  GElf_Chdr packed;
+  if (gelf_getchdr(section.handle, &packed) != nullptr &&
+      !(packed.ch_type == kZstd ? UnpackZstd(section, packed.ch_size)
+                                : elf_compress(section.handle, 0, 0) == 1)) {
+    return "";
+  }
+  const Elf_Data* data = elf_getdata(section.handle, nullptr);
+  if (data == nullptr || data->d_buf == nullptr) return "";
+  return {static_cast<const char*>(data->d_buf), data->d_size};
+}
+
+absl::string_view ElfFile::UnpackedBytes(absl::string_view name) const {
+  const ElfSection* section = FindSection(name);
+  return section == nullptr ? "" : UnpackedBytes(*section);
+}
+
 const GElf_Phdr* ElfFile::SegmentOf(uint64_t address) const {
   for (const GElf_Phdr& segment : segments_) {
     if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) return &segment;
@@ -245,6 +282,18 @@ std::vector<std::string> ElfFile::DynamicStrings(int64_t tag) const {
         absl::NullSafeStringView(elf_strptr(elf(), section->header.sh_link, entry.d_un.d_val)));
   }
   return values;
+}
+
+bool ElfFile::Exports(absl::string_view name) const {
+  const ElfSection* section = FindSection(".dynsym");
+  if (section == nullptr) return false;
+  Elf_Data* symbols = elf_getdata(section->handle, nullptr);
+  GElf_Sym symbol;
+  for (int i = 0; gelf_getsym(symbols, i, &symbol) != nullptr; ++i) {
+    const char* defined = elf_strptr(elf(), section->header.sh_link, symbol.st_name);
+    if (symbol.st_shndx != SHN_UNDEF && absl::NullSafeStringView(defined) == name) return true;
+  }
+  return false;
 }
 
 }  // namespace tracer

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -88,6 +89,11 @@ class ElfFile {
   // Of a section that is not compressed; none if there is no such section.
   absl::string_view SectionBytes(absl::string_view name) const;
 
+  // Of any section. If it is compressed, libelf has the plain content too from then on. None if it
+  // cannot be unpacked.
+  absl::string_view UnpackedBytes(const ElfSection& section) const;
+  absl::string_view UnpackedBytes(absl::string_view name) const;
+
   // The bytes from `address` to the end of its segment; none if the file does not hold it.
   absl::Span<const uint8_t> BytesAt(uint64_t address) const;
 
@@ -119,6 +125,9 @@ class ElfFile {
   // The values of a tag such as DT_SONAME or DT_NEEDED.
   std::vector<std::string> DynamicStrings(int64_t tag) const;
 
+  // Whether a dynamic symbol defines that name. It searches them all.
+  bool Exports(absl::string_view name) const;
+
  private:
   struct ElfCloser {
     void operator()(Elf* elf) const { elf_end(elf); }
@@ -131,6 +140,7 @@ class ElfFile {
 
   ElfFile() = default;
   void ReadHeaders();
+  bool UnpackZstd(const ElfSection& section, uint64_t size) const;
   const GElf_Phdr* SegmentOf(uint64_t address) const;
 
   UniqueFd fd_;
@@ -140,6 +150,7 @@ class ElfFile {
   absl::Span<const uint8_t> image_;
   std::vector<GElf_Phdr> segments_;  // Only those that lie within the file.
   std::vector<ElfSection> sections_;
+  mutable std::list<std::vector<char>> unpacked_;
 };
 
 }  // namespace tracer

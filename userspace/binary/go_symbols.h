@@ -13,6 +13,8 @@ struct GoFunction {
   absl::string_view name;
 };
 
+bool HasGoCode(const ElfFile& file);
+
 // None unless the file was built by Go 1.18 or later.
 std::vector<GoFunction> ReadGoFunctions(const ElfFile& file);
 

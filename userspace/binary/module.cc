@@ -4,14 +4,14 @@
 
 #include "base/files.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "binary/go_symbols.h"
 
 namespace tracer {
 
 absl::StatusOr<std::unique_ptr<Module>> Module::Open(const std::string& access_path,
-                                                     std::string path) {
+                                                     const std::string& path) {
   ASSIGN_OR_RETURN(ElfFile file, ElfFile::Open(access_path, path));
-  return std::make_unique<Module>(std::move(path), std::move(file));
+  return std::make_unique<Module>(path, path, std::move(file));
 }
 
 const SymbolTable& Module::symbols() const {
@@ -20,8 +20,7 @@ const SymbolTable& Module::symbols() const {
 }
 
 const DebugInfo& Module::debug_info() const {
-  const auto& [own, common] = debug_files_;
-  if (!debug_info_) debug_info_.emplace(own ? *own : file_, common ? &*common : nullptr);
+  if (!debug_info_) debug_info_.emplace(file_, debug_files_);
   return *debug_info_;
 }
 
@@ -63,22 +62,11 @@ std::vector<std::string> Module::Spellings() const {
   return spellings;
 }
 
-bool Module::IsSystemLibrary() const {
-  return StartsWithAny(path_, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"});
-}
-
-bool Module::IsSystemProgram() const {
-  return StartsWithAny(path_, {"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/"});
-}
-
 bool Module::IsProgram() const {
   return file_.DynamicStrings(DT_SONAME).empty() &&
          (!file_.Interpreter().empty() || file_.HasFixedAddresses());
 }
 
-bool Module::IsGo() const {
-  return file_.FindSection(".go.buildinfo") != nullptr ||
-         file_.FindSection(".gopclntab") != nullptr;
-}
+bool Module::IsGo() const { return HasGoCode(file_); }
 
 }  // namespace tracer

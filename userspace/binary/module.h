@@ -11,24 +11,21 @@
 #include "binary/debug_info.h"
 #include "binary/elf_file.h"
 #include "binary/symbols.h"
+#include "binary/system_files.h"
 #include "binary/unwind_table.h"
 
 namespace tracer {
-
-// What was stripped from a module.
-struct DebugFiles {
-  std::optional<ElfFile> own;
-  std::optional<ElfFile> common;  // DWARF that dwz moved out, to share it with other modules.
-};
 
 // An executable or shared library. Its tables are read on first use. Not thread-safe.
 class Module {
  public:
   // Reads `access_path`, which leads to the file that its users know as `path`.
   static absl::StatusOr<std::unique_ptr<Module>> Open(const std::string& access_path,
-                                                      std::string path);
+                                                      const std::string& path);
 
-  Module(std::string path, ElfFile file) : path_(std::move(path)), file_(std::move(file)) {}
+  // `inner_path` is the one that its processes use, which differs in a chroot.
+  Module(std::string path, absl::string_view inner_path, ElfFile file)
+      : path_(std::move(path)), file_(std::move(file)), role_(SystemRoleOf(file_, inner_path)) {}
 
   // Only before any table is read.
   void UseDebugFiles(DebugFiles files) { debug_files_ = std::move(files); }
@@ -47,15 +44,20 @@ class Module {
   // Its path, its file name and its soname, which is the name that programs link to.
   std::vector<std::string> Spellings() const;
 
-  // Whether it lies in one of the system's folders for libraries, or for programs.
-  bool IsSystemLibrary() const;
-  bool IsSystemProgram() const;
+  // See SystemRole.
+  bool IsLoader() const { return role_.is_loader; }
+  bool IsCLibrary() const { return role_.is_c_library; }
+  bool IsSystemLibrary() const { return role_.is_library; }
+  bool IsSystemProgram() const { return role_.is_program; }
+  bool IsWrapper() const { return role_.is_wrapper; }
+
   bool IsProgram() const;
   bool IsGo() const;
 
  private:
   std::string path_;
   ElfFile file_;
+  SystemRole role_;
   DebugFiles debug_files_;
   mutable std::optional<SymbolTable> symbols_;
   mutable std::optional<UnwindTable> unwind_table_;

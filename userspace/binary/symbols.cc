@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "binary/go_symbols.h"
 
 namespace tracer {
@@ -38,7 +40,7 @@ std::vector<RawSymbol> ReadSymbols(const ElfFile& file, const ElfSection& table)
 
 // The function that a split-off part belongs to; empty for any other name.
 absl::string_view OwnerOfColdPart(absl::string_view name) {
-  for (const absl::string_view marker : {".cold", ".__part."}) {
+  for (const absl::string_view marker : {".cold", ".warm", ".eh", ".__part."}) {
     const size_t position = name.rfind(marker);
     if (position != absl::string_view::npos && position > 0 &&
         name.find_first_not_of(".0123456789", position + marker.size()) ==
@@ -47,6 +49,11 @@ absl::string_view OwnerOfColdPart(absl::string_view name) {
     }
   }
   return "";
+}
+
+// In Go, main.cold is a function like any other.
+bool IsColdPart(const RawSymbol& symbol) {
+  return symbol.local() && symbol.source_file != "go.go" && !OwnerOfColdPart(symbol.name).empty();
 }
 
 // Of an address's names, the public one that a programmer would write comes first.
@@ -59,10 +66,37 @@ bool ComesFirst(const RawSymbol& a, const RawSymbol& b) {
   return rank(a) < rank(b);
 }
 
-// A symbol with no type may be data among the code, which a breakpoint would corrupt.
+// A symbol with no type may be data among the code, which a breakpoint would corrupt. But clang
+// gives none to the parts that it splits off a function.
 bool IsFunction(const ElfFile& file, const RawSymbol& symbol) {
-  return (symbol.type() == STT_FUNC || symbol.type() == STT_GNU_IFUNC) && symbol.defined() &&
-         file.CodeOffset(symbol.entry.st_value);
+  return (symbol.type() == STT_FUNC || symbol.type() == STT_GNU_IFUNC ||
+          (symbol.type() == STT_NOTYPE && symbol.entry.st_size > 0 && IsColdPart(symbol))) &&
+         symbol.defined() && file.CodeOffset(symbol.entry.st_value);
+}
+
+// A stub only passes a call on, so it is part of that call. mold names those of the PLT, as in
+// "f$plt". With -fsanitize=cfi, clang gives the name "f" to an entry in a table of jumps, and calls
+// the function itself "f.cfi".
+void DropStubs(const ElfFile& file, std::vector<RawSymbol>& symbols) {
+  for (const char* name : {".plt", ".plt.got", ".plt.sec", ".iplt"}) {
+    const ElfSection* plt = file.FindSection(name);
+    if (plt == nullptr) continue;
+    std::erase_if(symbols, [plt](const RawSymbol& symbol) {
+      return plt->range().Contains(symbol.entry.st_value);
+    });
+  }
+  if (HasGoCode(file)) return;
+  constexpr absl::string_view kChecked = ".cfi";
+  absl::flat_hash_set<absl::string_view> checked;
+  for (const RawSymbol& symbol : symbols) {
+    if (absl::EndsWith(symbol.name, kChecked))
+      checked.insert(absl::StripSuffix(symbol.name, kChecked));
+  }
+  std::erase_if(symbols, [&checked](const RawSymbol& symbol) {
+    return checked.contains(symbol.name) || absl::EndsWith(symbol.name, ".cfi_jt") ||
+           absl::StartsWith(symbol.name, "__typeid_");
+  });
+  for (RawSymbol& symbol : symbols) absl::ConsumeSuffix(&symbol.name, kChecked);
 }
 
 // Where the section that holds `address` ends, and never beyond what the file holds.
@@ -84,13 +118,14 @@ std::vector<FunctionSymbol> GroupByAddress(const ElfFile& file, std::vector<RawS
     if (functions.empty() || functions.back().range.start != address) {
       functions.push_back({.range = {address, address},
                            .source_file = symbol.source_file,
-                           .cold_part = !OwnerOfColdPart(symbol.name).empty()});
+                           .cold_part = IsColdPart(symbol)});
     }
     FunctionSymbol& function = functions.back();
     if (std::ranges::count(function.names, symbol.name) == 0) function.names.push_back(symbol.name);
     const uint64_t size = std::min<uint64_t>(symbol.entry.st_size, file.BytesAt(address).size());
     function.range.end = std::max(function.range.end, address + size);
     function.sized |= size > 0;
+    function.local &= symbol.local();
     function.resolver |= symbol.type() == STT_GNU_IFUNC;
   }
   for (size_t i = 0; i < functions.size(); ++i) {
@@ -164,9 +199,7 @@ SymbolTable::SymbolTable(const ElfFile& file, const ElfFile* debug_file) {
   std::vector<RawSymbol> code;
   const auto add_functions = [&](const std::vector<RawSymbol>& symbols) {
     for (const RawSymbol& symbol : symbols) {
-      if (!IsFunction(file, symbol)) continue;
-      code.push_back(symbol);
-      if (!symbol.local()) address_by_name_[WithoutVersion(symbol.name)] = symbol.entry.st_value;
+      if (IsFunction(file, symbol)) code.push_back(symbol);
     }
   };
   add_functions(ReadTable(file, SHT_SYMTAB));
@@ -184,6 +217,10 @@ SymbolTable::SymbolTable(const ElfFile& file, const ElfFile* debug_file) {
   }
   AddVersions(file, dynamic, versioned_names_);
   add_functions(dynamic);
+  DropStubs(file, code);
+  for (const RawSymbol& symbol : code) {
+    if (!symbol.local()) address_by_name_[WithoutVersion(symbol.name)] = symbol.entry.st_value;
+  }
   for (const ElfSection& section : file.sections()) {
     if (section.header.sh_type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC) != 0) {
       ReadRelocations(file, section);
@@ -257,7 +294,7 @@ std::vector<const FunctionSymbol*> SymbolTable::ColdParts(const FunctionSymbol& 
 }
 
 const FunctionSymbol& SymbolTable::OwnerOf(const FunctionSymbol& part) const {
-  const absl::string_view name = OwnerOfColdPart(part.names[0]);
+  const absl::string_view name = part.cold_part ? OwnerOfColdPart(part.names[0]) : "";
   const FunctionSymbol* owner =
       name.empty() || shared_names_.contains(name) ? nullptr : FindFunction(name);
   return owner == nullptr ? part : *owner;

@@ -20,6 +20,7 @@ struct FunctionSymbol {
   absl::string_view source_file;         // Known only for local symbols.
   bool sized = false;                    // Otherwise the range runs to the next symbol.
   bool cold_part = false;                // Unlikely code that a compiler split off a function.
+  bool local = true;                     // No other module can call it.
   bool resolver = false;                 // An IFUNC: it picks the code that callers get.
 };
 

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "code/function_body.h"
 
@@ -34,6 +35,33 @@ std::optional<GateSite> GateAt(const Module& module, const Instruction& mov) {
   return std::nullopt;
 }
 
+// musl writes vfork in assembly, with neither a size nor an unwind entry.
+absl::StatusOr<FunctionBody> BodyAround(const Module& module, uint64_t address) {
+  const FunctionSymbol* symbol = module.symbols().FunctionContaining(address);
+  return FunctionBody::Decode(
+      module,
+      StartOfCodeAround(module, address).value_or(symbol == nullptr ? 0 : symbol->range.start));
+}
+
+// musl's __clone(function, stack, flags, ...) is in assembly too, and has no symbol once the
+// library is stripped. Its callers show where it starts.
+std::optional<GateSite> FindMuslClone(const Module& module) {
+  constexpr absl::string_view kStart = "\x31\xc0\xb0\x38";  // xor eax, eax; mov al, SYS_clone
+  for (const char* name : {"posix_spawn", "clone"}) {
+    const FunctionSymbol* caller = module.symbols().FindFunction(name);
+    if (caller == nullptr) continue;
+    const absl::StatusOr<FunctionBody> body = FunctionBody::Decode(module, caller->range.start);
+    if (!body.ok()) continue;
+    for (const Instruction& call : body->instructions()) {
+      if (call.flow != Flow::kCall) continue;
+      const absl::Span<const uint8_t> code = module.file().BytesAt(call.target);
+      if (absl::StartsWith({reinterpret_cast<const char*>(code.data()), code.size()}, kStart))
+        return GateSite{.address = call.target, .operand = {.base = Register::kRdx}, .forks = true};
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<GateSite> FindSpawnSites(const Module& module) {
@@ -51,13 +79,14 @@ std::vector<GateSite> FindSpawnSites(const Module& module) {
     for (size_t at = text.find(load_eax); at != absl::string_view::npos;
          at = text.find(load_eax, at + 1)) {
       const uint64_t address = section->range().start + at;
-      const absl::StatusOr<FunctionBody> body = FunctionBody::DecodeAround(module, address);
+      const absl::StatusOr<FunctionBody> body = BodyAround(module, address);
       const Instruction* mov = body.ok() ? body->At(address) : nullptr;
       if (const auto site = mov == nullptr ? std::nullopt : GateAt(module, *mov)) {
         sites.push_back(*site);
       }
     }
   }
+  if (const std::optional<GateSite> clone = FindMuslClone(module)) sites.push_back(*clone);
   return sites;
 }
 

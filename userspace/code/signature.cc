@@ -7,6 +7,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "binary/bytes.h"
+#include "code/function_body.h"
 
 namespace tracer {
 namespace {
@@ -84,17 +86,32 @@ ValueType Classify(Dwarf_Die& type) {
   return result;
 }
 
+// clang describes a bool as the low bit of its register.
+bool OnlyTakesLowBits(const Dwarf_Op& step) {
+  return step.atom == DW_OP_and || step.atom == DW_OP_convert || step.atom == DW_OP_stack_value ||
+         step.atom == DW_OP_lit1 || (step.atom == DW_OP_constu && step.number % 2 == 1);
+}
+
 // What DWARF says of where a parameter is at the function's first instruction.
 std::optional<uint8_t> OperationAtEntry(Dwarf_Die& parameter, uint64_t start) {
   Dwarf_Attribute attribute;
-  Dwarf_Op* operations = nullptr;
+  Dwarf_Op* steps = nullptr;
   size_t count = 0;
-  if (dwarf_getlocation_addr(dwarf_attr(&parameter, DW_AT_location, &attribute), start, &operations,
+  if (dwarf_getlocation_addr(dwarf_attr(&parameter, DW_AT_location, &attribute), start, &steps,
                              &count, 1) != 1 ||
-      count != 1) {
+      count == 0) {
     return std::nullopt;
   }
-  return operations[0].atom;
+  const Dwarf_Op& first = steps[0];
+  if (count == 1) return first.atom;
+  Dwarf_Die type = TypeOf(parameter).value_or(parameter);
+  if (NumberIn(type, DW_AT_encoding) == DW_ATE_boolean && first.atom >= DW_OP_breg0 &&
+      first.atom <= DW_OP_breg31 && first.number == 0 &&
+      steps[count - 1].atom == DW_OP_stack_value &&
+      std::all_of(steps + 1, steps + count, OnlyTakesLowBits)) {
+    return static_cast<uint8_t>(first.atom - DW_OP_breg0 + DW_OP_reg0);
+  }
+  return std::nullopt;
 }
 
 // Hands out registers as the ABI does, for as long as that is certain.
@@ -107,6 +124,7 @@ class SlotCounter {
             language == DW_LANG_C11;
     is_certain_ &= language != DW_LANG_Rust;
     std::optional<Dwarf_Die> result = TypeOf(function);
+    is_certain_ &= result || dwarf_hasattr_integrate(&function, DW_AT_type) == 0;
     if (!result || Classify(*result).kind != Kind::kUnknown || IsFloat(*result)) return;
     // A large result goes through a hidden first argument. In C++ a small one may too.
     IsLarge(*result) ? static_cast<void>(++next_) : static_cast<void>(is_certain_ &= is_c_);
@@ -161,6 +179,55 @@ std::vector<Dwarf_Die> ParametersAsDeclared(Dwarf_Die& function) {
   return declared;
 }
 
+// gcc gives a new name to a function whose arguments or result it changes. LLVM keeps the name, and
+// after link-time optimisation its DWARF still calls the function external.
+bool IsFromGcc(Dwarf_Die& function) {
+  Dwarf_Die unit;
+  Dwarf_Attribute attribute;
+  const char* producer = dwarf_formstring(
+      dwarf_attr(dwarf_diecu(&function, &unit, nullptr, nullptr), DW_AT_producer, &attribute));
+  return absl::StartsWith(absl::NullSafeStringView(producer), "GNU ");
+}
+
+bool DependsOnRax(absl::Span<const Instruction> run) {
+  for (const Instruction& next : run) {
+    if (next.memory &&
+        (next.memory->base == Register::kRax || next.memory->index == Register::kRax))
+      return true;
+    const bool writes = next.Writes(Register::kRax);
+    // `xor eax, eax` and `or eax, -1` only set it, and `push rax` may only align the stack.
+    const bool ignores_value =
+        next.operation == Operation::kPush ||
+        (writes && (next.first == next.second || next.immediate == -1 || next.immediate == 0));
+    if (next.Reads(Register::kRax) && !ignores_value) return true;
+    if (writes) break;
+  }
+  return false;
+}
+
+// Which proves that the function still returns it. Only callers nearby are looked for, to keep this
+// quick in a large program.
+bool SomeCallerUsesResult(const Module& module, uint64_t function) {
+  constexpr uint64_t kReachBytes = 256 << 10;
+  constexpr char kCallOpcode = '\xe8';
+  constexpr size_t kCallBytes = 5;
+  const ElfSection* text = module.file().FindSection(".text");
+  if (text == nullptr) return false;
+  const uint64_t start = std::max(text->range().start, function - std::min(function, kReachBytes));
+  const absl::string_view code = absl::ClippedSubstr(module.file().SectionBytes(".text"),
+                                                     start - text->range().start, 2 * kReachBytes);
+  for (size_t at = code.find(kCallOpcode); at != absl::string_view::npos;
+       at = code.find(kCallOpcode, at + 1)) {
+    const uint64_t after = start + at + kCallBytes;
+    if (after + ValueAt<int32_t>(code, at + 1).value_or(0) != function) continue;
+    const absl::StatusOr<FunctionBody> caller = FunctionBody::DecodeAround(module, start + at);
+    if (caller.ok() && caller->At(start + at) != nullptr &&
+        DependsOnRax(caller->StraightRun(after)))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Signature SignatureOf(const Module& module, const FunctionSymbol& function) {
@@ -174,8 +241,10 @@ Signature SignatureOf(const Module& module, const FunctionSymbol& function) {
       !parameters.empty() && std::ranges::all_of(parameters, [start](Dwarf_Die& parameter) {
         return OperationAtEntry(parameter, start) == DW_OP_fbreg;
       });
-  SlotCounter slots(*entry, !is_clone && (is_unoptimised ||
-                                          dwarf_hasattr_integrate(&*entry, DW_AT_external) != 0));
+  const bool is_from_gcc = IsFromGcc(*entry);
+  const bool may_be_changed = !is_from_gcc && !is_unoptimised && function.local;
+  const bool is_external = dwarf_hasattr_integrate(&*entry, DW_AT_external) != 0;
+  SlotCounter slots(*entry, !is_clone && !may_be_changed && (is_unoptimised || is_external));
   Signature signature{.is_typed = true};
   for (Dwarf_Die& declared : parameters) {
     Parameter& parameter = signature.parameters.emplace_back();
@@ -187,12 +256,15 @@ Signature SignatureOf(const Module& module, const FunctionSymbol& function) {
     const auto* located = std::ranges::find(
         kArgumentRegisters, OperationAtEntry(declared, start).value_or(0) - DW_OP_reg0);
     if (!slot && located != kArgumentRegisters.end()) slot = located - kArgumentRegisters.begin();
-    if (!slot) continue;
+    // LLVM's callers leave the register of an unused argument as it is, even for a global function.
+    if (!slot || (!is_from_gcc && dwarf_hasattr(&declared, DW_AT_location) == 0)) continue;
     parameter.type = meaning;
     parameter.slot = *slot;
   }
-  if (std::optional<Dwarf_Die> type = TypeOf(*entry); type && !is_clone)
+  if (std::optional<Dwarf_Die> type = TypeOf(*entry);
+      type && !is_clone && (!may_be_changed || SomeCallerUsesResult(module, start))) {
     signature.result = Classify(*type);
+  }
   return signature;
 }
 

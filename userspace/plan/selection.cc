@@ -5,7 +5,6 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "code/ifunc.h"
@@ -15,21 +14,8 @@ namespace {
 
 // What the toolchain adds to every program. Only -f selects it.
 constexpr auto kStartupCode = std::to_array<absl::string_view>(
-    {"_start", "_init", "_fini", "frame_dummy", "register_tm_clones", "deregister_tm_clones",
-     "__do_global_dtors_aux", "_dl_relocate_static_pie"});
-
-// clang-format off
-constexpr auto kWrappers = std::to_array<absl::string_view>({
-    "bash", "busybox", "chroot", "chrt", "dash", "env", "fish", "flock", "ionice", "ksh", "make",
-    "nice", "nohup", "nsenter", "numactl", "prlimit", "runuser", "setarch", "setpriv", "setsid",
-    "sh", "stdbuf", "su", "sudo", "taskset", "time", "timeout", "unshare", "xargs", "zsh"});
-// clang-format on
-
-bool AnyMatches(const std::vector<std::string>& patterns, const Module& module) {
-  const std::vector<std::string> spellings = module.Spellings();
-  return std::ranges::any_of(
-      patterns, [&](const std::string& pattern) { return MatchesAny(pattern, spellings); });
-}
+    {"_start", "_start_c", "_init", "_fini", "frame_dummy", "register_tm_clones",
+     "deregister_tm_clones", "__do_global_dtors_aux", "_dl_relocate_static_pie"});
 
 class Selector {
  public:
@@ -83,7 +69,8 @@ class Selector {
   }
 
   void AddModule(const Module& module) {
-    Match("-m", selection_.modules, module.Spellings());
+    for (std::string& pattern : selection_.PatternsFor(module))
+      result_.matched.emplace("-m", std::move(pattern));
     absl::flat_hash_set<const FunctionSymbol*> added;
     const auto add = [&](const FunctionSymbol* symbol, absl::string_view name) {
       if (added.insert(symbol).second) result_.functions.push_back({&module, symbol, name});
@@ -112,17 +99,25 @@ class Selector {
 
 }  // namespace
 
+std::vector<std::string> Selection::PatternsFor(const Module& module) const {
+  std::vector<std::string> matching;
+  for (const std::string& pattern : modules) {
+    const auto resolved = resolved_paths.find(pattern);
+    if (MatchesAny(pattern, module.Spellings()) ||
+        (resolved != resolved_paths.end() && MatchesAny(resolved->second, {module.path()}))) {
+      matching.push_back(pattern);
+    }
+  }
+  return matching;
+}
+
 bool Selection::Searches(const Module& module, bool is_executable) const {
-  if (!modules.empty()) return AnyMatches(modules, module);
-  // The loader is the executable in `ld.so ./app`.
-  const bool is_program = is_executable && !absl::StartsWith(FileName(module.path()), "ld-");
-  return !functions.empty() || is_program || !module.IsSystemLibrary();
+  if (!modules.empty()) return !PatternsFor(module).empty();
+  return !functions.empty() || is_executable || !module.IsSystemLibrary();
 }
 
 bool Selection::PassesOver(const Module& executable) const {
-  return executable.IsSystemProgram() &&
-         std::ranges::count(kWrappers, FileName(executable.path())) > 0 &&
-         !AnyMatches(modules, executable);
+  return executable.IsWrapper() && PatternsFor(executable).empty();
 }
 
 SelectionResult Select(const ProcessCode& code, const Selection& selection) {

@@ -1,6 +1,7 @@
 // Which functions -f, -x and -m ask for.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -15,6 +16,12 @@ struct Selection {
   std::vector<std::string> functions;
   std::vector<std::string> excluded;
   std::vector<std::string> modules;
+  // Those of `modules` that are paths here, made absolute and free of symbolic links, as the paths
+  // of modules are. The pattern itself still counts, since it may be a path in a container.
+  std::map<std::string, std::string> resolved_paths;
+
+  // Those of `modules` that name it.
+  std::vector<std::string> PatternsFor(const Module& module) const;
 
   // Whether functions may be selected from the module.
   bool Searches(const Module& module, bool is_executable) const;

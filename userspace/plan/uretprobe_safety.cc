@@ -12,10 +12,10 @@ namespace {
 
 using Names = absl::Span<const absl::string_view>;
 
-// These libraries do what follows only when the program asks them to.
-constexpr auto kRuntimeLibraries = std::to_array<absl::string_view>(
-    {"libc.so", "libc-2", "ld-linux", "ld-2", "ld-musl", "libm.so", "libpthread", "libdl.so",
-     "librt.so", "libgcc_s.so", "libstdc++.so", "libc++.so", "libc++abi.so"});
+// The C library and these do what follows only when the program asks them to.
+constexpr auto kRuntimeLibraries =
+    std::to_array<absl::string_view>({"libm.so", "libpthread", "libdl.so", "librt.so",
+                                      "libgcc_s.so", "libstdc++.so", "libc++.so", "libc++abi.so"});
 
 constexpr auto kUnsafeAlone = std::to_array<absl::string_view>({
     // Code that is not known yet.
@@ -52,7 +52,7 @@ constexpr auto kHarmlessImports = std::to_array<absl::string_view>({
 // clang-format on
 
 bool IsRuntime(const Module& module) {
-  return StartsWithAny(FileName(module.path()), kRuntimeLibraries);
+  return module.IsCLibrary() || StartsWithAny(FileName(module.path()), kRuntimeLibraries);
 }
 
 // The first library that a module links and that is not among them.

@@ -7,19 +7,12 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/status.h"
-#include "base/text.h"
 #include "code/gate_sites.h"
 #include "probes/features.h"
 #include "target/proc.h"
 
 namespace tracer {
 namespace {
-
-bool IsInNearlyEveryProcess(const Module& module) {
-  return std::ranges::any_of(module.Spellings(), [](const std::string& name) {
-    return StartsWithAny(name, {"libc.so", "libc-2", "libc.musl", "ld-linux", "ld-2", "ld-musl"});
-  });
-}
 
 // After `touch`, one file is two modules.
 const Module* FindSameFile(absl::Span<const Module* const> known, const Module& module) {
@@ -117,6 +110,15 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
       !executable.file().Interpreter().empty()) {
     return absl::OkStatus();
   }
+  // In `ld.so ./app`, the loader's gate holds the process again once the program is mapped.
+  if (executable.IsLoader() && mapped.size() == 1 &&
+      options_.plan.selection.PatternsFor(executable).empty()) {
+    if (batches_.empty()) {
+      batches_.ExplainNothingArmed(absl::NotFoundError(
+          "the loader ran no program; give it the path of one, as in 'ld.so ./app'"));
+    }
+    return absl::OkStatus();
+  }
   if (options_.plan.selection.PassesOver(executable) &&
       (role != Role::kAttached || now->execs > 0)) {
     process.code.first_new = process.code.modules.size();
@@ -144,7 +146,8 @@ void Armer::UpdateOrWarn(pid_t pid, Moment moment) {
 bool Armer::WaitsForLoader(pid_t pid) const {
   const std::lock_guard lock(mutex_);
   const auto found = processes_.find(pid);
-  return found != processes_.end() && found->second.code.first_new == 0;
+  return found != processes_.end() && found->second.code.first_new == 0 &&
+         !found->second.code.modules[0]->IsLoader();
 }
 
 // Adds the modules that are new, and arms their gates.
@@ -176,6 +179,10 @@ absl::Status Armer::Scan(ArmedProcess& process, LinkTarget& target,
     process.links[module].push_back(link);
     process.has_loader_gate |= FindLoaderSite(*module).has_value();
   }
+  // A loader that was run as a command gives the first place to its program.
+  const auto executable = std::ranges::find(known, mapped[0].module);
+  if (process.code.first_new == 0 && executable != known.end())
+    std::iter_swap(known.begin(), executable);
   return absl::OkStatus();
 }
 
@@ -233,7 +240,7 @@ absl::Status Armer::ArmEverywhere(const std::vector<std::string>& paths, bool fo
   ProcessCode code;
   for (const std::string& path : paths) {
     ASSIGN_OR_RETURN(const Module* module, modules_.OfFile(path));
-    if (!force && IsInNearlyEveryProcess(*module)) {
+    if (!force && module->IsCLibrary()) {
       return absl::FailedPreconditionError(absl::StrCat(
           path,
           " is in nearly every process, and probing it slows them all; add --force to go on"));

@@ -73,9 +73,9 @@ FunctionId Batches::AddToCatalog(const PlannedFunction& function, bool late) {
   if (program_options_.records_values && !function.selected.module->IsGo()) {
     signature = SignatureOf(*function.selected.module, *function.selected.symbol);
     if (!signature->is_typed) {
-      warnings_.Add(absl::StrCat("--args shows plain registers where ",
-                                 FileName(function.selected.module->path()),
-                                 " has no DWARF; build it with -g, or give --debug-file"));
+      const Module& module = *function.selected.module;
+      warnings_.Add(absl::StrCat("--args shows plain registers where ", FileName(module.path()),
+                                 " ", module.debug_info().ExplainMissing(function.range.start)));
     }
   } else if (program_options_.records_values) {
     warnings_.Add("--args records nothing for Go");

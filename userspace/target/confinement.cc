@@ -38,15 +38,18 @@ absl::StatusOr<Confinement> Confinement::Prepare() {
   const auto allow = [&rules](int call) {
     return seccomp_rule_add_array(rules.get(), SCMP_ACT_ALLOW, call, 0, nullptr) == 0;
   };
-  const scmp_arg_cmp only_to_read = {.arg = 2,
-                                     .op = SCMP_CMP_MASKED_EQ,
-                                     .datum_a = ~uint32_t{O_CLOEXEC | O_DIRECTORY | O_NONBLOCK},
-                                     .datum_b = O_RDONLY};
+  // musl adds the kernel's O_LARGEFILE, which glibc's headers define as 0.
+  constexpr uint32_t kHarmlessFlags = O_CLOEXEC | O_DIRECTORY | O_NONBLOCK | 0100000;
+  const auto allow_reading = [&rules](int call, unsigned flags_argument) {
+    const scmp_arg_cmp only_to_read = {.arg = flags_argument,
+                                       .op = SCMP_CMP_MASKED_EQ,
+                                       .datum_a = ~kHarmlessFlags,
+                                       .datum_b = O_RDONLY};
+    return seccomp_rule_add_array(rules.get(), SCMP_ACT_ALLOW, call, 1, &only_to_read) == 0;
+  };
   ASSIGN_OR_RETURN(const UniqueFd compiled, MakeMemoryFile());
-  if (!std::ranges::all_of(kHarmlessCalls, allow) ||
-      seccomp_rule_add_array(rules.get(), SCMP_ACT_ALLOW, SCMP_SYS(openat), 1, &only_to_read) !=
-          0 ||
-      seccomp_export_bpf(rules.get(), compiled.get()) != 0) {
+  if (!std::ranges::all_of(kHarmlessCalls, allow) || !allow_reading(SCMP_SYS(open), 1) ||
+      !allow_reading(SCMP_SYS(openat), 2) || seccomp_export_bpf(rules.get(), compiled.get()) != 0) {
     return absl::InternalError("cannot make a seccomp filter");
   }
   Confinement confinement;

@@ -1,5 +1,6 @@
 #include "target/linked_libraries.h"
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 
@@ -12,14 +13,28 @@
 #include "target/child.h"
 
 namespace tracer {
+namespace {
 
-absl::StatusOr<std::vector<std::string>> LinkedLibraries(const std::string& path,
+// The system's loader for the C library that the module was linked with.
+const char* LoaderFor(const Module& module) {
+  const auto is_musl = [](const std::string& name) {
+    return name == "libc.so" || absl::StartsWith(name, "libc.musl-");
+  };
+  return absl::StrContains(module.file().Interpreter(), "/ld-musl-") ||
+                 std::ranges::any_of(module.file().DynamicStrings(DT_NEEDED), is_musl)
+             ? "/lib/ld-musl-x86_64.so.1"
+             : "/lib64/ld-linux-x86-64.so.2";
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> LinkedLibraries(const Module& module,
                                                          const std::optional<User>& user) {
   // The loader that the file names could be any program. The system's still runs the file's
   // DT_AUDIT libraries, and trusts its segments.
   ASSIGN_OR_RETURN(Confinement confinement, Confinement::Prepare());
   ASSIGN_OR_RETURN(const ChildResult listing,
-                   RunToEnd({.command = {"/lib64/ld-linux-x86-64.so.2", "--list", path},
+                   RunToEnd({.command = {LoaderFor(module), "--list", module.path()},
                              .user = user,
                              .confinement = &confinement}));
   if (listing.exit_code == kExitSignalBase + SIGALRM) {

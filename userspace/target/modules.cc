@@ -26,12 +26,19 @@ bool IsSameFile(const ElfFile& known, int fd) {
   return file.ok() && file->image() == known.image();
 }
 
+void PutProgramBeforeLoader(std::vector<MappedModule>& modules) {
+  if (!modules[0].module->IsLoader()) return;
+  const auto program = std::ranges::find_if(
+      modules, [](const MappedModule& mapped) { return mapped.module->IsProgram(); });
+  if (program != modules.end()) std::swap(modules[0], *program);
+}
+
 }  // namespace
 
 void ModuleCache::FindNames(Module& module, const RootFolder& root, Use use) {
-  const bool selected = options_.wants_names &&
-                        options_.wants_names(module, use != Use::kLibrary) &&
-                        !(use == Use::kHelper && module.IsSystemProgram());
+  const bool is_program = module.IsProgram() || (use.is_executable && !module.IsLoader());
+  const bool selected = options_.wants_names && options_.wants_names(module, is_program) &&
+                        (use.is_named || !module.IsSystemProgram());
   DebugSearch search{root, options_.debug_files};
   if (selected && std::getenv("DEBUGINFOD_URLS") != nullptr) {
     search.download = [this](const std::string& build_id) {
@@ -60,9 +67,9 @@ absl::StatusOr<const Module*> ModuleCache::Open(int fd, const std::string& path,
     entry.idle_rounds = 0;
     return entry.module.get();
   }
-  ASSIGN_OR_RETURN(
-      std::unique_ptr<Module> module,
-      Module::Open(PathOfDescriptor(fd), std::string(absl::StripSuffix(path, kDeleted))));
+  const std::string name(absl::StripSuffix(path, kDeleted));
+  ASSIGN_OR_RETURN(ElfFile file, ElfFile::Open(PathOfDescriptor(fd), name));
+  auto module = std::make_unique<Module>(name, root.AsSeenInside(name), std::move(file));
   FindNames(*module, root, use);
   return entries_.emplace_back(Entry{std::move(module)}).module.get();
 }
@@ -77,8 +84,8 @@ absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread, b
   }
   std::error_code ignored;
   const std::string path = std::filesystem::read_symlink(ProcPath(thread, "exe"), ignored);
-  ASSIGN_OR_RETURN(modules[0].module,
-                   Open(modules[0].file.get(), path, root, named ? Use::kProgram : Use::kHelper));
+  ASSIGN_OR_RETURN(modules[0].module, Open(modules[0].file.get(), path, root,
+                                           {.is_executable = true, .is_named = named}));
 
   ASSIGN_OR_RETURN(const std::vector<Mapping> mappings, MappingsOf(thread));
   for (const Mapping& mapping : mappings) {
@@ -95,7 +102,7 @@ absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread, b
     if (!file.valid()) file = root.Locate(root.AsSeenInside(mapping->path));
     if (!file.valid() && was_just_unmapped) continue;
     const absl::StatusOr<const Module*> module =
-        file.valid() ? Open(file.get(), mapping->path, root, Use::kLibrary)
+        file.valid() ? Open(file.get(), mapping->path, root, {.is_named = named})
                      : absl::PermissionDeniedError(absl::StrCat(
                            "cannot reach ", mapping->path,
                            "; use sudo, or add CAP_CHECKPOINT_RESTORE and CAP_DAC_READ_SEARCH"));
@@ -109,6 +116,7 @@ absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread, b
       warnings_.push_back(absl::StrCat("a library is left out: ", module.status().message()));
     }
   }
+  PutProgramBeforeLoader(modules);
   return modules;
 }
 
@@ -121,7 +129,7 @@ absl::StatusOr<const Module*> ModuleCache::OpenPath(const std::string& path, Use
 }
 
 absl::StatusOr<const Module*> ModuleCache::OfFile(const std::string& path) {
-  return OpenPath(path, Use::kProgram);
+  return OpenPath(path, {.is_executable = true, .is_named = true});
 }
 
 absl::StatusOr<std::vector<const Module*>> ModuleCache::OfFileAndLibraries(
@@ -130,17 +138,18 @@ absl::StatusOr<std::vector<const Module*>> ModuleCache::OfFileAndLibraries(
   std::vector<const Module*> modules = {first};
   if (first->file().DynamicStrings(DT_NEEDED).empty()) return modules;
 
-  const absl::StatusOr<std::vector<std::string>> paths =
-      LinkedLibraries(first->path(), options_.user);
+  const absl::StatusOr<std::vector<std::string>> paths = LinkedLibraries(*first, options_.user);
   if (!paths.ok()) {
     warnings_.push_back(absl::StrCat("its libraries are left out: ", paths.status().message()));
     return modules;
   }
   for (const std::string& library_path : *paths) {
-    const absl::StatusOr<const Module*> library = OpenPath(library_path, Use::kLibrary);
-    library.ok()
-        ? modules.push_back(*library)
-        : warnings_.push_back(absl::StrCat("a library is left out: ", library.status().message()));
+    const absl::StatusOr<const Module*> library = OpenPath(library_path, {});
+    if (!library.ok()) {
+      warnings_.push_back(absl::StrCat("a library is left out: ", library.status().message()));
+    } else if (std::ranges::count(modules, *library) == 0) {  // musl lists itself twice.
+      modules.push_back(*library);
+    }
   }
   return modules;
 }

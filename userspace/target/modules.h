@@ -39,8 +39,9 @@ class ModuleCache {
   explicit ModuleCache(Options options) : options_(std::move(options)) {}
 
   // What the process of a live thread has mapped as code, the executable first. That includes
-  // deleted files and those in containers. Unless the user `named` it, nothing is downloaded
-  // for one of the system's programs.
+  // deleted files and those in containers. In `ld.so ./app` the loader counts as the executable
+  // only until it has mapped the program. Unless the user `named` the process, nothing is
+  // downloaded for one of the system's programs.
   absl::StatusOr<std::vector<MappedModule>> OfProcess(pid_t thread, bool named = true);
 
   absl::StatusOr<const Module*> OfFile(const std::string& path);
@@ -60,7 +61,10 @@ class ModuleCache {
   const std::vector<std::string>& UnusedDebugFiles() const { return unused_debug_files_; }
 
  private:
-  enum class Use { kLibrary, kHelper, kProgram };
+  struct Use {
+    bool is_executable = false;
+    bool is_named = false;  // The user asked for its process, or for the file.
+  };
   struct Entry {
     std::unique_ptr<Module> module;
     uint32_t idle_rounds = 0;
