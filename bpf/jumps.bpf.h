@@ -79,6 +79,12 @@ static long end_jump_if_over(__u32 step, struct jump_check *check)
 		end_current_frame(hit->now_ns, 0);
 		return 0;
 	}
+	/* The callee has moved up to a new segment of a split stack, and will return from this slot. */
+	if (slot < hit->position && check->entered && (check->entered->flags & SITE_SPLIT_STACK) &&
+	    frame->jump_target == hit->ip + check->entered->function_start) {
+		frame->flags = (frame->flags & ~FRAME_JUMPED) | FRAME_HANDED_OVER;
+		return 1;
+	}
 	/* A loop that calls through a pointer reuses both the slot and the return address. */
 	if (slot >= hit->position && return_address_intact(hit, frame, slot) &&
 	    (slot > hit->position || !check->entered || jump_leads_to(frame, hit, check->entered)))
@@ -101,6 +107,22 @@ static __always_inline struct open_frame *settle_jumps(struct hit *hit,
 	return current_frame(hit->thread);
 }
 
+/* Such a jump is described as one to the return address. */
+static __always_inline bool is_jump_to_return_thunk(const struct probe_site *site)
+{
+	return site->condition != CONDITION_ALWAYS && (site->flags & SITE_OPERAND_IN_MEMORY);
+}
+
+/* Ends the frames that have jumped, as a hit at their return address would. */
+static __always_inline void arrive_at(__u64 return_address, const struct hit *hit)
+{
+	struct hit arrival = *hit;
+
+	arrival.ip = return_address;
+	arrival.position += sizeof(__u64);
+	settle_jumps(&arrival, NULL);
+}
+
 static __always_inline void mark_jump(struct open_frame *frame, const struct hit *hit,
 				      const struct pt_regs *regs, const struct probe_site *site)
 {
@@ -109,7 +131,8 @@ static __always_inline void mark_jump(struct open_frame *frame, const struct hit
 	if (site->condition != CONDITION_ALWAYS && !condition_holds(site->condition, regs->flags))
 		return;
 	target = read_operand(regs, site);
-	if (target - (hit->ip + site->function_start) - 1 < site->function_bytes - 1)
+	if (target - (hit->ip + site->function_start) - 1 < site->function_bytes - 1 &&
+	    !is_jump_to_return_thunk(site))
 		return; /* A computed goto within the function. */
 	frame->flags &= ~FRAME_REACHES_TRACED;
 	frame->flags |= FRAME_JUMPED;
@@ -119,4 +142,6 @@ static __always_inline void mark_jump(struct open_frame *frame, const struct hit
 	frame->return_address = own_return_address(hit);
 	frame->seen_ns = hit->now_ns;
 	give_pauses(hit->thread, frame);
+	if (is_jump_to_return_thunk(site))
+		arrive_at(frame->return_address, hit);
 }

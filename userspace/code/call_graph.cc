@@ -22,15 +22,23 @@ absl::string_view ImportBehindStub(const Module& module, uint64_t address) {
   if (plt == module.file().sections().end()) return "";
   if (const uint64_t size = plt->header.sh_entsize; size > 0)
     address -= (address - plt->range().start) % size;
-  std::optional<Instruction> jump = Decode(module.file().BytesAt(address), address);
-  // An `endbr64` may come first.
-  if (jump && jump->flow == Flow::kNext)
-    jump = Decode(module.file().BytesAt(jump->end()), jump->end());
-  if (!jump || jump->flow != Flow::kIndirectJump) return "";
-  return module.symbols().SymbolInSlot(jump->FixedAddress().value_or(0));
+  // An `endbr64` and the load of an index may come before the jump.
+  constexpr int kMostInstructions = 3;
+  for (int i = 0; i < kMostInstructions; ++i) {
+    const std::optional<Instruction> next = Decode(module.file().BytesAt(address), address);
+    if (!next) break;
+    // With lld's `-z retpolineplt`, an entry loads the address and goes to a retpoline.
+    const bool loads = next->operation == Operation::kMove && next->memory;
+    if (loads || next->flow == Flow::kIndirectJump)
+      return module.symbols().SymbolInSlot(next->FixedAddress().value_or(0));
+    if (next->flow != Flow::kNext || next->operation == Operation::kPush) break;
+    address = next->end();
+  }
+  return "";
 }
 
 Destination DestinationOf(const Module& module, const Instruction& transfer) {
+  if (transfer.through_thunk) return {};
   if (transfer.flow == Flow::kIndirectCall || transfer.flow == Flow::kIndirectJump) {
     return {.import = module.symbols().SymbolInSlot(transfer.FixedAddress().value_or(0))};
   }
@@ -47,11 +55,15 @@ absl::string_view NameOf(const Module& module, const Destination& destination) {
 }
 
 std::vector<const Instruction*> TailJumps(const Module& module, const FunctionBody& body) {
+  // After a retpoline within a function, gcc's unwind table shows a frame that is not there.
+  const bool knows_frames = std::ranges::none_of(body.instructions(), [&](const auto& transfer) {
+    return transfer.through_thunk && body.Contains(transfer.target);
+  });
   std::vector<const Instruction*> jumps;
   for (const Instruction& instruction : body.instructions()) {
     if ((instruction.IsDirectJump() && !body.Contains(instruction.target)) ||
         (instruction.flow == Flow::kIndirectJump && !IsJumpTable(module, body, instruction) &&
-         !module.unwind_table().FrameIsSetUp(instruction.address))) {
+         !(knows_frames && module.unwind_table().FrameIsSetUp(instruction.address)))) {
       jumps.push_back(&instruction);
     }
   }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "code/call_graph.h"
 #include "code/jump_tables.h"
+#include "code/split_stack.h"
 
 namespace tracer {
 namespace {
@@ -58,8 +59,13 @@ void FlowGraph::AddEdge(Node from, uint64_t address) {
 
 void FlowGraph::AddEdges(const Module& module, uint64_t entry_site) {
   std::map<std::pair<std::optional<uint64_t>, absl::string_view>, bool> never_returns;
+  const std::optional<StackCheck> check = FindStackCheck(body_);
   for (Node node = 0; node < size(); ++node) {
     const Instruction& instruction = At(node);
+    if (check && instruction.address == check->branch) {
+      AddEdge(node, check->fits);
+      continue;
+    }
     if (instruction.IsCall()) {
       const Destination callee = DestinationOf(module, instruction);
       const auto [verdict, is_new] = never_returns.try_emplace({callee.address, callee.import});

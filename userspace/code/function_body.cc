@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status.h"
+#include "code/thunks.h"
 
 namespace tracer {
 namespace {
@@ -38,6 +39,10 @@ class BodyDecoder {
     }
     RETURN_IF_ERROR(FillGaps());
 
+    for (const AddressRange& thunk : folded_) {
+      std::erase_if(instructions_,
+                    [&thunk](const Instruction& within) { return thunk.Contains(within.address); });
+    }
     std::ranges::sort(instructions_, {}, &Instruction::address);
     std::vector<AddressRange> ranges;
     ranges.reserve(parts_.size());
@@ -77,15 +82,24 @@ class BodyDecoder {
   void NoteJump(const Instruction& jump) {
     if (PartOf(jump.target) == nullptr) {
       const FunctionSymbol* symbol = module_.symbols().FunctionContaining(jump.target);
-      const bool is_part =
-          symbol != nullptr ? symbol->cold_part : module_.unwind_table().FrameIsSetUp(jump.address);
+      const UnwindTable& unwinding = module_.unwind_table();
+      const bool is_part = symbol != nullptr ? symbol->cold_part
+                                             : unwinding.FrameIsSetUp(jump.address) &&
+                                                   unwinding.FrameIsSetUp(jump.target);
       if (!is_part || !AddPartContaining(jump.target)) return;
     }
     pending_.push_back(jump.target);
   }
 
-  std::optional<Instruction> DecodeIn(const Part& part, uint64_t address) const {
-    return Decode(module_.file().BytesAt(address).subspan(0, part.range.end - address), address);
+  std::optional<Instruction> DecodeIn(const Part& part, uint64_t address) {
+    std::optional<Instruction> decoded =
+        Decode(module_.file().BytesAt(address).subspan(0, part.range.end - address), address);
+    if (decoded && (decoded->flow == Flow::kCall ||
+                    (decoded->IsDirectJump() && PartOf(decoded->target) == nullptr))) {
+      const std::optional<AddressRange> thunk = FoldThunk(module_, *decoded);
+      if (thunk && PartOf(thunk->start) != nullptr) folded_.push_back(*thunk);
+    }
+    return decoded;
   }
 
   // Fails if it overlaps an instruction that is known already.
@@ -100,7 +114,7 @@ class BodyDecoder {
     instructions_.push_back(instruction);
     has_indirect_jump_ |= instruction.flow == Flow::kIndirectJump;
     has_call_ |= instruction.IsCall();
-    if (instruction.IsDirectJump()) NoteJump(instruction);
+    if (instruction.IsDirectJump() && !instruction.through_thunk) NoteJump(instruction);
     return true;
   }
 
@@ -145,7 +159,7 @@ class BodyDecoder {
   }
 
   // The instructions of a gap, if it is code from start to end.
-  std::optional<std::vector<Instruction>> Sweep(const Part& part, AddressRange gap) const {
+  std::optional<std::vector<Instruction>> Sweep(const Part& part, AddressRange gap) {
     std::vector<Instruction> swept;
     for (uint64_t address = gap.start; address < gap.end; address = swept.back().end()) {
       const std::optional<Instruction> instruction = DecodeIn(part, address);
@@ -186,6 +200,7 @@ class BodyDecoder {
   std::vector<Part> parts_;
   std::vector<Instruction> instructions_;
   std::vector<uint64_t> pending_;
+  std::vector<AddressRange> folded_;  // Retpolines within the parts.
   bool has_indirect_jump_ = false;
   bool has_call_ = false;
 };

@@ -13,7 +13,7 @@ namespace tracer {
 // Where the function or part that holds `address` starts, if its end is known too.
 std::optional<uint64_t> StartOfCodeAround(const Module& module, uint64_t address);
 
-// The instructions of a function, its cold parts included.
+// The instructions of a function, its cold parts included. Each retpoline is one instruction.
 class FunctionBody {
  public:
   // Fails, with the reason, unless every instruction is certain: a probe on anything else would

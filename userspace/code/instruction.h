@@ -21,10 +21,12 @@ enum class Register : uint8_t {
 using RegisterSet = uint32_t;
 constexpr RegisterSet Only(Register reg) { return 1U << static_cast<int>(reg); }
 
+constexpr RegisterSet kIntegerArguments = Only(Register::kRdi) | Only(Register::kRsi) |
+                                          Only(Register::kRdx) | Only(Register::kRcx) |
+                                          Only(Register::kR8) | Only(Register::kR9);
+
 // Those of arguments and results, which no function keeps for its caller.
-constexpr RegisterSet kScratchRegisters =
-    Only(Register::kRax) | Only(Register::kRcx) | Only(Register::kRdx) | Only(Register::kRsi) |
-    Only(Register::kRdi) | Only(Register::kR8) | Only(Register::kR9);
+constexpr RegisterSet kScratchRegisters = kIntegerArguments | Only(Register::kRax);
 
 enum class Flow : uint8_t {
   kNext,
@@ -85,6 +87,8 @@ struct Instruction {
   bool writes_memory = false;   // Other than by a push or a call.
   bool untracked_jump = false;  // `notrack`: compilers mark jump tables with it.
   bool unlikely = false;        // No compiler emits it, so these bytes are probably data.
+  // It leads to a retpoline, which goes to the address in `first`, or else returns: see thunks.h.
+  bool through_thunk = false;
 
   uint64_t end() const { return address + length; }
   bool Writes(Register reg) const { return (writes & Only(reg)) != 0; }
@@ -92,6 +96,9 @@ struct Instruction {
   bool CanBeProbed() const { return handling != ProbeHandling::kRefused; }
   bool IsCall() const { return flow == Flow::kCall || flow == Flow::kIndirectCall; }
   bool IsDirectJump() const { return flow == Flow::kJump || flow == Flow::kConditionalJump; }
+  bool ReturnsIfTaken() const {
+    return flow == Flow::kConditionalJump && through_thunk && first == Register::kNone;
+  }
   bool FallsThrough() const {
     return flow == Flow::kNext || flow == Flow::kConditionalJump || IsCall();
   }

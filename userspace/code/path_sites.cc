@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
+#include "code/split_stack.h"
 
 namespace tracer {
 namespace {
@@ -25,8 +26,10 @@ absl::StatusOr<PathSites> PathSites::Choose(FlowGraph flow) {
   PathSites paths(std::move(flow));
   const FlowGraph& graph = paths.graph_;
   std::vector<Node> by_rank(graph.size());
+  const std::optional<StackCheck> check = FindStackCheck(graph.body());
   for (Node node = 0; node < graph.size(); ++node) {
     by_rank[graph.RankOf(node)] = node;
+    if (check && graph.At(node).address == check->lone_ret) continue;  // The call is over by then.
     if (graph.IsSideEntry(node)) RETURN_IF_ERROR(paths.ProbeAtOrAfter(node));
     if (paths.Leaves(node) || graph.At(node).flow == Flow::kIndirectJump ||
         graph.Successors(node).size() > 1) {

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "code/split_stack.h"
 #include "code/stack_use.h"
 
 namespace tracer {
@@ -12,13 +13,9 @@ namespace {
 // How far the entry site may move before the time it misses could show.
 constexpr size_t kMaxPassedInstructions = 6;
 
-constexpr RegisterSet kArguments = Only(Register::kRdi) | Only(Register::kRsi) |
-                                   Only(Register::kRdx) | Only(Register::kRcx) |
-                                   Only(Register::kR8) | Only(Register::kR9);
-
 // It takes no time, cannot fault, and leaves the arguments as they were passed.
 bool IsNoRealWork(const Instruction& instruction) {
-  return (instruction.writes & kArguments) == 0 &&
+  return (instruction.writes & kIntegerArguments) == 0 &&
          (!instruction.memory || instruction.operation == Operation::kLoadAddress) &&
          (instruction.CanBeProbed() || instruction.operation == Operation::kPadding);
 }
@@ -44,20 +41,24 @@ uint64_t StartOfWork(const Module& module, const FunctionBody& body) {
   return start;
 }
 
-// The lowest address from `start` on that a direct jump leads to.
-uint64_t FirstJumpTarget(const FunctionBody& body, uint64_t start) {
+// The lowest address from `start` on that a direct jump other than `ignored` leads to.
+uint64_t FirstJumpTarget(const FunctionBody& body, uint64_t start,
+                         absl::Span<const uint64_t> ignored) {
   uint64_t first = body.range().end;
   for (const Instruction& instruction : body.instructions()) {
-    if (instruction.IsDirectJump() && instruction.target >= start) {
+    if (instruction.IsDirectJump() && instruction.target >= start &&
+        std::ranges::count(ignored, instruction.address) == 0) {
       first = std::min(first, instruction.target);
     }
   }
   return first;
 }
 
-// The first site that can be probed, then those after it that would serve as well.
-std::vector<EntrySite> EntryCandidates(const FunctionBody& body, uint64_t start) {
-  const uint64_t first_target = FirstJumpTarget(body, start);
+// The first site that can be probed, then those after it that would serve as well. `ways_in` are
+// jumps that a call takes only on its way to `start`.
+std::vector<EntrySite> EntryCandidates(const FunctionBody& body, uint64_t start,
+                                       absl::Span<const uint64_t> ways_in = {}) {
+  const uint64_t first_target = FirstJumpTarget(body, start, ways_in);
   const bool has_table =
       std::ranges::count(body.instructions(), Flow::kIndirectJump, &Instruction::flow) > 0;
   std::vector<EntrySite> candidates;
@@ -100,9 +101,27 @@ std::optional<EntrySite> Cheapest(const std::vector<EntrySite>& candidates) {
   return emulated == candidates.end() ? candidates.front() : *emulated;
 }
 
+// Compilers may give a call that moved to a new segment its own copy of the first instructions.
+std::optional<EntrySites> EntriesAfter(const StackCheck& check, const FunctionBody& body) {
+  const Instruction& resumed = *body.At(check.resumed);
+  const bool jumps_back = resumed.flow == Flow::kJump && resumed.target == check.fits;
+  std::vector<uint64_t> ways_in = {check.branch};
+  if (jumps_back) ways_in.push_back(check.resumed);
+  const std::optional<EntrySite> entry = Cheapest(EntryCandidates(body, check.fits, ways_in));
+  if (!entry) return std::nullopt;
+  if (jumps_back || check.resumed == check.fits) return EntrySites{*entry};
+  const std::optional<EntrySite> other = Cheapest(EntryCandidates(body, check.resumed));
+  if (!other) return std::nullopt;
+  return EntrySites{.cheapest = *entry, .in_new_segment = other};
+}
+
 }  // namespace
 
 JumpRule RuleOf(const Instruction& jump) {
+  if (jump.ReturnsIfTaken())
+    return {.operand = {.base = Register::kRsp}, .in_memory = true, .condition = jump.condition};
+  if (jump.through_thunk && jump.flow == Flow::kConditionalJump)
+    return {.operand = {.base = jump.first}, .condition = jump.condition};
   if (!jump.IsDirectJump() && jump.flow != Flow::kIndirectJump)
     return {.operand = {.base = Register::kRip, .displacement = jump.length}};
   if (jump.IsDirectJump()) {
@@ -117,11 +136,15 @@ JumpRule RuleOf(const Instruction& jump) {
 }
 
 absl::StatusOr<EntrySites> FindEntrySites(const Module& module, const FunctionBody& body) {
+  constexpr absl::string_view kNoSite = "none of its first instructions can be probed safely";
+  if (const std::optional<StackCheck> check = FindStackCheck(body)) {
+    const std::optional<EntrySites> sites = EntriesAfter(*check, body);
+    if (!sites) return absl::FailedPreconditionError(kNoSite);
+    return *sites;
+  }
   std::vector<EntrySite> candidates = EntryCandidates(body, StartOfWork(module, body));
   const std::optional<EntrySite> cheapest = Cheapest(candidates);
-  if (!cheapest) {
-    return absl::FailedPreconditionError("none of its first instructions can be probed safely");
-  }
+  if (!cheapest) return absl::FailedPreconditionError(kNoSite);
   std::erase_if(candidates, [](const EntrySite& site) { return site.stack_offset != 0; });
   return EntrySites{*cheapest, Cheapest(candidates)};
 }
@@ -140,7 +163,8 @@ absl::StatusOr<std::vector<ExitSite>> FindExitSites(const Module& module,
                           static_cast<int64_t>(exit->address - body.range().start)));
     }
     ExitSite site{exit->address, exit->handling == ProbeHandling::kEmulated};
-    if (exit->flow != Flow::kReturn) site.jump = {RuleOf(*exit), DestinationOf(module, *exit)};
+    if (exit->flow != Flow::kReturn)
+      site.jump = {RuleOf(*exit), DestinationOf(module, *exit), exit->ReturnsIfTaken()};
     sites.push_back(site);
   }
   return sites;

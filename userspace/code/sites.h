@@ -24,6 +24,8 @@ struct EntrySites {
   EntrySite cheapest;
   // The cheapest at which SP still points at the return address, as a uretprobe needs.
   std::optional<EntrySite> for_uretprobe;
+  // With a split stack, where a call begins in a new segment, if that is not `cheapest` too.
+  std::optional<EntrySite> in_new_segment;
 };
 
 // Fails, with the reason, if no instruction that starts every call can be probed.
@@ -43,6 +45,7 @@ JumpRule RuleOf(const Instruction& jump);
 struct TailJump {
   JumpRule rule;
   Destination destination;
+  bool returns = false;  // It is a conditional jump to a return thunk.
 };
 
 struct ExitSite {

@@ -16,6 +16,8 @@ struct StackMove {
   // The first instruction with the new SP, and how much is yet to be popped there.
   uint64_t land_address = 0;
   uint32_t land_stack_offset = 0;
+  // Nothing is unwound: a call returns here from its segment of a split stack.
+  bool is_return = false;
 };
 
 // In a function of the program's own.

@@ -1,4 +1,4 @@
 tracer_library(plan
-  SOURCES planner.cc selection.cc static_graph.cc tail_calls.cc thinning.cc unmatched.cc
-          uretprobe_safety.cc
+  SOURCES callees.cc planner.cc selection.cc static_graph.cc tail_calls.cc thinning.cc
+          unmatched.cc uretprobe_safety.cc
   DEPENDS tracer_code tracer_profile)

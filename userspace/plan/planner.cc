@@ -11,6 +11,9 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "binary/demangle.h"
+#include "code/split_stack.h"
+#include "code/thunks.h"
+#include "plan/callees.h"
 #include "plan/tail_calls.h"
 #include "plan/uretprobe_safety.h"
 
@@ -37,6 +40,13 @@ absl::Status CheckKind(const SelectedFunction& function) {
   if (function.name == "__restore_rt") {
     return absl::FailedPreconditionError("unwinders recognise it by its bytes");
   }
+  // Its return address is not where a probe would look, so it would take the time of what follows.
+  // The names serve for a loader that has no unwind table.
+  if (function.module->unwind_table().FrameIsSetUp(function.symbol->range.start) ||
+      StartsWithAny(function.name, {"_dl_runtime_resolve", "_dl_runtime_profile"})) {
+    return absl::FailedPreconditionError(
+        "it is no function: a jump enters it, with words already on the stack");
+  }
   return absl::OkStatus();
 }
 
@@ -57,7 +67,11 @@ bool IsNamedBy(const std::string& pattern, const SelectedFunction& function) {
 class Planner {
  public:
   Planner(const ProcessCode& code, const PlanOptions& options, const PlanLimits& limits)
-      : code_(code), modules_(code.modules), options_(options), limits_(limits) {}
+      : code_(code),
+        modules_(code.modules),
+        options_(options),
+        limits_(limits),
+        callee_finder_(modules_) {}
 
   ProbePlan Run() {
     SelectionResult selection = Select(code_, options_.selection);
@@ -66,9 +80,9 @@ class Planner {
     why_unsafe_ = limits_.system_wide
                       ? "any process may use the file"
                       : WhyUretprobesAreUnsafe(modules_, limits_.has_seccomp_filter);
-    for (const Module* module : modules_.subspan(code_.first_unwatched)) {
-      AddStackMoves(*module, FindRuntimeStackMoves(*module));
-    }
+    FindSegmentManagers();
+    for (const Module* module : modules_.subspan(code_.first_unwatched)) WatchStackMoves(*module);
+    LeaveOutCallMachinery(selection.functions);
     for (const SelectedFunction& selected : selection.functions) {
       absl::StatusOr<PlannedFunction> function = PlanFunction(selected);
       if (function.ok()) {
@@ -84,6 +98,8 @@ class Planner {
     const size_t sites_left = KeepWhatFits();
     const TracedFunctions traced(plan_.functions);
     MarkLeaves(traced);
+    for (PlannedFunction& function : plan_.functions)
+      function.callees = callee_finder_.Find(function, traced);
     MarkJumpsToTraced(traced, plan_.functions);
     AddReturnSites(modules_, traced, sites_left, plan_.functions);
     AddWarnings(selection.functions);
@@ -116,6 +132,50 @@ class Planner {
            }) > 0;
   }
 
+  bool IsNamed(const SelectedFunction& function) const {
+    return std::ranges::any_of(options_.selection.functions, [&](const std::string& pattern) {
+      return pattern.find_first_of("*?") == std::string::npos && IsNamedBy(pattern, function);
+    });
+  }
+
+  void FindSegmentManagers() {
+    for (const Module* module : modules_) {
+      if (std::optional<SegmentManager> manager = FindSegmentManager(*module))
+        segment_managers_[module] = *std::move(manager);
+    }
+  }
+
+  bool SplitsStacks() const { return !segment_managers_.empty(); }
+
+  void WatchStackMoves(const Module& module) {
+    AddStackMoves(module, FindRuntimeStackMoves(module));
+    // It ends a call that left its new segment by a jump into untraced code.
+    if (const auto found = segment_managers_.find(&module); found != segment_managers_.end())
+      AddStackMoves(module, {{.land_address = found->second.return_address, .is_return = true}});
+  }
+
+  bool IsCallMachinery(const SelectedFunction& function) const {
+    const Module& module = *function.module;
+    if (ThunkAt(module, function.symbol->range.start)) return true;
+    const auto manager = segment_managers_.find(&module);
+    if (manager == segment_managers_.end()) return false;
+    const auto body = FunctionBody::Decode(module, function.symbol->range.start);
+    return body.ok() && manager->second.Includes(module, *body);
+  }
+
+  // Retpolines and __morestack are part of other functions' calls. Only a user who asked for them
+  // is told so.
+  void LeaveOutCallMachinery(std::vector<SelectedFunction>& selected) {
+    const auto machinery = std::ranges::stable_partition(
+        selected, [this](const SelectedFunction& function) { return !IsCallMachinery(function); });
+    for (const SelectedFunction& function : machinery) {
+      if (machinery.size() == selected.size() || IsNamed(function))
+        plan_.skipped.push_back(
+            {function, "it is no function, but part of other functions' calls"});
+    }
+    selected.erase(machinery.begin(), machinery.end());
+  }
+
   // The kernel accepts a probe on such code, but plants no breakpoint.
   absl::Status CheckWithinReach(const Module& module, const AddressRange& function) const {
     if (module.file().ConstantsAt(function.start).empty()) {
@@ -135,6 +195,7 @@ class Planner {
     ASSIGN_OR_RETURN(const FunctionBody body,
                      FunctionBody::Decode(module, selected.symbol->range.start));
     RETURN_IF_ERROR(CheckWithinReach(module, body.range()));
+    callee_finder_.Read(module, body);
     // Goroutines have their own frames, so their switches need no probes.
     if (!module.IsGo()) AddStackMoves(module, FindStackMoves(body));
     ASSIGN_OR_RETURN(const EntrySites entries, FindEntrySites(module, body));
@@ -143,17 +204,16 @@ class Planner {
                              .every = EveryFor(selected),
                              .kept = IsKept(selected) || options_.counts_paths,
                              .trivial = IsTrivial(body),
-                             .named = std::ranges::any_of(options_.selection.functions,
-                                                          [&](const std::string& pattern) {
-                                                            return pattern.find_first_of("*?") ==
-                                                                       std::string::npos &&
-                                                                   IsNamedBy(pattern, selected);
-                                                          }),
-                             .entry = entries.cheapest};
+                             .named = IsNamed(selected),
+                             .entry = entries.cheapest,
+                             .entry_in_new_segment = entries.in_new_segment,
+                             .on_split_stack = SplitsStacks(),
+                             .called_by_runtime = IsCalledByRuntime(selected)};
     function.known_hot = !function.kept && !options_.known_hot.empty() &&
                          options_.known_hot.contains(Spellings(selected.name).back());
     // Only its frame tells a loop that passes the entry from a new call.
-    if (options_.count_only && !function.entry.repeats) {
+    if (options_.count_only && !function.entry.repeats &&
+        !entries.in_new_segment.value_or(EntrySite()).repeats) {
       function.count_only = true;
       function.every = UINT32_MAX;
       return function;
@@ -173,7 +233,8 @@ class Planner {
   }
 
   bool WantsUretprobe(const Module& module, const FunctionBody& body, const EntrySite& entry) {
-    const bool forced = options_.returns == Returns::kUretprobes;
+    // The kernel drops the pending returns that lie below a new segment, and the target dies.
+    const bool forced = options_.returns == Returns::kUretprobes && !SplitsStacks();
     if (options_.returns == Returns::kRetSites || module.IsGo()) return false;
     // Only a session can decline the uretprobe when a loop passes the entry again.
     if (!limits_.has_session_links && (!forced || entry.repeats)) return false;
@@ -192,7 +253,7 @@ class Planner {
   void AddStackMoves(const Module& module, absl::Span<const StackMove> moves) {
     for (const StackMove& move : moves) {
       if (landings_.emplace(&module, move.land_address).second) {
-        plan_.stack_moves.push_back({&module, move});
+        plan_.stack_moves.push_back({&module, move, SplitsStacks()});
       }
     }
   }
@@ -277,6 +338,8 @@ class Planner {
   const PlanLimits& limits_;
   std::optional<std::string> why_unsafe_;
   ProbePlan plan_;
+  CalleeFinder callee_finder_;
+  absl::flat_hash_map<const Module*, SegmentManager> segment_managers_;
   std::map<const Module*, CallGraph> call_graphs_;
   absl::flat_hash_map<std::pair<const Module*, uint64_t>, const CallClosure*> closures_;
   absl::flat_hash_set<std::pair<const Module*, uint64_t>> landings_;

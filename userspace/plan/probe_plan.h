@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,14 @@ struct PlannedExit {
   bool reaches_traced = false;
 };
 
+// What a function calls or jumps to.
+struct Callees {
+  std::vector<uint64_t> addresses;  // In its own module.
+  std::vector<absl::string_view> imports;
+  bool untraced_runtime = false;  // Code of a runtime library, which may call more of that.
+  bool unknown = false;           // It may get to any function, as through a pointer.
+};
+
 struct PlannedFunction {
   SelectedFunction selected;
   AddressRange range;
@@ -36,16 +45,21 @@ struct PlannedFunction {
   bool named = false;       // By -f, with no wildcard.
   std::string why;          // Why thinning left it, and as it is.
   EntrySite entry;
+  std::optional<EntrySite> entry_in_new_segment;
+  bool on_split_stack = false;  // Its caller's frame may lie anywhere.
   bool uses_uretprobe = false;
   bool may_skip_frame = false;  // It calls nothing that is traced.
   std::vector<PlannedExit> exits;
   // Where its callers go on. They end a call that left by a jump into untraced code.
   std::vector<CodeAddress> return_sites;
   std::shared_ptr<const PathSites> paths;  // With --paths.
+  Callees callees;                         // The traced ones.
+  bool called_by_runtime = false;
 
   size_t site_count() const {
     const size_t later_sites = paths ? paths->sites().size() : exits.size();
-    return 1 + (uses_uretprobe ? 1 : later_sites) + return_sites.size();
+    return (entry_in_new_segment ? 2 : 1) + (uses_uretprobe ? 1 : later_sites) +
+           return_sites.size();
   }
 };
 
@@ -57,6 +71,7 @@ struct UnplannedFunction {
 struct PlannedStackMove {
   const Module* module = nullptr;
   StackMove move;
+  bool on_split_stack = false;
 };
 
 struct ProbePlan {

@@ -26,7 +26,7 @@ bool MayEndUnseen(const TracedFunctions& traced, const PlannedFunction& function
                   absl::flat_hash_set<const PlannedFunction*>& visited) {
   if (!visited.insert(&function).second) return false;
   return std::ranges::any_of(function.exits, [&](const PlannedExit& exit) {
-    if (!exit.site.jump) return false;
+    if (!exit.site.jump || exit.site.jump->returns) return false;
     const PlannedFunction* next =
         traced.Find(*function.selected.module, exit.site.jump->destination);
     return next == nullptr || MayEndUnseen(traced, *next, visited);

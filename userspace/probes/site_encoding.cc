@@ -33,6 +33,20 @@ void DescribeJump(const JumpRule& rule, probe_site& site) {
   DescribeOperand(rule.operand, rule.in_memory, site);
 }
 
+void DescribeEntry(const PlannedFunction& function, const EntrySite& entry, const CallCost& cost,
+                   probe_site& site) {
+  if (function.uses_uretprobe) site.cost_ns = cost.total_ns / 2;
+  site.call_cost_ns = cost.total_ns;
+  site.actions = SITE_ENTER;
+  site.flags = SITE_IN_CALL_COST;
+  site.stack_offset = entry.stack_offset;
+  if (entry.repeats) site.flags |= SITE_REPEATS;
+  if (entry.late) site.flags |= SITE_LATE;
+  if (function.uses_uretprobe) site.flags |= SITE_HAS_URETPROBE;
+  if (function.may_skip_frame) site.flags |= SITE_MAY_SKIP_FRAME;
+  if (function.on_split_stack) site.flags |= SITE_SPLIT_STACK;
+}
+
 void DescribeExit(const PlannedExit& exit, probe_site& site) {
   if (!exit.site.jump) {
     site.actions |= SITE_RETURN;
@@ -62,16 +76,13 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
                         .function_bytes = static_cast<uint32_t>(function.range.size()),
                         .cost_ns = costs.OfHit(emulated)}};
   };
-  EncodedSite entry = site_at(function.entry.address, function.entry.emulated);
-  if (function.uses_uretprobe) entry.site.cost_ns = costs.OfCall(function).total_ns / 2;
-  entry.site.call_cost_ns = costs.OfCall(function).total_ns;
-  entry.site.actions = SITE_ENTER;
-  entry.site.flags = SITE_IN_CALL_COST;
-  entry.site.stack_offset = function.entry.stack_offset;
-  if (function.entry.repeats) entry.site.flags |= SITE_REPEATS;
-  if (function.entry.late) entry.site.flags |= SITE_LATE;
-  if (function.uses_uretprobe) entry.site.flags |= SITE_HAS_URETPROBE;
-  if (function.may_skip_frame) entry.site.flags |= SITE_MAY_SKIP_FRAME;
+  std::vector<EncodedSite> entries;
+  for (const std::optional<EntrySite>& entry :
+       {function.entry_in_new_segment, std::optional(function.entry)}) {
+    if (!entry) continue;
+    entries.push_back(site_at(entry->address, entry->emulated));
+    DescribeEntry(function, *entry, costs.OfCall(function), entries.back().site);
+  }
 
   std::vector<EncodedSite> sites;
   for (const CodeAddress& place : function.return_sites) {
@@ -81,7 +92,9 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
   // The kernel keeps no order among probes on one instruction, so those of a function share a site.
   std::map<uint64_t, EncodedSite> within;
   const auto site_on = [&](uint64_t address, bool emulated) -> probe_site& {
-    if (address == function.entry.address) return entry.site;
+    for (EncodedSite& entry : entries) {
+      if (address == entry.place.address) return entry.site;
+    }
     return within.try_emplace(address, site_at(address, emulated)).first->second.site;
   };
   for (const PlannedExit& exit : function.exits) {
@@ -96,7 +109,7 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
     DescribeJump(RuleOf(branch), site);
   }
   for (const auto& [address, site] : within) sites.push_back(site);
-  sites.push_back(entry);
+  sites.insert(sites.end(), entries.begin(), entries.end());
   for (auto& [place, site] : sites) {
     if (place.module->IsGo()) site.flags |= SITE_IN_GO;
   }
@@ -107,11 +120,13 @@ std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned, const 
   std::vector<EncodedSite> sites = {
       {{planned.module, planned.move.land_address},
        {.stack_offset = planned.move.land_stack_offset, .actions = SITE_LAND}}};
+  if (planned.move.is_return) sites[0].site.actions = SITE_AFTER_CALL;
   if (planned.move.leave_address) {
     sites.push_back({{planned.module, *planned.move.leave_address}, {.actions = SITE_LEAVE_STACK}});
   }
   for (auto& [place, site] : sites) {
     site.function = NO_FUNCTION;
+    if (planned.on_split_stack) site.flags |= SITE_SPLIT_STACK;
     site.cost_ns = costs.OfHit(false);
   }
   return sites;

@@ -77,7 +77,44 @@ FunctionId Catalog::Add(const PlannedFunction& function, const CallCost& cost, b
   info.armed_late = armed_late || skipped_places_.contains(place);
   info.cost = cost;
   info.trivial = function.trivial;
+  info.calls_unknown = function.callees.unknown;
+  NoteCalls(entry->second, function);
   return entry->second;
+}
+
+void Catalog::NoteCalls(FunctionId id, const PlannedFunction& function) {
+  for (const uint64_t address : function.callees.addresses) {
+    const uint64_t offset = function.selected.module->file().CodeOffset(address).value_or(0);
+    callers_by_file_offset_[{functions_[id].module, offset}].push_back(id);
+  }
+  for (const absl::string_view import : function.callees.imports)
+    callers_by_import_[import].push_back(id);
+  if (function.callees.untraced_runtime) callers_of_runtime_.push_back(id);
+  if (function.called_by_runtime) called_by_runtime_.insert(id);
+}
+
+void Catalog::MarkCallersOfThrottled(Profile& profile) const {
+  const std::lock_guard lock(mutex_);
+  const auto mark = [&profile](const std::vector<FunctionId>& callers) {
+    for (const FunctionId caller : callers) {
+      if (caller < profile.functions.size()) profile.functions[caller].calls_throttled = true;
+    }
+  };
+  const auto mark_under = [&mark](const auto& callers, const auto& key) {
+    if (const auto found = callers.find(key); found != callers.end()) mark(found->second);
+  };
+  bool runtime_calls_throttled = false;
+  for (FunctionId id = 0; id < profile.functions.size(); ++id) {
+    if (!profile.functions[id].throttled_at_ns) continue;
+    const FunctionInfo& callee = functions_[id];
+    runtime_calls_throttled |= called_by_runtime_.contains(id);
+    mark_under(callers_by_file_offset_, Place(callee.module, callee.file_offset));
+    if (!callee.source_file.empty()) continue;  // Local: nobody imports it.
+    mark_under(callers_by_import_, WithoutVersion(callee.symbol));
+    for (const std::string& alias : callee.aliases)
+      mark_under(callers_by_import_, WithoutVersion(alias));
+  }
+  if (runtime_calls_throttled) mark(callers_of_runtime_);
 }
 
 const Signature* Catalog::SignatureOf(FunctionId function) const {

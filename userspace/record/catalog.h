@@ -35,6 +35,8 @@ class Catalog {
 
   // Always into the same profile.
   void CopyNewInto(Profile& profile) const;
+  // Sets `calls_throttled` on the callers of the functions that the profile has as throttled.
+  void MarkCallersOfThrottled(Profile& profile) const;
 
   // For the functions that were called or sampled. It reads modules, which nothing may arm
   // meanwhile.
@@ -55,6 +57,7 @@ class Catalog {
   uint32_t ModuleIndex(const Module* module);
   void NoteGoneBuilds();
   bool IsFull() const;
+  void NoteCalls(FunctionId id, const PlannedFunction& function);
   void Skip(const Place& place, std::string name, absl::string_view reason);
   void AddSourceLines(const ModuleSet& modules, Profile& profile) const;
   FunctionInfo Describe(const SelectedFunction& function);
@@ -73,6 +76,11 @@ class Catalog {
   absl::flat_hash_map<std::string, FunctionId> fileless_ids_;
   absl::flat_hash_map<std::string, uint32_t> origin_indexes_;
   absl::flat_hash_set<Place> skipped_places_;
+  // Who may call what. A callee need not be known yet, so it goes by its place or its name.
+  absl::flat_hash_map<Place, std::vector<FunctionId>> callers_by_file_offset_;
+  absl::flat_hash_map<std::string, std::vector<FunctionId>> callers_by_import_;
+  std::vector<FunctionId> callers_of_runtime_;
+  absl::flat_hash_set<FunctionId> called_by_runtime_;
 };
 
 }  // namespace tracer

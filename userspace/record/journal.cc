@@ -90,6 +90,7 @@ void Journal::Update(const RunState& state, Naming naming) {
   const uint64_t lost_samples = control.gaps[GAP_SAMPLES];
   samples.unattributed += lost_samples - std::exchange(lost_samples_, lost_samples);
   catalog_.CopyNewInto(profile_);
+  catalog_.MarkCallersOfThrottled(profile_);
   const Losses losses = ReadLosses(control);
   if (observer_) ShowInterval(measured, samples, state, losses);
   latest_ = state;

@@ -47,6 +47,8 @@ class PathReplay {
   // Nothing if the call left. An indirect jump to the start is a new call.
   std::optional<Node> TargetOf(const path_key& key) const {
     if (key.to == 0 && graph_.At(SiteOf(key)).flow == Flow::kIndirectJump) return std::nullopt;
+    const Instruction& branch = graph_.At(SiteOf(key));
+    if (branch.ReturnsIfTaken() && start() + key.to != branch.end()) return std::nullopt;
     return graph_.NodeAt(start() + key.to);
   }
 
