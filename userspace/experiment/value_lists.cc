@@ -13,13 +13,13 @@
 namespace tracer {
 namespace {
 
-constexpr const char* kDigits = "0123456789";
+constexpr const char* kDecimalDigits = "0123456789";
 constexpr size_t kGroupDigits = 3;
 
 // The digits at the end of a value such as "64" or "10..64". None if they belong to a name or a
 // fraction, or are padded with zeros.
 absl::string_view NumberAtEnd(absl::string_view value) {
-  const size_t start = value.find_last_not_of(kDigits) + 1;
+  const size_t start = value.find_last_not_of(kDecimalDigits) + 1;
   const absl::string_view before = value.substr(0, start);
   const bool stands_alone = before.empty() || absl::EndsWith(before, "..") ||
                             absl::EndsWith(before, ":+") || absl::EndsWith(before, " ");
@@ -37,7 +37,8 @@ ThousandsReading JoinThousands(const std::vector<std::string>& parts) {
   ThousandsReading reading;
   for (size_t i = 0; i < parts.size(); ++i) {
     const std::string& part = parts[i];
-    const bool is_group = std::min(part.find_first_not_of(kDigits), part.size()) == kGroupDigits;
+    const bool is_group =
+        std::min(part.find_first_not_of(kDecimalDigits), part.size()) == kGroupDigits;
     const size_t digits_before = i == 0 ? 0 : NumberAtEnd(reading.values.back()).size();
     const bool may_join = is_group && digits_before > 0 &&
                           (digits_before <= kGroupDigits || parts[i - 1].size() == kGroupDigits);
