@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_library(test_process STATIC support/process.cc)
+add_library(test_process STATIC support/known_program.cc support/process.cc)
 target_link_libraries(test_process PUBLIC tracer_base)
 
 # A build with sanitizers takes the programs to trace from the usual one.
@@ -46,7 +46,7 @@ list(REMOVE_ITEM unit_sources ${integration_sources} ${race_sources})
 if(TRACER_SANITIZERS MATCHES fuzzer)
   add_subdirectory(fuzz)
 elseif(TRACER_SANITIZERS MATCHES thread)
-  add_tests(race_tests tracer_record ${race_sources} governor/governor_test.cc
+  add_tests(race_tests "tracer_record;tracer_report" ${race_sources} governor/governor_test.cc
             record/consumer_test.cc support/tracing.cc)
   target_link_options(race_tests PRIVATE LINKER:--wrap=close) # See races/link_descriptors_test.cc.
 elseif(TRACER_SANITIZERS)

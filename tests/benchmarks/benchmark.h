@@ -20,6 +20,8 @@ void BenchmarkPython();
 void BenchmarkSqlite();
 void BenchmarkRedis();
 void BenchmarkHonestTimes();
+void BenchmarkTruth();
+void BenchmarkRanking();
 void BenchmarkTechniques();
 void BenchmarkPeers();
 void BenchmarkRegressions();

@@ -19,6 +19,8 @@ int main(int argc, char** argv) {
       {"sqlite", BenchmarkSqlite},
       {"redis", BenchmarkRedis},
       {"honest-times", BenchmarkHonestTimes},
+      {"truth", BenchmarkTruth},
+      {"ranking", BenchmarkRanking},
       {"techniques", BenchmarkTechniques},
       {"peers", BenchmarkPeers},
       {"reading", BenchmarkReading},

@@ -8,15 +8,35 @@ namespace tracer::test {
 namespace {
 
 // Members may be added, and sentences reworded.
-void ExpectNothingLost(const Json& released, const Json& now) {
+void ExpectNothingLost(const Json& released, const Json& now,
+                       const Json& corrected = Json::object()) {
   const Json members = now.flatten();
   const Json released_members = released.flatten();
   ASSERT_GT(released_members.size(), 5);
   for (const auto& [pointer, value] : released_members.items()) {
     if (pointer.starts_with("/notes")) continue;
     ASSERT_TRUE(members.contains(pointer)) << pointer;
-    EXPECT_EQ(members[pointer], value) << pointer;
+    EXPECT_EQ(members[pointer], corrected.value(pointer, value)) << pointer;
   }
+}
+
+// The release let `hot` wait five times as long as it took, and left figures unmarked that had lost
+// up to 92% of their raw time to the cost of probes.
+Json CorrectionsToThrottled() {
+  Json corrected = {{"/functions/0/inclusive_waiting_ns", 1'039'836'690},
+                    {"/functions/1/inclusive_waiting_ns", 1'039'836'690},
+                    {"/functions/3/inclusive_waiting_ns", 27'591'833},
+                    {"/functions/4/inclusive_waiting_ns", 19'313'796},
+                    {"/functions/4/waiting_ns", 19'313'796}};
+  for (const char* row :
+       {"/functions/0", "/functions/1", "/functions/3", "/tree/0", "/tree/1", "/tree/3"})
+    corrected[std::string(row) + "/quality/inclusive"] = "estimate";
+  for (const char* quality :
+       {"/functions/3/quality/exclusive", "/functions/3/quality/self", "/tree/3/quality/exclusive"})
+    corrected[quality] = "estimate";
+  // It agrees with its function's now.
+  corrected["/tree/4/quality/exclusive"] = "lower_bound";
+  return corrected;
 }
 
 class ReleasedTest : public TracingTest, public testing::WithParamInterface<std::string> {
@@ -33,10 +53,11 @@ class ReleasedTest : public TracingTest, public testing::WithParamInterface<std:
 };
 
 TEST_P(ReleasedTest, TracesOpenWhole) {
-  for (const std::string name : {"calls", "throttled"}) {
-    ExpectNothingLost(StoredJson(name + ".json"),
-                      JsonOutput({"report", "--view=tree", Stored(name + ".trace")}));
-  }
+  ExpectNothingLost(StoredJson("calls.json"),
+                    JsonOutput({"report", "--view=tree", Stored("calls.trace")}));
+  ExpectNothingLost(StoredJson("throttled.json"),
+                    JsonOutput({"report", "--view=tree", Stored("throttled.trace")}),
+                    CorrectionsToThrottled());
   ExpectNothingLost(StoredJson("paths.json"),
                     JsonOutput({"paths", "--trace", Stored("paths.trace")}));
   const Words released = Lines(ContentOf(Stored("calls.jsonl")));

@@ -71,7 +71,9 @@ TEST_F(ReportTest, PercentilesLoseTheSameProbeCostAsTotals) {
   profile.functions[0].cost = {.total_ns = 2000, .inside_ns = 1000};
   profile.functions[0].trivial = true;
   for (const uint64_t ns : {1000, 2000}) profile.measured.durations[0].Add(ns);
-  EXPECT_EQ(ReportRows(profile, {}).LatenciesOf(0)->max.ns, 500);
+  const ReportRows rows(profile, {});
+  EXPECT_EQ(rows.Of(0).correction.own_cost_ns, 1500);
+  EXPECT_EQ(rows.LatenciesOf(0)->max.ns, 0) << "no call outlasts all of them together";
 }
 
 TEST_F(ReportTest, MarksWhatIsTooShortToTime) {

@@ -58,6 +58,11 @@ class Process {
 // With no input.
 Outcome RunProgram(Words command, const std::string& folder = ".");
 
+// A command that spins on that CPU for ever.
+inline Words RivalOn(int cpu) {
+  return {"taskset", "-c", std::to_string(cpu), "sh", "-c", "while :; do :; done"};
+}
+
 // False if `condition` does not come true within a minute.
 bool Eventually(const std::function<bool()>& condition);
 

@@ -8,6 +8,7 @@
 
 #include "binary/demangle.h"
 #include "probes/features.h"
+#include "tests/support/agreement.h"
 #include "tracefile/reader.h"
 
 namespace tracer::test {
@@ -37,6 +38,7 @@ TraceContent::TraceContent(const std::string& path) {
   absl::StatusOr<tracer::Trace> trace = ReadTrace(path, keep);
   EXPECT_EQ(trace.ok() ? trace->damage : trace.status(), absl::OkStatus());
   if (trace.ok()) profile_ = std::move(trace->profile);
+  ExpectFiguresAgree(profile_);
   figures_ = ComputeFigures(profile_);
   std::ranges::stable_sort(calls_, {}, &Call::start_ns);
 }
@@ -120,7 +122,18 @@ Words TracingTest::RecordCommand(const Words& options, const Words& command) con
 }
 
 Outcome TracingTest::Record(const Words& options, const Words& command) const {
+  ExpectFiguresOfTracesAgree();  // Before this recording replaces one.
   return RunProgram(RecordCommand(options, command), folder_.path());
+}
+
+void TracingTest::ExpectFiguresOfTracesAgree() const {
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator entry(folder_.path(), error), end;
+       entry != end; entry.increment(error)) {
+    if (entry->path().extension() != ".trace" || !entry->is_regular_file(error)) continue;
+    SCOPED_TRACE(entry->path());
+    if (const auto trace = ReadTrace(entry->path()); trace.ok()) ExpectFiguresAgree(trace->profile);
+  }
 }
 
 Outcome TracingTest::Tracer(const Words& words) const {

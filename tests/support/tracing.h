@@ -64,6 +64,7 @@ class TraceContent {
 class TracingTest : public testing::Test {
  protected:
   void SetUp() override;
+  ~TracingTest() override { ExpectFiguresOfTracesAgree(); }
 
   // `tracer record --exact OPTIONS -- COMMAND`, in the test's folder. See also `exact_`.
   Words RecordCommand(const Words& options, const Words& command) const;
@@ -90,6 +91,9 @@ class TracingTest : public testing::Test {
   Json JsonOutput(const Words& words) const;
 
   std::string TracePath() const { return folder_ / "tracer.trace"; }
+
+  // Of all in the test's folder that can be read.
+  void ExpectFiguresOfTracesAgree() const;
 
   TempFolder folder_;
   Outcome traced_;

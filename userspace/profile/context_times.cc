@@ -47,6 +47,8 @@ class ContextTimer {
   ContextTimes Run() {
     FindCosts();
     for (ContextId id = 0; id < profile_.contexts.size(); ++id) AddCalls(id);
+    // Anything that runs in a context with no calls does so in one from an earlier file.
+    for (ContextTime& time : result_.of) time.has_open_calls |= time.calls == 0;
     FindCallers();
     for (const auto& [id, tally] : profile_.measured.contexts) AddEffectsOnCaller(id, tally);
     for (FunctionId id = 0; id < profile_.functions.size(); ++id) SubtractCosts(id);

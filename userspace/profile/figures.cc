@@ -203,7 +203,8 @@ class Calculator {
         .blocked = {time.waits.blocked_ns, knows_waiting ? coverage : Quality::kEstimate, 0,
                     inflated_ns}};
     readings.counts.inclusive_waits = subtrees_[id].waits;
-    if (!time.has_time) readings.inclusive.ns = readings.exclusive.ns = readings.cpu.ns = {};
+    if (!time.has_time && readings.inclusive.ns == 0U)
+      readings.inclusive.ns = readings.exclusive.ns = readings.cpu.ns = {};
     return readings;
   }
 

@@ -68,11 +68,7 @@ class SamplePlacer {
     }
     // The frame of a call that is over may stay, and then seems to call its own caller.
     if (!KeptItsProbes(function) && !times_.of[context].ends_unseen) return context;
-    for (ContextId above = context; above < profile_.contexts.size();
-         above = profile_.contexts[above].parent) {
-      if (IsOf(above, function)) return times_.holders[above];
-    }
-    return context;
+    return times_.holders[FindOnStack(profile_, context, function).value_or(context)];
   }
 
   void Add(ContextId context, FunctionId function, uint64_t count) {
@@ -91,6 +87,14 @@ class SamplePlacer {
 };
 
 }  // namespace
+
+std::optional<ContextId> FindOnStack(const Profile& profile, ContextId context,
+                                     FunctionId function) {
+  for (; context < profile.contexts.size(); context = profile.contexts[context].parent) {
+    if (profile.contexts[context].function == function) return context;
+  }
+  return std::nullopt;
+}
 
 PlacedSamples PlaceSamples(const Profile& profile, const ContextTimes& times) {
   return SamplePlacer(profile, times).Run();

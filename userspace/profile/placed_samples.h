@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "profile/context_times.h"
@@ -19,6 +20,10 @@ struct PlacedSamples {
   std::vector<SamplesOfContext> under;  // By ContextId.
   SamplesOfContext under_none;
 };
+
+// The context itself or its nearest ancestor that is of that function.
+std::optional<ContextId> FindOnStack(const Profile& profile, ContextId context,
+                                     FunctionId function);
 
 // Corrects or drops the samples whose context would show a call that never happened.
 PlacedSamples PlaceSamples(const Profile& profile, const ContextTimes& times);

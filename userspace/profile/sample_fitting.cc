@@ -67,12 +67,15 @@ class SampleFitter {
   uint64_t UnseenNs(ContextId id) const {
     const ContextTime& time = times_.of[id];
     const uint64_t unseen_ns = Minus(needs_ns_[id], time.cpu_ns);
-    const bool is_real = time.has_open_calls || (time.ends_unseen && unseen_ns > period_ns_);
+    // The counts do not show a call that began in an earlier file, and is still open.
+    const bool is_real =
+        time.has_open_calls || (time.ends_unseen && unseen_ns > period_ns_) ||
+        (profile_.run.offset_ns > 0 && unseen_ns > MarginOfSamples(needs_ns_[id], period_ns_));
     return has_enough_ && is_real ? unseen_ns : 0;
   }
 
   bool Borrows(ContextId id) const {
-    return !times_.of[id].has_open_calls && times_.callers[id] < id;
+    return times_.of[id].ends_unseen && !times_.of[id].has_open_calls && times_.callers[id] < id;
   }
 
   // A context's CPU time must cover its samples, and what its callees did unseen.
@@ -91,6 +94,7 @@ class SampleFitter {
     uint64_t cost_ns = 0;
     for (const ContextId id : times_.by_function[function]) {
       const ContextTime& time = times_.of[id];
+      if (time.calls == 0) continue;
       if (time.has_open_calls || time.has_earlier_calls || !time.has_time) return false;
       cpu_ns += time.cpu_ns;
       cost_ns += time.cost_ns;
@@ -182,7 +186,8 @@ class SampleFitter {
     rooms.PutLargestFirst();
     for (const auto& [callee, ns] : left_ns) {
       rooms.Fill(ns, [this, callee = callee](ContextId id, uint64_t placed_ns) {
-        AddPart(id, callee, placed_ns);
+        // Nothing shows that it recurses.
+        if (!FindOnStack(profile_, id, callee)) AddPart(id, callee, placed_ns);
       });
     }
   }
