@@ -21,6 +21,7 @@ int main(int argc, char** argv) {
     if (posix_spawn(&pid, child[0], NULL, NULL, child, environ) != 0) return 1;
     wait(NULL);
   }
+  // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): under test.
   if (vfork() == 0) _exit(execv(child[0], child));
   wait(NULL);
   if (fork() == 0) _exit(execv(child[0], child));
