@@ -9,9 +9,9 @@ build_packages=(
   pkg-config protobuf-compiler zlib1g-dev
 )
 test_packages=(
-  binutils bsdutils busybox-static ccache dwz gdb golang-go libcap2-bin libclang-rt-dev
-  libgmock-dev libgtest-dev lld llvm mold mount musl-tools nodejs python3-dbg redis-tools rustc
-  sqlite3 strace sudo util-linux xz-utils
+  binutils binutils-gold bsdutils busybox-static ccache dwz gdb golang-go libcap2-bin
+  libclang-rt-dev libgmock-dev libgtest-dev lld llvm mold mount musl-tools nodejs python3-dbg
+  redis-tools rustc sqlite3 strace sudo util-linux xz-utils
 )
 # Other tools, which read what tracer writes.
 reader_packages=(chromium curl graphviz groff-base libdevel-nytprof-perl tmux valgrind zsh)
@@ -36,13 +36,16 @@ debian_mirror() {
   apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
 }
 
+# Prints the installed packages and the names that they provide, one a line. Debian 12's binutils
+# provides binutils-gold, for one, which is a package of its own in Debian 13.
+installed_packages() {
+  dpkg-query --show --showformat='${db:Status-Status} ${Package} ${Provides}\n' 2>/dev/null |
+    sed -n 's/^installed //p' | tr -s ', ' '\n'
+}
+
 install_packages() {
-  local package missing=()
-  for package in "$@"; do
-    if [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>&1) != installed ]]; then
-      missing+=("$package")
-    fi
-  done
+  local missing
+  mapfile -t missing < <(printf '%s\n' "$@" | grep -vxFf <(installed_packages))
   ((${#missing[@]} > 0)) || return 0
   if ! command -v apt-get >/dev/null; then
     echo "No apt-get here, so going on without installing: ${missing[*]}" >&2
