@@ -122,6 +122,14 @@ static __always_inline bool is_entering_uretprobe(const struct thread_state *thr
 	       !may_miss_returns(thread->current.pid, frame->function);
 }
 
+/* For a task in the kernel, where it may wait for a lock before the program of the probe runs. */
+static __always_inline bool is_entering_probe(struct task_struct *task)
+{
+	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+
+	return (__s64)regs->orig_ax < 0 && (is_breakpoint(regs->ip) || is_breakpoint(regs->ip - 1));
+}
+
 /*
  * For the task that is running. A hit begins at a breakpoint or the uretprobe trampoline, and may
  * end with a single step. `thread` is NULL if it has hit no probe of its own.
@@ -137,7 +145,7 @@ static __always_inline bool is_in_probe(const struct thread_state *thread, bool 
 		return true;
 	if (in_kernel && in_system_call)
 		return false;
-	if (is_breakpoint(regs->ip) || (in_kernel && is_breakpoint(regs->ip - 1)))
+	if (in_kernel ? is_entering_probe(task) : is_breakpoint(regs->ip))
 		return true;
 	return thread && (is_leaving_probe(thread, regs) || is_entering_uretprobe(thread, regs));
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * Turns a thread's time off the CPU into pauses. It is blocked until it is woken, and runnable from
- * then on, or all the while if it was preempted. Time that it spends held, or preempted inside a
+ * then on, or all the while if it was preempted. Time that it spends held, or off the CPU inside a
  * probe, is the tracer's: untraced, it would not have been there.
  *
  * Tracing one thread also keeps others waiting, as `main` does for a child that is held. That
@@ -28,7 +28,7 @@ static __always_inline enum absence why_absent(const struct thread_state *thread
 		return ABSENT_IN_HIT;
 	if (state == TASK_RUNNING)
 		return is_in_probe(thread, true) ? ABSENT_FOR_TRACER : ABSENT_RUNNABLE;
-	if ((state & __TASK_TRACED) && is_held_by_tracer(task))
+	if (((state & __TASK_TRACED) && is_held_by_tracer(task)) || is_entering_probe(task))
 		return ABSENT_FOR_TRACER;
 	return system_call == SYS_nanosleep || system_call == SYS_clock_nanosleep ? ABSENT_ASLEEP
 										  : ABSENT_BLOCKED;

@@ -28,10 +28,9 @@ class Scores {
     const bool is_exact = row["quality"]["calls"] == "exact";
     Require(is_exact ? number("calls") == truth.calls : number("calls") <= truth.calls,
             where + ": the count is wrong");
-    add("inclusive", number("inclusive_ns") - number("inclusive_runnable_ns"),
-        truth.inclusive_cpu + truth.inclusive_blocked);
-    add("exclusive", number("exclusive_ns") - number("runnable_ns"), truth.cpu + truth.blocked);
-    add("self", number("self_ns"), truth.cpu + truth.blocked);
+    add("inclusive", number("inclusive_ns") - number("inclusive_runnable_ns"), truth.inclusive);
+    add("exclusive", number("exclusive_ns") - number("runnable_ns"), truth.exclusive);
+    add("self", number("self_ns"), truth.exclusive);
     add("cpu", number("cpu_ns"), truth.cpu);
     add("cpu_inclusive", number("cpu_inclusive_ns"), truth.inclusive_cpu);
     add("blocked", number("blocked_ns"), truth.blocked);

@@ -89,8 +89,8 @@ std::map<std::string, TrueFigures> KnownProgram::TruthIn(const std::string& outp
   std::map<std::string, TrueFigures> truth;
   std::istringstream lines(output);
   TrueFigures of;
-  for (std::string name; lines >> name >> of.calls >> of.cpu >> of.blocked >> of.inclusive_cpu >>
-                         of.inclusive_blocked >> of.runnable;) {
+  for (std::string name; lines >> name >> of.calls >> of.cpu >> of.blocked >> of.exclusive >>
+                         of.inclusive_cpu >> of.inclusive >> of.runnable;) {
     truth[name] = of;
   }
   return truth;

@@ -13,8 +13,9 @@ struct TrueFigures {
   double calls = 0;
   double cpu = 0;
   double blocked = 0;
+  double exclusive = 0;
   double inclusive_cpu = 0;
-  double inclusive_blocked = 0;
+  double inclusive = 0;
   double runnable = 0;  // Negative if it is not known.
 };
 

@@ -21,6 +21,7 @@ static struct {
   long calls;
   struct times own;
   struct times beneath;
+  long stolen_ns;  // Within the blocked time.
   int runnable_is_unknown;
 } truth[kAll];
 
@@ -76,7 +77,13 @@ INLINED void credit(int caller, int leaf, long calls, long cpu_ns, long blocked_
   }
 
 #define COUNT(id) ++truth[id].calls
-#define SPIN(id, us) MEASURED(id, spin_us(us))
+// While a thread spins, only a hypervisor can keep its clocks apart.
+#define SPIN(id, us)                                              \
+  {                                                               \
+    const long blocked_ns = truth[id].own.blocked_ns;             \
+    MEASURED(id, spin_us(us));                                    \
+    truth[id].stolen_ns += truth[id].own.blocked_ns - blocked_ns; \
+  }
 #define SLEEP(id, us) MEASURED(id, sleep_us(us))
 #define LOCK(id, us) MEASURED(id, wait_for_mutex(us))
 #define WALK(id, count)           \
@@ -126,8 +133,9 @@ INLINED void print_truth(void) {
     if (truth[id].calls == 0) continue;
     if (id == kWalk) printf("walk");
     if (id != kWalk) printf("%s%d", id < kTree ? "f" : "hot", id < kTree ? id : id - kHot);
-    printf(" %ld %ld %ld %ld %ld %ld\n", truth[id].calls, truth[id].own.cpu_ns,
-           truth[id].own.blocked_ns, cpu_ns, blocked_ns,
+    printf(" %ld %ld %ld %ld %ld %ld %ld\n", truth[id].calls, truth[id].own.cpu_ns,
+           truth[id].own.blocked_ns - truth[id].stolen_ns,
+           truth[id].own.cpu_ns + truth[id].own.blocked_ns, cpu_ns, cpu_ns + blocked_ns,
            truth[id].runnable_is_unknown ? -1 : truth[id].own.runnable_ns);
   }
 }

@@ -35,7 +35,8 @@ void DescribeJump(const JumpRule& rule, probe_site& site) {
 
 void DescribeEntry(const PlannedFunction& function, const EntrySite& entry, const CallCost& cost,
                    probe_site& site) {
-  if (function.uses_uretprobe) site.cost_ns = cost.total_ns / 2;
+  // The entry and the return share a site, but most hits of one in a loop are entries.
+  if (function.uses_uretprobe && !entry.repeats) site.cost_ns = cost.total_ns / 2;
   site.call_cost_ns = cost.total_ns;
   site.actions = SITE_ENTER;
   site.flags = SITE_IN_CALL_COST;

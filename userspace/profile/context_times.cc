@@ -112,8 +112,9 @@ class ContextTimer {
     time.calls += calls;
     time.cost_ns += tally.measured_calls() * CostOf(context.function).inside_ns +
                     (subtracts_ ? tally.pauses.tracer_ns : 0);
-    if (context.folds_into) {
-      time.folded_calls += calls;
+    if (context.folds_into) time.folded_calls += calls;
+    // Such calls may lie within each other.
+    if (context.folds_into || context.recursive) {
       tally.inclusive_ns = 0;
       tally.pauses_of_calls = {};
     }

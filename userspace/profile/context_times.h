@@ -13,7 +13,7 @@ enum class Times { kRaw, kLessProbeCost };
 
 // A context that folds is empty here, and its ancestor holds its calls and exclusive time.
 struct ContextTime {
-  ContextTally tally;  // The inclusive sums leave out calls that were folded in.
+  ContextTally tally;  // The inclusive sums leave out recursive calls.
   uint64_t calls = 0;
   uint64_t folded_calls = 0;
 

@@ -170,13 +170,14 @@ class Calculator {
       sums.net_ns += measured_ns;
     }
     // Scaled callees may add up to more than the call that was measured around them.
-    const uint64_t overshoot_ns =
-        time.coverage == Quality::kExact ? Minus(measured_ns, time.tally.inclusive_ns) : 0;
+    const uint64_t overshoot_ns = time.coverage == Quality::kExact && !context.recursive
+                                      ? Minus(measured_ns, time.tally.inclusive_ns)
+                                      : 0;
     return {.ns = ns,
             .coverage = time.coverage,
             .cost_ns = cost_ns,
             .inflated_ns = subtracts_ ? subtree.waits.inflated_ns : 0,
-            .guessed_ns = ns - measured_ns + (context.recursive ? 0 : overshoot_ns)};
+            .guessed_ns = ns - measured_ns + overshoot_ns};
   }
 
   Readings Read(ContextId id) {
