@@ -24,10 +24,10 @@ constexpr absl::string_view kNamesRemedy =
     "install its debug package, give --debug-file, or use an unstripped build";
 
 absl::Status CheckKind(const SelectedFunction& function) {
-  // The register ABI, which keeps the goroutine in r14, brought this function.
+  // The register ABI, which keeps the goroutine in r14, brought this function, which every
+  // program has.
   if (function.module->IsGo() &&
-      function.module->symbols().FindFunction("runtime.spillArgs") == nullptr &&
-      function.module->symbols().FindFunction("runtime.spillArgs.abi0") == nullptr) {
+      function.module->symbols().FindFunction("runtime.debugCallV2") == nullptr) {
     return absl::FailedPreconditionError("its Go is too old; build it with Go 1.17 or later");
   }
   if (function.symbol->resolver) {
@@ -166,14 +166,15 @@ class Planner {
   // Retpolines and __morestack are part of other functions' calls. Only a user who asked for them
   // is told so.
   void LeaveOutCallMachinery(std::vector<SelectedFunction>& selected) {
-    const auto machinery = std::ranges::stable_partition(
-        selected, [this](const SelectedFunction& function) { return !IsCallMachinery(function); });
-    for (const SelectedFunction& function : machinery) {
-      if (machinery.size() == selected.size() || IsNamed(function))
+    const auto machinery = std::stable_partition(
+        selected.begin(), selected.end(),
+        [this](const SelectedFunction& function) { return !IsCallMachinery(function); });
+    for (auto function = machinery; function != selected.end(); ++function) {
+      if (machinery == selected.begin() || IsNamed(*function))
         plan_.skipped.push_back(
-            {function, "it is no function, but part of other functions' calls"});
+            {*function, "it is no function, but part of other functions' calls"});
     }
-    selected.erase(machinery.begin(), machinery.end());
+    selected.erase(machinery, selected.end());
   }
 
   // The kernel accepts a probe on such code, but plants no breakpoint.
