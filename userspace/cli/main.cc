@@ -79,5 +79,5 @@ int Main(std::vector<std::string> words) {
 }  // namespace tracer
 
 int main(int argc, char** argv) {
-  return tracer::DieIfSignalled(tracer::Main({argv + 1, argv + argc}));
+  return tracer::DieIfInterrupted(tracer::Main({argv + 1, argv + argc}));
 }

@@ -32,7 +32,8 @@ class TopCommand : public Command {
         {{{"-i,--interval", "TIME", "From one table to the next (1s)",
            SetParsed(options_.update_every_ns, ParseInterval)},
           {"--sort", "KEY", "cpu (the default), self (in JSON), inclusive, calls, p99 or name",
-           SetChoice<LiveOrder>(order_, {{"cpu", LiveOrder::kCpu}, {"self", LiveOrder::kSelf},
+           SetChoice<LiveOrder>(order_, {{"cpu", LiveOrder::kCpu},
+                                         {"self", LiveOrder::kSelf},
                                          {"inclusive", LiveOrder::kInclusive},
                                          {"calls", LiveOrder::kRate},
                                          {"p99", LiveOrder::kP99},
@@ -66,7 +67,8 @@ class TopCommand : public Command {
       const size_t limit = limit_ == 0 ? SIZE_MAX : limit_;
       Snapshot snapshot = Snapshot::Of(interval);
       if (json_ == true) {
-        printed.Update(Print(JsonLine(snapshot.AsJson(order_.value_or(LiveOrder::kSelf), limit)) + "\n"));
+        printed.Update(
+            Print(JsonLine(snapshot.AsJson(order_.value_or(LiveOrder::kSelf), limit)) + "\n"));
       } else if (!snapshot.functions.empty() ||
                  2 * snapshot.interval_ns > options_.update_every_ns) {
         view_->Show(std::move(snapshot));
@@ -116,7 +118,7 @@ class TopCommand : public Command {
     screen.reset();
     for (const std::string& message : held_back) PrintMessage(message);
     const int exit_code = recording->WaitForCommand();
-    const bool was_interrupted = last_key == CTRL('c') && exit_code == DeathBy(SIGINT);
+    const bool was_interrupted = last_key == CTRL('c') && exit_code == kDeathByInterrupt;
     return ResultOfRecording(status, has_quit && !was_interrupted ? 0 : exit_code);
   }
 

@@ -76,7 +76,7 @@ absl::Status Supervisor::WaitUntil(const std::function<absl::StatusOr<bool>()>& 
   std::array<pollfd, 2> events = {{{signals_.fd(), POLLIN}, {wakeup_fd, POLLIN}}};
   while (true) {
     if (const std::optional<StopRequest> request = signals_.NextRequest()) {
-      return WithExitCode(absl::CancelledError("interrupted"), DeathBy(request->signal));
+      return WithExitCode(absl::CancelledError("interrupted"), ExitCodeAfter(request->signal));
     }
     ASSIGN_OR_RETURN(const bool done, is_done());
     if (done) return absl::OkStatus();

@@ -37,7 +37,7 @@ class Supervisor {
   // The child lasts until it is stopped or waited for.
   absl::StatusOr<Child*> Start(const ChildOptions& options);
 
-  // These fail after the deadline, and with DeathBy(signal) after a signal such as Ctrl-C.
+  // These fail after the deadline, and with ExitCodeAfter(signal) after a signal such as Ctrl-C.
   // `is_done` is asked some hundred times a second, and its errors are passed on.
   absl::Status WaitUntil(const std::function<absl::StatusOr<bool>()>& is_done,
                          const Deadline& deadline, int wakeup_fd = -1);

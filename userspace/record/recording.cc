@@ -245,7 +245,7 @@ absl::Status Recording::CheckStart() {
   }
   if (const std::optional<StopRequest> request = signals_.NextRequest()) {
     return WithExitCode(absl::CancelledError("interrupted before recording began"),
-                        DeathBy(request->signal));
+                        ExitCodeAfter(request->signal));
   }
   return absl::OkStatus();
 }
@@ -456,7 +456,7 @@ int Recording::WaitForCommand() {
 
 absl::StatusOr<int> ResultOfRecording(const absl::Status& recorded, int exit_code) {
   if (recorded.ok()) return exit_code;
-  return exit_code == DeathBy(SIGINT) ? WithExitCode(recorded, exit_code) : recorded;
+  return exit_code == kDeathByInterrupt ? WithExitCode(recorded, exit_code) : recorded;
 }
 
 }  // namespace tracer

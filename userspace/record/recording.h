@@ -65,8 +65,8 @@ class Recording {
   // Null if nothing was written.
   const Journal* journal() const { return journal_.get(); }
 
-  // Returns the command's exit status or DeathBy(signal), passing signals on to it meanwhile; 0 if
-  // there is none.
+  // Returns the command's exit status or ExitCodeAfter(signal), passing signals on to it meanwhile;
+  // 0 if there is none.
   int WaitForCommand();
 
  private:

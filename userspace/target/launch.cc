@@ -19,7 +19,7 @@ namespace {
 int PtraceEvent(int wait_status) { return wait_status >> 16; }
 
 int ExitCodeOfWait(int wait_status) {
-  return WIFSIGNALED(wait_status) ? DeathBy(WTERMSIG(wait_status)) : WEXITSTATUS(wait_status);
+  return WIFSIGNALED(wait_status) ? ExitCodeAfter(WTERMSIG(wait_status)) : WEXITSTATUS(wait_status);
 }
 
 }  // namespace

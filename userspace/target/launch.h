@@ -46,7 +46,7 @@ class LaunchedProcess {
 
   void Release();
 
-  // Its exit status, or DeathBy(signal). Nothing while it runs.
+  // Its exit status, or ExitCodeAfter(signal). Nothing while it runs.
   std::optional<int> PollExitCode();
 
  private:

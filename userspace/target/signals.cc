@@ -1,6 +1,5 @@
 #include "target/signals.h"
 
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 
 #include "base/exit_codes.h"
@@ -8,19 +7,22 @@
 
 namespace tracer {
 
-int ShellExitCode(int exit_code) { return exit_code < 0 ? kExitSignalBase - exit_code : exit_code; }
+int ExitCodeAfter(int signal) {
+  return signal == SIGINT ? kDeathByInterrupt : kExitSignalBase + signal;
+}
 
-int DieIfSignalled(int exit_code) {
-  const int fatal = exit_code < 0 ? -exit_code : SIGINT;
-  if (exit_code < 0) {
-    // Our core would replace the command's.
-    prctl(PR_SET_DUMPABLE, 0);
-    std::signal(fatal, SIG_DFL);
-    kill(getpid(), fatal);
+int ShellExitCode(int exit_code) {
+  return exit_code == kDeathByInterrupt ? kExitSignalBase + SIGINT : exit_code;
+}
+
+int DieIfInterrupted(int exit_code) {
+  if (exit_code == kDeathByInterrupt) {
+    std::signal(SIGINT, SIG_DFL);
+    kill(getpid(), SIGINT);
   }
   sigset_t unblocked;
   sigemptyset(&unblocked);
-  sigaddset(&unblocked, fatal);
+  sigaddset(&unblocked, SIGINT);
   pthread_sigmask(SIG_UNBLOCK, &unblocked, nullptr);
   // The first process of a container survives its own signals.
   return ShellExitCode(exit_code);

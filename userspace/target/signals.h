@@ -9,15 +9,18 @@
 namespace tracer {
 
 // A shell ends its loop on Ctrl-C only if the program dies of the signal; exit status 130 will not
-// do. So such a death has an exit code of its own, which is negative, until main carries it out.
-constexpr int DeathBy(int signal) { return -signal; }
+// do. So that death has an exit code of its own, until main carries it out.
+constexpr int kDeathByInterrupt = -SIGINT;
 
-// As a shell shows an exit code: 128 + N for a death by signal N.
+// What we end with when a signal has ended the command: 128 + N, or kDeathByInterrupt.
+int ExitCodeAfter(int signal);
+
+// As a shell shows an exit code.
 int ShellExitCode(int exit_code);
 
-// For the very end of the program. Dies of the signal if `exit_code` says so, or if a Ctrl-C came
-// too late for anything to answer it. Otherwise returns the status to exit with.
-int DieIfSignalled(int exit_code);
+// For the very end of the program. Dies of SIGINT if `exit_code` says so, or if a Ctrl-C came too
+// late for anything to answer it. Otherwise returns the status to exit with.
+int DieIfInterrupted(int exit_code);
 
 struct StopRequest {
   int signal = 0;
