@@ -93,8 +93,9 @@ bool ReportRows::IsPartial() const {
 }
 
 std::vector<SampledPart> ReportRows::SampledUnder(ContextId context) const {
-  const auto range = std::ranges::equal_range(figures_.sampled, context, {}, &SampledPart::context);
-  std::vector<SampledPart> parts(range.begin(), range.end());
+  std::vector<SampledPart> parts(
+      std::ranges::lower_bound(figures_.sampled, context, {}, &SampledPart::context),
+      std::ranges::upper_bound(figures_.sampled, context, {}, &SampledPart::context));
   std::erase_if(parts, [](const SampledPart& part) { return part.function == kNoFunction; });
   return parts;
 }
