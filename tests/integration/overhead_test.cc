@@ -110,7 +110,7 @@ TEST_F(SamplerTest, UnprobedFunctionGetsItsTimeInItsTracedContext) {
   EXPECT_GT(mixed["on_cpu_ns"], 280 * kMillisecond);
   EXPECT_LT(mixed["self_ns"].get<uint64_t>(),
             mixed["exclusive_ns"].get<uint64_t>() - 150 * kMillisecond);
-  EXPECT_THAT(traced_.err, HasSubstr("Self"));
+  EXPECT_THAT(traced_.err, testing::ContainsRegex("Function[^\n]*\n *~[^\n]* burn"));
 }
 
 TEST_F(SamplerTest, ProbedFunctionWhoseCallWasNotSeenStillGetsItsTime) {

@@ -58,10 +58,8 @@ TEST_F(ReadingTest, JsonReportHasTheDocumentedMembers) {
   EXPECT_EQ(leaf["symbol"], "leaf");
   EXPECT_EQ(leaf["module"], app_);
   EXPECT_EQ(leaf["state"], "exact");
-  EXPECT_EQ(
-      leaf["quality"],
-      json(
-          {{"calls", "exact"}, {"inclusive", "exact"}, {"exclusive", "exact"}, {"self", "exact"}}));
+  for (const char* figure : {"calls", "inclusive", "exclusive", "self", "percentiles"})
+    EXPECT_EQ(leaf["quality"].at(figure), "exact") << figure;
   EXPECT_EQ(leaf["calls"], 150);
   EXPECT_EQ(leaf["timed_calls"], 150);
   EXPECT_EQ(leaf["raw_inclusive_ns"], leaf["raw_exclusive_ns"]);
@@ -76,7 +74,8 @@ TEST_F(ReadingTest, JsonReportHasTheDocumentedMembers) {
               testing::Contains(json({{"caller_id", Named(report["functions"], "middle")["id"]},
                                       {"callee_id", leaf["id"]},
                                       {"calls", 150},
-                                      {"inclusive_ns", leaf["inclusive_ns"]}})));
+                                      {"inclusive_ns", leaf["inclusive_ns"]},
+                                      {"quality", "exact"}})));
 }
 
 TEST_F(ReadingTest, DumpAddsUpToTheReport) {
@@ -95,10 +94,12 @@ TEST_F(ReadingTest, DumpAddsUpToTheReport) {
   std::ranges::sort(durations);
   EXPECT_EQ(leaf["raw_inclusive_ns"],
             std::accumulate(durations.begin(), durations.end(), uint64_t{0}));
-  // The dump is raw, and the report is less the cost of the leaf's own probes.
+  // The dump is raw, and the report is less the cost of the leaf's own probes. No call is longer
+  // than all together.
   const double cost = TraceContent(TracePath()).figures().costs[leaf["id"]].inside_ns;
   const auto net = [&](int rank) {
-    return std::max(0.0, static_cast<double>(durations[rank - 1]) - cost);
+    return std::clamp(static_cast<double>(durations[rank - 1]) - cost, 0.0,
+                      leaf["inclusive_ns"].get<double>());
   };
   EXPECT_EQ(leaf["min_ns"], net(1));
   EXPECT_EQ(leaf["max_ns"], net(150));

@@ -74,8 +74,8 @@ TEST_F(ViewsTest, FrequentValuesHistogramsAndGraphAddUp) {
   Trace({"--args"}, {app_});
   EXPECT_THAT(
       Output({"report", "--view=values", "-f", "handle", "--format=csv", "--limit=1"}),
-      ContainsRegex(
-          "\nhandle,request,0,1,[0-9]+\nhandle,path,/a,30,[0-9]+\nhandle,return,200,30,[0-9]+\n$"));
+      ContainsRegex("\nhandle,request,0,1,[0-9]+,exact,exact\nhandle,path,/a,30,[0-9]+,exact,exact"
+                    "\nhandle,return,200,30,[0-9]+,exact,exact\n$"));
   const Json buckets = JsonOutput({"report", "--view=histogram", "-f", "handle"})["histograms"];
   uint64_t calls = 0;
   for (const Json& bucket : buckets) calls += bucket["calls"].get<uint64_t>();

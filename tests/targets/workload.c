@@ -30,9 +30,10 @@ KEPT void slow(void) {
   BARRIER();
 }
 
-// Recursive, so that many of its frames are open when it is throttled.
+// Recursive, so that many of its frames are open when it is throttled. Its time outweighs the
+// error of its probes' cost, so that its caller's time is a true bound.
 KEPT long hot(long depth) {
-  spin(20);
+  spin(100);
   const long below = depth > 0 ? hot(depth - 1) : 0;
   BARRIER();
   return below + 1;

@@ -37,6 +37,13 @@ void AddInOrder(std::vector<Row>& rows, std::vector<Row> more) {
 void ClockSamples::Add(const ContextSamples& row) { AddInOrder(by_context, {row}); }
 void ClockSamples::Add(const LineSamples& row) { AddInOrder(by_line, {row}); }
 
+uint64_t ClockSamples::CountOf(ContextId context, FunctionId function) const {
+  const auto key = [](const ContextSamples& row) { return KeyOfRow(row); };
+  const auto found = std::ranges::lower_bound(by_context, std::pair(context, function), {}, key);
+  return found != by_context.end() && key(*found) == std::pair(context, function) ? found->count
+                                                                                  : 0;
+}
+
 void ClockSamples::Merge(const ClockSamples& other) {
   if (other.period_ns > 0) period_ns = other.period_ns;
   in_probes += other.in_probes;

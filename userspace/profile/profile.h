@@ -209,6 +209,7 @@ struct ClockSamples {
   void Add(const ContextSamples& row);
   void Add(const LineSamples& row);
   void Merge(const ClockSamples& other);
+  uint64_t CountOf(ContextId context, FunctionId function) const;
 };
 
 // Calls that were not measured in full.

@@ -129,7 +129,10 @@ void Journal::ShowInterval(Measurements& measured, ClockSamples& samples, const 
   DescribeSpan(latest_, state, profile_);
   profile_.losses = LossesSince(latest_losses_, losses);
   swap();
+  // Unlike a file that was cut short, an interval lacks nothing.
+  profile_.run.complete = true;
   observer_(profile_);
+  profile_.run.complete = false;
   swap();
 }
 

@@ -97,11 +97,13 @@ Json FunctionOf(const ReportRows& report, FunctionId id) {
 }
 
 Json SampledUnder(const ReportRows& report, ContextId context) {
+  const ClockSamples& samples = report.profile().samples;
   Json rows = Json::array();
   for (const SampledPart& row : report.SampledUnder(context)) {
     rows.push_back({{"function_id", row.function},
                     {"name", report.profile().functions[row.function].name},
-                    {"cpu_self_ns", row.cpu_ns}});
+                    {"cpu_self_ns", samples.CountOf(context, row.function) * samples.period_ns},
+                    {"cpu_ns", row.cpu_ns}});
   }
   return rows;
 }

@@ -89,7 +89,10 @@ absl::string_view MarkOf(Quality quality) {
   return kSigns[static_cast<size_t>(quality)];
 }
 
-absl::string_view MarkOf(const Time& time) { return time.too_short ? "?" : MarkOf(time.quality); }
+absl::string_view MarkOf(const Time& time) {
+  // What was not seen of it may have been long.
+  return time.too_short && time.quality != Quality::kLowerBound ? "?" : MarkOf(time.quality);
+}
 
 std::string MarkedTime(const Time& time) {
   return time.ns ? absl::StrCat(MarkOf(time), FormatDuration(*time.ns)) : "-";
