@@ -34,7 +34,8 @@ std::map<CodePlace, double> SharesByPerf(const Words& command, const TempFolder&
           command,
       folder.path()));
   std::istringstream samples(
-      Succeeded(RunProgram({"perf", "script", "-F", "ip,dso", "--max-stack=1"}, folder.path()))
+      Succeeded(RunProgram({"perf", "script", "-i", "perf.data", "-F", "ip,dso", "--max-stack=1"},
+                           folder.path()))
           .out);
   std::map<std::string, std::set<uint64_t>> starts;
   std::map<CodePlace, double> shares;
@@ -102,7 +103,8 @@ void BenchmarkRanking() {
   for (unsigned cpu = 0; cpu < std::thread::hardware_concurrency(); ++cpu)
     rivals.emplace_back(RivalOn(static_cast<int>(cpu)));
   const Words xz = {"./xz", "-kf", "short.txt"};
-  const Words jq = {"./jq", "map(.a) | add", "objects.json"};
+  // Its second and third rows lie close, and take some thousand samples to tell apart.
+  const Words jq = Words{"./jq", "map(.a) | add"} + Words(4, "objects.json");
   const Words own_libraries = {"env", "LD_LIBRARY_PATH=" + folder.path()};
   CompareTopRows("xz", xz, folder);
   CompareTopRows("jq", jq, folder);

@@ -47,10 +47,11 @@ Time Judge(const Reading& reading) {
   if (Matters(reading.inflated_ns + error_ns / 2, ns) && reading.inflated_ns > error_ns)
     quality = Combine(quality, Quality::kUpperBound);
   // A bound claims more than an exact figure does: that the error has a known sign.
-  const bool is_safe =
-      quality == Quality::kExact
-          ? !Matters(error_ns + reading.inflated_ns / 2, ns)
-          : reading.guessed_ns == 0 && (error_ns <= reading.slack_ns || !Matters(3 * error_ns, ns));
+  const uint64_t overshoot_ns = quality == Quality::kLowerBound ? std::min(error_ns, ns) : error_ns;
+  const bool is_safe = quality == Quality::kExact
+                           ? !Matters(error_ns + reading.inflated_ns / 2, ns)
+                           : reading.guessed_ns == 0 && (overshoot_ns <= reading.slack_ns ||
+                                                         !Matters(3 * overshoot_ns, ns));
   return {ns, is_safe ? quality : Quality::kEstimate};
 }
 
