@@ -111,8 +111,46 @@ TEST_F(FirstAnswerTest, IdleThreadsAreFoldedAndWaitsListedApart) {
   EXPECT_THAT(TopRow(), HasSubstr("busy"));
   const std::string text = Output({"report"});
   EXPECT_THAT(text, ContainsRegex("Blocked +Calls +Function\n[^\n]* nap\n"));
-  EXPECT_THAT(text, HasSubstr("\n3 threads idle throughout, in idle_loop\n"));
+  EXPECT_THAT(text, ContainsRegex("\n3 threads idle throughout .[^\n]*s., in idle_loop\n"));
   EXPECT_GT(Ms("idle_loop", "blocked_ns"), 400);
+}
+
+TEST_F(FirstAnswerTest, WaitThatIsTheWholeRunIsNotIdleness) {
+  Run({}, Pitfall("wait"));
+  EXPECT_THAT(traced_.err, ContainsRegex("Blocked +Calls +Function\n[^\n]* nap\n"));
+  EXPECT_THAT(traced_.err, Not(HasSubstr("idle")));
+}
+
+TEST_F(FirstAnswerTest, CalleeInMutualRecursionWaitsNoLongerThanItsCaller) {
+  Run({}, Pitfall("mutual"));
+  const Json slowest = JsonOutput({"report", "--view=slowest", "--limit=20"})["slowest"];
+  ASSERT_EQ(slowest.size(), 20);
+  for (const Json& call : slowest) {
+    for (const Json& callee : call["beneath"]) EXPECT_LE(callee["waiting_ns"], call["waiting_ns"]);
+  }
+}
+
+TEST_F(FirstAnswerTest, MergeMarksCountsIfTheDepthsDiffer) {
+  Run({"--depth=2"}, Pitfall("outer"));
+  std::filesystem::rename(TracePath(), folder_ / "shallow.trace");
+  Run({}, Pitfall("outer"));
+  Output({"merge", "-o", "merged.trace", "tracer.trace", "shallow.trace"});
+  report_ = JsonOutput({"report", "merged.trace"});
+  EXPECT_EQ(Of("nap")["quality"]["calls"], "lower_bound");
+}
+
+TEST_F(FirstAnswerTest, LiveTableMarksACallThatBeganInAnEarlierInterval) {
+  const std::string lines = Output(Words{"top", "--format=json", "-i", "100ms"} + Pitfall("wait"));
+  int long_calls = 0;
+  for (const absl::string_view line : absl::StrSplit(lines, '\n', absl::SkipEmpty())) {
+    const Json interval = Json::parse(line);
+    for (const Json& row : interval["functions"]) {
+      if (row["self_ns"] < 400 * kMillisecond) continue;
+      ++long_calls;
+      EXPECT_NE(row["quality"]["self"], "exact");
+    }
+  }
+  EXPECT_EQ(long_calls, 1);
 }
 
 TEST_F(FirstAnswerTest, ThreadThatIsLeftAloneHasItsOwnWaiting) {
@@ -173,7 +211,7 @@ TEST_F(FirstAnswerTest, PercentilesOfSomeCallsAreMarkedInEveryView) {
   EXPECT_THAT(Output({"report", "--view=graph", "--format=csv"}),
               ContainsRegex("rarely_slow,120,[0-9]+,estimate"));
   EXPECT_THAT(Output({"report", "--format=csv", "-f", "rarely_slow"}),
-              HasSubstr("estimate,lower_bound\n"));
+              HasSubstr("estimate,lower_bound,"));
 
   std::filesystem::rename(TracePath(), folder_ / "some.trace");
   Run({}, Pitfall("rarely-slow"));
@@ -265,6 +303,11 @@ TEST_F(FirstAnswerTest, GoRanksByCpuAndItsSamplesCountOnce) {
   EXPECT_THAT(TopRow(), HasSubstr("main.spin"));
   EXPECT_LT(Ms("main.doze", "cpu_ns"), 20);
   EXPECT_NEAR(Ms("main.main", "cpu_inclusive_ns"), AllSampledMs(), 60);
+}
+
+TEST_F(FirstAnswerTest, GosWayOutOfASignalHandlerIsNoCall) {
+  EXPECT_THAT(Output({"list", "-f", "runtime.sigreturn*", TargetPath("spinners")}),
+              HasSubstr("signal handler"));
 }
 
 TEST_F(FirstAnswerTest, OpenCallsIgnoreATimeNamespace) {

@@ -10,11 +10,12 @@ namespace {
 
 TEST(ExpectationTest, WhatWasNotMeasuredFails) {
   Profile profile = EmptyProfile();
-  for (const char* name : {"exact", "hot"}) {
+  for (const char* name : {"exact", "hot", "sleepy"}) {
     const ContextId id = AddCallee(profile, kRootContext, name, Timed(10, 10'000, 10'000));
     profile.measured.durations[id].Add(1000);
   }
-  profile.functions[1].throttled_at_ns = 5;
+  profile.functions[1].throttled_at_ns = profile.functions[2].throttled_at_ns = 5;
+  profile.samples = {.period_ns = 1'000'000, .by_context = {{kRootContext, 2, 100}}};
   AddCallee(profile, kRootContext, "idle", {});
   profile.functions.push_back({.name = "sampled", .symbol = "sampled", .unprobed = true});
   profile.skipped.push_back({"odd", 0, "it is odd"});
@@ -34,6 +35,9 @@ TEST(ExpectationTest, WhatWasNotMeasuredFails) {
            {"hot", "calls", "<= 1,000", false, "throttled"},
            {"hot", "calls", "10", false, "throttled"},
            {"hot", "p99", "< 1s", false, "throttled"},
+           {"hot", "self", "< 1s", false, "throttled"},
+           {"sleepy", "self", "< 1s", false, "throttled"},
+           {"sleepy", "cpu", "< 1s", true, "about 100 ms"},
            {"idle", "calls", "0", true, "is 0"},
            {"idle", "max", "< 1s", false, "never called"},
            {"sampled", "calls", "0", false, "no probes"},

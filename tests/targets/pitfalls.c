@@ -31,6 +31,32 @@ KEPT void work_beside_idle_threads(void) {
   for (int i = 0; i < 3; ++i) pthread_join(threads[i], NULL);
 }
 
+KEPT void* work_briefly(void* unused) {
+  busy(10000);
+  return unused;
+}
+
+KEPT void wait_beside_little_work(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, work_briefly, NULL);
+  nap(500000);
+  pthread_join(thread, NULL);
+}
+
+KEPT void odd(int left);
+
+KEPT void even(int left) {
+  spin_us(2000);
+  if (left > 0) odd(left - 1);
+  BARRIER();
+}
+
+KEPT void odd(int left) {
+  sleep_us(2000);
+  if (left > 0) even(left - 1);
+  BARRIER();
+}
+
 KEPT struct node* walk(struct node* node) { return last_of(node); }
 
 KEPT void walk_list(void) {
@@ -159,6 +185,8 @@ int main(int argc, char** argv) {
   if (argc != 2) return 2;
   if (IS("busy")) busy(200000);
   if (IS("idle")) work_beside_idle_threads();
+  if (IS("wait")) wait_beside_little_work();
+  if (IS("mutual")) even(20);
   if (IS("walk")) walk_list();
   if (IS("parse")) parse_often();
   if (IS("late")) early(), late(), late_by_pointer();

@@ -40,6 +40,9 @@ absl::Status CheckKind(const SelectedFunction& function) {
   if (function.name == "__restore_rt") {
     return absl::FailedPreconditionError("unwinders recognise it by its bytes");
   }
+  if (absl::StartsWith(function.name, "runtime.sigreturn")) {
+    return absl::FailedPreconditionError("it is no function, but the way out of a signal handler");
+  }
   // Its return address is not where a probe would look, so it would take the time of what follows.
   // The names serve for a loader that has no unwind table.
   if (function.module->unwind_table().FrameIsSetUp(function.symbol->range.start) ||

@@ -42,6 +42,11 @@ Time TimeOfCalls(const FunctionFigures& function, const CallSums& sums) {
   return time;
 }
 
+bool AreTypical(const Histogram& durations, const FunctionFigures& function) {
+  return 2 * durations.CountAndSum().first >=
+         Minus(function.timed_calls, function.unfinished_calls);
+}
+
 Latencies ComputeLatencies(const FunctionFigures& function, const Histogram& durations) {
   const auto [calls, sum_ns] = durations.CountAndSum();
   // The sum is only as precise as the buckets.

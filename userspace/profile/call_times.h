@@ -46,6 +46,10 @@ constexpr std::array<std::pair<const char*, Time Latencies::*>, 5> kLatencyField
     {"max_ns", &Latencies::max},
 }};
 
+// If most calls were not seen to their end, the others took another way out and say nothing of
+// them.
+bool AreTypical(const Histogram& durations, const FunctionFigures& function);
+
 Latencies ComputeLatencies(const FunctionFigures& function, const Histogram& durations);
 
 }  // namespace tracer

@@ -209,6 +209,11 @@ class Calculator {
     return readings;
   }
 
+  // Without samples, nothing suggests that its first calls were most of them.
+  uint64_t SlackOfThrottled(FunctionId id) const {
+    return has_samples_ ? sampled_outside_ns_[id] : UINT64_MAX;
+  }
+
   Figures JudgeAll(FunctionId id, Readings readings) const {
     const FunctionInfo& function = profile_.functions[id];
     if (!function.throttled_at_ns && MayHoldThrottledCallee(function, readings)) {
@@ -216,13 +221,12 @@ class Calculator {
         own->coverage = Combine(own->coverage, Quality::kUpperBound);
     }
     if (function.throttled_at_ns) {
-      // Without samples, nothing suggests that its first calls were most of them.
-      const uint64_t slack_ns = has_samples_ ? sampled_outside_ns_[id] : UINT64_MAX;
-      readings.inclusive.slack_ns = readings.exclusive.slack_ns = readings.cpu.slack_ns = slack_ns;
+      readings.inclusive.slack_ns = readings.exclusive.slack_ns = readings.cpu.slack_ns =
+          SlackOfThrottled(id);
     }
     Reading self = readings.cpu;
     if (self.ns) self.Add(readings.blocked);
-    // What is not CPU time is in the sum all the same.
+    // Only the split into CPU and blocked time is in doubt here, and not their sum.
     if (!IsWaitingKnown(profile_, id) && self.ns == readings.exclusive.ns)
       self = readings.exclusive;
 
@@ -261,6 +265,7 @@ class Calculator {
       }
       of_function_[context.function].Add(readings, !context.recursive);
       RecordSums& sums = records_[context.function];
+      // The 1 keeps a function "by samples" where they found no time in it at all.
       sums.sampled_ns += samples_.own[id].by_samples ? samples_.own[id].ns + 1 : 0;
       sums.is_scaled |= time.is_scaled;
       sums.unseen_ends += Minus(time.tally.end_unseen_calls, time.tally.unfinished_calls) +
@@ -331,7 +336,7 @@ class Calculator {
     for (auto [ends, sums] : edges_) {
       const auto [caller, callee] = ends;
       auto& [calls, reading] = sums;
-      if (profile_.functions[callee].throttled_at_ns) reading.slack_ns = UINT64_MAX;
+      if (profile_.functions[callee].throttled_at_ns) reading.slack_ns = SlackOfThrottled(callee);
       Time inclusive = Judge(reading);
       // Past the cap on contexts, nothing else ties the two together.
       const Time& of_caller = result_.functions[caller].inclusive;

@@ -16,6 +16,12 @@ void AppendMissing(const std::vector<Value>& more, std::vector<Value>& values) {
   }
 }
 
+std::string DepthLimitOf(const RunInfo& run) {
+  const auto found = std::ranges::find_if(
+      run.options, [](const std::string& option) { return option.starts_with("--depth="); });
+  return found == run.options.end() ? "" : *found;
+}
+
 }  // namespace
 
 Call ProfileMerger::Renumbering::Apply(Call call, const RunInfo& merged) const {
@@ -54,6 +60,10 @@ void ProfileMerger::AddRun(const Profile& part) {
     if (run.exit_code.value_or(0) == 0 && part.run.exit_code) run.exit_code = part.run.exit_code;
     run.complete &= part.run.complete;
     run.splits_waiting &= part.run.splits_waiting;
+    if (DepthLimitOf(part.run) != DepthLimitOf(run)) {
+      merged_.gaps.affect_all = true;
+      AppendMissing({std::string("The traces differ in --depth, so some lack calls.")}, run.notes);
+    }
     AppendMissing(part.run.pids, run.pids);
     AppendMissing(part.run.options, run.options);
     AppendMissing(part.run.notes, run.notes);
@@ -200,8 +210,11 @@ Profile ProfileMerger::Take() {
     };
     if (calls > 0) function.cost = {mean(total), mean(inside), mean(entry)};
     // Its probes saw only some of the runs.
-    if (was_only_sampled_[id] && !function.unprobed && !function.throttled_at_ns)
+    if (was_only_sampled_[id] && !function.unprobed && !function.throttled_at_ns) {
       function.throttled_at_ns = 0;
+      AppendMissing({std::string("A function that some traces only sampled counts as throttled.")},
+                    merged_.run.notes);
+    }
     // Some run had its module, but did not select it.
     if (!function.unprobed && parts_with_function_[id] < parts_with_module_[function.module])
       function.armed_late = true;

@@ -186,7 +186,7 @@ class SampleFitter {
     rooms.PutLargestFirst();
     for (const auto& [callee, ns] : left_ns) {
       rooms.Fill(ns, [this, callee = callee](ContextId id, uint64_t placed_ns) {
-        // Nothing shows that it recurses.
+        // Beneath its own call it would look recursive, which no sample has shown.
         if (!FindOnStack(profile_, id, callee)) AddPart(id, callee, placed_ns);
       });
     }

@@ -50,8 +50,9 @@ std::vector<ThreadId> FindIdleThreads(const Profile& profile, const ProfileFigur
     idle.push_back(id);
     idle_cpu_ns += Minus(sum.exclusive_ns, sum.root_waiting_ns);
   }
-  // If they did most of the work, their waiting is what there is to know.
-  if (figures.total_cpu_ns <= 2 * idle_cpu_ns || idle.size() == sums.size()) idle.clear();
+  // Unless the others did real work meanwhile, this waiting is what there is to know.
+  const uint64_t work_ns = Minus(figures.total_cpu_ns, idle_cpu_ns);
+  if (work_ns <= std::max(idle_cpu_ns, longest_ns / 10) || idle.size() == sums.size()) idle.clear();
   return idle;
 }
 

@@ -42,7 +42,7 @@ std::string Flat(const ReportRows& report) {
   for (const auto& [name, member] : kLatencyFields) absl::StrAppend(&csv, ",", name);
   csv +=
       ",cpu_ns,cpu_inclusive_ns,blocked_ns,runnable_ns,self_quality,cpu_quality,"
-      "percentiles_quality,max_quality\n";
+      "percentiles_quality,max_quality,too_short\n";
   for (const FunctionId id : report.Functions().rows) {
     const FunctionFigures& figures = report.Of(id);
     const Figures& raw = report.raw_figures().functions[id];
@@ -63,6 +63,7 @@ std::string Flat(const ReportRows& report) {
                                  is_split ? Number(waits.runnable_ns) : ""});
     for (const Time& time : {figures.self, figures.cpu, latencies.p99, latencies.max})
       fields.emplace_back(time.ns ? NameOf(time.quality) : "");
+    fields.emplace_back(figures.inclusive.too_short ? "true" : "false");
     csv += absl::StrJoin(fields, ",") + "\n";
   }
   return csv;

@@ -71,10 +71,10 @@ class GraphWriter {
   std::vector<size_t> numbers_;
   std::vector<std::vector<const Edge*>> callers_;
   std::vector<std::vector<const Edge*>> callees_;
-  Table table_{{{"Index", true, 2},
+  Table table_{{{"Index", true},
                 {"%", false, 1},
                 {"Inclusive"},
-                {"Exclusive"},
+                {"Exclusive", false, 2},
                 {"Calls"},
                 {"Function", true}}};
 };

@@ -48,8 +48,9 @@ std::vector<Bucket> BucketsOf(const ReportRows& report, FunctionId function) {
 }
 
 Details Histograms(const ReportRows& report, const TextStyle& style) {
-  Details details{.json_member = "histograms",
-                  .csv_columns = {"name", "from_ns", "below_ns", "calls", "quality"}};
+  Details details{
+      .json_member = "histograms",
+      .csv_columns = {"name", "from_ns", "below_ns", "calls", "quality", "calls_quality"}};
   const std::vector<std::string> labels = ShortLabels(report);
   std::vector<FunctionId> ids = report.WantedFunctions();
   std::erase_if(ids, [&report](FunctionId id) { return !report.LatenciesOf(id); });
@@ -71,7 +72,8 @@ Details Histograms(const ReportRows& report, const TextStyle& style) {
                               {"from_ns", from_ns},
                               {"below_ns", below_ns},
                               {"calls", calls},
-                              {"quality", QualityAsJson(latencies.p50)}});
+                              {"quality", QualityAsJson(latencies.p50)},
+                              {"calls_quality", NameOf(of_calls)}});
     }
     details.text +=
         "\n" +

@@ -27,7 +27,7 @@ std::string WithShortLibraryNames(absl::string_view name) {
 std::vector<std::string> FormsOf(const Profile& profile, const FunctionInfo& function) {
   const std::string name = WithShortLibraryNames(function.name);
   const std::string brief = BriefName(name);
-  std::vector<std::string> forms = {brief};
+  std::vector<std::string> forms = {WithoutCloneSuffix(brief), brief};
   for (const std::string& longer :
        {ReplaceTemplateArguments(name, "<…>"), WithoutParameters(name), name}) {
     forms.push_back(longer.size() <= kLongestDistinction ? longer : brief);
@@ -77,8 +77,8 @@ std::string DescribeRun(const ReportRows& report) {
                       run.offset_ns > 0 ? " from " + FormatDuration(run.offset_ns) + " on" : "",
                       run.exit_code ? absl::StrCat(", exit status ", *run.exit_code) : "", ", ",
                       processes.size() > 1 ? Counted(processes.size(), "process") + ", " : "",
-                      Counted(threads, "thread"), ", ", Counted(calls, "call"), " to ",
-                      FormatCount(called), " of ",
+                      threads > 0 ? Counted(threads, "thread") + ", " : "", Counted(calls, "call"),
+                      " to ", FormatCount(called), " of ",
                       Counted(std::ranges::count(profile.functions, false, &FunctionInfo::unprobed),
                               "traced function"),
                       DescribePreemption(report.figures()));

@@ -146,6 +146,8 @@ std::vector<std::string> NotesOnGaps(const Profile& profile) {
 
 std::vector<std::string> NotesOnReport(const Profile& profile, const ProfileFigures& figures) {
   std::vector<std::string> notes = NotesOnGaps(profile);
+  if (!profile.run.scope.empty() && profile.contexts.empty() && figures.total_cpu_ns == 0)
+    notes.emplace_back("The target was idle. Calls that began before the attach are not seen.");
   if (HasEnoughSamples(profile)) NoteModuleWithoutProbes(profile, figures, notes);
   return notes;
 }

@@ -72,8 +72,9 @@ ReportRows::ReportRows(const Profile& profile, ReportOptions options)
       raw_figures_(ComputeFigures(profile)),
       latencies_(profile.functions.size()),
       wanted_(profile.functions.size(), true) {
-  for (const auto& [id, durations] : profile.measured.durations)
-    latencies_[id] = ComputeLatencies(Of(id), durations);
+  for (const auto& [id, durations] : profile.measured.durations) {
+    if (AreTypical(durations, Of(id))) latencies_[id] = ComputeLatencies(Of(id), durations);
+  }
   for (FunctionId id = 0; id < wanted_.size() && !options_.patterns.empty(); ++id) {
     const std::vector<std::string> spellings = SpellingsOf(profile.functions[id]);
     wanted_[id] = std::ranges::any_of(options_.patterns, [&](const std::string& pattern) {

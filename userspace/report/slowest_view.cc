@@ -19,11 +19,21 @@ constexpr size_t kUsualRows = 10;
 constexpr size_t kMostCalls = 1000;
 constexpr size_t kMostRowsBeneath = 12;
 
+// In recursion the calls of one context lie within each other, so only the outermost add time.
+struct OutermostSums : CallSums {
+  uint32_t depth = UINT32_MAX;
+
+  void AddAt(uint32_t call_depth, const Call& call) {
+    if (call_depth < depth) *this = {{.calls = calls}, call_depth};
+    Add(call_depth == depth ? call : Call());
+  }
+};
+
 struct SlowCall {
   Call call;
   uint64_t net_ns = 0;
   std::optional<CallValues> values;
-  std::map<ContextId, CallSums> beneath;
+  std::map<ContextId, OutermostSums> beneath;
 };
 
 // Keeps the slowest of all that it is offered.
@@ -100,7 +110,7 @@ absl::Status FindBeneath(const Profile& profile, const StoredCalls& calls,
       // Recursion's time is in that of the call around it.
       const bool is_inside_another =
           profile.contexts[call.context].folds_into && call.depth > slow->call.depth + 1;
-      slow->beneath[call.context].Add(is_inside_another ? Call() : call);
+      slow->beneath[call.context].AddAt(call.depth, is_inside_another ? Call() : call);
     }
   });
 }
@@ -196,11 +206,14 @@ class SlowestWriter {
     // A caller that was too short for the file, or passed over, is skipped.
     std::map<ContextId, std::vector<std::pair<uint64_t, ContextId>>> children;
     for (const auto& [context, sums] : slow.beneath) {
+      // In recursion, a context's parent may first come further in than the context itself.
+      const auto is_around = [&slow, depth = sums.depth](ContextId other) {
+        return slow.beneath.contains(other) && slow.beneath.at(other).depth < depth;
+      };
       ContextId parent = profile_.contexts[context].parent;
-      while (parent < profile_.contexts.size() && !slow.beneath.contains(parent))
+      while (parent < profile_.contexts.size() && !is_around(parent))
         parent = profile_.contexts[parent].parent;
-      children[slow.beneath.contains(parent) ? parent : kRootContext].emplace_back(sums.raw_ns,
-                                                                                   context);
+      children[is_around(parent) ? parent : kRootContext].emplace_back(sums.raw_ns, context);
     }
     Table table({{"Beneath it"}, {"Waiting"}, {"Calls"}, {"Function", true}});
     size_t left_out = 0;

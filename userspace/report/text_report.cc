@@ -143,9 +143,11 @@ class TextWriter {
     }
     if (listing.rows.empty()) return;
     WriteWaits();
-    legend_.emplace_back(
-        by_self ? "Self is CPU plus blocked time. Inclusive and Exclusive are wall-clock times."
-                : "CPU is in a function's own code. Inclusive and Exclusive are wall-clock times.");
+    legend_.push_back(absl::StrCat(by_self ? "Self is CPU plus blocked time."
+                                   : profile_.samples.period_ns > 0
+                                       ? "CPU is in a function's own code."
+                                       : "CPU takes in unprobed callees.",
+                                   " Inclusive and Exclusive are wall-clock times."));
   }
 
   void WriteWaits() {
@@ -159,13 +161,15 @@ class TextWriter {
     WriteTable(table, listed.size(), beyond_limit, "function");
     if (waits.of_idle_threads.empty()) return;
     std::vector<std::string> names;
+    Time idle;
     for (const auto& [id, blocked] : waits.of_idle_threads) {
+      idle.Add(blocked);
       if (blocked.ns >= waits.of_idle_threads[0].blocked.ns.value_or(0) / 100)
         names.push_back(Label(id));
     }
     const std::string line =
-        Printable(absl::StrCat(Counted(waits.idle_threads, "thread"), " idle throughout, in ",
-                               FirstFew(std::move(names))));
+        Printable(absl::StrCat(Counted(waits.idle_threads, "thread"), " idle throughout (",
+                               Cell(idle), "), in ", FirstFew(std::move(names))));
     absl::StrAppend(&text_, listed.empty() ? "\n" : "",
                     style_.width ? Elide(line, *style_.width) : line, "\n");
   }

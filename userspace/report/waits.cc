@@ -29,8 +29,10 @@ Waits RankWaits(const ReportRows& report) {
     waits.of_working_threads.push_back({id, blocked});
   }
   constexpr uint64_t kLeastNs = 1'000'000;
+  // Many threads or goroutines that wait all along must not hide a wait that delayed the run.
+  const uint64_t whole_ns = std::min(working_ns, report.profile().run.duration_ns);
   const uint64_t least_ns =
-      report.options().patterns.empty() ? std::max(kLeastNs, working_ns / 100) : kLeastNs;
+      report.options().patterns.empty() ? std::max(kLeastNs, whole_ns / 100) : kLeastNs;
   std::erase_if(waits.of_working_threads,
                 [least_ns](const Wait& wait) { return wait.blocked.ns < least_ns; });
   for (std::vector<Wait>* list : {&waits.of_working_threads, &waits.of_idle_threads})

@@ -49,7 +49,7 @@ std::string WhyUnmeasured(const ReportRows& report, FunctionId id) {
   if (function.unprobed) return "it had no probes; select it with 'function'";
   if (function.throttled_at_ns) return "it was throttled; name it in 'keep', or set 'exact'";
   return report.figures().functions[id].calls == 0 ? "it was never called"
-                                                   : "no call was seen from start to end";
+                                                   : "too few calls were seen from start to end";
 }
 
 std::string Format(absl::string_view figure, uint64_t value) {
@@ -70,6 +70,9 @@ std::pair<bool, bool> DoubtsOn(absl::string_view figure, const ReportRows& repor
   Quality coverage = Quality::kExact;
   if (figure == "inclusive" || figure == "mean") coverage = raw.inclusive.quality;
   if (figure == "exclusive") coverage = raw.exclusive.quality;
+  // Samples see the CPU time that probes missed, but not the blocked time.
+  if (figure == "cpu" && !report.Of(id).by_samples) coverage = raw.cpu.quality;
+  if (figure == "self" && !report.profile().functions[id].unprobed) coverage = raw.self.quality;
   // Some of the calls give a fair median, but may lack the extremes.
   const std::optional<Latencies>& latencies = report.LatenciesOf(id);
   const bool lacks_calls = latencies && !latencies->has_all_calls;
@@ -87,6 +90,7 @@ Finding CheckBound(const std::string& name, const Bound& bound, const Occurrence
   std::vector<uint64_t> values;
   bool is_lower = false;
   bool is_upper = false;
+  bool is_estimate = false;
   std::string doubt = "some calls were not seen whole; 'tracer report' says why";
   for (const auto& [report, id] : occurrences) {
     const Time value = ValueOf(bound.figure, *report, id);
@@ -97,6 +101,7 @@ Finding CheckBound(const std::string& name, const Bound& bound, const Occurrence
     const auto [may_be_more, may_be_less] = DoubtsOn(bound.figure, *report, id, value);
     is_lower |= may_be_more;
     is_upper |= may_be_less;
+    is_estimate |= value.quality == Quality::kEstimate || value.too_short;
     if (report->profile().functions[id].every > 1)
       doubt = "only some calls were timed; leave out 'every'";
   }
@@ -110,6 +115,7 @@ Finding CheckBound(const std::string& name, const Bound& bound, const Occurrence
                        is_lower && is_upper ? "about "
                        : is_lower           ? "at least "
                        : is_upper           ? "at most "
+                       : is_estimate        ? "about "
                                             : "",
                        Format(bound.figure, value), ", expected ", bound.relation, " ",
                        Format(bound.figure, bound.value), is_proof ? "" : "; " + doubt)};

@@ -88,13 +88,14 @@ bool LiveView::Press(int key) {
 
 std::vector<LiveView::Row> LiveView::Rows() const {
   if (opened_) return RowsAround(opened_->first);
+  const auto share = [this](const Time& time) {
+    return time.ns ? absl::StrCat(MarkOf(time), FormatShare(*time.ns, snapshot_.interval_ns)) : "-";
+  };
   std::vector<Row> rows;
   for (const LiveFunction* function : snapshot_.Ranked(order_, filter_)) {
     rows.push_back(
         {function->id,
-         {FormatShare(function->cpu_ns, snapshot_.interval_ns),
-          FormatShare(function->self_ns, snapshot_.interval_ns),
-          FormatShare(function->inclusive_ns, snapshot_.interval_ns),
+         {share(function->cpu), share(function->self), share(function->inclusive),
           function->calls ? FormatCount(std::llround(snapshot_.PerSecond(*function->calls))) : "-",
           MarkedTime(function->p99), function->label, std::string(FileName(function->module))}});
   }
@@ -121,7 +122,7 @@ std::vector<LiveView::Row> LiveView::RowsAround(FunctionId id) const {
   for (const auto& [ends, edge] : edges) {
     if (ends.second == id) add("caller", ends.first, edge);
   }
-  add("itself", id, {own->calls.value_or(0), own->inclusive_ns});
+  add("itself", id, {own->calls.value_or(0), own->inclusive.ns.value_or(0)});
   for (const auto& [ends, edge] : edges) {
     if (ends.first == id) add("callee", ends.second, edge);
   }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "report/json_parts.h"
 #include "report/labels.h"
 
 namespace tracer {
@@ -18,27 +19,30 @@ Snapshot Snapshot::Of(const Profile& interval) {
                     .totals = AddUp(report.Stacks())};
   const std::vector<uint64_t> entries = EntriesByFunction(interval);
   for (const auto& [id, total] : snapshot.totals.functions) {
-    const uint64_t total_ns = total.total_ns;
     if (id == kNoFunction) {
-      snapshot.functions.push_back({id,
-                                    std::string(kUnknownCode),
-                                    std::string(kUnknownCode),
-                                    "",
-                                    "unprobed",
-                                    {},
-                                    total_ns,
-                                    total_ns,
-                                    total_ns});
+      const Time sampled{total.total_ns, Quality::kEstimate};
+      snapshot.functions.push_back({.id = id,
+                                    .name = std::string(kUnknownCode),
+                                    .label = std::string(kUnknownCode),
+                                    .state = "unprobed",
+                                    .cpu = sampled,
+                                    .self = sampled,
+                                    .inclusive = sampled});
       continue;
     }
     const FunctionInfo& function = interval.functions[id];
     const bool has_probes = KeptItsProbes(function);
     const std::optional<Latencies>& latencies = report.LatenciesOf(id);
-    snapshot.functions.push_back(
-        {id, function.name, labels[id], interval.modules[function.module].path, StateOf(function),
-         has_probes ? std::optional(entries[id]) : std::nullopt, report.Of(id).cpu.ns.value_or(0),
-         report.Of(id).self.ns.value_or(0), total_ns,
-         has_probes && latencies ? latencies->p99 : Time()});
+    snapshot.functions.push_back({.id = id,
+                                  .name = function.name,
+                                  .label = labels[id],
+                                  .module = interval.modules[function.module].path,
+                                  .state = StateOf(function),
+                                  .calls = has_probes ? std::optional(entries[id]) : std::nullopt,
+                                  .cpu = report.Of(id).cpu,
+                                  .self = report.Of(id).self,
+                                  .inclusive = report.Of(id).total,
+                                  .p99 = has_probes && latencies ? latencies->p99 : Time()});
     snapshot.overhead_ns += entries[id] * function.cost.total_ns;
   }
   // The governor also knows what samples and holds cost, but with --exact there is none.
@@ -62,12 +66,9 @@ std::vector<const LiveFunction*> Snapshot::Ranked(LiveOrder order,
   }
   std::ranges::sort(rows, {}, &LiveFunction::label);
   std::ranges::stable_sort(rows, std::greater(), [order](const LiveFunction* row) {
-    const std::array<uint64_t, 6> values = {row->cpu_ns,
-                                            row->self_ns,
-                                            row->inclusive_ns,
-                                            row->calls.value_or(0),
-                                            row->p99.ns.value_or(0),
-                                            0};
+    const std::array<uint64_t, 6> values = {row->cpu.ns.value_or(0),       row->self.ns.value_or(0),
+                                            row->inclusive.ns.value_or(0), row->calls.value_or(0),
+                                            row->p99.ns.value_or(0),       0};
     return values[static_cast<size_t>(order)];
   });
   return rows;
@@ -82,10 +83,15 @@ Json Snapshot::AsJson(LiveOrder order, size_t limit) const {
                     {"state", row->state},
                     {"calls", OrNull(row->calls)},
                     {"calls_per_second", row->calls ? Json(PerSecond(*row->calls)) : Json()},
-                    {"cpu_ns", row->cpu_ns},
-                    {"self_ns", row->self_ns},
-                    {"inclusive_ns", row->inclusive_ns},
-                    {"p99_ns", OrNull(row->p99.ns)}});
+                    {"cpu_ns", row->cpu.ns.value_or(0)},
+                    {"self_ns", row->self.ns.value_or(0)},
+                    {"inclusive_ns", row->inclusive.ns.value_or(0)},
+                    {"p99_ns", OrNull(row->p99.ns)},
+                    {"quality",
+                     {{"cpu", QualityAsJson(row->cpu)},
+                      {"self", QualityAsJson(row->self)},
+                      {"inclusive", QualityAsJson(row->inclusive)},
+                      {"percentiles", QualityAsJson(row->p99)}}}});
   }
   return {{"schema", kJsonSchema},       {"time_ns", end_ns}, {"interval_ns", interval_ns},
           {"overhead_ns", overhead_ns},  {"lost", lost},      {"throttled", throttled},

@@ -18,9 +18,9 @@ struct LiveFunction {
   std::string module;
   const char* state = "";
   std::optional<uint64_t> calls;  // Nothing once it has no probes.
-  uint64_t cpu_ns = 0;
-  uint64_t self_ns = 0;
-  uint64_t inclusive_ns = 0;
+  Time cpu;
+  Time self;
+  Time inclusive;
   Time p99;
 };
 

@@ -160,21 +160,21 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
     RETURN_IF_ERROR(Require(in.module() < profile.modules.size() &&
                                 (!in.has_replaces() || in.replaces() < profile.functions.size()),
                             "a bad function"));
-    (in.has_replaces() ? profile.functions[in.replaces()] : profile.functions.emplace_back()) = {
-        .name = in.name(),
-        .symbol = in.symbol(),
-        .aliases = ToVector(in.aliases()),
-        .source_file = in.source_file(),
-        .module = in.module(),
-        .file_offset = in.file_offset(),
-        .every = in.every(),
-        .armed_late = in.armed_late(),
-        .cost = {in.call_cost_ns(), in.inside_cost_ns(), in.entry_cost_ns()},
-        .unprobed = in.unprobed(),
-        .changes_thread = in.changes_thread(),
-        .trivial = in.trivial(),
-        .calls_unknown = in.calls_unknown(),
-        .parameters = ToVector(in.parameters())};
+    (in.has_replaces() ? profile.functions[in.replaces()] : profile.functions.emplace_back()) =
+        FunctionInfo{.name = in.name(),
+                     .symbol = in.symbol(),
+                     .aliases = ToVector(in.aliases()),
+                     .source_file = in.source_file(),
+                     .module = in.module(),
+                     .file_offset = in.file_offset(),
+                     .every = in.every(),
+                     .armed_late = in.armed_late(),
+                     .cost = {in.call_cost_ns(), in.inside_cost_ns(), in.entry_cost_ns()},
+                     .unprobed = in.unprobed(),
+                     .changes_thread = in.changes_thread(),
+                     .trivial = in.trivial(),
+                     .calls_unknown = in.calls_unknown(),
+                     .parameters = ToVector(in.parameters())};
   }
   for (const wire::Throttling& in : update.throttlings()) {
     RETURN_IF_ERROR(Require(in.function() < profile.functions.size(), "a bad throttling"));
