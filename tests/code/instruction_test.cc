@@ -2,14 +2,14 @@
 
 #include <gtest/gtest.h>
 
-#include "absl/strings/escaping.h"
-
 namespace tracer {
 namespace {
 
 std::optional<Instruction> DecodeHex(absl::string_view hex) {
-  const std::string bytes = absl::HexStringToBytes(hex);
-  return Decode({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()}, 0x1000);
+  std::vector<uint8_t> bytes;
+  for (size_t i = 0; i < hex.size(); i += 2)
+    bytes.push_back(std::stoi(std::string(hex.substr(i, 2)), nullptr, 16));
+  return Decode(bytes, 0x1000);
 }
 
 void ExpectHandling(ProbeHandling handling,

@@ -19,7 +19,8 @@ absl::Status WithMessage(const absl::Status& status, absl::string_view message) 
 }
 
 absl::Status WithExitCode(absl::Status status, int exit_code) {
-  status.SetPayload(kExitCode, absl::Cord(absl::StrCat(exit_code)));
+  // As a view: clang 19 and g++ mangle the constructor from a string differently.
+  status.SetPayload(kExitCode, absl::Cord(absl::string_view(absl::StrCat(exit_code))));
   return status;
 }
 
