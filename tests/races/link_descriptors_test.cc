@@ -13,6 +13,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
 #include "tests/support/tracing.h"
 
 extern "C" int CloseInSight(int fd) asm("__real_close");
