@@ -62,7 +62,7 @@ TEST_F(LoaderTest, SleepCountsOnceWithEveryModuleTraced) {
   const TraceContent trace = Trace({"-m", "*"}, {TargetPath("lazy_binding.gcc-O2")});
   EXPECT_THAT(trace.Edges(), IsSupersetOf(Counts{{"nap>usleep", 2}, {"nap>_dl_fixup", 1}}));
   EXPECT_THAT(trace.Calls(), Not(Contains(Key(StartsWith("_dl_runtime_")))));
-  EXPECT_GE(ExclusiveNs(trace, "clock_nanosleep"), 39 * kMillisecond);
+  EXPECT_GE(trace.InclusiveNs("clock_nanosleep"), 39 * kMillisecond);
   EXPECT_LE(ExclusiveNs(trace, "nap") + trace.InclusiveNs("usleep"), trace.InclusiveNs("nap"));
 }
 

@@ -114,7 +114,7 @@ TEST_F(FleetTest, NodeExporterServesTheMetricsWhileItRecords) {
                      HasSubstr("tracer_recording{recording=\"svc\"} 1"),
                      ContainsRegex("tracer_function_calls_total\\{function=\"work\"[^\n]* 200\n")));
   const Outcome checked = RunProgram(
-      {"sh", "-c", "\"$0\" check metrics < svc.prom", kPackages + "/prometheus/usr/bin/promtool"},
+      {"sh", "-c", "\"$0\" check metrics < svc.prom", kPackages + "/promtool/usr/bin/promtool"},
       folder_.path());
   EXPECT_EQ(checked.exit_code, 0) << checked.out << checked.err;
 }

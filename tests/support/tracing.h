@@ -19,7 +19,7 @@ namespace tracer::test {
 constexpr uint64_t kMillisecond = 1'000'000;
 // What scripts/test unpacks or installs there.
 inline const std::string kPackages = BUILD_FOLDER "/packages";
-constexpr const char* kPython = "/usr/bin/python3.11-dbg";
+constexpr const char* kPython = "/usr/bin/python3-dbg";
 
 using Counts = std::map<std::string, uint64_t>;
 

@@ -13,13 +13,16 @@ static inline __attribute__((always_inline)) unsigned churn(unsigned value, int 
 KEPT bool is_well_formed(unsigned item) { return churn(item, 300) % 16 != 0; }
 KEPT bool is_wanted(unsigned item) { return churn(item, 20) % 8 == 0; }
 
+// A plain ++ would let gcc 14 add the last check's result, with no branch left to count.
+#define KEEP_ONE(count) __asm__ volatile("inc %0" : "+r"(count))
+
 KEPT unsigned filter(unsigned count) {
   unsigned kept = 0;
   for (unsigned item = 0; item < count; ++item) {
 #ifdef FIXED
-    if (is_wanted(item) && is_well_formed(item)) ++kept;
+    if (is_wanted(item) && is_well_formed(item)) KEEP_ONE(kept);
 #else
-    if (is_well_formed(item) && is_wanted(item)) ++kept;
+    if (is_well_formed(item) && is_wanted(item)) KEEP_ONE(kept);
 #endif
   }
   return kept;

@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -143,11 +144,16 @@ static void fork_a_brood(void) {
   while (wait(NULL) > 0) continue;
 }
 
+static int work_as_clone(void* unused) { return work_times(10) != unused; }
+
 // No signal has a handler, so nothing may interrupt the other thread.
 static void fork_beside_a_thread(void) {
   pthread_t thread;
   pthread_create(&thread, NULL, wait_for_nothing, NULL);
-  fork_a_brood();
+  // Not by fork: glibc 2.41 blocks signals there, and a SIGCHLD then interrupts the other thread.
+  static _Alignas(16) char stack[1 << 16];
+  for (int i = 0; i < 40; ++i) clone(work_as_clone, stack + sizeof(stack), SIGCHLD, NULL);
+  while (wait(NULL) > 0) continue;
 }
 
 static void trace_own_child(void) {

@@ -163,6 +163,17 @@ absl::string_view ElfFile::SectionBytes(absl::string_view name) const {
                              section->header.sh_offset, section->header.sh_size);
 }
 
+bool ReplaceSectionContent(Elf_Scn* section, absl::string_view content) {
+  // libdw reads the first of these, or in later versions the second.
+  for (Elf_Data* data : {elf_getdata(section, nullptr), elf_rawdata(section, nullptr)}) {
+    if (data == nullptr) return false;
+    data->d_buf = const_cast<char*>(content.data());
+    data->d_size = content.size();
+    data->d_type = ELF_T_BYTE;
+  }
+  return true;
+}
+
 // libelf knows zstd only from 0.189 on.
 bool ElfFile::UnpackZstd(const ElfSection& section, uint64_t size) const {
   Elf_Data* data = elf_getdata(section.handle, nullptr);
@@ -175,10 +186,8 @@ bool ElfFile::UnpackZstd(const ElfSection& section, uint64_t size) const {
       gelf_update_shdr(section.handle, &header) == 0) {
     return false;
   }
-  data->d_buf = unpacked_.emplace_back(std::move(plain)).data();
-  data->d_size = size;
-  data->d_type = ELF_T_BYTE;
-  return true;
+  return ReplaceSectionContent(section.handle,
+                               {unpacked_.emplace_back(std::move(plain)).data(), size});
 }
 
 absl::string_view ElfFile::UnpackedBytes(const ElfSection& section) const {

@@ -65,6 +65,9 @@ struct FileStamp {
   bool operator==(const FileStamp&) const = default;
 };
 
+// What libelf and libdw see of the section from now on. `content` must outlive the file.
+bool ReplaceSectionContent(Elf_Scn* section, absl::string_view content);
+
 // An x86-64 executable or shared library, mapped for reading.
 class ElfFile {
  public:

@@ -109,11 +109,8 @@ std::unique_ptr<SplitUnit> SplitUnit::Read(const ElfFile& file, Dwarf_Die& skele
   // These serve all units, so they are lent rather than copied.
   for (const char* name : kSkeletonSections) {
     const size_t index = std::distance(sections.begin(), sections.find(name)) + 1;
-    Elf_Data* data = elf_getdata(elf_getscn(unit->elf_.get(), index), nullptr);
-    if (data == nullptr) return nullptr;
-    const absl::string_view content = file.UnpackedBytes(name);
-    data->d_buf = const_cast<char*>(content.data());
-    data->d_size = content.size();
+    if (!ReplaceSectionContent(elf_getscn(unit->elf_.get(), index), file.UnpackedBytes(name)))
+      return nullptr;
   }
   unit->dwarf_.reset(dwarf_begin_elf(unit->elf_.get(), DWARF_C_READ, nullptr));
   Dwarf_CU* first = nullptr;

@@ -89,8 +89,15 @@ class RuntimeSearch {
     if (section == nullptr) return;
     const absl::string_view text = module_.file().SectionBytes(".text");
     for (size_t at = text.find(code); at != absl::string_view::npos; at = text.find(code, at + 1)) {
-      if (const auto copy = module_.unwind_table().RangeContaining(section->range().start + at)) {
-        Search(copy->start, 0, false);
+      const uint64_t load = section->range().start + at;
+      const std::optional<AddressRange> copy = module_.unwind_table().RangeContaining(load);
+      if (!copy) continue;
+      Search(copy->start, 0, false);
+      // In glibc 2.41 the checking copy has padding that is no code, and cannot be decoded. As its
+      // very last bytes, these are the same instructions all the same.
+      if (copy->end == load + code.size() && !FunctionBody::Decode(module_, copy->start).ok()) {
+        if (const std::optional<Instruction> first = Decode(module_.file().BytesAt(load), load))
+          moves_.push_back({.land_address = first->end()});
       }
     }
   }
