@@ -60,15 +60,20 @@ __asm__(
     ".Lindirect: call 2f; 1: pause; lfence; jmp 1b; 2: mov %r11, (%rsp); ret\n"
     ".Lreturn: call 2f; 1: pause; lfence; jmp 1b; 2: lea 8(%rsp), %rsp; ret\n");
 
+// Or a compiler may make a copy of each callee for its one target.
+static Action* volatile to_callee = callee;
+static Action* volatile to_returns_if_odd = returns_if_odd;
+static void (*volatile to_empty)(void) = empty;
+
 int main(void) {
   for (int i = 0; i < 100; ++i) {
-    jumps(callee, i);
-    calls(callee, i);
-    picks(callee, callee, i);
-    only_jumps(empty);
+    jumps(to_callee, i);
+    calls(to_callee, i);
+    picks(to_callee, to_callee, i);
+    only_jumps(to_empty);
     computed_goto(i % 2);
     jumps_if_odd(callee, i);
-    jumps(returns_if_odd, i);
+    jumps(to_returns_if_odd, i);
   }
   for (int i = 0; i < 3; ++i) into_library(5000 * i);
   printf("%d\n", total);
