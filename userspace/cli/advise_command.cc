@@ -2,8 +2,8 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/recording_options.h"
+#include "os/user_files.h"
 #include "report/advice_report.h"
-#include "target/output_file.h"
 
 namespace tracer {
 namespace {
@@ -24,7 +24,7 @@ class AdviseCommand : public Command {
   absl::StatusOr<int> Run(const Arguments& arguments) override {
     if (arguments.words.empty())
       return absl::InvalidArgumentError("give a command, as in: sudo tracer advise ./app");
-    if (!path_.empty()) RETURN_IF_ERROR(CheckOutput(path_, SudoUser()));
+    if (!path_.empty()) RETURN_IF_ERROR(UserFiles().CheckOutput(path_));
     ASSIGN_OR_RETURN(Recorder recorder, repeated_.MakeRecorder());
     repeated_.Progress()("a first run, for the times");
     ASSIGN_OR_RETURN(const Profile timed, recorder.Record(arguments.words, {"--no-events"}));

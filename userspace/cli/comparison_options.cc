@@ -2,8 +2,8 @@
 
 #include "cli/console.h"
 #include "export/html.h"
+#include "os/user_files.h"
 #include "report/comparison_report.h"
-#include "target/output_file.h"
 
 namespace tracer {
 
@@ -32,7 +32,7 @@ std::vector<Option> ComparisonOutput::Options() {
 }
 
 absl::Status ComparisonOutput::CheckPath() const {
-  return path_.empty() ? absl::OkStatus() : CheckOutput(path_, SudoUser());
+  return path_.empty() ? absl::OkStatus() : UserFiles().CheckOutput(path_);
 }
 
 absl::StatusOr<int> ComparisonOutput::Show(const Comparison& comparison) const {

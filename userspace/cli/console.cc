@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "target/output_file.h"
+#include "os/user_files.h"
 
 namespace tracer {
 
@@ -17,7 +17,7 @@ absl::Status Print(absl::string_view text) {
 }
 
 absl::Status PrintTo(const std::string& path, absl::string_view text) {
-  return path.empty() ? Print(text) : WriteOutput(path, SudoUser(), text);
+  return path.empty() ? Print(text) : UserFiles().WriteOutput(path, text);
 }
 
 TextStyle StyleFor(const std::string& path) {

@@ -6,8 +6,8 @@
 #include "cli/trace_arguments.h"
 #include "export/exports.h"
 #include "history/git.h"
+#include "os/user_files.h"
 #include "report/notes.h"
-#include "target/output_file.h"
 
 namespace tracer {
 namespace {
@@ -127,7 +127,7 @@ class ExportCommand : public Command {
 
   absl::Status Write(const ExportInput& input) const {
     if (path_.empty()) return format_->write(input, Print);
-    return CreateOutput(path_, SudoUser(), [&](UniqueFd file) {
+    return UserFiles().CreateOutput(path_, [&](UniqueFd file) {
       return format_->write(input, [&](absl::string_view bytes) {
         const absl::Status written = WriteAll(file.get(), bytes);
         return written.ok() ? written : WithContext(written, path_);

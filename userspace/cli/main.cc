@@ -13,7 +13,7 @@
 #include "cli/console.h"
 #include "cli/manual.h"
 #include "cli/parser.h"
-#include "target/signals.h"
+#include "os/signals.h"
 
 namespace tracer {
 namespace {

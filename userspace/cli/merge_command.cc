@@ -4,8 +4,8 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/trace_arguments.h"
+#include "os/user_files.h"
 #include "profile/merge.h"
-#include "target/output_file.h"
 #include "tracefile/writer.h"
 
 namespace tracer {
@@ -42,9 +42,8 @@ class MergeCommand : public Command {
       ids.push_back(*std::move(added));
     }
     Profile merged = merger.Take();
-    RETURN_IF_ERROR(CreateOutput(path_, SudoUser(), [&](UniqueFd file) {
-      return Write(std::move(file), files, ids, merged);
-    }));
+    RETURN_IF_ERROR(UserFiles().CreateOutput(
+        path_, [&](UniqueFd file) { return Write(std::move(file), files, ids, merged); }));
     RETURN_IF_ERROR(Print(
         json_ ? JsonDocument({{"schema", kJsonSchema}, {"output", path_}, {"traces", files.size()}})
               : StyleFor("").Paragraph(absl::StrCat("Merged ", Counted(files.size(), "trace"),

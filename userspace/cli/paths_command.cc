@@ -9,10 +9,10 @@
 #include "cli/console.h"
 #include "cli/recording_options.h"
 #include "cli/trace_arguments.h"
+#include "os/user_files.h"
 #include "report/notes.h"
 #include "report/paths_report.h"
 #include "report/rows.h"
-#include "target/output_file.h"
 #include "tracefile/reader.h"
 
 namespace tracer {
@@ -30,15 +30,17 @@ std::string ReadSource(const std::filesystem::path& path, const std::vector<std:
   }
   candidates.push_back(path);
   std::string content;
-  RunAs(SudoUser(), [&] {
-    for (const std::filesystem::path& candidate : candidates) {
-      const absl::StatusOr<UniqueFd> file = OpenRegularFile(Locate(candidate), "");
-      if (!file.ok()) continue;
-      content = ReadToEnd(file->get(), kMostTextBytes).value_or("");
-      break;
-    }
-    return absl::OkStatus();
-  }).IgnoreError();
+  UserFiles()
+      .Access([&] {
+        for (const std::filesystem::path& candidate : candidates) {
+          const absl::StatusOr<UniqueFd> file = OpenRegularFile(Locate(candidate), "");
+          if (!file.ok()) continue;
+          content = ReadToEnd(file->get(), kMostTextBytes).value_or("");
+          break;
+        }
+        return absl::OkStatus();
+      })
+      .IgnoreError();
   return content;
 }
 
@@ -80,7 +82,7 @@ class PathsCommand : public Command {
 
   absl::StatusOr<int> Run(const Arguments& arguments) override {
     RETURN_IF_ERROR(CheckRequest(arguments.words));
-    if (!path_.empty()) RETURN_IF_ERROR(CheckOutput(path_, SudoUser()));
+    if (!path_.empty()) RETURN_IF_ERROR(UserFiles().CheckOutput(path_));
     ASSIGN_OR_RETURN(const Profile profile, trace_path_.empty() ? Record(arguments.words) : Read());
     RETURN_IF_ERROR(CheckIsNotInput(path_, {trace_path_, saved_path_}));
     for (const std::string& note : NotesOnMissedCalls(profile)) PrintWarning(note);

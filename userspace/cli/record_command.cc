@@ -8,10 +8,10 @@
 #include "cli/console.h"
 #include "cli/recording_options.h"
 #include "export/prometheus.h"
+#include "os/user_files.h"
 #include "record/recording.h"
 #include "report/notes.h"
 #include "report/report.h"
-#include "target/output_file.h"
 
 namespace tracer {
 namespace {
@@ -58,7 +58,7 @@ class RecordCommand : public Command {
     };
     Messages messages{PrintWarning, progress};
     if (!metrics_path_.empty()) {
-      RETURN_IF_ERROR(CheckOutput(metrics_path_, user_));
+      RETURN_IF_ERROR(files_.CheckOutput(metrics_path_));
       metrics_.emplace(std::filesystem::path(metrics_path_).stem(), most_functions_);
       messages.interval = [this](const Profile& interval) {
         metrics_->Add(interval);
@@ -77,8 +77,8 @@ class RecordCommand : public Command {
  private:
   // A full disk must not end the recording, and may pass.
   void WriteMetrics(bool is_recording) {
-    const absl::Status written = WriteOutput(
-        metrics_path_, user_, metrics_->Render(absl::GetCurrentTimeNanos(), is_recording));
+    const absl::Status written = files_.WriteOutput(
+        metrics_path_, metrics_->Render(absl::GetCurrentTimeNanos(), is_recording));
     if (std::exchange(metrics_were_written_, written.ok()) && !written.ok())
       PrintWarning(written.message());
   }
@@ -107,7 +107,7 @@ class RecordCommand : public Command {
 
   RecordOptions options_;
   bool quiet_ = false;
-  const std::optional<User> user_ = SudoUser();
+  UserFiles files_;
   std::string metrics_path_;
   uint32_t most_functions_ = 100;
   std::optional<PrometheusMetrics> metrics_;

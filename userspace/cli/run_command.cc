@@ -6,9 +6,9 @@
 #include "base/limits.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "os/user.h"
 #include "session/loader.h"
 #include "session/session_report.h"
-#include "target/user.h"
 
 namespace tracer {
 namespace {

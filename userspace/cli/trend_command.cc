@@ -4,8 +4,8 @@
 #include "cli/recording_options.h"
 #include "experiment/trend_runs.h"
 #include "export/html.h"
+#include "os/user_files.h"
 #include "report/trend_report.h"
-#include "target/output_file.h"
 
 namespace tracer {
 namespace {
@@ -66,7 +66,7 @@ class TrendCommand : public Command {
     if (options_.counts_blocks && !variation_)
       return absl::InvalidArgumentError("--blocks needs several runs; use --vary");
     for (const std::string* path : {&path_, &saved_path_}) {
-      if (!path->empty()) RETURN_IF_ERROR(CheckOutput(*path, SudoUser()));
+      if (!path->empty()) RETURN_IF_ERROR(UserFiles().CheckOutput(*path));
     }
     if (variation_) RETURN_IF_ERROR(CommandFor(arguments.words, variation_->variable, "").status());
     options_.command = arguments.words;

@@ -1,7 +1,5 @@
 #include "experiment/recorder.h"
 
-#include <filesystem>
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
@@ -9,13 +7,13 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "target/output_file.h"
+#include "os/user_files.h"
 #include "tracefile/reader.h"
 
 namespace tracer {
 
 ChildOptions TracerChild(const std::vector<std::string>& arguments) {
-  ChildOptions child{.command = {"/proc/self/exe"}};
+  ChildOptions child{.command = {"/proc/self/exe"}, .user = std::nullopt};
   child.environment.push_back(absl::StrCat(kHasSudoUser, SudoUser() ? "=1" : "=0"));
   bool options_ended = false;
   for (const std::string& argument : arguments) {
@@ -36,27 +34,9 @@ std::vector<std::string> ShellCommand(const std::string& script) {
   return {"/bin/sh", "-c", script};
 }
 
-absl::StatusOr<std::unique_ptr<ScratchFolder>> ScratchFolder::Create() {
-  std::error_code ignored;
-  std::string path = std::filesystem::temp_directory_path(ignored) / "tracer-XXXXXX";
-  RETURN_IF_ERROR(RunAs(SudoUser(), [&path] {
-    if (mkdtemp(path.data()) != nullptr) return absl::OkStatus();
-    return WithRemedy(ErrnoError("cannot make ", path), "set TMPDIR to a folder of yours");
-  }));
-  return std::make_unique<ScratchFolder>(std::filesystem::absolute(path, ignored));
-}
-
-ScratchFolder::~ScratchFolder() {
-  RunAs(SudoUser(), [this] {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-    return absl::OkStatus();
-  }).IgnoreError();
-}
-
 absl::Status PrepareFolderOfRuns(const std::string& folder) {
-  RETURN_IF_ERROR(CreateFolder(folder, SudoUser()));
-  return RunAs(SudoUser(), [&folder] {
+  RETURN_IF_ERROR(UserFiles().CreateFolder(folder));
+  return UserFiles().Access([&folder] {
     for (size_t index = 0; unlink(PathOfRun(folder, index).c_str()) == 0;) ++index;
     return absl::OkStatus();
   });

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "experiment/run_messages.h"
 #include "experiment/supervisor.h"
+#include "os/scratch_folder.h"
 #include "profile/profile.h"
 
 namespace tracer {
@@ -23,22 +24,6 @@ std::vector<std::string> ShellCommand(const std::string& script);
 inline std::vector<std::string> PathOptions() {
   return {"--paths", "--exact", "--no-events", "--sample-rate=0"};
 }
-
-// A folder of the user's that goes with all in it.
-class ScratchFolder {
- public:
-  static absl::StatusOr<std::unique_ptr<ScratchFolder>> Create();
-
-  explicit ScratchFolder(std::string path) : path_(std::move(path)) {}
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 // Makes a folder for repeated runs, and removes those of an earlier time.
 absl::Status PrepareFolderOfRuns(const std::string& folder);

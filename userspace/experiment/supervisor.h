@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "target/child.h"
-#include "target/signals.h"
+#include "os/child.h"
+#include "os/signals.h"
 
 namespace tracer {
 

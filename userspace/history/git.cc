@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
-#include "target/child.h"
+#include "os/child.h"
 
 namespace tracer {
 
@@ -16,7 +16,7 @@ absl::StatusOr<std::string> Git::Run(std::vector<std::string> arguments,
                                      absl::string_view input) const {
   const std::string name = arguments[0];
   arguments.insert(arguments.begin(), {"git", "--no-optional-locks"});
-  ASSIGN_OR_RETURN(ChildResult result, RunToEnd({arguments, user_}, input));
+  ASSIGN_OR_RETURN(ChildResult result, RunToEnd({.command = arguments}, input));
   if (result.exit_code == 0) return std::move(result.output);
   return absl::FailedPreconditionError(
       absl::StrCat("git ", name, " failed: ", result.errors.substr(0, result.errors.find('\n'))));

@@ -2,12 +2,10 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "target/user.h"
 
 namespace tracer {
 
@@ -48,8 +46,6 @@ class Git {
                                                  absl::string_view input = "") const;
   absl::StatusOr<std::string> OneLine(std::vector<std::string> arguments,
                                       absl::string_view input = "") const;
-
-  std::optional<User> user_ = SudoUser();
 };
 
 }  // namespace tracer

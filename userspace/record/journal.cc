@@ -3,7 +3,6 @@
 #include "base/status.h"
 #include "record/open_calls.h"
 #include "record/path_replay.h"
-#include "target/output_file.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -48,7 +47,7 @@ absl::Status Journal::CreateFile(const std::function<void(UniqueFd)>& begin) {
       options_.rotation.is_on()
           ? RotatedPath(options_.output, profile_.run.started_unix_ns + latest_.elapsed_ns)
           : options_.output;
-  RETURN_IF_ERROR(CreateOutput(path, user_, [&](UniqueFd file) {
+  RETURN_IF_ERROR(files_.CreateOutput(path, [&](UniqueFd file) {
     begin(std::move(file));
     if (writer_->status().ok()) return absl::OkStatus();
     return WithRemedy(WithContext(writer_->status(), path), "free some space, or use -o");
@@ -56,7 +55,8 @@ absl::Status Journal::CreateFile(const std::function<void(UniqueFd)>& begin) {
   path_ = path;
   ++file_count_;
   opening_bytes_ = writer_->file_bytes();
-  if (const auto kept = options_.rotation.files_kept) RemoveOldFiles(options_.output, *kept, user_);
+  if (const auto kept = options_.rotation.files_kept)
+    RemoveOldFiles(options_.output, *kept, files_);
   return absl::OkStatus();
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "os/user_files.h"
 #include "probes/programs.h"
 #include "record/arming.h"
 #include "record/consumer.h"
@@ -73,7 +74,7 @@ class Journal {
   Catalog& catalog_;
   Profile& profile_;
   const IntervalObserver observer_;
-  const std::optional<User> user_ = SudoUser();
+  UserFiles files_;
   std::optional<TraceWriter> writer_;
   std::optional<Consumer> consumer_;
   SampleNamer namer_;

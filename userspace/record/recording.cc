@@ -21,7 +21,6 @@
 #include "probes/features.h"
 #include "record/gatekeeper.h"
 #include "target/cgroups.h"
-#include "target/output_file.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -169,9 +168,9 @@ absl::Status Recording::Prepare() {
     options_.arming.sample_period_ns = 0;
   }
 
-  RETURN_IF_ERROR(CheckOutput(options_.journal.output, user_));
+  RETURN_IF_ERROR(files_.CheckOutput(options_.journal.output));
   if (!options_.ready_file.empty()) {
-    RETURN_IF_ERROR(CheckOutput(options_.ready_file, user_));
+    RETURN_IF_ERROR(files_.CheckOutput(options_.ready_file));
     if (IsSamePath(options_.ready_file, options_.journal.output)) {
       return absl::InvalidArgumentError("--ready-file would replace the trace; give another path");
     }
@@ -188,9 +187,10 @@ absl::Status Recording::Prepare() {
 }
 
 absl::Status Recording::Launch() {
-  ASSIGN_OR_RETURN(process_, LaunchedProcess::Start(
-                                 options_.scope.command, options_.as_root ? std::nullopt : user_,
-                                 options_.environment, signals_, options_.command_streams));
+  ASSIGN_OR_RETURN(
+      process_,
+      LaunchedProcess::Start(options_.scope.command, options_.as_root ? std::nullopt : SudoUser(),
+                             options_.environment, signals_, options_.command_streams));
   RaiseDescriptorLimit();
   const pid_t pid = process_->pid();
   profile_.run.pids.push_back(pid);
@@ -256,7 +256,7 @@ absl::Status Recording::Begin() {
   RETURN_IF_ERROR(CreateTraceOnceArmed());
   programs_->Begin();
   if (!options_.ready_file.empty()) {
-    RETURN_IF_ERROR(WriteOutput(options_.ready_file, user_, ""));
+    RETURN_IF_ERROR(files_.WriteOutput(options_.ready_file, ""));
   }
   // A command has been held so far, so it has had no fork that could be missed.
   if (process_) programs_->ForgetSkippedEvents();

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "os/signals.h"
+#include "os/user_files.h"
 #include "probes/programs.h"
 #include "profile/profile.h"
 #include "record/arming.h"
@@ -17,7 +19,6 @@
 #include "record/remap_watch.h"
 #include "record/scope.h"
 #include "target/launch.h"
-#include "target/signals.h"
 #include "tracefile/writer.h"
 
 namespace tracer {
@@ -93,7 +94,7 @@ class Recording {
   Messages messages_;
   Scope scope_;
   SignalWatch signals_;
-  std::optional<User> user_ = SudoUser();
+  UserFiles files_;
   std::unique_ptr<LaunchedProcess> process_;
   std::unique_ptr<Programs> programs_;
   Catalog catalog_;

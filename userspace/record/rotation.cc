@@ -22,7 +22,7 @@ std::string RotatedPath(const std::string& output, int64_t unix_ns) {
                    path.extension().string()));
 }
 
-void RemoveOldFiles(const std::string& output, size_t kept, const std::optional<User>& user) {
+void RemoveOldFiles(const std::string& output, size_t kept, const UserFiles& user_files) {
   // Any such name has digits where this one does, and is otherwise the same.
   const std::filesystem::path model = std::filesystem::absolute(RotatedPath(output, 0));
   const size_t stem_bytes = std::filesystem::path(output).stem().string().size();
@@ -32,18 +32,21 @@ void RemoveOldFiles(const std::string& output, size_t kept, const std::optional<
     }
     return name;
   };
-  RunAs(user, [&] {
-    std::error_code ignored;
-    std::set<std::filesystem::path> files;
-    for (const auto& entry : std::filesystem::directory_iterator(model.parent_path(), ignored)) {
-      if (shape_of(entry.path().filename()) == shape_of(model.filename()) &&
-          entry.path().extension() == model.extension()) {
-        files.insert(entry.path());
-      }
-    }
-    for (; files.size() > kept; files.erase(files.begin())) unlink(files.begin()->c_str());
-    return absl::OkStatus();
-  }).IgnoreError();
+  user_files
+      .Access([&] {
+        std::error_code ignored;
+        std::set<std::filesystem::path> files;
+        for (const auto& entry :
+             std::filesystem::directory_iterator(model.parent_path(), ignored)) {
+          if (shape_of(entry.path().filename()) == shape_of(model.filename()) &&
+              entry.path().extension() == model.extension()) {
+            files.insert(entry.path());
+          }
+        }
+        for (; files.size() > kept; files.erase(files.begin())) unlink(files.begin()->c_str());
+        return absl::OkStatus();
+      })
+      .IgnoreError();
 }
 
 }  // namespace tracer

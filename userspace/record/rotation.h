@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "target/user.h"
+#include "os/user_files.h"
 
 namespace tracer {
 
@@ -21,6 +21,6 @@ struct Rotation {
 std::string RotatedPath(const std::string& output, int64_t unix_ns);
 
 // Of the files with such names, also from earlier recordings, all but the newest `kept`.
-void RemoveOldFiles(const std::string& output, size_t kept, const std::optional<User>& user);
+void RemoveOldFiles(const std::string& output, size_t kept, const UserFiles& user_files);
 
 }  // namespace tracer

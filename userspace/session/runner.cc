@@ -9,8 +9,8 @@
 #include "base/exit_codes.h"
 #include "base/status.h"
 #include "experiment/recorder.h"
+#include "os/user_files.h"
 #include "session/services.h"
-#include "target/output_file.h"
 #include "tracefile/reader.h"
 
 namespace tracer {
@@ -23,7 +23,7 @@ absl::Status MakeRoomFor(const Step& step) {
   if (step.traces.size() > 1) return PrepareFolderOfRuns(step.output);
   for (const std::string& path : {step.output, step.traces.empty() ? "" : step.traces[0]}) {
     const std::string folder = std::filesystem::path(path).parent_path();
-    if (!folder.empty()) RETURN_IF_ERROR(CreateFolder(folder, SudoUser()));
+    if (!folder.empty()) RETURN_IF_ERROR(UserFiles().CreateFolder(folder));
   }
   return absl::OkStatus();
 }
@@ -86,10 +86,11 @@ class Runner {
   }
 
   absl::Status RunCommand(const Step& step, const Deadline& deadline) {
-    ASSIGN_OR_RETURN(const int exit_code,
-                     supervisor_.Run({step.command, SudoUser(), step.environment, -1,
-                                      options_.output, STDERR_FILENO},
-                                     deadline));
+    ASSIGN_OR_RETURN(const int exit_code, supervisor_.Run({.command = step.command,
+                                                           .environment = step.environment,
+                                                           .output = options_.output,
+                                                           .errors = STDERR_FILENO},
+                                                          deadline));
     return CheckExit(step, exit_code);
   }
 

@@ -11,8 +11,8 @@
 #include "base/files.h"
 #include "base/limits.h"
 #include "base/status.h"
+#include "os/user_files.h"
 #include "plan/selection.h"
-#include "target/output_file.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -75,12 +75,14 @@ absl::Status Services::Start(const Step& step) {
                      " exists already, so it cannot show readiness; remove it in an earlier step"));
   }
   Service service{.log_path = step.output};
-  RETURN_IF_ERROR(CreateOutput(step.output, SudoUser(), [&service](UniqueFd file) {
+  RETURN_IF_ERROR(UserFiles().CreateOutput(step.output, [&service](UniqueFd file) {
     service.log = std::move(file);
     return absl::OkStatus();
   }));
-  ASSIGN_OR_RETURN(service.child, supervisor_.Start({step.command, SudoUser(), step.environment, -1,
-                                                     service.log.get(), service.log.get()}));
+  ASSIGN_OR_RETURN(service.child, supervisor_.Start({.command = step.command,
+                                                     .environment = step.environment,
+                                                     .output = service.log.get(),
+                                                     .errors = service.log.get()}));
   running_[step.name] = std::move(service);
   const Deadline deadline(step.timeout_ns.value_or(kUsualPatienceNs));
   absl::Status status = supervisor_.WaitUntil([&] { return IsReady(step, deadline); }, deadline);
@@ -98,8 +100,9 @@ absl::StatusOr<bool> Services::IsReady(const Step& step, const Deadline& deadlin
     return false;
   }
   if (command.empty()) return true;
-  ASSIGN_OR_RETURN(const int exit_code,
-                   supervisor_.Run({command, SudoUser(), step.environment}, deadline));
+  ASSIGN_OR_RETURN(
+      const int exit_code,
+      supervisor_.Run({.command = command, .environment = step.environment}, deadline));
   return exit_code == 0;
 }
 

@@ -20,7 +20,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "target/child.h"
+#include "os/child.h"
 
 namespace tracer {
 namespace {
@@ -59,7 +59,8 @@ bool IsCgroup(const std::string& folder) {
 // running, as for a unit of a user or of a container.
 std::string AskSystemdForCgroup(const std::string& unit) {
   const absl::StatusOr<ChildResult> answer =
-      RunToEnd({{"systemctl", "show", "--property=ControlGroup", "--value", "--", unit}});
+      RunToEnd({.command = {"systemctl", "show", "--property=ControlGroup", "--value", "--", unit},
+                .user = std::nullopt});
   return answer.ok() ? std::string(absl::StripAsciiWhitespace(answer->output)) : "";
 }
 

@@ -10,7 +10,7 @@
 #include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/status.h"
-#include "target/exec.h"
+#include "os/exec.h"
 #include "target/proc.h"
 
 namespace tracer {

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "target/exec.h"
-#include "target/signals.h"
-#include "target/user.h"
+#include "os/exec.h"
+#include "os/signals.h"
+#include "os/user.h"
 
 namespace tracer {
 

@@ -10,7 +10,7 @@
 #include "base/exit_codes.h"
 #include "base/limits.h"
 #include "base/status.h"
-#include "target/child.h"
+#include "os/child.h"
 
 namespace tracer {
 namespace {

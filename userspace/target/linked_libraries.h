@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "binary/module.h"
-#include "target/user.h"
+#include "os/user.h"
 
 namespace tracer {
 

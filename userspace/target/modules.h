@@ -12,8 +12,8 @@
 #include "absl/status/statusor.h"
 #include "base/untrusted_paths.h"
 #include "binary/module.h"
+#include "os/user.h"
 #include "target/mappings.h"
-#include "target/user.h"
 
 namespace tracer {
 

@@ -10,15 +10,15 @@
 
 #include "absl/status/statusor.h"
 #include "base/unique_fd.h"
-#include "target/confinement.h"
-#include "target/user.h"
+#include "os/confinement.h"
+#include "os/user.h"
 
 namespace tracer {
 
 struct ChildOptions {
   std::vector<std::string> command;
-  std::optional<User> user;
-  std::vector<std::string> environment;  // "NAME=value", beside what it inherits.
+  std::optional<User> user = SudoUser();  // With none, it keeps our rights.
+  std::vector<std::string> environment;   // "NAME=value", beside what it inherits.
   // Descriptors. /dev/null stands in for -1.
   int input = -1;
   int output = -1;

@@ -1,4 +1,4 @@
-#include "target/user.h"
+#include "os/user.h"
 
 #include <grp.h>
 #include <linux/capability.h>

@@ -1,4 +1,4 @@
-#include "target/child.h"
+#include "os/child.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -12,7 +12,7 @@
 #include "base/exit_codes.h"
 #include "base/files.h"
 #include "base/status.h"
-#include "target/exec.h"
+#include "os/exec.h"
 
 namespace tracer {
 namespace {

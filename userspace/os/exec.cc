@@ -1,4 +1,4 @@
-#include "target/exec.h"
+#include "os/exec.h"
 
 #include <unistd.h>
 

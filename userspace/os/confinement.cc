@@ -1,4 +1,4 @@
-#include "target/confinement.h"
+#include "os/confinement.h"
 
 #include <fcntl.h>
 #include <linux/filter.h>

@@ -1,4 +1,4 @@
-#include "target/output_file.h"
+#include "os/user_files.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -66,15 +66,6 @@ void ShareLike(const struct stat& replaced, const UniqueFd& file) {
   fchmod(file.get(), replaced.st_mode & ACCESSPERMS);
 }
 
-// Root does not expect to be refused, so the error says whose rights were used.
-absl::Status WriteAs(const std::optional<User>& user, const std::function<absl::Status()>& action) {
-  absl::Status status = RunAs(user, action);
-  if (!user || !absl::IsPermissionDenied(status)) return status;
-  return WithRemedy(status, "files get the rights of ",
-                    user->name.empty() ? "the user" : user->name,
-                    ", who ran sudo, unless 'env -u SUDO_UID' comes before tracer");
-}
-
 absl::Status Create(const std::string& path, const std::function<absl::Status(UniqueFd)>& begin) {
   ASSIGN_OR_RETURN(const std::optional<struct stat> existing, Inspect(path));
   if (existing && !S_ISREG(existing->st_mode)) {
@@ -98,25 +89,37 @@ absl::Status Create(const std::string& path, const std::function<absl::Status(Un
 
 }  // namespace
 
-absl::Status CheckOutput(const std::string& path, const std::optional<User>& user) {
-  return WriteAs(user, [&] { return Inspect(path).status(); });
+absl::Status UserFiles::Access(const std::function<absl::Status()>& action) const {
+  return RunAs(user_, action);
 }
 
-absl::Status CreateOutput(const std::string& path, const std::optional<User>& user,
-                          const std::function<absl::Status(UniqueFd)>& begin) {
-  return WriteAs(user, [&] { return Create(path, begin); });
+// Root does not expect to be refused, so the error says whose rights were used.
+absl::Status UserFiles::AccessToWrite(const std::function<absl::Status()>& action) const {
+  absl::Status status = Access(action);
+  if (!user_ || !absl::IsPermissionDenied(status)) return status;
+  return WithRemedy(status, "files get the rights of ",
+                    user_->name.empty() ? "the user" : user_->name,
+                    ", who ran sudo, unless 'env -u SUDO_UID' comes before tracer");
 }
 
-absl::Status WriteOutput(const std::string& path, const std::optional<User>& user,
-                         absl::string_view content) {
-  return CreateOutput(path, user, [&](UniqueFd file) {
+absl::Status UserFiles::CheckOutput(const std::string& path) const {
+  return AccessToWrite([&] { return Inspect(path).status(); });
+}
+
+absl::Status UserFiles::CreateOutput(const std::string& path,
+                                     const std::function<absl::Status(UniqueFd)>& begin) const {
+  return AccessToWrite([&] { return Create(path, begin); });
+}
+
+absl::Status UserFiles::WriteOutput(const std::string& path, absl::string_view content) const {
+  return CreateOutput(path, [&](UniqueFd file) {
     const absl::Status written = WriteAll(file.get(), content);
     return written.ok() ? written : WithContext(written, path);
   });
 }
 
-absl::Status CreateFolder(const std::string& path, const std::optional<User>& user) {
-  return WriteAs(user, [&] {
+absl::Status UserFiles::CreateFolder(const std::string& path) const {
+  return AccessToWrite([&] {
     std::error_code error;
     std::filesystem::create_directories(path, error);
     errno = error.value();

@@ -1,4 +1,4 @@
-#include "target/signals.h"
+#include "os/signals.h"
 
 #include <sys/signalfd.h>
 
