@@ -30,17 +30,14 @@ std::string ReadSource(const std::filesystem::path& path, const std::vector<std:
   }
   candidates.push_back(path);
   std::string content;
-  UserFiles()
-      .Access([&] {
-        for (const std::filesystem::path& candidate : candidates) {
-          const absl::StatusOr<UniqueFd> file = OpenRegularFile(Locate(candidate), "");
-          if (!file.ok()) continue;
-          content = ReadToEnd(file->get(), kMostTextBytes).value_or("");
-          break;
-        }
-        return absl::OkStatus();
-      })
-      .IgnoreError();
+  UserFiles().TryAccess([&] {
+    for (const std::filesystem::path& candidate : candidates) {
+      const absl::StatusOr<UniqueFd> file = OpenRegularFile(Locate(candidate), "");
+      if (!file.ok()) continue;
+      content = ReadToEnd(file->get(), kMostTextBytes).value_or("");
+      break;
+    }
+  });
   return content;
 }
 

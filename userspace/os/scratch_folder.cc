@@ -18,13 +18,10 @@ absl::StatusOr<std::unique_ptr<ScratchFolder>> ScratchFolder::Create() {
 }
 
 ScratchFolder::~ScratchFolder() {
-  UserFiles()
-      .Access([this] {
-        std::error_code ignored;
-        std::filesystem::remove_all(path_, ignored);
-        return absl::OkStatus();
-      })
-      .IgnoreError();
+  UserFiles().TryAccess([this] {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  });
 }
 
 }  // namespace tracer

@@ -93,6 +93,13 @@ absl::Status UserFiles::Access(const std::function<absl::Status()>& action) cons
   return RunAs(user_, action);
 }
 
+void UserFiles::TryAccess(const std::function<void()>& action) const {
+  Access([&action] {
+    action();
+    return absl::OkStatus();
+  }).IgnoreError();
+}
+
 // Root does not expect to be refused, so the error says whose rights were used.
 absl::Status UserFiles::AccessToWrite(const std::function<absl::Status()>& action) const {
   absl::Status status = Access(action);

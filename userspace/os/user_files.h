@@ -29,6 +29,8 @@ class UserFiles {
 
   // For any other work on files, such as reading or removing them.
   absl::Status Access(const std::function<absl::Status()>& action) const;
+  // Likewise, for work that may be left undone.
+  void TryAccess(const std::function<void()>& action) const;
 
  private:
   absl::Status AccessToWrite(const std::function<absl::Status()>& action) const;

@@ -32,21 +32,17 @@ void RemoveOldFiles(const std::string& output, size_t kept, const UserFiles& use
     }
     return name;
   };
-  user_files
-      .Access([&] {
-        std::error_code ignored;
-        std::set<std::filesystem::path> files;
-        for (const auto& entry :
-             std::filesystem::directory_iterator(model.parent_path(), ignored)) {
-          if (shape_of(entry.path().filename()) == shape_of(model.filename()) &&
-              entry.path().extension() == model.extension()) {
-            files.insert(entry.path());
-          }
-        }
-        for (; files.size() > kept; files.erase(files.begin())) unlink(files.begin()->c_str());
-        return absl::OkStatus();
-      })
-      .IgnoreError();
+  user_files.TryAccess([&] {
+    std::error_code ignored;
+    std::set<std::filesystem::path> files;
+    for (const auto& entry : std::filesystem::directory_iterator(model.parent_path(), ignored)) {
+      if (shape_of(entry.path().filename()) == shape_of(model.filename()) &&
+          entry.path().extension() == model.extension()) {
+        files.insert(entry.path());
+      }
+    }
+    for (; files.size() > kept; files.erase(files.begin())) unlink(files.begin()->c_str());
+  });
 }
 
 }  // namespace tracer
