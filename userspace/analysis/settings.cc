@@ -1,27 +1,19 @@
 #include "analysis/settings.h"
 
-#include <algorithm>
-#include <array>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
+#include "options/recording_table.h"
 
 namespace tracer {
 namespace {
 
-// Those that leave the totals as they are, or that name what is traced.
-constexpr auto kHarmlessOptions = std::to_array<absl::string_view>(
-    {"--output", "--ready-file", "--quiet", "--strict", "--pid", "--no-events", "--min-duration",
-     "--buffer-size", "--debug-file", "--force", "--prometheus", "--prometheus-functions"});
-
 std::string OptionsOf(const RunInfo& run) {
   std::set<std::string> options;
   for (const std::string& option : run.options) {
-    if (std::ranges::count(kHarmlessOptions, option.substr(0, option.find('='))) == 0) {
-      options.insert(option);
-    }
+    if (!RecordingOptionHas(option, kKeepsRunsComparable)) options.insert(option);
   }
   return options.empty() ? "the defaults" : absl::StrJoin(options, " ");
 }
@@ -29,7 +21,7 @@ std::string OptionsOf(const RunInfo& run) {
 std::string SelectionOf(const RunInfo& run) {
   std::set<std::string> options;
   for (const std::string& option : run.options) {
-    if (StartsWithAny(option, {"--function=", "--exclude=", "--module="})) options.insert(option);
+    if (RecordingOptionHas(option, kSelectsFunctions)) options.insert(option);
   }
   return absl::StrJoin(options, " ");
 }

@@ -10,15 +10,15 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "base/exit_codes.h"
-#include "base/option.h"
 #include "base/status.h"
 #include "base/units.h"
+#include "options/option.h"
 
 namespace tracer {
 
 struct Arguments {
   std::vector<std::string> words;    // What is no option.
-  std::vector<std::string> options;  // Each use, as "--name=value".
+  std::vector<std::string> options;  // Each use that is not secret, as "--name=value".
 };
 
 class Command {

@@ -86,6 +86,7 @@ absl::StatusOr<int> ParseAndRun(Command& command, std::vector<std::string> words
     const std::string name = options[i].LongName();
     for (const std::string& value : parsed[i]->results()) {
       if (const absl::Status set = options[i].set(value); !set.ok()) return WithContext(set, name);
+      if (options[i].Has(kSecret)) continue;
       arguments.options.push_back(options[i].value_name.empty() ? name
                                                                 : absl::StrCat(name, "=", value));
     }

@@ -1,4 +1,3 @@
-#include <array>
 #include <filesystem>
 
 #include "base/files.h"
@@ -56,10 +55,7 @@ class PathsCommand : public Command {
     std::vector<Option> recording =
         WithHelp(repeated_.Options(), "--function", "Count within these functions; required");
     // Paths need every call, from its start to its end.
-    constexpr std::array kPassOverCalls = {"--depth", "--every", "--jitter", "--sampling-control"};
-    std::erase_if(recording, [&](const Option& option) {
-      return std::ranges::count(kPassOverCalls, option.names) > 0;
-    });
+    std::erase_if(recording, [](const Option& option) { return option.Has(kPassesOverCalls); });
     return Joined(
         {{{"--view", "VIEW", "source (the default, where there is DWARF) or assembly",
            SetChoice<PathsView>(

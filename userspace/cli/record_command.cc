@@ -8,6 +8,7 @@
 #include "cli/console.h"
 #include "cli/recording_options.h"
 #include "export/prometheus.h"
+#include "options/recording_table.h"
 #include "os/user_files.h"
 #include "record/recording.h"
 #include "report/notes.h"
@@ -40,13 +41,9 @@ class RecordCommand : public Command {
 
   std::vector<Option> Options() override {
     std::vector<Option> options = RecordingOptions(options_);
-    options.push_back({"--prometheus", "FILE",
-                       "Keep metrics in this file, for node_exporter's textfile collector",
-                       SetParsed(metrics_path_, ParseMetricsPath)});
-    options.push_back({"--prometheus-functions", "N",
-                       "The most functions with series of their own (100)",
-                       SetCount(most_functions_, 1)});
-    options.push_back({"-q,--quiet", "", "Print only warnings and errors", SetFlag(quiet_)});
+    options.push_back(RecordingOption("--prometheus", SetParsed(metrics_path_, ParseMetricsPath)));
+    options.push_back(RecordingOption("--prometheus-functions", SetCount(most_functions_, 1)));
+    options.push_back(RecordingOption("--quiet", SetFlag(quiet_)));
     return options;
   }
 

@@ -9,6 +9,7 @@
 #include "binary/debug_file.h"
 #include "cli/console.h"
 #include "history/history.h"
+#include "options/recording_table.h"
 #include "probes/features.h"
 #include "tracefile/reader.h"
 
@@ -17,10 +18,6 @@ namespace {
 
 // Repeated runs are short, and their hottest functions have nothing but samples.
 constexpr uint64_t kRepeatedSampleRate = 1999;
-
-std::string SampleRateHelp(uint64_t rate) {
-  return absl::StrCat("Clock samples for each second of CPU time (", rate, "); 0 for none");
-}
 
 absl::StatusOr<uint32_t> ParsePositive(const std::string& text) { return ParseCount(text, 1); }
 
@@ -159,136 +156,88 @@ std::vector<Option> PlanningOptions(RecordOptions& options) {
   Selection& selection = options.arming.plan.selection;
   Thinning& thinning = options.arming.plan.thinning;
   return {
-      {"-f,--function", "GLOB",
-       "Trace these functions, in any module. Without it: all of the executable and of its "
-       "libraries outside the system's folders",
-       AppendText(selection.functions)},
-      {"-x,--exclude", "GLOB", "Leave these functions out", AppendText(selection.excluded)},
-      {"-m,--module", "GLOB", "Only these modules, by path or file name", AppendModule(selection)},
-      {"--every", "[GLOB=]N", "Count all calls, but time only every Nth",
-       AppendEveryRule(options.arming.plan.every)},
-      {"--count-only", "", "Probe only entries: count calls, but time none",
-       SetFlag(options.arming.plan.count_only)},
-      {"--paths", "", "Also count the blocks and paths of the -f functions, for 'tracer paths'",
-       SetFlag(options.arming.plan.counts_paths)},
-      {"--returns", "HOW",
-       "How exits are seen: auto (the default) for the cheapest safe way, ret, or uretprobe, which "
-       "may crash the target",
-       SetChoice<Returns>(options.arming.plan.returns, {{"auto", Returns::kAuto},
-                                                        {"ret", Returns::kRetSites},
-                                                        {"uretprobe", Returns::kUretprobes}})},
-      {"--links", "KIND",
-       "auto (the default), or attach as older kernels must: multi as on Linux 6.10, or perf as on "
-       "6.1",
-       SetChoice<LinkKind>(options.programs.links, {{"auto", LinkKind::kSession},
-                                                    {"multi", LinkKind::kMulti},
-                                                    {"perf", LinkKind::kPerfEvent}})},
-      {"--max-sites", "N", "Probe at most N instructions (with perf links, 500 by default)",
-       SetCount(options.arming.max_sites, 1)},
-      {"--debug-file", "FILE", "Symbols and DWARF for a stripped module, from the same build",
-       AppendDebugFile(options.arming.debug_files), true},
-      {"--keep", "GLOB", "Never drop these functions, or detach their probes",
-       AppendText(options.arming.plan.kept)},
-      {"--strength", "0-100",
-       "Drop functions beforehand by the next four rules, the more the higher",
-       SetParsed(thinning.strength, ParseStrength)},
-      {"--projection", "LEVEL", "Drop functions that lie deeper than this in the call graph",
-       SetCount(thinning.deepest_level, 0)},
-      {"--static-baseline", "N",
-       "Drop functions that have no loop, and at most N instructions with their callees",
-       SetCount(thinning.constant_instructions, 1)},
-      {"--dynamic-baseline", "N",
-       "Drop functions that had over N calls of even length in --prior, or were merely wrapped",
-       SetCount(thinning.frequent_calls, 1)},
-      {"--sampling-control", "N", "Time about N calls of each function",
-       SetCount(thinning.timed_calls, 1)},
-      {"--prior", "TRACE", "An earlier trace for those rules; alone, --dynamic-baseline 10000",
-       SetParsed(thinning.prior, ReadPrior), true},
-      {"--changed-since", "OLD_BINARY",
-       "Never drop functions whose code differs from this build's; alone, drop all others",
-       AppendOldBuild(thinning.old_builds), true},
-      {"--from-history", "WORKLOAD",
-       "Take --prior and --changed-since from the nearest ancestor in 'tracer history'",
-       TakeFromHistory(thinning), true},
+      RecordingOption("--function", AppendText(selection.functions)),
+      RecordingOption("--exclude", AppendText(selection.excluded)),
+      RecordingOption("--module", AppendModule(selection)),
+      RecordingOption("--every", AppendEveryRule(options.arming.plan.every)),
+      RecordingOption("--count-only", SetFlag(options.arming.plan.count_only)),
+      RecordingOption("--paths", SetFlag(options.arming.plan.counts_paths)),
+      RecordingOption("--returns", SetChoice<Returns>(options.arming.plan.returns,
+                                                      {{"auto", Returns::kAuto},
+                                                       {"ret", Returns::kRetSites},
+                                                       {"uretprobe", Returns::kUretprobes}})),
+      RecordingOption(
+          "--links", SetChoice<LinkKind>(options.programs.links, {{"auto", LinkKind::kSession},
+                                                                  {"multi", LinkKind::kMulti},
+                                                                  {"perf", LinkKind::kPerfEvent}})),
+      RecordingOption("--max-sites", SetCount(options.arming.max_sites, 1)),
+      RecordingOption("--debug-file", AppendDebugFile(options.arming.debug_files)),
+      RecordingOption("--keep", AppendText(options.arming.plan.kept)),
+      RecordingOption("--strength", SetParsed(thinning.strength, ParseStrength)),
+      RecordingOption("--projection", SetCount(thinning.deepest_level, 0)),
+      RecordingOption("--static-baseline", SetCount(thinning.constant_instructions, 1)),
+      RecordingOption("--dynamic-baseline", SetCount(thinning.frequent_calls, 1)),
+      RecordingOption("--sampling-control", SetCount(thinning.timed_calls, 1)),
+      RecordingOption("--prior", SetParsed(thinning.prior, ReadPrior)),
+      RecordingOption("--changed-since", AppendOldBuild(thinning.old_builds)),
+      RecordingOption("--from-history", TakeFromHistory(thinning)),
   };
 }
 
 std::vector<Option> RecordingOptions(RecordOptions& options) {
   ScopeOptions& scope = options.scope;
   std::vector<Option> all = {
-      {"-p,--pid", "PID[,PID]", "Attach to running processes", AppendIds(scope.pids)},
-      {"--cgroup", "PATH", "Attach to all processes in a cgroup", SetText(scope.cgroup)},
-      {"--unit", "NAME", "Attach to all processes of a systemd unit", SetText(scope.unit)},
-      {"-a,--all", "", "Trace every process that maps the files given with -m, now or later",
-       SetFlag(scope.system_wide)},
-      {"--force", "", "Allow a process under a debugger, or -a for the C library or the loader",
-       SetFlag(scope.force)},
-      {"--no-follow", "", "Leave child processes untraced",
-       SetFlag(options.programs.follows_forks, false)},
+      RecordingOption("--pid", AppendIds(scope.pids)),
+      RecordingOption("--cgroup", SetText(scope.cgroup)),
+      RecordingOption("--unit", SetText(scope.unit)),
+      RecordingOption("--all", SetFlag(scope.system_wide)),
+      RecordingOption("--force", SetFlag(scope.force)),
+      RecordingOption("--no-follow", SetFlag(options.programs.follows_forks, false)),
   };
   std::ranges::move(PlanningOptions(options), std::back_inserter(all));
   all.insert(
       all.end(),
       {
-          {"--budget", "PERCENT",
-           "Detach the hottest probes to keep overhead within this share of the run (5%), or 0.5 s "
-           "if that is more",
-           SetParsed(options.budget.share, ParseBudget)},
-          {"--skip-hot", "TRACE",
-           "Throttle from the start what was too hot for probes in that trace",
-           AddHotFunctions(options.arming.plan.known_hot), true},
-          {"--sample-rate", "HZ", SampleRateHelp(1'000'000'000 / ArmingOptions().sample_period_ns),
-           SetParsed(options.arming.sample_period_ns, ParseSamplePeriod)},
-          {"--jitter", "", "With --every, time a call at a varying place in each N",
-           SetFlag(options.programs.jitter)},
-          {"--exact", "", "Never detach a probe, whatever it costs", SetFlag(options.exact)},
-          {"--args", "", "Record the arguments and results of calls",
-           SetFlag(options.programs.records_values)},
-          {"--depth", "D", "Ignore calls under more than D traced frames",
-           SetCount(options.programs.max_depth, 1)},
-          {"--min-duration", "TIME", "Keep shorter calls out of the file; totals stay whole",
-           SetParsed(options.journal.min_duration_ns, ParseDurationNs)},
-          {"--no-events", "", "Keep all calls out of the file; totals stay whole",
-           SetFlag(options.journal.keeps_calls, false)},
-          {"-d,--duration", "TIME", "Stop recording after a time such as 500ms or 10s",
-           SetParsed(options.duration_ns, ParseDurationNs)},
-          {"-o,--output", "FILE", "The trace file (tracer.trace)", SetText(options.journal.output)},
-          {"--rotate-size", "BYTES", "Begin a new file, named by the time, at a size such as 100M",
-           SetParsed(options.journal.rotation.bytes, ParseBytes)},
-          {"--rotate-time", "TIME", "Begin a new file after a time such as 1h",
-           SetParsed(options.journal.rotation.duration_ns, ParseInterval)},
-          {"--rotate-keep", "N", "Remove all but the newest N of those files",
-           SetCount(options.journal.rotation.files_kept, 1)},
-          {"--ready-file", "FILE", "Create this file once the probes are armed",
-           SetText(options.ready_file)},
-          {"--strict", "", "Fail at once if a pattern matches nothing", SetFlag(options.strict)},
-          {"--as-root", "", "Under sudo, run the command as root rather than as you",
-           SetFlag(options.as_root)},
-          {"--env", "NAME=VALUE", "Set a variable for the command; the trace does not hold it",
-           AppendVariable(options.environment)},
-          {"--buffer-size", "BYTES", "The ring buffer's size (16M)",
-           SetParsed(options.programs.ring_bytes, ParseRingBytes)},
-          {"--max-contexts", "N", "The most nodes in the call tree (262144)",
-           SetParsed(options.programs.max_contexts, ParseMaxContexts)},
+          RecordingOption("--budget", SetParsed(options.budget.share, ParseBudget)),
+          RecordingOption("--skip-hot", AddHotFunctions(options.arming.plan.known_hot)),
+          RecordingOption("--sample-rate",
+                          SetParsed(options.arming.sample_period_ns, ParseSamplePeriod)),
+          RecordingOption("--jitter", SetFlag(options.programs.jitter)),
+          RecordingOption("--exact", SetFlag(options.exact)),
+          RecordingOption("--args", SetFlag(options.programs.records_values)),
+          RecordingOption("--depth", SetCount(options.programs.max_depth, 1)),
+          RecordingOption("--min-duration",
+                          SetParsed(options.journal.min_duration_ns, ParseDurationNs)),
+          RecordingOption("--no-events", SetFlag(options.journal.keeps_calls, false)),
+          RecordingOption("--duration", SetParsed(options.duration_ns, ParseDurationNs)),
+          RecordingOption("--output", SetText(options.journal.output)),
+          RecordingOption("--rotate-size", SetParsed(options.journal.rotation.bytes, ParseBytes)),
+          RecordingOption("--rotate-time",
+                          SetParsed(options.journal.rotation.duration_ns, ParseInterval)),
+          RecordingOption("--rotate-keep", SetCount(options.journal.rotation.files_kept, 1)),
+          RecordingOption("--ready-file", SetText(options.ready_file)),
+          RecordingOption("--strict", SetFlag(options.strict)),
+          RecordingOption("--as-root", SetFlag(options.as_root)),
+          RecordingOption("--env", AppendVariable(options.environment)),
+          RecordingOption("--buffer-size", SetParsed(options.programs.ring_bytes, ParseRingBytes)),
+          RecordingOption("--max-contexts",
+                          SetParsed(options.programs.max_contexts, ParseMaxContexts)),
       });
   return all;
 }
 
 std::vector<Option> RepeatedRecording::Options() {
-  constexpr auto kOfSingleRuns = std::to_array<absl::string_view>(
-      {"--pid", "--cgroup", "--unit", "--all", "--force", "--output", "--ready-file", "--no-events",
-       "--min-duration", "--duration", "--args", "--paths", "--count-only", "--rotate-size",
-       "--rotate-time", "--rotate-keep"});
   std::vector<Option> options = {{"--timeout", "TIME", "Fail if one run takes longer",
                                   SetParsed(recorder_.timeout_ns, ParseDurationNs)},
                                  {"-q,--quiet", "", "Print no progress", SetFlag(quiet_)}};
-  for (Option& option :
-       WithHelp(RecordingOptions(checked_), "--sample-rate", SampleRateHelp(kRepeatedSampleRate))) {
-    if (std::ranges::count(kOfSingleRuns, option.LongName()) > 0) continue;
+  const std::string rate_help = absl::StrCat("Clock samples for each second of CPU time (",
+                                             kRepeatedSampleRate, "); 0 for none");
+  for (Option& option : WithHelp(RecordingOptions(checked_), "--sample-rate", rate_help)) {
+    if (option.Has(kForSingleRuns)) continue;
     option.set = [this, original = option](const std::string& value) {
       recorder_.recording.push_back(original.LongName() +
                                     (original.value_name.empty() ? "" : "=" + value));
-      return original.reads_files ? absl::OkStatus() : original.set(value);
+      return original.Has(kReadsFiles) ? absl::OkStatus() : original.set(value);
     };
     options.push_back(std::move(option));
   }

@@ -1,4 +1,4 @@
-// The options of a recording, defined once for every command that takes them.
+// What each option in options/recording_table.cc sets, for every command that records.
 #pragma once
 
 #include <vector>

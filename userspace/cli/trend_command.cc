@@ -34,7 +34,7 @@ class TrendCommand : public Command {
         {{{"--vary", "NAME=VALUES",
            "Sizes for {NAME}: FIRST..LAST:xFACTOR, FIRST..LAST:+STEP, a list, or files, by their "
            "bytes",
-           SetParsed(variation_, ParseVariation), true},
+           SetParsed(variation_, ParseVariation), kReadsFiles},
           {"--size-arg", "FUNCTION=ARG",
            "Fit the duration of single calls to an argument, by name or position, in one run",
            SetParsed(size_argument_, ParseSizeArgument)},

@@ -1,12 +1,11 @@
 #include "experiment/recorder.h"
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
 #include "base/exit_codes.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "options/recording_table.h"
 #include "os/user_files.h"
 #include "tracefile/reader.h"
 
@@ -18,11 +17,12 @@ ChildOptions TracerChild(const std::vector<std::string>& arguments) {
   bool options_ended = false;
   for (const std::string& argument : arguments) {
     options_ended |= argument == "--";
-    absl::string_view variable = argument;
-    if (!options_ended && absl::ConsumePrefix(&variable, "--env=") &&
-        absl::StrContains(variable, '=')) {
-      child.environment.push_back(absl::StrCat(kHandedOver, variable));
-      child.command.push_back(absl::StrCat("--env=", variable.substr(0, variable.find('='))));
+    const size_t name_end = argument.find('=');
+    const size_t variable_end = argument.find('=', name_end + 1);
+    if (!options_ended && RecordingOptionHas(argument, kSecret) &&
+        variable_end != std::string::npos) {
+      child.environment.push_back(absl::StrCat(kHandedOver, argument.substr(name_end + 1)));
+      child.command.push_back(argument.substr(0, variable_end));
     } else {
       child.command.push_back(argument);
     }

@@ -16,7 +16,7 @@
 
 namespace tracer {
 
-// This very program, with these arguments. The values of --env stay off its command line.
+// This very program, with these arguments. Secret values stay off its command line.
 ChildOptions TracerChild(const std::vector<std::string>& arguments);
 std::vector<std::string> ShellCommand(const std::string& script);
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/option.h"
+#include "options/option.h"
 #include "session/session.h"
 
 namespace tracer {

@@ -34,7 +34,7 @@ constexpr auto kKinds = std::to_array<StepKind>({
     {"expect", Action::kExpect, "", true},
 });
 
-constexpr std::array kScopeKeys = {"pid", "unit", "cgroup", "all"};
+std::string KeyOf(const Option& option) { return option.LongName().substr(2); }
 
 template <typename Value>
 absl::StatusOr<Value> At(const Node& node, absl::StatusOr<Value> result) {
@@ -212,6 +212,15 @@ class StepReader {
     return own != nullptr || defaults == nullptr ? own : defaults->Find(key);
   }
 
+  // Of the first option with that trait that has one.
+  const Node* ValueOfOptionThat(OptionTrait trait) const {
+    for (const Option& option : options_) {
+      const Node* node = option.Has(trait) ? ValueOfOption(KeyOf(option)) : nullptr;
+      if (node != nullptr) return node;
+    }
+    return nullptr;
+  }
+
   absl::Status AddOption(const Option& option, const Node& node) {
     for (const Node& item : node.Items()) {
       ASSIGN_OR_RETURN(const std::string text, Text(item));
@@ -220,7 +229,7 @@ class StepReader {
         if (is_set) step_.arguments.push_back(option.LongName());
         continue;
       }
-      const absl::Status valid = option.reads_files ? absl::OkStatus() : option.set(text);
+      const absl::Status valid = option.Has(kReadsFiles) ? absl::OkStatus() : option.set(text);
       if (!valid.ok()) return item.Error(absl::StrCat(item.key, ": ", valid.message()));
       // An empty value would make the option take the next word.
       if (text.empty()) return item.Error(absl::StrCat("'", item.key, "' is empty; leave it out"));
@@ -234,7 +243,7 @@ class StepReader {
     step_.keeps_root = kind_.records;
     const std::vector<std::string> own_keys = OwnKeys();
     for (const Option& option : options_) {
-      const std::string key = option.LongName().substr(2);
+      const std::string key = KeyOf(option);
       const Node* node = std::ranges::count(own_keys, key) > 0 ? nullptr : ValueOfOption(key);
       if (node != nullptr) RETURN_IF_ERROR(AddOption(option, *node));
     }
@@ -248,16 +257,12 @@ class StepReader {
 
   absl::Status ReadRecording() {
     RETURN_IF_ERROR(ReadOptions());
-    for (const char* key : kScopeKeys) {
-      const Node* scope = ValueOfOption(key);
-      if (scope != nullptr && (kind_.action == Action::kRecord || value_.text != "true")) {
-        return scope->Error(absl::StrCat("'", key, "' needs a step with attach = true"));
-      }
+    const Node* scope = ValueOfOptionThat(kAttaches);
+    if (scope != nullptr && (kind_.action == Action::kRecord || value_.text != "true")) {
+      return scope->Error(absl::StrCat("'", scope->key, "' needs a step with attach = true"));
     }
-    for (const char* key : {"rotate-size", "rotate-time"}) {
-      if (const Node* node = ValueOfOption(key))
-        return node->Error("later steps need one file for each run; leave this out");
-    }
+    if (const Node* rotation = ValueOfOptionThat(kSplitsTrace))
+      return rotation->Error("later steps need one file for each run; leave this out");
     if (ValueOfOption("quiet") == nullptr) step_.arguments.emplace_back("--quiet");
     uint32_t runs = 1;
     RETURN_IF_ERROR(Parse(table_, "runs", ParseRuns, runs));
@@ -277,7 +282,7 @@ class StepReader {
     }
     if (value_.text != "true") {
       RETURN_IF_ERROR(ReadText(table_, kind_.key, step_.service));
-    } else if (std::ranges::none_of(kScopeKeys, [this](auto key) { return ValueOfOption(key); })) {
+    } else if (ValueOfOptionThat(kAttaches) == nullptr) {
       return value_.Error(
           "attach to a step that starts a service, or give 'pid', 'unit' or 'cgroup'");
     }
@@ -388,7 +393,7 @@ absl::StatusOr<const StepKind*> KindOf(const Node& step) {
 std::vector<std::string> KeysOf(const std::vector<Option>& options) {
   std::vector<std::string> keys;
   keys.reserve(options.size());
-  for (const Option& option : options) keys.push_back(option.LongName().substr(2));
+  for (const Option& option : options) keys.push_back(KeyOf(option));
   return keys;
 }
 

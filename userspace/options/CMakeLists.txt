@@ -1,0 +1,3 @@
+tracer_library(options
+  SOURCES recording_table.cc
+  DEPENDS tracer_base)
