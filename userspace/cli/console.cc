@@ -7,9 +7,18 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "experiment/run_result.h"
 #include "os/user_files.h"
 
 namespace tracer {
+namespace {
+
+const RunResultWriter& ResultForParent() {
+  static const RunResultWriter kWriter = RunResultWriter::TakeFromEnvironment();
+  return kWriter;
+}
+
+}  // namespace
 
 absl::Status Print(absl::string_view text) {
   const absl::Status status = WriteAll(STDOUT_FILENO, text);
@@ -30,7 +39,15 @@ void PrintMessage(absl::string_view message) {
   PrintAside(absl::StrCat("tracer: ", Printable(message), "\n"));
 }
 
-void PrintWarning(absl::string_view message) { PrintMessage(absl::StrCat("warning: ", message)); }
+void PrintWarning(absl::string_view message) {
+  if (!ResultForParent().AddWarning(message)) PrintMessage(absl::StrCat("warning: ", message));
+}
+
+void PrintError(absl::string_view message) {
+  if (!ResultForParent().SetError(message)) PrintMessage(message);
+}
+
+void ConnectToParent() { ResultForParent(); }
 
 constexpr uint64_t kRedrawNs = 200'000'000;
 

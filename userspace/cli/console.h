@@ -19,7 +19,12 @@ void PrintAside(absl::string_view text);
 
 // One line on standard error: "tracer: MESSAGE", made printable.
 void PrintMessage(absl::string_view message);
+
+// Likewise, unless the tracer that started us asked for them. The error is the one that ends us.
 void PrintWarning(absl::string_view message);
+void PrintError(absl::string_view message);
+// Finds out whether it did. For the start of the program.
+void ConnectToParent();
 
 // On standard error, if that is a terminal and the work takes a while. It is erased at the end.
 class ProgressBar {

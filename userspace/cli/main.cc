@@ -35,6 +35,7 @@ int Answer(const std::string& text) { return Print(text).ok() ? 0 : kExitError; 
 
 int Main(std::vector<std::string> words) {
   UseUtf8();
+  ConnectToParent();
   const std::vector<std::unique_ptr<Command>> commands = AllCommands();
   if (words.empty()) {
     PrintAside(Overview(commands));
@@ -71,7 +72,7 @@ int Main(std::vector<std::string> words) {
         absl::StrCat(error.what(), "; raise the limits on memory and threads, or select less"));
   }
   if (exit_code.ok()) return *exit_code;
-  PrintMessage(exit_code.status().message());
+  PrintError(exit_code.status().message());
   return ExitCodeOf(exit_code.status(), command.Describe().error_exit_code);
 }
 

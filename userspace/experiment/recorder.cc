@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "experiment/run_result.h"
 #include "options/recording_table.h"
 #include "os/user_files.h"
 #include "tracefile/reader.h"
@@ -50,7 +51,7 @@ absl::StatusOr<Recorder> Recorder::Create(Options options) {
   Recorder recorder(std::move(options));
   ASSIGN_OR_RETURN(recorder.supervisor_, Supervisor::Create());
   // After the supervisor, whose signals no thread may take.
-  ASSIGN_OR_RETURN(recorder.messages_, RunMessages::Start());
+  ASSIGN_OR_RETURN(recorder.last_words_, LastWords::Start());
   ASSIGN_OR_RETURN(recorder.scratch_, ScratchFolder::Create());
   return recorder;
 }
@@ -68,12 +69,14 @@ absl::StatusOr<Profile> Recorder::Record(const std::vector<std::string>& command
     words.insert(words.end(), part.begin(), part.end());
   }
   ChildOptions tracer = TracerChild(words);
-  tracer.errors = messages_->fd();
+  tracer.errors = last_words_->fd();
+  ASSIGN_OR_RETURN(const UniqueFd result_file, AskForRunResult(tracer));
   const absl::StatusOr<int> ended =
       supervisor_->Run(tracer, Deadline(limit_ns ? limit_ns : options_.timeout_ns));
-  const auto [warnings, our_error, last_words] = messages_->Take();
+  const std::string last_words = last_words_->Take();
   ASSIGN_OR_RETURN(const int exit_code, ended);
-  for (const std::string& warning : warnings) {
+  ASSIGN_OR_RETURN(const RunResult result, ReadRunResult(result_file));
+  for (const std::string& warning : result.warnings) {
     if (exit_code == 0 && warned_.insert(warning).second) options_.warning(warning);
   }
   if (exit_code == 0) return ReadWholeProfile(path);
@@ -82,9 +85,9 @@ absl::StatusOr<Profile> Recorder::Record(const std::vector<std::string>& command
       last_words.empty() ? ""
                          : absl::StrCat(" (", Elide(Printable(last_words), kLongestQuote), ")");
   // A command that could not start leaves nothing to trace, and has said why.
-  if (!our_error.empty()) {
+  if (!result.error.empty()) {
     return absl::FailedPreconditionError(
-        quote.empty() ? our_error : absl::StrCat("it failed", quote, ": ", our_error));
+        quote.empty() ? result.error : absl::StrCat("it failed", quote, ": ", result.error));
   }
   return absl::FailedPreconditionError(
       absl::StrCat("it ended with status ", exit_code, quote,

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "experiment/run_messages.h"
+#include "experiment/last_words.h"
 #include "experiment/supervisor.h"
 #include "os/scratch_folder.h"
 #include "profile/profile.h"
@@ -53,7 +53,7 @@ class Recorder {
 
   Options options_;
   std::unique_ptr<ScratchFolder> scratch_;
-  std::unique_ptr<RunMessages> messages_;  // Read until the supervisor has ended all writers.
+  std::unique_ptr<LastWords> last_words_;  // Read until the supervisor has ended all writers.
   std::unique_ptr<Supervisor> supervisor_;
   std::set<std::string> warned_;
 };

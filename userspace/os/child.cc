@@ -25,6 +25,7 @@ bool EnterSurroundings(const ChildOptions& options, int null_device) {
   for (int target = 0; target < 3; ++target) {
     if (dup2(sources[target] < 0 ? null_device : sources[target], target) < 0) return false;
   }
+  if (options.inherited >= 0 && fcntl(options.inherited, F_SETFD, 0) != 0) return false;
   // A change of user clears the signal, so that comes first.
   return setsid() >= 0 && (!options.user || BecomeUser(*options.user)) &&
          prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && sigprocmask(SIG_SETMASK, &none, nullptr) == 0 &&

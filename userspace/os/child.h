@@ -23,6 +23,7 @@ struct ChildOptions {
   int input = -1;
   int output = -1;
   int errors = -1;
+  int inherited = -1;  // One more, which keeps its number; -1 for none.
   Confinement* confinement = nullptr;
 };
 

@@ -1,4 +1,4 @@
-#include "experiment/run_messages.h"
+#include "experiment/last_words.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -9,7 +9,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/limits.h"
 #include "base/status.h"
 
@@ -17,22 +16,21 @@ namespace tracer {
 namespace {
 
 constexpr size_t kMostLineBytes = 4096;
-constexpr size_t kMostWarningsOfRun = 100;
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RunMessages>> RunMessages::Start() {
+absl::StatusOr<std::unique_ptr<LastWords>> LastWords::Start() {
   ASSIGN_OR_RETURN(Pipe stream, MakePipe());
   ASSIGN_OR_RETURN(Pipe stop, MakePipe());
   // A command that had to wait for room would be measured as slower than it is.
   fcntl(stream.read_end.get(), F_SETPIPE_SZ, kMebibyte);
-  return std::make_unique<RunMessages>(std::move(stream), std::move(stop));
+  return std::make_unique<LastWords>(std::move(stream), std::move(stop));
 }
 
-RunMessages::RunMessages(Pipe stream, Pipe stop)
+LastWords::LastWords(Pipe stream, Pipe stop)
     : stream_(std::move(stream)), stop_(std::move(stop)), reader_([this] { ReadUntilStopped(); }) {}
 
-void RunMessages::ReadUntilStopped() {
+void LastWords::ReadUntilStopped() {
   std::array<pollfd, 2> events = {
       {{stream_.read_end.get(), POLLIN}, {stop_.read_end.get(), POLLIN}}};
   while (events[1].revents == 0) {
@@ -46,7 +44,7 @@ void RunMessages::ReadUntilStopped() {
   }
 }
 
-void RunMessages::ReadWhatIsThere() {
+void LastWords::ReadWhatIsThere() {
   int bytes = 0;
   if (ioctl(stream_.read_end.get(), FIONREAD, &bytes) != 0 || bytes == 0) return;
   std::string buffer(bytes, '\0');
@@ -60,23 +58,16 @@ void RunMessages::ReadWhatIsThere() {
   }
 }
 
-void RunMessages::EndLine() {
-  absl::string_view line = line_;
-  if (absl::ConsumePrefix(&line, "tracer: warning: ")) {
-    if (lines_.warnings.size() < kMostWarningsOfRun) lines_.warnings.emplace_back(line);
-  } else if (absl::ConsumePrefix(&line, "tracer: ")) {
-    lines_.our_error = std::string(line);
-  } else if (!absl::StripAsciiWhitespace(line).empty()) {
-    lines_.last_words = line_;
-  }
+void LastWords::EndLine() {
+  if (!absl::StripAsciiWhitespace(line_).empty()) last_line_ = line_;
   line_.clear();
 }
 
-RunMessages::Lines RunMessages::Take() {
+std::string LastWords::Take() {
   const std::lock_guard lock(mutex_);
   ReadWhatIsThere();
   EndLine();
-  return std::exchange(lines_, {});
+  return std::exchange(last_line_, {});
 }
 
 }  // namespace tracer
