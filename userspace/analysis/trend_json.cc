@@ -46,8 +46,8 @@ absl::StatusOr<std::optional<GrowthFit>> ReadFit(const Json& in, CostKind kind) 
   std::vector<CostAt> points;
   for (const Json& entry : reader.List("points")) {
     JsonReader point(entry);
-    points.push_back({static_cast<double>(point.Count("size").value_or(0)),
-                      static_cast<double>(point.Count("cost").value_or(0))});
+    points.push_back({.size = static_cast<double>(point.Count("size").value_or(0)),
+                      .cost = static_cast<double>(point.Count("cost").value_or(0))});
     RETURN_IF_ERROR(point.status());
   }
   const auto sample_cost = static_cast<double>(reader.Count("sample_cost").value_or(0));
@@ -59,11 +59,12 @@ absl::Status ReadLoop(const Json& loop, FunctionTrend& function) {
   JsonReader in(loop);
   ASSIGN_OR_RETURN(std::optional<GrowthFit> rounds, ReadFit(in.Object("rounds"), CostKind::kCount));
   if (!rounds) return in.status();
-  function.loops.push_back({static_cast<int32_t>(std::clamp<double>(in.Number("offset").value_or(0),
-                                                                    INT32_MIN, INT32_MAX)),
-                            in.Text("source_file"),
-                            static_cast<uint32_t>(in.Count("source_line").value_or(0)),
-                            *std::move(rounds)});
+  function.loops.push_back(
+      {.offset = static_cast<int32_t>(
+           std::clamp<double>(in.Number("offset").value_or(0), INT32_MIN, INT32_MAX)),
+       .source_file = in.Text("source_file"),
+       .source_line = static_cast<uint32_t>(in.Count("source_line").value_or(0)),
+       .rounds = *std::move(rounds)});
   return in.status();
 }
 
@@ -104,15 +105,19 @@ absl::StatusOr<Trend> ReadTrend(const Json& document) {
     return absl::InvalidArgumentError("it is no result of 'tracer trend --save'");
   JsonReader reader(document);
   reader.RequireKnownSchema();
-  Trend trend{reader.Text("title"), reader.Text("variable"),
-              std::max(reader.Number("largest_size").value_or(0), 1.0),
-              std::max(reader.Number("predicted_size").value_or(0), 1.0)};
+  Trend trend{.title = reader.Text("title"),
+              .variable = reader.Text("variable"),
+              .largest_size = std::max(reader.Number("largest_size").value_or(0), 1.0),
+              .predicted_size = std::max(reader.Number("predicted_size").value_or(0), 1.0)};
   trend.notes = reader.Texts("notes");
   ASSIGN_OR_RETURN(trend.whole, ReadFit(reader.Object("total"), CostKind::kTime));
   for (const Json& entry : reader.List("functions")) {
     JsonReader in(entry);
-    FunctionTrend& function = trend.functions.emplace_back(FunctionTrend{
-        in.RequiredText("name"), in.Text("module"), in.Text("inlined_in"), in.Text("source_file")});
+    FunctionTrend& function =
+        trend.functions.emplace_back(FunctionTrend{.name = in.RequiredText("name"),
+                                                   .module = in.Text("module"),
+                                                   .inlined_in = in.Text("inlined_in"),
+                                                   .source_file = in.Text("source_file")});
     function.source_line = in.Count("source_line").value_or(0);
     function.largest_ns = static_cast<double>(in.Count("largest_ns").value_or(0));
     ASSIGN_OR_RETURN(function.calls, ReadFit(in.Object("calls"), CostKind::kCount));

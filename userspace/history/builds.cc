@@ -56,7 +56,8 @@ absl::StatusOr<std::vector<BuildFingerprints>> DecodeBuilds(absl::string_view js
   std::vector<BuildFingerprints> builds;
   for (const Json& in : all.List("modules")) {
     JsonReader module(in);
-    builds.push_back({module.Texts("names"), module.Flag("is_program", false)});
+    builds.push_back(
+        {.module_names = module.Texts("names"), .is_program = module.Flag("is_program", false)});
     for (const Json& entry : module.List("functions")) {
       JsonReader function(entry);
       // One that cannot be read counts as changed.

@@ -91,7 +91,8 @@ absl::StatusOr<std::vector<CommitInfo>> Git::Describe(
   for (const std::string& line : lines) {
     std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(' ', 2));
     fields.resize(3);
-    if (ids.contains(fields[0])) commits.push_back({fields[0], fields[1], fields[2]});
+    if (ids.contains(fields[0]))
+      commits.push_back({.id = fields[0], .date = fields[1], .subject = fields[2]});
   }
   return commits;
 }

@@ -64,9 +64,11 @@ absl::StatusOr<History> History::Open() {
     if (parts.size() != 4 || (parts[0] != "runs" && parts[0] != "trends")) continue;
     absl::string_view commit = parts[2];
     const bool dirty = absl::ConsumeSuffix(&commit, kDirtySuffix);
-    history.entries_.emplace(
-        commit,
-        Entry{UnescapeFromRef(parts[1]), {std::string(commit), dirty}, tree, parts[0] == "trends"});
+    history.entries_.emplace(commit,
+                             Entry{.workload = UnescapeFromRef(parts[1]),
+                                   .revision = {.commit = std::string(commit), .dirty = dirty},
+                                   .tree = tree,
+                                   .is_trend = parts[0] == "trends"});
   }
   // With --term-old the good commits have another word before their ids.
   ASSIGN_OR_RETURN(const auto marks, history.git_.Refs("refs/bisect/"));

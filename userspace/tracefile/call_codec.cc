@@ -18,7 +18,7 @@ void EncodeValue(const Value& value, wire::Value& out) {
 
 Value DecodeValue(const wire::Value& in) {
   if (in.kind() > static_cast<uint32_t>(Value::Kind::kStartOfString)) return {};
-  return {static_cast<Value::Kind>(in.kind()), in.number(), in.text()};
+  return {.kind = static_cast<Value::Kind>(in.kind()), .number = in.number(), .text = in.text()};
 }
 
 }  // namespace

@@ -72,7 +72,8 @@ absl::StatusOr<absl::string_view> ChunkEncoder::Encode(ChunkKind kind, absl::str
   if (const size_t least = message.size() / kMostExpansion + 1; stored < least) {
     stored += WritePadding(least - stored, &chunk_[sizeof(ChunkHeader) + stored]);
   }
-  ChunkHeader header{static_cast<uint32_t>(kind), static_cast<uint32_t>(stored)};
+  ChunkHeader header{.kind = static_cast<uint32_t>(kind),
+                     .stored_bytes = static_cast<uint32_t>(stored)};
   header.check = header.ExpectedCheck();
   std::memcpy(chunk_.data(), &header, sizeof(header));
   return absl::string_view(chunk_.data(), sizeof(header) + stored);
@@ -111,7 +112,9 @@ absl::StatusOr<std::optional<ChunkLocation>> ChunkReader::Next(
   ChunkHeader header;
   if (!ReadAt(file_.get(), offset, &header, sizeof(header))) return std::nullopt;
   if (header.check != header.ExpectedCheck()) return DamageAt(offset, "a bad chunk header");
-  const ChunkLocation chunk{static_cast<ChunkKind>(header.kind), offset, header.stored_bytes};
+  const ChunkLocation chunk{.kind = static_cast<ChunkKind>(header.kind),
+                            .offset = offset,
+                            .stored_bytes = header.stored_bytes};
   if (chunk.end() > size_) return std::nullopt;
   return chunk;
 }

@@ -52,16 +52,23 @@ std::optional<FunctionPaths> DecodePaths(const wire::FunctionPaths& in) {
     if ((row.line() > 0 || row.call_line() > 0) && row.file() >= function.files.size())
       return std::nullopt;
     if (row.begins_block() || function.blocks.empty()) function.blocks.emplace_back();
-    function.blocks.back().instructions.push_back({row.offset(), row.count(), row.text(),
-                                                   row.file(), row.line(), row.probed(),
-                                                   row.call_line()});
+    function.blocks.back().instructions.push_back({.offset = row.offset(),
+                                                   .count = row.count(),
+                                                   .text = row.text(),
+                                                   .file = row.file(),
+                                                   .line = row.line(),
+                                                   .is_probed = row.probed(),
+                                                   .call_line = row.call_line()});
   }
   for (const wire::FlowEdge& row : in.edges()) {
     if (std::max(row.from(), row.to()) >= function.blocks.size()) return std::nullopt;
-    function.edges.push_back({row.from(), row.to(), row.count(), row.goes_back()});
+    function.edges.push_back(
+        {.from = row.from(), .to = row.to(), .count = row.count(), .goes_back = row.goes_back()});
   }
   for (const wire::Path& row : in.paths()) {
-    CountedPath path{{row.blocks().begin(), row.blocks().end()}, row.loops(), row.count()};
+    CountedPath path{.blocks = {row.blocks().begin(), row.blocks().end()},
+                     .loops = row.loops(),
+                     .count = row.count()};
     if (path.blocks.empty() || std::ranges::max(path.blocks) >= function.blocks.size())
       return std::nullopt;
     function.paths.push_back(std::move(path));

@@ -85,11 +85,18 @@ void DecodeRun(const wire::ProfileUpdate& update, Profile& profile) {
       .splits_waiting = run.splits_waiting(),
   };
   const wire::ArmingGaps& gaps = update.gaps();
-  profile.gaps = {gaps.processes(), gaps.execs(), gaps.library_changes(), gaps.longest_ns(),
-                  gaps.affect_all()};
+  profile.gaps = {.processes = gaps.processes(),
+                  .execs = gaps.execs(),
+                  .library_changes = gaps.library_changes(),
+                  .longest_ns = gaps.longest_ns(),
+                  .affect_all = gaps.affect_all()};
   const wire::Losses& losses = update.losses();
-  profile.losses = {losses.ring_full(), losses.frames_full(),   losses.uretprobe_depth(),
-                    losses.uncounted(), losses.contexts_full(), losses.values()};
+  profile.losses = {.ring_full = losses.ring_full(),
+                    .frames_full = losses.frames_full(),
+                    .uretprobe_depth = losses.uretprobe_depth(),
+                    .uncounted = losses.uncounted(),
+                    .contexts_full = losses.contexts_full(),
+                    .values = losses.values()};
 }
 
 void EncodeFunction(const FunctionInfo& function, wire::Function& out) {
@@ -154,7 +161,7 @@ absl::Status DecodeContext(const wire::Context& in, Profile& profile) {
 
 absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profile) {
   for (const wire::Module& module : update.modules()) {
-    profile.modules.push_back({module.path(), module.build_id()});
+    profile.modules.push_back({.path = module.path(), .build_id = module.build_id()});
   }
   for (const wire::Function& in : update.functions()) {
     RETURN_IF_ERROR(Require(in.module() < profile.modules.size() &&
@@ -169,7 +176,9 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
                      .file_offset = in.file_offset(),
                      .every = in.every(),
                      .armed_late = in.armed_late(),
-                     .cost = {in.call_cost_ns(), in.inside_cost_ns(), in.entry_cost_ns()},
+                     .cost = {.total_ns = in.call_cost_ns(),
+                              .inside_ns = in.inside_cost_ns(),
+                              .entry_ns = in.entry_cost_ns()},
                      .unprobed = in.unprobed(),
                      .changes_thread = in.changes_thread(),
                      .trivial = in.trivial(),
@@ -191,7 +200,7 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
   }
   for (const wire::SkippedFunction& in : update.skipped()) {
     RETURN_IF_ERROR(Require(in.module() < profile.modules.size(), "a bad skipped function"));
-    profile.skipped.push_back({in.name(), in.module(), in.reason()});
+    profile.skipped.push_back({.name = in.name(), .module = in.module(), .reason = in.reason()});
   }
   for (const wire::Context& context : update.contexts()) {
     RETURN_IF_ERROR(DecodeContext(context, profile));
@@ -205,8 +214,11 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
   for (const wire::Thread& thread : update.threads()) {
     RETURN_IF_ERROR(Require(thread.id() <= profile.threads.size(), "a bad thread"));
     if (thread.id() == profile.threads.size()) profile.threads.emplace_back();
-    profile.threads[thread.id()] = {thread.pid(), thread.tid(), thread.name(), thread.command(),
-                                    thread.host()};
+    profile.threads[thread.id()] = {.pid = thread.pid(),
+                                    .tid = thread.tid(),
+                                    .name = thread.name(),
+                                    .command = thread.command(),
+                                    .host = thread.host()};
   }
   return absl::OkStatus();
 }
@@ -317,7 +329,7 @@ absl::Status DecodeDurations(const wire::Durations& in, Profile& profile) {
                               in.counts_size() == buckets,
                           "a bad histogram"));
   profile.measured.durations[in.function()].Merge(
-      {in.min_ns(), in.max_ns(), ToVector(in.counts())});
+      Histogram(in.min_ns(), in.max_ns(), ToVector(in.counts())));
   return absl::OkStatus();
 }
 
@@ -347,18 +359,24 @@ void EncodeSamples(const ClockSamples& samples, wire::ClockSamples& out) {
 }
 
 absl::Status DecodeSamples(const wire::ClockSamples& in, Profile& profile) {
-  ClockSamples samples{in.period_ns(), in.in_probes(), in.unattributed()};
+  ClockSamples samples{
+      .period_ns = in.period_ns(), .in_probes = in.in_probes(), .unattributed = in.unattributed()};
   for (const wire::ContextSamples& row : in.by_context()) {
     RETURN_IF_ERROR(Require(row.function() < profile.functions.size() &&
                                 (!row.has_context() || row.context() < profile.contexts.size()),
                             "samples of an unknown function"));
-    samples.by_context.push_back(
-        {row.has_context() ? row.context() : kRootContext, row.function(), row.count()});
+    samples.by_context.push_back({.context = row.has_context() ? row.context() : kRootContext,
+                                  .function = row.function(),
+                                  .count = row.count()});
   }
   for (const wire::LineSamples& row : in.by_line()) {
     RETURN_IF_ERROR(
         Require(row.function() < profile.functions.size(), "samples of an unknown function"));
-    samples.by_line.push_back({row.function(), row.file(), row.line(), row.inlined(), row.count()});
+    samples.by_line.push_back({.function = row.function(),
+                               .file = row.file(),
+                               .line = row.line(),
+                               .inlined = row.inlined(),
+                               .count = row.count()});
   }
   for (const wire::ContextSamples& row : in.unattributed_under()) {
     RETURN_IF_ERROR(
