@@ -20,6 +20,6 @@ endfunction()
 
 # In dependency order: a folder uses only those before it.
 foreach(folder base options binary code profile plan governor tracefile os target probes record
-               analysis advice history report export top experiment session cli)
+               analysis history report advice export top experiment session cli)
   add_subdirectory(${folder})
 endforeach()

@@ -4,7 +4,8 @@ tracer_library(cli
           history_commands.cc list_command.cc manual.cc merge_command.cc parser.cc paths_command.cc
           record_command.cc recording_options.cc report_command.cc run_command.cc top_command.cc
           trace_arguments.cc trend_command.cc
-  DEPENDS tracer_export tracer_history tracer_record tracer_session tracer_top CLI11::CLI11)
+  DEPENDS tracer_advice tracer_export tracer_history tracer_record tracer_session tracer_top
+          CLI11::CLI11)
 
 add_executable(tracer main.cc)
 target_link_libraries(tracer PRIVATE tracer_cli)

@@ -1,9 +1,9 @@
+#include "advice/advice_report.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/recording_options.h"
 #include "os/user_files.h"
-#include "report/advice_report.h"
 
 namespace tracer {
 namespace {

@@ -1,4 +1,4 @@
-#include "report/advice_report.h"
+#include "advice/advice_report.h"
 
 #include <cmath>
 
