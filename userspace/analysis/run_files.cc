@@ -9,6 +9,15 @@
 
 namespace tracer {
 
+absl::StatusOr<std::vector<std::string>> FilesOfAllRuns(const std::vector<std::string>& paths) {
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> more, FilesOfRuns(path));
+    files.insert(files.end(), more.begin(), more.end());
+  }
+  return files;
+}
+
 absl::StatusOr<std::optional<Trend>> ReadTrendFile(const std::string& path) {
   if (IsTraceFile(path)) return std::nullopt;
   const absl::StatusOr<Json> document = ReadJsonFile(path);

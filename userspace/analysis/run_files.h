@@ -11,6 +11,7 @@ namespace tracer {
 
 // A file is itself. A folder gives its *.trace files, or without any its *.json files, in order.
 absl::StatusOr<std::vector<std::string>> FilesOfRuns(const std::string& path);
+absl::StatusOr<std::vector<std::string>> FilesOfAllRuns(const std::vector<std::string>& paths);
 
 // Nothing if the file holds no trend at all.
 absl::StatusOr<std::optional<Trend>> ReadTrendFile(const std::string& path);

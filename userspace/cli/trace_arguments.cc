@@ -18,13 +18,8 @@ std::string TracePath(const Arguments& arguments) {
 }
 
 absl::StatusOr<std::vector<std::string>> FilesNamedBy(const Arguments& arguments) {
-  std::vector<std::string> files;
-  for (const std::string& path :
-       arguments.words.empty() ? std::vector{TracePath(arguments)} : arguments.words) {
-    ASSIGN_OR_RETURN(const std::vector<std::string> more, FilesOfRuns(path));
-    files.insert(files.end(), more.begin(), more.end());
-  }
-  return files;
+  return FilesOfAllRuns(arguments.words.empty() ? std::vector{TracePath(arguments)}
+                                                : arguments.words);
 }
 
 absl::Status CheckIsNotInput(const std::string& output, const std::vector<std::string>& inputs) {

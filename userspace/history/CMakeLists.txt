@@ -1,3 +1,3 @@
 tracer_library(history
-  SOURCES builds.cc git.cc history.cc
+  SOURCES adding.cc builds.cc checking.cc git.cc history.cc
   DEPENDS tracer_analysis tracer_code tracer_os)

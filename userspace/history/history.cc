@@ -49,6 +49,12 @@ std::string UnescapeFromRef(absl::string_view escaped) {
 
 }  // namespace
 
+absl::StatusOr<std::string> ParseWorkload(const std::string& text) {
+  constexpr size_t kLongest = 80;  // Escaped, it must fit in a file name.
+  if (!text.empty() && text.size() <= kLongest) return text;
+  return absl::InvalidArgumentError(absl::StrCat("give a name of 1 to ", kLongest, " bytes"));
+}
+
 std::string Revision::Short() const {
   constexpr size_t kDigits = 10;
   return absl::StrCat(commit.substr(0, kDigits), dirty ? kDirtySuffix : "");
@@ -212,6 +218,21 @@ absl::StatusOr<Profile> History::ProfileOf(const Entry& entry) const {
   absl::StatusOr<Profile> profile = ReadWholeProfile(PathOfDescriptor(file.get()));
   if (profile.ok()) return profile;
   return WithContext(profile.status(), "the run ", entry.tree, " of ", entry.revision.Short());
+}
+
+absl::StatusOr<std::vector<RunSummary>> History::SummariesOf(
+    const std::vector<Entry>& entries) const {
+  std::vector<RunSummary> runs;
+  for (const Entry& entry : entries) {
+    if (entry.is_trend) {
+      ASSIGN_OR_RETURN(const Trend trend, TrendOf(entry));
+      runs.push_back(Summarise(trend));
+    } else {
+      ASSIGN_OR_RETURN(const Profile profile, ProfileOf(entry));
+      runs.push_back(Summarise(profile));
+    }
+  }
+  return runs;
 }
 
 absl::StatusOr<std::vector<BuildFingerprints>> History::BuildsOf(const Entry& entry) const {

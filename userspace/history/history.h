@@ -36,6 +36,8 @@ struct LoggedRevision {
   std::vector<Entry> entries;
 };
 
+absl::StatusOr<std::string> ParseWorkload(const std::string& text);
+
 class History {
  public:
   static absl::StatusOr<History> Open();
@@ -71,6 +73,7 @@ class History {
 
   absl::StatusOr<Trend> TrendOf(const Entry& entry) const;
   absl::StatusOr<Profile> ProfileOf(const Entry& entry) const;
+  absl::StatusOr<std::vector<RunSummary>> SummariesOf(const std::vector<Entry>& entries) const;
   absl::StatusOr<std::vector<BuildFingerprints>> BuildsOf(const Entry& entry) const;
 
  private:
