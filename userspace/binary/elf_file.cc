@@ -15,6 +15,7 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/untrusted_paths.h"
+#include "x86/platform.h"
 
 namespace tracer {
 namespace {
@@ -35,7 +36,7 @@ absl::Status CheckKind(Elf* elf, absl::string_view name, ElfFile::Kind kind) {
     return absl::InvalidArgumentError(absl::StrCat(
         name, " is a 32-bit program, and only x86-64 code can be traced; use a 64-bit build"));
   }
-  if (header.e_machine != EM_X86_64 || header.e_ident[EI_DATA] != ELFDATA2LSB) {
+  if (header.e_machine != kElfMachine || header.e_ident[EI_DATA] != ELFDATA2LSB) {
     return absl::InvalidArgumentError(
         absl::StrCat(name, " is built for another processor; use an x86-64 build"));
   }

@@ -17,8 +17,6 @@
 
 namespace tracer {
 
-constexpr uint64_t kPageBytes = 4096;
-
 // Link-time addresses, as symbols have them, unless it is said that they are a process's.
 struct AddressRange {
   uint64_t start = 0;

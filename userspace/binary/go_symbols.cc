@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "binary/bytes.h"
+#include "x86/platform.h"
 
 namespace tracer {
 namespace {
@@ -38,7 +39,7 @@ RelocatedPointers PointersWithin(const ElfFile& file, const AddressRange& range)
   for (const char* name : {".rela", ".rela.dyn"}) {
     const absl::string_view table = file.SectionBytes(name);
     for (uint64_t at = 0; const auto entry = ValueAt<Elf64_Rela>(table, at); at += sizeof(*entry)) {
-      if (ELF64_R_TYPE(entry->r_info) == R_X86_64_RELATIVE && range.Contains(entry->r_offset))
+      if (ELF64_R_TYPE(entry->r_info) == kRelativeRelocation && range.Contains(entry->r_offset))
         pointers[entry->r_offset] = entry->r_addend;
     }
   }

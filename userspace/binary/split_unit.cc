@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "binary/bytes.h"
 #include "binary/split_files.h"
+#include "x86/platform.h"
 
 namespace tracer {
 namespace {
@@ -40,7 +41,7 @@ std::string ObjectFileOf(const SectionContents& sections) {
   const Elf64_Ehdr header = {
       .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
       .e_type = ET_REL,
-      .e_machine = EM_X86_64,
+      .e_machine = kElfMachine,
       .e_version = EV_CURRENT,
       .e_shoff = image.size(),
       .e_ehsize = sizeof(Elf64_Ehdr),

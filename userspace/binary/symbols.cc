@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "binary/go_symbols.h"
+#include "x86/platform.h"
 
 namespace tracer {
 namespace {
@@ -238,9 +239,8 @@ void SymbolTable::ReadRelocations(const ElfFile& file, const ElfSection& section
   Elf_Data* relocations = elf_getdata(section.handle, nullptr);
   GElf_Rela relocation;
   for (int i = 0; gelf_getrela(relocations, i, &relocation) != nullptr; ++i) {
-    const uint32_t type = GELF_R_TYPE(relocation.r_info);
     GElf_Sym symbol;
-    if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+    if (FillsGotSlot(GELF_R_TYPE(relocation.r_info)) &&
         gelf_getsym(symbols, static_cast<int>(GELF_R_SYM(relocation.r_info)), &symbol) != nullptr) {
       slots_[relocation.r_offset] =
           absl::NullSafeStringView(elf_strptr(file.elf(), table_header.sh_link, symbol.st_name));

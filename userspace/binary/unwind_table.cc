@@ -9,11 +9,10 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
+#include "x86/registers.h"
 
 namespace tracer {
 namespace {
-
-constexpr Dwarf_Word kDwarfRsp = 7;
 
 // The one encoding of code addresses that compilers use outside the large code model.
 constexpr uint8_t kRelative32 = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
@@ -143,8 +142,8 @@ bool UnwindTable::FrameIsSetUp(uint64_t address) const {
   Dwarf_Op* rule = nullptr;
   size_t length = 0;
   if (dwarf_frame_cfa(frame, &rule, &length) != 0 || length != 1) return false;
-  // libdw gives "register + offset" in this form. With no frame, the CFA is SP + 8.
-  return rule->atom == DW_OP_bregx && (rule->number != kDwarfRsp || rule->number2 != 8);
+  // libdw gives "register + offset" in this form.
+  return rule->atom == DW_OP_bregx && !IsEntryFrameRule(rule->number, rule->number2);
 }
 
 }  // namespace tracer

@@ -6,27 +6,9 @@
 #include <string>
 
 #include "absl/types/span.h"
+#include "x86/registers.h"
 
 namespace tracer {
-
-// General registers, numbered as instructions encode them.
-enum class Register : uint8_t {
-  // clang-format off
-  kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi, kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15,
-  // clang-format on
-  kRip,
-  kNone,
-};
-
-using RegisterSet = uint32_t;
-constexpr RegisterSet Only(Register reg) { return 1U << static_cast<int>(reg); }
-
-constexpr RegisterSet kIntegerArguments = Only(Register::kRdi) | Only(Register::kRsi) |
-                                          Only(Register::kRdx) | Only(Register::kRcx) |
-                                          Only(Register::kR8) | Only(Register::kR9);
-
-// Those of arguments and results, which no function keeps for its caller.
-constexpr RegisterSet kScratchRegisters = kIntegerArguments | Only(Register::kRax);
 
 enum class Flow : uint8_t {
   kNext,

@@ -17,6 +17,7 @@
 #include "base/files.h"
 #include "base/limits.h"
 #include "base/status.h"
+#include "x86/platform.h"
 
 namespace tracer {
 namespace {
@@ -38,8 +39,8 @@ absl::StatusOr<Confinement> Confinement::Prepare() {
   const auto allow = [&rules](int call) {
     return seccomp_rule_add_array(rules.get(), SCMP_ACT_ALLOW, call, 0, nullptr) == 0;
   };
-  // musl adds the kernel's O_LARGEFILE, which glibc's headers define as 0.
-  constexpr uint32_t kHarmlessFlags = O_CLOEXEC | O_DIRECTORY | O_NONBLOCK | 0100000;
+  // musl adds O_LARGEFILE.
+  constexpr uint32_t kHarmlessFlags = O_CLOEXEC | O_DIRECTORY | O_NONBLOCK | kKernelLargeFileFlag;
   const auto allow_reading = [&rules](int call, unsigned flags_argument) {
     const scmp_arg_cmp only_to_read = {.arg = flags_argument,
                                        .op = SCMP_CMP_MASKED_EQ,

@@ -16,6 +16,7 @@
 #include "plan/callees.h"
 #include "plan/tail_calls.h"
 #include "plan/uretprobe_safety.h"
+#include "x86/platform.h"
 
 namespace tracer {
 namespace {
@@ -24,10 +25,8 @@ constexpr absl::string_view kNamesRemedy =
     "install its debug package, give --debug-file, or use an unstripped build";
 
 absl::Status CheckKind(const SelectedFunction& function) {
-  // The register ABI, which keeps the goroutine in r14, brought this function, which every
-  // program has.
   if (function.module->IsGo() &&
-      function.module->symbols().FindFunction("runtime.debugCallV2") == nullptr) {
+      function.module->symbols().FindFunction(kMarkOfGoRegisterAbi) == nullptr) {
     return absl::FailedPreconditionError("its Go is too old; build it with Go 1.17 or later");
   }
   if (function.symbol->resolver) {

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "x86/platform.h"
 
 namespace tracer {
 namespace {
@@ -37,8 +38,8 @@ constexpr auto kSetsHandlers = std::to_array<absl::string_view>(
     {"sigaction", "__sigaction", "signal", "sigset", "bsd_signal", "sysv_signal", "__sysv_signal"});
 
 constexpr auto kLeavesOrWalksStack = std::to_array<absl::string_view>(
-    {"backtrace", "_Unwind_Backtrace", "unw_backtrace", "unw_step", "_ULx86_64_step",
-     "_Ux86_64_step", "__cxa_throw", "_Unwind_Resume", "_Unwind_RaiseException",
+    {"backtrace", "_Unwind_Backtrace", "unw_backtrace", "unw_step", kLibunwindLocalStep,
+     kLibunwindGenericStep, "__cxa_throw", "_Unwind_Resume", "_Unwind_RaiseException",
      "_Unwind_ForcedUnwind", "pthread_exit", "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk",
      "swapcontext", "setcontext", "__gxx_personality_v0"});
 

@@ -12,14 +12,14 @@
 #include "base/untrusted_paths.h"
 #include "target/mappings.h"
 #include "target/proc.h"
+#include "x86/opcodes.h"
+#include "x86/platform.h"
 
 namespace tracer {
 namespace {
 
-constexpr char kBreakpoint = '\xcc';
-
 // What memory for code holds until it is filled: zeros, breakpoints or no-ops.
-bool MayBeFiller(char byte) { return byte == 0 || byte == kBreakpoint || byte == '\x90'; }
+bool MayBeFiller(char byte) { return byte == 0 || byte == kBreakpointOpcode || byte == kNopOpcode; }
 
 // These prepare memory before it is filled. Reading it then would cost the program its huge pages.
 constexpr auto kPreparingCalls =
@@ -146,7 +146,7 @@ void CodeCopies::AddBreakpointsOfOthers(const Page& page) {
   std::vector<uint64_t> breakpoints;
   for (size_t i = 0; i < live.size(); ++i) {
     if (live[i] == original[i]) continue;
-    if (live[i] != kBreakpoint) return;
+    if (live[i] != kBreakpointOpcode) return;
     breakpoints.push_back(page.address + i);
   }
   probed_.insert(breakpoints.begin(), breakpoints.end());
@@ -198,7 +198,7 @@ CodeCopies::Content CodeCopies::Clean(const Page& page, int copy, uint64_t offse
   for (auto probed = probed_.lower_bound(page.address); probed != end; ++probed) {
     const size_t i = *probed - page.address;
     if (!IsCopiedAt(page, original, copied, i)) content = Content::kUnfilled;
-    if (copied[i] != kBreakpoint || original[i] == kBreakpoint) continue;
+    if (copied[i] != kBreakpointOpcode || original[i] == kBreakpointOpcode) continue;
     if (pwrite(copy, &original[i], 1, static_cast<off_t>(offset + i)) != 1)
       return Content::kUnwritable;
     removed_breakpoints_.insert(page.address + i);
@@ -210,11 +210,12 @@ CodeCopies::Content CodeCopies::Clean(const Page& page, int copy, uint64_t offse
 // the next byte that is neither probed nor a breakpoint decides.
 bool CodeCopies::IsCopiedAt(const Page& page, absl::string_view original, absl::string_view copied,
                             size_t at) const {
-  if (copied[at] != kBreakpoint && copied[at] != original[at] && MayBeFiller(copied[at]))
+  if (copied[at] != kBreakpointOpcode && copied[at] != original[at] && MayBeFiller(copied[at]))
     return false;
-  while (at < copied.size() && (original[at] == kBreakpoint || probed_.contains(page.address + at)))
+  while (at < copied.size() &&
+         (original[at] == kBreakpointOpcode || probed_.contains(page.address + at)))
     ++at;
-  return at == copied.size() || copied[at] != kBreakpoint;
+  return at == copied.size() || copied[at] != kBreakpointOpcode;
 }
 
 }  // namespace tracer

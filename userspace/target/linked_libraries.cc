@@ -11,6 +11,7 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "os/child.h"
+#include "x86/platform.h"
 
 namespace tracer {
 namespace {
@@ -22,8 +23,8 @@ const char* LoaderFor(const Module& module) {
   };
   return absl::StrContains(module.file().Interpreter(), "/ld-musl-") ||
                  std::ranges::any_of(module.file().DynamicStrings(DT_NEEDED), is_musl)
-             ? "/lib/ld-musl-x86_64.so.1"
-             : "/lib64/ld-linux-x86-64.so.2";
+             ? kMuslLoaderPath
+             : kGlibcLoaderPath;
 }
 
 }  // namespace

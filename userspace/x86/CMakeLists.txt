@@ -1,0 +1,2 @@
+# Headers only.
+add_library(tracer_x86 INTERFACE)
