@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -35,29 +34,17 @@ bool EnterSurroundings(const ChildOptions& options, int null_device) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Child>> Child::Start(const ChildOptions& options) {
-  std::vector<std::string> words = options.command;
-  std::vector<std::string> variables = EnvironmentFor(options.user, options.environment);
-  const std::vector<char*> arguments = NullTerminated(words);
-  std::vector<char*> environment = NullTerminated(variables);
   const UniqueFd null_device(open("/dev/null", O_RDWR | O_CLOEXEC));
-  ASSIGN_OR_RETURN(Pipe failure, MakePipe());
-  const pid_t pid = fork();
-  if (pid < 0) return ErrnoError("cannot start a process");
-  if (pid == 0) {
-    if (EnterSurroundings(options, null_device.get())) {
-      Exec(arguments, environment);
-    }
-    const int error = errno;
-    _exit(write(failure.write_end.get(), &error, sizeof(error)) < 0 ? kCannotExecute : kNotFound);
-  }
-  auto child = std::make_unique<Child>(pid);
-  failure.write_end.Close();
-  int error = 0;
-  if (read(failure.read_end.get(), &error, sizeof(error)) != sizeof(error)) return child;
-  return ExplainFailedExec(words[0], error);
+  ASSIGN_OR_RETURN(const Forked forked,
+                   ForkAndExec(options.command, EnvironmentFor(options.user, options.environment),
+                               [&] { return EnterSurroundings(options, null_device.get()); }));
+  auto child = std::make_unique<Child>(forked.pid);
+  if (const std::optional<int> error = forked.WaitForExecError())
+    return ExplainFailedExec(options.command[0], *error);
+  return child;
 }
 
-Child::Child(pid_t pid) : pid_(pid), exit_fd_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))) {}
+Child::Child(pid_t pid) : pid_(pid), exit_fd_(OpenPidFd(pid)) {}
 
 Child::~Child() {
   if (!PollExitCode()) kill(-pid_, SIGKILL);

@@ -1,5 +1,6 @@
 #include "os/exec.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -7,7 +8,9 @@
 #include "binary/elf_file.h"
 
 namespace tracer {
+namespace {
 
+// The result points into `strings`.
 std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
   pointers.reserve(strings.size() + 1);
@@ -16,9 +19,33 @@ std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
   return pointers;
 }
 
-void Exec(const std::vector<char*>& arguments, std::vector<char*>& environment) {
-  environ = environment.data();
-  execvp(arguments[0], arguments.data());
+}  // namespace
+
+std::optional<int> Forked::WaitForExecError() const {
+  int error = 0;
+  if (read(failure.get(), &error, sizeof(error)) != sizeof(error)) return std::nullopt;
+  return error;
+}
+
+absl::StatusOr<Forked> ForkAndExec(std::vector<std::string> command,
+                                   std::vector<std::string> environment,
+                                   const std::function<bool()>& prepare) {
+  const std::vector<char*> arguments = NullTerminated(command);
+  std::vector<char*> variables = NullTerminated(environment);
+  ASSIGN_OR_RETURN(Pipe failure, MakePipe());
+  const pid_t pid = fork();
+  if (pid < 0) return ErrnoError("cannot start a process");
+  if (pid > 0) return Forked{.pid = pid, .failure = std::move(failure.read_end)};
+  if (prepare()) {
+    environ = variables.data();
+    execvp(arguments[0], arguments.data());
+  }
+  const int error = errno;
+  _exit(write(failure.write_end.get(), &error, sizeof(error)) < 0 ? kCannotExecute : kNotFound);
+}
+
+UniqueFd OpenPidFd(pid_t pid) {
+  return UniqueFd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
 }
 
 absl::Status ExplainFailedExec(const std::string& program, int error) {

@@ -1,11 +1,16 @@
 // What all ways of starting a program share.
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/unique_fd.h"
 
 namespace tracer {
 
@@ -17,11 +22,22 @@ constexpr int kNotFound = 127;
 using Streams = std::array<int, 3>;
 constexpr Streams kInheritedStreams = {0, 1, 2};
 
-// The result points into `strings`.
-std::vector<char*> NullTerminated(std::vector<std::string>& strings);
+struct Forked {
+  pid_t pid = 0;
+  UniqueFd failure;  // A pipe that the exec closes.
 
-// Searches the PATH of `environment`. For use after a fork; it returns only if it fails.
-void Exec(const std::vector<char*>& arguments, std::vector<char*>& environment);
+  // Waits until the child has run its program or ended. The errno, if it could not run it.
+  std::optional<int> WaitForExecError() const;
+};
+
+// Searches the PATH of `environment`. `prepare` runs in the child, where it must not allocate, and
+// fails by returning false with errno set.
+absl::StatusOr<Forked> ForkAndExec(std::vector<std::string> command,
+                                   std::vector<std::string> environment,
+                                   const std::function<bool()>& prepare);
+
+// Readable once the process has exited.
+UniqueFd OpenPidFd(pid_t pid);
 
 absl::Status ExplainFailedExec(const std::string& program, int error);
 

@@ -10,6 +10,7 @@
 
 #include "base/files.h"
 #include "base/untrusted_paths.h"
+#include "os/exec.h"
 #include "target/mappings.h"
 #include "target/proc.h"
 #include "x86/opcodes.h"
@@ -27,7 +28,7 @@ constexpr auto kPreparingCalls =
 
 // With the process's own rights to the file, so that we never write to one that it could not.
 UniqueFd BorrowFile(pid_t pid, int fd) {
-  const UniqueFd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  const UniqueFd process = OpenPidFd(pid);
   UniqueFd file(static_cast<int>(syscall(SYS_pidfd_getfd, process.get(), fd, 0)));
   struct stat status {};
   if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};

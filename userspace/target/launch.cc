@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "absl/strings/match.h"
@@ -28,33 +27,25 @@ absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
     const std::vector<std::string>& command, const std::optional<User>& user,
     const std::vector<std::string>& environment_changes, const SignalWatch& signals,
     const Streams& streams) {
-  std::vector<std::string> words = command;
   std::vector<std::string> variables = EnvironmentFor(user, environment_changes);
   std::erase_if(variables, [](const std::string& entry) {
     return entry.starts_with(kHasSudoUser) || absl::StartsWith(entry, kHandedOver);
   });
-  const std::vector<char*> arguments = NullTerminated(words);
-  std::vector<char*> environment = NullTerminated(variables);
   ASSIGN_OR_RETURN(Pipe go, MakePipe());
-  ASSIGN_OR_RETURN(Pipe failure, MakePipe());
-
-  // Capabilities from our file made us undumpable, and a child that is cannot be traced.
-  if (!HasCapability(CAP_SYS_PTRACE)) prctl(PR_SET_DUMPABLE, 1);
-  const pid_t pid = fork();
-  if (pid < 0) return ErrnoError("cannot start a process");
-  if (pid == 0) {
+  const auto prepare = [&] {
     go.write_end.Close();
     char byte = 0;
     if (read(go.read_end.get(), &byte, 1) != 1) _exit(kCannotExecute);
     signals.RestoreInChild();
     for (int target = 0; target < 3; ++target) dup2(streams[target], target);
-    if (!user || BecomeUser(*user)) Exec(arguments, environment);
-    const int error = errno;
-    _exit(write(failure.write_end.get(), &error, sizeof(error)) < 0 ? kCannotExecute : kNotFound);
-  }
+    return !user || BecomeUser(*user);
+  };
 
+  // Capabilities from our file made us undumpable, and a child that is cannot be traced.
+  if (!HasCapability(CAP_SYS_PTRACE)) prctl(PR_SET_DUMPABLE, 1);
+  ASSIGN_OR_RETURN(const Forked forked, ForkAndExec(command, std::move(variables), prepare));
+  const pid_t pid = forked.pid;
   auto process = std::make_unique<LaunchedProcess>(pid);
-  failure.write_end.Close();
   if (ptrace(PTRACE_SEIZE, pid, nullptr, PTRACE_O_TRACEEXEC) != 0) {
     return WithRemedy(ErrnoError("cannot hold the command with ptrace"),
                       "run outside any debugger or sandbox that forbids it");
@@ -65,17 +56,16 @@ absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
     return absl::PermissionDeniedError(absl::StrCat(
         command[0], " would lose its own privileges; use sudo, or add CAP_SYS_PTRACE"));
   }
-  int error = 0;
-  if (read(failure.read_end.get(), &error, sizeof(error)) != sizeof(error)) {
+  const std::optional<int> error = forked.WaitForExecError();
+  if (!error) {
     return WithExitCode(absl::AbortedError("the command was ended before it began"),
                         *process->exit_code_);
   }
-  return WithExitCode(ExplainFailedExec(command[0], error),
-                      error == ENOENT ? kNotFound : kCannotExecute);
+  return WithExitCode(ExplainFailedExec(command[0], *error),
+                      *error == ENOENT ? kNotFound : kCannotExecute);
 }
 
-LaunchedProcess::LaunchedProcess(pid_t pid)
-    : pid_(pid), exit_fd_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))) {}
+LaunchedProcess::LaunchedProcess(pid_t pid) : pid_(pid), exit_fd_(OpenPidFd(pid)) {}
 
 LaunchedProcess::~LaunchedProcess() {
   if (!held_ || exit_code_) return;
