@@ -5,18 +5,6 @@
 #include "code/flow_graph.h"
 
 namespace tracer {
-namespace {
-
-bool HasLoop(const FlowGraph& graph) {
-  for (FlowGraph::Node node = 0; node < graph.size(); ++node) {
-    if (std::ranges::any_of(graph.Successors(node),
-                            [&](auto next) { return graph.GoesBack(node, next); }))
-      return true;
-  }
-  return false;
-}
-
-}  // namespace
 
 Effects EffectsOf(const Module& module, const FunctionBody& body) {
   const bool has_frame_pointer =
@@ -24,7 +12,7 @@ Effects EffectsOf(const Module& module, const FunctionBody& body) {
         return move.operation == Operation::kMove && move.first == Register::kRbp &&
                move.second == Register::kRsp;
       });
-  Effects effects{.has_loop = HasLoop(FlowGraph(module, body, body.range().start))};
+  Effects effects{.has_loop = FlowGraph(module, body, body.range().start).HasLoop()};
   for (const Instruction& instruction : body.instructions()) {
     effects.calls_kernel |= instruction.operation == Operation::kSystemCall;
     if (instruction.IsCall()) effects.callees.push_back(DestinationOf(module, instruction));

@@ -44,6 +44,29 @@ FlowGraph::FlowGraph(const Module& module, FunctionBody body, uint64_t entry_sit
   Rank();
 }
 
+FlowGraph::FlowGraph(FunctionBody body)
+    : body_(std::move(body)), nodes_(body_.instructions().size()) {
+  std::vector<bool> seen(size());
+  for (std::vector<Node> pending = {root()}; !pending.empty();) {
+    const Node node = pending.back();
+    pending.pop_back();
+    if (seen[node]) continue;
+    seen[node] = true;
+    if (At(node).FallsThrough()) AddEdge(node, At(node).end());
+    if (At(node).IsDirectJump()) AddEdge(node, At(node).target);
+    pending.insert(pending.end(), Successors(node).begin(), Successors(node).end());
+  }
+  Rank();
+}
+
+bool FlowGraph::HasLoop() const {
+  for (Node node = 0; node < size(); ++node) {
+    if (std::ranges::any_of(Successors(node), [&](Node next) { return GoesBack(node, next); }))
+      return true;
+  }
+  return false;
+}
+
 std::optional<FlowGraph::Node> FlowGraph::NodeAt(uint64_t address) const {
   const Instruction* instruction = body_.At(address);
   if (instruction == nullptr) return std::nullopt;

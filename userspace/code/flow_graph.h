@@ -15,6 +15,9 @@ class FlowGraph {
 
   // Every call is taken to run straight from the function's start to `entry_site`.
   FlowGraph(const Module& module, FunctionBody body, uint64_t entry_site);
+  // A cheaper graph, from the instructions alone: every call returns, and indirect jumps and
+  // exceptions lead nowhere. Code that only they reach has no edges.
+  explicit FlowGraph(FunctionBody body);
 
   const FunctionBody& body() const { return body_; }
   Node size() const { return nodes_.size(); }
@@ -33,6 +36,8 @@ class FlowGraph {
   // Its place in reverse postorder. Every loop has an edge that goes back in that order.
   uint32_t RankOf(Node node) const { return nodes_[node].rank; }
   bool GoesBack(Node from, Node to) const { return RankOf(to) <= RankOf(from); }
+  // A backward jump alone is none: compilers put unlikely code at the end, and jump back from it.
+  bool HasLoop() const;
 
  private:
   struct Links {

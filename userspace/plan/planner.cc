@@ -86,14 +86,10 @@ class Planner {
     for (const Module* module : modules_.subspan(code_.first_unwatched)) WatchStackMoves(*module);
     LeaveOutCallMachinery(selection.functions);
     for (const SelectedFunction& selected : selection.functions) {
-      absl::StatusOr<PlannedFunction> function = PlanFunction(selected);
-      if (function.ok()) {
-        plan_.functions.push_back(*std::move(function));
-      } else {
-        plan_.skipped.push_back({selected, std::string(function.status().message())});
-      }
+      if (const absl::Status added = AddFunction(selected); !added.ok())
+        plan_.skipped.push_back({selected, std::string(added.message())});
     }
-    Thin(options_.thinning, *modules_.front(), plan_);
+    Thin(options_.thinning, *modules_.front(), bodies_, plan_);
     if (options_.thinning.frequent_calls && !options_.thinning.prior) {
       plan_.warnings.emplace_back("--dynamic-baseline does nothing without --prior TRACE");
     }
@@ -192,11 +188,22 @@ class Planner {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<PlannedFunction> PlanFunction(const SelectedFunction& selected) {
+  absl::Status AddFunction(const SelectedFunction& selected) {
     RETURN_IF_ERROR(CheckKind(selected));
     const Module& module = *selected.module;
     ASSIGN_OR_RETURN(const FunctionBody body,
                      FunctionBody::Decode(module, selected.symbol->range.start));
+    ASSIGN_OR_RETURN(PlannedFunction function, PlanFunction(selected, body));
+    plan_.functions.push_back(std::move(function));
+    if (HasAnyRule(options_.thinning)) bodies_.push_back(SummariseBody(module, body));
+    if (!options_.thinning.old_builds.empty())
+      bodies_.back().fingerprint = Fingerprint(module, body);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<PlannedFunction> PlanFunction(const SelectedFunction& selected,
+                                               const FunctionBody& body) {
+    const Module& module = *selected.module;
     RETURN_IF_ERROR(CheckWithinReach(module, body.range()));
     callee_finder_.Read(module, body);
     // Goroutines have their own frames, so their switches need no probes.
@@ -341,6 +348,7 @@ class Planner {
   const PlanLimits& limits_;
   std::optional<std::string> why_unsafe_;
   ProbePlan plan_;
+  std::vector<BodySummary> bodies_;  // For Thin.
   CalleeFinder callee_finder_;
   absl::flat_hash_map<const Module*, SegmentManager> segment_managers_;
   std::map<const Module*, CallGraph> call_graphs_;

@@ -2,17 +2,16 @@
 
 #include <algorithm>
 
+#include "code/flow_graph.h"
 #include "plan/tail_calls.h"
 
 namespace tracer {
 namespace {
 
 // Depth first from each start in turn: every node comes after those it leads to, back edges aside.
-template <typename Successors>
-std::vector<size_t> PostOrder(size_t count, absl::Span<const size_t> starts,
-                              Successors successors_of) {
+std::vector<size_t> PostOrder(absl::Span<const GraphNode> graph, absl::Span<const size_t> starts) {
   std::vector<size_t> order;
-  std::vector<bool> seen(count);
+  std::vector<bool> seen(graph.size());
   std::vector<std::pair<size_t, size_t>> path;
   for (const size_t start : starts) {
     if (!seen[start]) path.emplace_back(start, 0);
@@ -20,7 +19,7 @@ std::vector<size_t> PostOrder(size_t count, absl::Span<const size_t> starts,
     while (!path.empty()) {
       const auto [node, next] = path.back();
       ++path.back().second;
-      if (const auto& successors = successors_of(node); next == successors.size()) {
+      if (const auto& successors = graph[node].callees; next == successors.size()) {
         order.push_back(node);
         path.pop_back();
       } else if (!seen[successors[next]]) {
@@ -30,31 +29,6 @@ std::vector<size_t> PostOrder(size_t count, absl::Span<const size_t> starts,
     }
   }
   return order;
-}
-
-// A backward jump alone is none: compilers put unlikely code at the end, and jump back from it.
-bool HasLoop(const FunctionBody& body) {
-  const std::vector<Instruction>& code = body.instructions();
-  const auto index_of = [&](uint64_t address) {
-    return static_cast<size_t>(body.At(address) - code.data());
-  };
-  std::vector<std::vector<size_t>> successors(code.size());
-  for (size_t i = 0; i < code.size(); ++i) {
-    if (code[i].operation == Operation::kRepeatedString) return true;
-    if (code[i].FallsThrough() && body.At(code[i].end()) != nullptr) successors[i].push_back(i + 1);
-    if (code[i].IsDirectJump() && body.At(code[i].target) != nullptr)
-      successors[i].push_back(index_of(code[i].target));
-  }
-  std::vector<bool> finished(code.size());
-  for (const size_t node : PostOrder(
-           code.size(), {index_of(body.range().start)}, [&](size_t i) -> const auto& {
-             return successors[i];
-           })) {
-    if (!std::ranges::all_of(successors[node], [&](size_t next) { return finished[next]; }))
-      return true;
-    finished[node] = true;
-  }
-  return false;
 }
 
 // From `first`, then from the nodes that nothing calls, then from the rest.
@@ -70,30 +44,35 @@ std::vector<size_t> CalleesFirst(absl::Span<const GraphNode> graph, std::optiona
       if (called[i] == wanted) starts.push_back(i);
     }
   }
-  return PostOrder(
-      graph.size(), starts, [&](size_t i) -> const auto& { return graph[i].callees; });
+  return PostOrder(graph, starts);
 }
 
 }  // namespace
 
-std::vector<GraphNode> BuildStaticGraph(absl::Span<const PlannedFunction> functions) {
+BodySummary SummariseBody(const Module& module, const FunctionBody& body) {
+  BodySummary summary{.instructions = body.instructions().size(),
+                      .is_straight = !FlowGraph(body).HasLoop()};
+  for (const Instruction& instruction : body.instructions()) {
+    summary.is_straight &= instruction.operation != Operation::kSystemCall &&
+                           instruction.operation != Operation::kRepeatedString;
+    if (instruction.IsCall() || instruction.flow == Flow::kIndirectJump ||
+        (instruction.IsDirectJump() && !body.Contains(instruction.target))) {
+      summary.destinations.push_back(DestinationOf(module, instruction));
+    }
+  }
+  return summary;
+}
+
+std::vector<GraphNode> BuildStaticGraph(absl::Span<const PlannedFunction> functions,
+                                        absl::Span<const BodySummary> bodies) {
   const TracedFunctions traced(functions);
   std::vector<GraphNode> graph(functions.size());
   for (size_t i = 0; i < functions.size(); ++i) {
     const Module& module = *functions[i].selected.module;
-    const absl::StatusOr<FunctionBody> body =
-        FunctionBody::Decode(module, functions[i].range.start);
-    if (!body.ok()) continue;
     GraphNode& node = graph[i];
-    node.instructions = body->instructions().size();
-    node.is_straight = !HasLoop(*body);
-    for (const Instruction& instruction : body->instructions()) {
-      node.is_straight &= instruction.operation != Operation::kSystemCall;
-      if (!instruction.IsCall() && instruction.flow != Flow::kIndirectJump &&
-          (!instruction.IsDirectJump() || body->Contains(instruction.target))) {
-        continue;
-      }
-      const Destination destination = DestinationOf(module, instruction);
+    node.instructions = bodies[i].instructions;
+    node.is_straight = bodies[i].is_straight;
+    for (const Destination& destination : bodies[i].destinations) {
       if (const PlannedFunction* callee = traced.Find(module, destination)) {
         node.callees.push_back(callee - functions.data());
       } else if (destination.import != "__stack_chk_fail") {

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "code/fingerprint.h"
-#include "plan/static_graph.h"
 #include "profile/figures.h"
 
 namespace tracer {
@@ -102,15 +101,14 @@ class OldBuilds {
       : builds_(thinning.old_builds), executable_(executable) {}
 
   // Nothing if there is no earlier build of its module.
-  std::optional<bool> HasChanged(const PlannedFunction& function) {
+  std::optional<bool> HasChanged(const PlannedFunction& function, uint64_t fingerprint) {
     const Module& module = *function.selected.module;
     const auto [old, is_new] = of_module_.try_emplace(&module);
     if (is_new) old->second = BuildOf(module);
     if (old->second == nullptr) return std::nullopt;
     const auto found = old->second->functions.find(Spellings(function.selected.name).back());
-    const auto body = FunctionBody::Decode(module, function.range.start);
-    return found == old->second->functions.end() || !body.ok() ||
-           std::ranges::count(found->second, Fingerprint(module, *body)) == 0;
+    return found == old->second->functions.end() ||
+           std::ranges::count(found->second, fingerprint) == 0;
   }
 
  private:
@@ -133,9 +131,10 @@ class OldBuilds {
 
 class Thinner {
  public:
-  Thinner(Thinning rules, const Module& executable, absl::Span<const PlannedFunction> functions)
-      : rules_(std::move(rules)), old_builds_(rules_, executable) {
-    std::vector<GraphNode> graph = BuildStaticGraph(functions);
+  Thinner(Thinning rules, const Module& executable, absl::Span<const PlannedFunction> functions,
+          absl::Span<const BodySummary> bodies)
+      : rules_(std::move(rules)), bodies_(bodies), old_builds_(rules_, executable) {
+    std::vector<GraphNode> graph = BuildStaticGraph(functions, bodies);
     constant_sizes_ = ComputeConstantSizes(graph);
     if (rules_.prior) prior_.emplace(*rules_.prior, functions, executable).AddEdges(graph);
     const auto* main = std::ranges::find(
@@ -147,7 +146,8 @@ class Thinner {
 
   // The reason to drop it, or else nothing.
   std::optional<std::string> Decide(size_t index, PlannedFunction& function) {
-    const std::optional<bool> changed = old_builds_.HasChanged(function);
+    const std::optional<bool> changed =
+        old_builds_.HasChanged(function, bodies_[index].fingerprint);
     if (changed == true || function.named || function.kept || function.selected.name == "main") {
       function.why = changed == true ? "changed" : "always kept";
       return std::nullopt;
@@ -210,6 +210,7 @@ class Thinner {
   }
 
   Thinning rules_;
+  absl::Span<const BodySummary> bodies_;
   OldBuilds old_builds_;
   std::optional<Prior> prior_;
   std::vector<std::optional<uint64_t>> constant_sizes_;
@@ -233,13 +234,15 @@ std::vector<std::string> FindHotFunctions(const Profile& profile) {
   return names;
 }
 
-void Thin(const Thinning& thinning, const Module& executable, ProbePlan& plan) {
-  if (plan.functions.empty() ||
-      (thinning.strength == 0 && !thinning.deepest_level && !thinning.constant_instructions &&
-       !thinning.timed_calls && !thinning.prior && thinning.old_builds.empty())) {
-    return;
-  }
-  Thinner thinner(thinning, executable, plan.functions);
+bool HasAnyRule(const Thinning& thinning) {
+  return thinning.strength > 0 || thinning.deepest_level || thinning.constant_instructions ||
+         thinning.timed_calls || thinning.prior || !thinning.old_builds.empty();
+}
+
+void Thin(const Thinning& thinning, const Module& executable, absl::Span<const BodySummary> bodies,
+          ProbePlan& plan) {
+  if (plan.functions.empty() || !HasAnyRule(thinning)) return;
+  Thinner thinner(thinning, executable, plan.functions, bodies);
   std::vector<PlannedFunction> kept;
   for (size_t i = 0; i < plan.functions.size(); ++i) {
     if (std::optional<std::string> reason = thinner.Decide(i, plan.functions[i])) {

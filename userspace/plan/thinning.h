@@ -9,6 +9,7 @@
 #include "binary/module.h"
 #include "code/fingerprint.h"
 #include "plan/probe_plan.h"
+#include "plan/static_graph.h"
 #include "profile/profile.h"
 
 namespace tracer {
@@ -27,7 +28,11 @@ struct Thinning {
 // The functions that were throttled, or whose probes cost much of the run and more than they did.
 std::vector<std::string> FindHotFunctions(const Profile& profile);
 
+bool HasAnyRule(const Thinning& thinning);
+
 // Moves functions from the plan's list to its skipped ones, and sets `every` and `why` for others.
-void Thin(const Thinning& thinning, const Module& executable, ProbePlan& plan);
+// If there is any rule, `bodies` has one for each function of the plan.
+void Thin(const Thinning& thinning, const Module& executable, absl::Span<const BodySummary> bodies,
+          ProbePlan& plan);
 
 }  // namespace tracer
