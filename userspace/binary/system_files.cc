@@ -38,7 +38,7 @@ SystemRole SystemRoleOf(const ElfFile& file, absl::string_view path) {
   const std::vector<std::string> sonames = file.DynamicStrings(DT_SONAME);
   const absl::string_view soname = sonames.empty() ? FileName(path) : sonames[0];
   SystemRole role;
-  role.is_loader = file.DynamicStrings(DT_NEEDED).empty() && file.Exports("_dl_debug_state") &&
+  role.is_loader = file.DynamicStrings(DT_NEEDED).empty() && file.Exports(kLoaderHook) &&
                    (absl::StartsWith(soname, "ld-") || file.Exports("__dls3"));  // musl's start.
   role.is_c_library = role.is_loader || absl::StartsWith(soname, "libc.so");
   role.is_library = role.is_c_library || StartsWithAny(soname, kRuntimeSonames) ||

@@ -7,6 +7,9 @@
 
 namespace tracer {
 
+// The empty function that loaders call for debuggers whenever their list of libraries changes.
+constexpr const char* kLoaderHook = "_dl_debug_state";
+
 struct SystemRole {
   bool is_loader = false;
   bool is_c_library = false;  // Or its loader. In musl they are one file.

@@ -25,7 +25,7 @@ absl::string_view ImportBehindStub(const Module& module, uint64_t address) {
   // An `endbr64` and the load of an index may come before the jump.
   constexpr int kMostInstructions = 3;
   for (int i = 0; i < kMostInstructions; ++i) {
-    const std::optional<Instruction> next = Decode(module.file().BytesAt(address), address);
+    const std::optional<Instruction> next = InstructionAt(module, address);
     if (!next) break;
     // With lld's `-z retpolineplt`, an entry loads the address and goes to a retpoline.
     const bool loads = next->operation == Operation::kMove && next->memory;

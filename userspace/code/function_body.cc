@@ -211,6 +211,10 @@ absl::StatusOr<FunctionBody> FunctionBody::Decode(const Module& module, uint64_t
   return BodyDecoder(module).Run(start);
 }
 
+std::optional<Instruction> InstructionAt(const Module& module, uint64_t address) {
+  return Decode(module.file().BytesAt(address), address);
+}
+
 std::optional<uint64_t> StartOfCodeAround(const Module& module, uint64_t address) {
   const FunctionSymbol* symbol = module.symbols().FunctionContaining(address);
   if (symbol != nullptr && symbol->sized) return symbol->range.start;

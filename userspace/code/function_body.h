@@ -10,6 +10,9 @@
 
 namespace tracer {
 
+// With no check that an instruction starts there.
+std::optional<Instruction> InstructionAt(const Module& module, uint64_t address);
+
 // Where the function or part that holds `address` starts, if its end is known too.
 std::optional<uint64_t> StartOfCodeAround(const Module& module, uint64_t address);
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "binary/system_files.h"
 #include "code/function_body.h"
 
 namespace tracer {
@@ -21,7 +22,7 @@ std::optional<GateSite> GateAt(const Module& module, const Instruction& mov) {
   // Not from the function's body: glibc's unwind entries for clone end before the call.
   std::optional<Instruction> next = mov;
   for (int i = 0; i < kMaxInstructionsToCall; ++i) {
-    next = Decode(module.file().BytesAt(next->end()), next->end());
+    next = InstructionAt(module, next->end());
     if (!next || next->flow != Flow::kNext) break;
     if (next->operation == Operation::kSystemCall) {
       if (flags_are_set)
@@ -91,7 +92,7 @@ std::vector<GateSite> FindSpawnSites(const Module& module) {
 }
 
 std::optional<GateSite> FindLoaderSite(const Module& module) {
-  const FunctionSymbol* hook = module.symbols().FindFunction("_dl_debug_state");
+  const FunctionSymbol* hook = module.symbols().FindFunction(kLoaderHook);
   if (hook == nullptr) return std::nullopt;
   GateSite site{hook->range.start};
   // glibc calls it before and after a change; musl, which has no _r_debug, only after.

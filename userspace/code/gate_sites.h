@@ -23,7 +23,7 @@ struct GateSite {
 // static program. A call whose number is not a constant is not found.
 std::vector<GateSite> FindSpawnSites(const Module& module);
 
-// Loaders call an empty function for debuggers whenever their list of libraries changes.
+// At kLoaderHook.
 std::optional<GateSite> FindLoaderSite(const Module& module);
 
 }  // namespace tracer

@@ -1,20 +1,11 @@
 #include "code/jump_tables.h"
 
 #include <algorithm>
-#include <cstring>
+
+#include "binary/bytes.h"
 
 namespace tracer {
 namespace {
-
-// Position-dependent code indexes a table of addresses within the function.
-bool UsesAbsoluteTable(const Module& module, const FunctionBody& body, const Instruction& load) {
-  if (!load.memory || load.memory->base != Register::kNone) return false;
-  const absl::Span<const uint8_t> table = module.file().BytesAt(load.memory->displacement);
-  uint64_t entry = 0;
-  if (table.size() < sizeof(entry)) return false;
-  std::memcpy(&entry, table.data(), sizeof(entry));
-  return entry != body.range().start && body.Contains(entry);
-}
 
 class TableReader {
  public:
@@ -31,7 +22,18 @@ class TableReader {
     }
   }
 
-  std::set<uint64_t> Run() {
+  bool IsTable() const {
+    if (jump_.untracked_jump) return true;
+    if (jump_.memory) return UsesAbsoluteTable(jump_);
+    constexpr ptrdiff_t kLookBack = 8;
+    const Instruction* source = LatestWrite(jump_.first);
+    if (source == nullptr || &jump_ - source > kLookBack) return false;
+    // Position-independent code adds an entry to the table's address. No function pointer is a sum.
+    return (source->operation == Operation::kAdd && source->second != Register::kNone) ||
+           UsesAbsoluteTable(*source);
+  }
+
+  std::set<uint64_t> Targets() {
     const Instruction* source = jump_.memory ? &jump_ : LatestWrite(jump_.first);
     if (source == nullptr) return {};
     if (source->memory && source->memory->base == Register::kNone) {
@@ -48,6 +50,19 @@ class TableReader {
   }
 
  private:
+  // The bytes from `table` to the end of its segment.
+  absl::string_view TableAt(uint64_t table) const {
+    const absl::Span<const uint8_t> bytes = module_.file().BytesAt(table);
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+  }
+
+  // Position-dependent code indexes a table of addresses within the function.
+  bool UsesAbsoluteTable(const Instruction& load) const {
+    if (!load.memory || load.memory->base != Register::kNone) return false;
+    const auto entry = ValueAt<uint64_t>(TableAt(load.memory->displacement), 0);
+    return entry && *entry != body_.range().start && body_.Contains(*entry);
+  }
+
   const Instruction* LatestWrite(Register reg, bool of_address = false) const {
     for (size_t i = lead_in_.size(); i-- > 0;) {
       if (lead_in_[i].Writes(reg) && (!of_address || lead_in_[i].operation != Operation::kAdd))
@@ -82,12 +97,11 @@ class TableReader {
 
   template <typename Entry>
   void Read(uint64_t table, uint64_t origin) {
-    const absl::Span<const uint8_t> bytes = module_.file().BytesAt(table).subspan(
+    const absl::string_view bytes = TableAt(table).substr(
         0, entries_ > 0 ? entries_ * sizeof(Entry) : BytesUntilOtherData(table));
-    for (size_t at = 0; at + sizeof(Entry) <= bytes.size(); at += sizeof(Entry)) {
-      Entry entry = 0;
-      std::memcpy(&entry, &bytes[at], sizeof(entry));
-      const uint64_t target = origin + entry;
+    for (size_t at = 0; const std::optional<Entry> entry = ValueAt<Entry>(bytes, at);
+         at += sizeof(Entry)) {
+      const uint64_t target = origin + *entry;
       if (target != body_.range().start && body_.At(target) != nullptr) {
         targets_.insert(target);
       } else if (entries_ == 0 && target != body_.range().end) {  // That is an impossible case.
@@ -107,24 +121,12 @@ class TableReader {
 }  // namespace
 
 bool IsJumpTable(const Module& module, const FunctionBody& body, const Instruction& jump) {
-  if (jump.untracked_jump) return true;
-  if (jump.memory) return UsesAbsoluteTable(module, body, jump);
-  constexpr size_t kLookBack = 8;
-  const size_t index = &jump - body.instructions().data();
-  for (size_t back = 1; back <= std::min(index, kLookBack); ++back) {
-    const Instruction& earlier = body.instructions()[index - back];
-    if (earlier.flow != Flow::kNext) break;
-    if (!earlier.Writes(jump.first)) continue;
-    // Position-independent code adds an entry to the table's address. No function pointer is a sum.
-    return (earlier.operation == Operation::kAdd && earlier.second != Register::kNone) ||
-           UsesAbsoluteTable(module, body, earlier);
-  }
-  return false;
+  return TableReader(module, body, jump).IsTable();
 }
 
 std::set<uint64_t> TargetsOfJumpTable(const Module& module, const FunctionBody& body,
                                       const Instruction& jump) {
-  return TableReader(module, body, jump).Run();
+  return TableReader(module, body, jump).Targets();
 }
 
 }  // namespace tracer

@@ -37,7 +37,7 @@ std::optional<std::vector<Instruction>> RunToCall(const Module& module, uint64_t
                                                   const RemapCall& call) {
   std::vector<Instruction> run;
   while (run.size() < kMostInstructionsFromNumber) {
-    const std::optional<Instruction> next = Decode(module.file().BytesAt(address), address);
+    const std::optional<Instruction> next = InstructionAt(module, address);
     if (!next) break;
     run.push_back(*next);
     address = next->end();
@@ -137,8 +137,7 @@ std::vector<RemapSite> FindRemapStubs(const Module& module) {
   for (const ElfSection& section : module.file().sections()) {
     if (!absl::StartsWith(section.name, ".plt")) continue;
     for (std::optional<Instruction> next = Instruction{.address = section.range().start};
-         (next = Decode(module.file().BytesAt(next->end()), next->end())) &&
-         section.range().Contains(next->address);) {
+         (next = InstructionAt(module, next->end())) && section.range().Contains(next->address);) {
       if (next->flow != Flow::kIndirectJump || !next->CanBeProbed()) continue;
       const absl::string_view import = NameOf(module, DestinationOf(module, *next));
       if (import == "mmap" || import == "mmap64")

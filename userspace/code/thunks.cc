@@ -5,14 +5,11 @@
 
 #include "absl/strings/strip.h"
 #include "code/call_graph.h"
+#include "code/function_body.h"
 #include "code/stack_use.h"
 
 namespace tracer {
 namespace {
-
-std::optional<Instruction> InstructionAt(const Module& module, uint64_t address) {
-  return Decode(module.file().BytesAt(address), address);
-}
 
 // The retpoline that begins with this instruction.
 std::optional<Thunk> RetpolineFrom(const Module& module, const Instruction& call) {
