@@ -47,7 +47,7 @@ TEST(ExpectationTest, WhatWasNotMeasuredFails) {
     const std::vector<Finding> findings =
         CheckExpectation({row.function, {ParseBound(row.figure, row.bound).value()}}, {profile});
     ASSERT_EQ(findings.size(), 1);
-    EXPECT_EQ(findings[0].holds, row.holds) << findings[0].text;
+    EXPECT_EQ(findings[0].is_met, row.holds) << findings[0].text;
     EXPECT_THAT(findings[0].text, testing::HasSubstr(row.text));
   }
 }

@@ -170,7 +170,7 @@ class Matcher {
     }
   }
 
-  // A caller's exclusive time holds that of a callee only while the callee has no probes.
+  // A caller's exclusive time contains that of a callee only while the callee has no probes.
   void DoubtCallersOfUnevenlyProbed() {
     for (size_t index = 0; index < evidence_.size(); ++index) {
       if (!evidence_[index].ever_without_probes || !matched_.functions[index].is_probed) continue;

@@ -13,7 +13,7 @@ namespace tracer {
 absl::StatusOr<std::vector<std::string>> FilesOfRuns(const std::string& path);
 absl::StatusOr<std::vector<std::string>> FilesOfAllRuns(const std::vector<std::string>& paths);
 
-// Nothing if the file holds no trend at all.
+// Nothing if the file contains no trend at all.
 absl::StatusOr<std::optional<Trend>> ReadTrendFile(const std::string& path);
 
 absl::StatusOr<RunSummary> ReadRun(const std::string& path);

@@ -13,7 +13,7 @@ double Mean(absl::Span<const double> values);
 double Quantile(std::vector<double> values, double share);
 inline double Median(std::vector<double> values) { return Quantile(std::move(values), 0.5); }
 
-// Of a sample; 0 for fewer than two values.
+// With Bessel's correction; 0 for fewer than two values.
 double StandardDeviation(absl::Span<const double> values);
 
 struct Estimate {

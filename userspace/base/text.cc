@@ -176,13 +176,14 @@ std::vector<std::string> NearNames(absl::string_view wanted,
   std::set<std::pair<size_t, absl::string_view>> ranked;
   for (const std::string& candidate : candidates) {
     const std::string other = absl::AsciiStrToLower(candidate);
-    const size_t length_gap =
+    const size_t length_difference =
         std::max(other.size(), lower.size()) - std::min(other.size(), lower.size());
-    const size_t distance = length_gap <= tolerance ? EditDistance(lower, other) : length_gap;
+    const size_t distance =
+        length_difference <= tolerance ? EditDistance(lower, other) : length_difference;
     if (distance <= tolerance && distance < lower.size()) {
       ranked.emplace(distance, candidate);
     } else if (lower.size() >= kShortestPart && absl::StrContains(other, lower)) {
-      ranked.emplace(length_gap, candidate);
+      ranked.emplace(length_difference, candidate);
     }
   }
   std::vector<std::string> names;

@@ -13,8 +13,8 @@ namespace tracer {
 // Invalid, with errno set, if there is none.
 UniqueFd Locate(const std::string& path);
 
-// Opens what was located, for reading. InvalidArgument unless it is a regular file that holds data,
-// which those in /proc and /sys do not.
+// Opens what was located, for reading. InvalidArgument unless it is a regular file that contains
+// data, which those in /proc and /sys do not.
 absl::StatusOr<UniqueFd> OpenRegularFile(const UniqueFd& located, absl::string_view name);
 
 // The root folder of a process, which may be a container's or a chroot's.

@@ -57,7 +57,7 @@ std::vector<std::string> UsualPaths(const ElfFile& file, const std::string& path
   return paths;
 }
 
-// The section .gnu_debugdata holds an ELF file, compressed with xz.
+// The section .gnu_debugdata contains an ELF file, compressed with xz.
 std::optional<ElfFile> UnpackMiniDebugInfo(const ElfFile& file) {
   const absl::string_view packed = file.SectionBytes(".gnu_debugdata");
   const size_t most_bytes = std::min(kMostUnpackedBytes, kMostExpansion * file.image().size());

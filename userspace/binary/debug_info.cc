@@ -24,7 +24,7 @@ std::vector<AddressRange> RangesOf(Dwarf_Die& entry) {
   return ranges;
 }
 
-bool MayHoldCode(int tag) {
+bool MayContainCode(int tag) {
   return tag == DW_TAG_compile_unit || tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||
          tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine;
 }
@@ -136,19 +136,19 @@ std::string DebugInfo::InlinedFunctionAt(uint64_t address) const {
   if (!unit) return "";
   const char* name = nullptr;
   Dwarf_Die entry;
-  // Depth first, but only into namespaces and into what holds the address.
+  // Depth first, but only into namespaces and into what contains the address.
   std::vector<Dwarf_Die> pending;
   if (dwarf_child(&*unit, &entry) == 0) pending.push_back(entry);
   while (!pending.empty()) {
     entry = pending.back();
     pending.pop_back();
     const int tag = dwarf_tag(&entry);
-    const bool holds_it = MayHoldCode(tag) && dwarf_haspc(&entry, address) == 1;
-    if (holds_it) pending.clear();
-    if (holds_it && tag == DW_TAG_inlined_subroutine) name = SymbolOrName(entry);
+    const bool contains_it = MayContainCode(tag) && dwarf_haspc(&entry, address) == 1;
+    if (contains_it) pending.clear();
+    if (contains_it && tag == DW_TAG_inlined_subroutine) name = SymbolOrName(entry);
     Dwarf_Die next;
-    if (!holds_it && dwarf_siblingof(&entry, &next) == 0) pending.push_back(next);
-    if ((holds_it || tag == DW_TAG_namespace) && dwarf_child(&entry, &next) == 0)
+    if (!contains_it && dwarf_siblingof(&entry, &next) == 0) pending.push_back(next);
+    if ((contains_it || tag == DW_TAG_namespace) && dwarf_child(&entry, &next) == 0)
       pending.push_back(next);
   }
   return name == nullptr ? "" : name;
@@ -259,7 +259,7 @@ std::vector<uint64_t> DebugInfo::FindInlined(
     }
     Dwarf_Die next;
     if (tag != DW_TAG_compile_unit && dwarf_siblingof(&entry, &next) == 0) pending.push_back(next);
-    if (MayHoldCode(tag) && dwarf_child(&entry, &next) == 0) pending.push_back(next);
+    if (MayContainCode(tag) && dwarf_child(&entry, &next) == 0) pending.push_back(next);
   }
   return addresses;
 }

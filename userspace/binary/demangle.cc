@@ -94,7 +94,7 @@ std::string WithoutParameters(absl::string_view demangled) {
 
 std::string WithoutCloneSuffix(absl::string_view demangled) {
   demangled = demangled.substr(0, demangled.find(kCloneMarker));
-  // A JIT's names may hold an @ too, as part of a path.
+  // A JIT's names may contain an @ too, as part of a path.
   if (std::ranges::all_of(demangled.substr(WithoutVersion(demangled).size()), [](char letter) {
         return absl::ascii_isalnum(letter) || absl::StrContains("@._", letter);
       })) {

@@ -95,7 +95,7 @@ class ElfFile {
   absl::string_view UnpackedBytes(const ElfSection& section) const;
   absl::string_view UnpackedBytes(absl::string_view name) const;
 
-  // The bytes from `address` to the end of its segment; none if the file does not hold it.
+  // The bytes from `address` to the end of its segment; none if the file does not contain it.
   absl::Span<const uint8_t> BytesAt(uint64_t address) const;
 
   // Likewise, but none if the program can write to them.

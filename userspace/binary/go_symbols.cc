@@ -28,7 +28,7 @@ struct GoDetails {
   uint32_t entry, name;
 };
 
-// The words of moduledata that hold pcHeader, funcnametab, pclntable, minpc, maxpc and text.
+// The words of moduledata that contain pcHeader, funcnametab, pclntable, minpc, maxpc and text.
 enum class GoField { kHeader = 0, kNames = 1, kRows = 13, kFirst = 20, kEnd = 21, kText = 22 };
 
 // By address. Some linkers leave a zero wherever the loader is to store a pointer.

@@ -100,7 +100,7 @@ void DropStubs(const ElfFile& file, std::vector<RawSymbol>& symbols) {
   for (RawSymbol& symbol : symbols) absl::ConsumeSuffix(&symbol.name, kChecked);
 }
 
-// Where the section that holds `address` ends, and never beyond what the file holds.
+// Where the section that contains `address` ends, and never beyond what the file contains.
 uint64_t EndOfCode(const ElfFile& file, uint64_t address) {
   const uint64_t end = address + file.BytesAt(address).size();
   for (const ElfSection& section : file.sections()) {

@@ -26,7 +26,7 @@ class UnwindTable {
     AddressRange calls;
     uint64_t address = 0;
   };
-  // Of the function or part that holds `address`.
+  // Of the function or part that contains `address`.
   std::vector<LandingPad> LandingPadsAround(const ElfFile& file, uint64_t address) const;
 
   // True only where the table says that SP is below the return address.

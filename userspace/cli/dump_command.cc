@@ -35,7 +35,7 @@ class DumpCommand : public Command {
     RETURN_IF_ERROR(trace.damage);
     RETURN_IF_ERROR(CheckPatterns(patterns_, trace.profile));
     RETURN_IF_ERROR(CheckFilter(filter_, trace.profile));
-    WarnOfGaps(trace.profile);
+    WarnOfOmissions(trace.profile);
     if (!has_calls && !trace.profile.measured.contexts.empty()) {
       PrintWarning("this trace holds only totals; record without --no-events or --min-duration");
     }

@@ -78,7 +78,7 @@ class ExportCommand : public Command {
       calls.OnProgress([&bar](double share) { bar.Show(share); });
       RETURN_IF_ERROR(Write(input));
     }
-    if (format_->write != ExportHtml) WarnOfGaps(trace.profile);
+    if (format_->write != ExportHtml) WarnOfOmissions(trace.profile);
     if (const auto note = NoteOnUnstoredCalls(trace.profile.run); note && format_->is_of_calls)
       PrintWarning(*note);
     return 0;

@@ -92,7 +92,7 @@ class ReportCommand : public Command {
     if (format_ == Format::kJson) RETURN_IF_ERROR(PrintTo(path_, JsonReport(rows, details)));
     if (format_ == Format::kCsv) RETURN_IF_ERROR(PrintTo(path_, CsvReport(rows, details)));
     RETURN_IF_ERROR(trace.damage);
-    if (format_ == Format::kCsv) WarnOfGaps(trace.profile);
+    if (format_ == Format::kCsv) WarnOfOmissions(trace.profile);
     return 0;
   }
 

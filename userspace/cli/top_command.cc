@@ -90,12 +90,12 @@ class TopCommand : public Command {
     options_.command_streams = {nothing.get(), nothing.get(),
                                 isatty(STDERR_FILENO) != 0 ? nothing.get() : STDERR_FILENO};
     std::unique_ptr<Screen> screen;
-    std::vector<std::string> held_back;
+    std::vector<std::string> postponed;
     std::optional<int> last_key;
     bool has_quit = false;
     const auto say = [&](absl::string_view message) {
       if (!screen) return PrintMessage(message);
-      view_->SetNotice(held_back.emplace_back(message));
+      view_->SetNotice(postponed.emplace_back(message));
     };
     const auto show = [&](const Profile& interval) {
       view_->Show(Snapshot::Of(interval));
@@ -116,7 +116,7 @@ class TopCommand : public Command {
     screen->Draw(*view_);
     const absl::Status status = recording->Run();
     screen.reset();
-    for (const std::string& message : held_back) PrintMessage(message);
+    for (const std::string& message : postponed) PrintMessage(message);
     const int exit_code = recording->WaitForCommand();
     const bool was_interrupted = last_key == CTRL('c') && exit_code == kDeathByInterrupt;
     return ResultOfRecording(status, has_quit && !was_interrupted ? 0 : exit_code);

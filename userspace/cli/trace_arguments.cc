@@ -78,8 +78,8 @@ absl::Status CheckPatterns(const std::vector<std::string>& patterns, const Profi
   return absl::OkStatus();
 }
 
-void WarnOfGaps(const Profile& profile) {
-  for (const std::string& note : NotesOnGaps(profile)) PrintWarning(note);
+void WarnOfOmissions(const Profile& profile) {
+  for (const std::string& note : NotesOnOmissions(profile)) PrintWarning(note);
 }
 
 }  // namespace tracer

@@ -29,6 +29,6 @@ absl::StatusOr<Trace> ReadPartOfTrace(const std::string& path, const ThreadFilte
 absl::Status CheckPatterns(const std::vector<std::string>& patterns, const Profile& profile);
 
 // For formats that have no place for such notes.
-void WarnOfGaps(const Profile& profile);
+void WarnOfOmissions(const Profile& profile);
 
 }  // namespace tracer

@@ -35,10 +35,10 @@ bool TestsResult(const Instruction& instruction) {
 
 // It neither stores anything nor passes on the result, up to where that is overwritten.
 bool LeavesResultAlone(const Stretch& stretch) {
-  bool holds_result = true;
+  bool has_result = true;
   for (const Instruction* instruction : stretch) {
-    if (instruction->writes_memory || (holds_result && UsesResult(*instruction))) return false;
-    holds_result &= !instruction->Writes(Register::kRax);
+    if (instruction->writes_memory || (has_result && UsesResult(*instruction))) return false;
+    has_result &= !instruction->Writes(Register::kRax);
   }
   return true;
 }
@@ -71,13 +71,13 @@ bool DoesTheSame(const Instruction* first, const Instruction* second) {
   return parts(*first) == parts(*second);
 }
 
-// The one truth value for which `holds` is true of the code's use of it.
+// The one truth value for which `condition` is true of the code's use of it.
 template <typename Predicate>
-std::optional<bool> OnlyTruthFor(const Stretch& code, Predicate holds) {
+std::optional<bool> OnlyTruthFor(const Stretch& code, Predicate condition) {
   const std::optional<UseOfTruth> of_false = FollowTruth(code, false);
   const std::optional<UseOfTruth> of_true = FollowTruth(code, true);
-  if (!of_false || !of_true || holds(*of_false) == holds(*of_true)) return std::nullopt;
-  return holds(*of_true);
+  if (!of_false || !of_true || condition(*of_false) == condition(*of_true)) return std::nullopt;
+  return condition(*of_true);
 }
 
 class ChainFinder {
@@ -169,19 +169,19 @@ class ChainFinder {
     return LeavesResultAlone(stretch) ? std::optional(branch) : std::nullopt;
   }
 
-  // What the function returns from `exit`, where the result so far is `held`, if it does no more.
-  std::optional<bool> ReturnedFrom(uint64_t exit, bool held) const {
+  // What the function returns from `exit`, given its result `so_far`, if it does no more.
+  std::optional<bool> ReturnedFrom(uint64_t exit, bool so_far) const {
     const Stretch stretch = StretchFrom(exit);
     if (stretch.empty() || stretch.back()->flow != Flow::kReturn) return std::nullopt;
-    const std::optional<UseOfTruth> use = FollowTruth(stretch, held);
+    const std::optional<UseOfTruth> use = FollowTruth(stretch, so_far);
     if (!use || use->changes_state || use->result.value_or(2) > 1) return std::nullopt;
     return use->result == 1;
   }
 
   // For a last check that is returned or counted: the result that acts like a jump to `exit`.
   std::optional<bool> StopsOnWithoutBranch(const Instruction& call, uint64_t exit,
-                                           bool held) const {
-    const std::optional<bool> returned = ReturnedFrom(exit, held);
+                                           bool so_far) const {
+    const std::optional<bool> returned = ReturnedFrom(exit, so_far);
     if (!call.IsCall()) return returned;
     Stretch stretch = StretchFrom(call.end());
     if (returned && !stretch.empty() && stretch.back()->flow == Flow::kReturn) {

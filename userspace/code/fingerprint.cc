@@ -27,7 +27,7 @@ std::string Describe(const Module& module, uint64_t address, size_t bytes) {
   const auto constants = module.file().ConstantsAt(address);
   const absl::string_view text(reinterpret_cast<const char*>(constants.data()), constants.size());
   if (bytes > 0) return std::string(text.substr(0, bytes));
-  // A table of jumps, which holds distances, is seldom all printable up to a zero.
+  // A table of jumps, which contains distances, is seldom all printable up to a zero.
   const absl::string_view string = text.substr(0, text.find('\0'));
   const bool is_text = std::ranges::all_of(string, [](char letter) {
     // UTF-8 has no byte above 0xf4.

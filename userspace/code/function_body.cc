@@ -19,8 +19,8 @@ struct Part {
   std::vector<ByteUse> bytes;
 };
 
-// Follows the control flow first. What only jump tables and exceptions reach lies in the gaps
-// that leaves, and a gap is accepted only if nothing suggests that it holds data.
+// Follows the control flow first. What only jump tables and exceptions reach lies in the holes
+// that leaves, and a hole is accepted only if nothing suggests that it contains data.
 class BodyDecoder {
  public:
   explicit BodyDecoder(const Module& module) : module_(module) {}
@@ -37,7 +37,7 @@ class BodyDecoder {
         if (PartOf(cold->range.start) == nullptr) AddPartContaining(cold->range.start);
       }
     }
-    RETURN_IF_ERROR(FillGaps());
+    RETURN_IF_ERROR(FillHoles());
 
     for (const AddressRange& thunk : folded_) {
       std::erase_if(instructions_,
@@ -158,22 +158,22 @@ class BodyDecoder {
     return false;
   }
 
-  // The instructions of a gap, if it is code from start to end.
-  std::optional<std::vector<Instruction>> Sweep(const Part& part, AddressRange gap) {
+  // The instructions of a hole, if it is code from start to end.
+  std::optional<std::vector<Instruction>> Sweep(const Part& part, AddressRange hole) {
     std::vector<Instruction> swept;
-    for (uint64_t address = gap.start; address < gap.end; address = swept.back().end()) {
+    for (uint64_t address = hole.start; address < hole.end; address = swept.back().end()) {
       const std::optional<Instruction> instruction = DecodeIn(part, address);
-      if (!instruction || instruction->unlikely || instruction->end() > gap.end)
+      if (!instruction || instruction->unlikely || instruction->end() > hole.end)
         return std::nullopt;
       swept.push_back(*instruction);
     }
     return swept;
   }
 
-  absl::Status FillGaps() {
-    // With neither, no jump table or exception can lead into a gap.
+  absl::Status FillHoles() {
+    // With neither, no jump table or exception can lead into a hole.
     if (!has_indirect_jump_ && !has_call_) return absl::OkStatus();
-    const bool holds_data = ReadsOwnBytes();
+    const bool contains_data = ReadsOwnBytes();
     // NOLINTNEXTLINE(modernize-loop-convert): adding instructions may add parts.
     for (size_t index = 0; index < parts_.size(); ++index) {
       const AddressRange range = parts_[index].range;
@@ -181,17 +181,17 @@ class BodyDecoder {
         const auto unknown = [&](uint64_t at) {
           return parts_[index].bytes[at - range.start] == ByteUse::kUnknown;
         };
-        AddressRange gap{address, address};
-        while (gap.end < range.end && unknown(gap.end)) ++gap.end;
-        address = gap.end + 1;
-        if (gap.size() == 0 || (gap.end == range.end && !parts_[index].exact_end)) continue;
-        const auto swept = holds_data ? std::nullopt : Sweep(parts_[index], gap);
-        if (!swept && has_indirect_jump_) return Doubt("data among the code", gap.start);
+        AddressRange hole{address, address};
+        while (hole.end < range.end && unknown(hole.end)) ++hole.end;
+        address = hole.end + 1;
+        if (hole.size() == 0 || (hole.end == range.end && !parts_[index].exact_end)) continue;
+        const auto swept = contains_data ? std::nullopt : Sweep(parts_[index], hole);
+        if (!swept && has_indirect_jump_) return Doubt("data among the code", hole.start);
         if (!swept) continue;
         for (const Instruction& instruction : *swept) Add(parts_[index], instruction);
       }
     }
-    // Every jump that the gaps added must land on an instruction too.
+    // Every jump that the holes added must land on an instruction too.
     return FollowFlow();
   }
 

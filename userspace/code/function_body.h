@@ -13,7 +13,7 @@ namespace tracer {
 // With no check that an instruction starts there.
 std::optional<Instruction> InstructionAt(const Module& module, uint64_t address);
 
-// Where the function or part that holds `address` starts, if its end is known too.
+// Where the function or part that contains `address` starts, if its end is known too.
 std::optional<uint64_t> StartOfCodeAround(const Module& module, uint64_t address);
 
 // The instructions of a function, its cold parts included. Each retpoline is one instruction.
@@ -23,7 +23,7 @@ class FunctionBody {
   // corrupt the target. `start` is that of a symbol or of an entry in the unwind table.
   static absl::StatusOr<FunctionBody> Decode(const Module& module, uint64_t start);
 
-  // Likewise, for the function or part that holds `address`.
+  // Likewise, for the function or part that contains `address`.
   static absl::StatusOr<FunctionBody> DecodeAround(const Module& module, uint64_t address);
 
   FunctionBody(std::vector<AddressRange> parts, std::vector<Instruction> instructions)

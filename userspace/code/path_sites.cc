@@ -96,7 +96,7 @@ absl::Status PathSites::ProbeEndlessLoop(Node from, Node head) {
   return absl::OkStatus();
 }
 
-// Its ways must not meet before the next sites. Nor may they hold a call, which may never return.
+// Its ways must not meet before the next sites. Nor may they have a call, which may never return.
 bool PathSites::OutcomeShowsLater(Node branch) const {
   absl::flat_hash_set<Node> seen = {branch};
   std::vector<Node> pending = graph_.Successors(branch);

@@ -54,7 +54,7 @@ std::optional<std::vector<Instruction>> RunToCall(const Module& module, uint64_t
   return std::nullopt;
 }
 
-// Which register holds, before `instruction`, what `reg` does after it.
+// Which register contains, before `instruction`, what `reg` does after it.
 Register SourceOf(const Instruction& instruction, Register reg) {
   if (reg == Register::kNone || !instruction.Writes(reg)) return reg;
   return instruction.operation == Operation::kMove ? instruction.second : Register::kNone;

@@ -11,7 +11,7 @@ namespace tracer {
 
 struct RemapSite {
   uint64_t address = 0;
-  // Where the new mapping starts and how long it is, as far as a register holds that at the site.
+  // Where the new mapping starts and how long it is, as far as a register has that at the site.
   Register start = Register::kNone;
   Register length = Register::kNone;
 };

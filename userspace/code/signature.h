@@ -1,4 +1,4 @@
-// Which registers hold a function's arguments and result, and what they mean.
+// Which registers contain a function's arguments and result, and what they mean.
 #pragma once
 
 #include <cstdint>

@@ -20,7 +20,7 @@
 namespace tracer {
 
 struct Thunk {
-  Register target = Register::kNone;  // It holds where the thunk goes. kNone for a return.
+  Register target = Register::kNone;  // It says where the thunk goes. kNone for a return.
   AddressRange code;                  // Empty if only its name is known.
 };
 
@@ -28,7 +28,7 @@ struct Thunk {
 std::optional<Thunk> ThunkAt(const Module& module, uint64_t address);
 
 // If the direct call or jump leads to a retpoline, makes it the instruction that it stands for.
-// Returns the code that it replaces, which never holds the instruction itself.
+// Returns the code that it replaces, which never contains the instruction itself.
 std::optional<AddressRange> FoldThunk(const Module& module, Instruction& transfer);
 
 }  // namespace tracer

@@ -55,7 +55,7 @@ RunResultWriter RunResultWriter::TakeFromEnvironment() {
 }
 
 bool RunResultWriter::Add(const char* kind, absl::string_view text) const {
-  // JSON cannot hold bytes that are not UTF-8, and Printable spells them out.
+  // JSON cannot contain bytes that are not UTF-8, and Printable spells them out.
   return file_.valid() && WriteAll(file_.get(), JsonLine({{kind, Printable(text)}}) + "\n").ok();
 }
 

@@ -1,4 +1,4 @@
-// Filling in {name}. A value stays text, whatever it holds.
+// Filling in {name}. A value stays text, whatever it contains.
 #pragma once
 
 #include <map>

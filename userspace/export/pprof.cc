@@ -40,7 +40,7 @@ class PprofBuilder {
     }
     out_.set_time_nanos(profile.run.started_unix_ns + static_cast<int64_t>(profile.run.offset_ns));
     out_.set_duration_nanos(static_cast<int64_t>(profile.run.duration_ns));
-    for (const std::string& note : NotesOnGaps(profile)) out_.add_comment(Text(note));
+    for (const std::string& note : NotesOnOmissions(profile)) out_.add_comment(Text(note));
     for (const ModuleInfo& module : profile.modules) {
       pprof::Mapping& mapping = *out_.add_mapping();
       mapping.set_id(out_.mapping_size());

@@ -16,7 +16,7 @@ constexpr uint32_t kFirstMadeUpId = 10'000'000;
 // The outermost slices of one track so far.
 class Occupancy {
  public:
-  // Adds the slice if it holds, or lies apart from, each of the others.
+  // Adds the slice if it contains, or lies apart from, each of the others.
   bool TryAdd(uint64_t start_ns, uint64_t end_ns) {
     if (!spans_.empty() && end_ns < spans_.back().end_ns) return false;
     size_t kept = spans_.size();

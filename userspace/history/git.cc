@@ -109,7 +109,7 @@ absl::StatusOr<std::map<std::string, std::string>> Git::Refs(const std::string& 
 
 absl::Status Git::SetRef(const std::string& name, const std::string& object) const {
   const absl::Status status = Run({"update-ref", name, object}).status();
-  // Another writer may have held the lock, to write the same.
+  // Another writer may have had the lock, to write the same.
   return status.ok() || OneLine({"rev-parse", name}).value_or("") == object ? absl::OkStatus()
                                                                             : status;
 }

@@ -27,7 +27,7 @@ class Git {
   // The commits and all their ancestors, by the number of steps to them; first parents first.
   absl::StatusOr<std::vector<std::string>> NearestFirst(
       const std::vector<std::string>& commits) const;
-  // Those of `wanted` that `range` holds, each before its parents.
+  // Those of `wanted` that `range` contains, each before its parents.
   absl::StatusOr<std::vector<CommitInfo>> Describe(const std::string& range,
                                                    const std::vector<std::string>& wanted) const;
 

@@ -1,5 +1,5 @@
 // The names, help and traits of a recording's options. They lie below the command line because
-// traces hold the options that they were recorded with.
+// traces contain the options that they were recorded with.
 #pragma once
 
 #include "absl/strings/string_view.h"

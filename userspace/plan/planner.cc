@@ -268,7 +268,7 @@ class Planner {
     }
   }
 
-  // Prefers `main` and named functions, then large functions, which tend to hold the time. Returns
+  // Prefers `main` and named functions, then large functions, which tend to take the time. Returns
   // the sites left.
   size_t KeepWhatFits() {
     const auto rank = [this](size_t index) {

@@ -154,7 +154,7 @@ class Thinner {
     }
     if (std::optional<std::string> reason = WhyDrop(index, changed.has_value())) return reason;
     function.why = absl::StrCat("level ", levels_[index]);
-    if (rules_.timed_calls && function.every == 1) ControlSampling(index, function);
+    if (rules_.timed_calls && function.every == 1) ChooseEvery(index, function);
     return std::nullopt;
   }
 
@@ -197,7 +197,7 @@ class Thinner {
     return std::nullopt;
   }
 
-  void ControlSampling(size_t index, PlannedFunction& function) const {
+  void ChooseEvery(size_t index, PlannedFunction& function) const {
     // Without a count, take calls to double with each level.
     constexpr uint32_t kMostDoublings = 24;
     const std::optional<uint64_t> counted = prior_ ? prior_->Calls(index) : std::nullopt;

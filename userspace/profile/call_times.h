@@ -23,7 +23,7 @@ struct CallSums {
 // Less the cost of probes. It is never less than their waiting.
 Time TimeOfCalls(const FunctionFigures& function, const CallSums& sums);
 
-// For what histograms hold: Call::undisturbed_ns, or the sum of that over some calls.
+// For what histograms contain: Call::undisturbed_ns, or the sum of that over some calls.
 uint64_t NetDurationNs(const FunctionFigures& function, uint64_t undisturbed_ns,
                        uint64_t calls = 1);
 

@@ -87,14 +87,15 @@ class ContextTimer {
 
   void AddCalls(ContextId id) {
     const Context& context = profile_.contexts[id];
-    result_.holders.push_back(context.folds_into ? result_.holders[*context.folds_into] : id);
+    result_.fold_targets.push_back(context.folds_into ? result_.fold_targets[*context.folds_into]
+                                                      : id);
     result_.of.emplace_back();
     if (!context.folds_into) result_.by_function[context.function].push_back(id);
     const auto found = profile_.measured.contexts.find(id);
     if (found == profile_.measured.contexts.end()) return;
 
     ContextTally tally = found->second;
-    ContextTime& time = result_.of[result_.holders[id]];
+    ContextTime& time = result_.of[result_.fold_targets[id]];
     const FunctionInfo& function = profile_.functions[context.function];
     // In a file that was cut, a call's record may be there before its count.
     const uint64_t calls = std::max(tally.calls, tally.measured_calls());
@@ -130,7 +131,7 @@ class ContextTimer {
     }
     for (const Context& context : profile_.contexts) {
       if (context.parent < profile_.contexts.size()) {
-        result_.callers.push_back(result_.holders[context.parent]);
+        result_.callers.push_back(result_.fold_targets[context.parent]);
       } else {
         result_.callers.push_back(context.caller == kNoFunction ? kRootContext
                                                                 : busiest[context.caller]);

@@ -11,7 +11,7 @@ namespace tracer {
 
 enum class Times { kRaw, kLessProbeCost };
 
-// A context that folds is empty here, and its ancestor holds its calls and exclusive time.
+// A context that folds is empty here, and its ancestor contains its calls and exclusive time.
 struct ContextTime {
   ContextTally tally;  // The inclusive sums leave out recursive calls.
   uint64_t calls = 0;
@@ -34,8 +34,9 @@ struct ContextTime {
 };
 
 struct ContextTimes {
-  std::vector<ContextTime> of;     // By ContextId, as are the next two.
-  std::vector<ContextId> holders;  // The context that holds its figures: itself, unless it folds.
+  std::vector<ContextTime> of;  // By ContextId, as are the next two.
+  // The context that has its figures: itself, unless it folds.
+  std::vector<ContextId> fold_targets;
   // The context whose exclusive time its calls interrupt, or kRootContext. Past the cap on
   // contexts that is a guess.
   std::vector<ContextId> callers;

@@ -112,14 +112,14 @@ class Calculator {
     }
     for (const auto& [context, function, count] : profile_.samples.by_context) {
       if (context == kRootContext || !profile_.functions[function].throttled_at_ns) continue;
-      ContextTime& time = times_.of[times_.holders[context]];
+      ContextTime& time = times_.of[times_.fold_targets[context]];
       time.coverage_by_callees = Combine(time.coverage_by_callees, Quality::kUpperBound);
     }
   }
 
-  // Samples show the CPU time of a callee that has lost its probes, unless it is brief. They do not
+  // Samples show the CPU time of a callee that was throttled, unless it is brief. They do not
   // show its waiting.
-  bool MayHoldThrottledCallee(const FunctionInfo& function, const Readings& readings) const {
+  bool MayIncludeThrottledCallee(const FunctionInfo& function, const Readings& readings) const {
     if (function.calls_throttled) return true;
     if (!function.calls_unknown || !any_throttled_) return false;
     const uint64_t exclusive_ns = readings.exclusive.ns.value_or(0);
@@ -159,7 +159,7 @@ class Calculator {
     const uint64_t ns = std::max(
         {measured_ns, subtree.self_ns + subtree.waits.runnable_ns, subtree.longest_callee_ns});
     if (context.parent < id) {
-      Subtree& above = subtrees_[times_.holders[context.parent]];
+      Subtree& above = subtrees_[times_.fold_targets[context.parent]];
       above.Add(subtree);
       above.longest_callee_ns = std::max(above.longest_callee_ns, ns);
     }
@@ -216,7 +216,7 @@ class Calculator {
 
   Figures JudgeAll(FunctionId id, Readings readings) const {
     const FunctionInfo& function = profile_.functions[id];
-    if (!function.throttled_at_ns && MayHoldThrottledCallee(function, readings)) {
+    if (!function.throttled_at_ns && MayIncludeThrottledCallee(function, readings)) {
       for (Reading* own : {&readings.exclusive, &readings.cpu, &readings.blocked})
         own->coverage = Combine(own->coverage, Quality::kUpperBound);
     }

@@ -31,8 +31,8 @@ struct Figures {
   Pauses inclusive_waits;       // and within the inclusive time.
   uint64_t probe_cost_ns = 0;   // In the raw inclusive time.
 
-  // In its own code. Unlike exclusive time these never hold that of a callee which the sampler saw,
-  // or time in which the thread was runnable, so those of all functions add up to the whole.
+  // In its own code. Unlike exclusive time these never contain that of a callee which the sampler
+  // saw, or time in which the thread was runnable, so those of all functions add up to the whole.
   Time cpu;
   Time blocked;
   Time self;                // The sum of those two.
@@ -54,7 +54,7 @@ struct CallCorrection {
   uint64_t excess_ns = 0;             // which their records exceed by this much,
   uint64_t per_call_ns = 0;           // or fall short of by this much each.
   Quality quality = Quality::kExact;  // Of calls that were seen whole.
-  bool saw_all_ends = true;           // Otherwise the histogram holds only some of the calls.
+  bool saw_all_ends = true;           // Otherwise the histogram contains only some of the calls.
 };
 
 struct FunctionFigures : Figures {

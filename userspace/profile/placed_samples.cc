@@ -14,7 +14,7 @@ class SamplePlacer {
     for (ContextId id = 0; id < times.of.size(); ++id) {
       const FunctionId function = profile.contexts[id].function;
       if (profile.functions[function].every > 1)
-        sampled_callees_[{times.callers[id], function}] = times.holders[id];
+        sampled_callees_[{times.callers[id], function}] = times.fold_targets[id];
     }
   }
 
@@ -22,7 +22,8 @@ class SamplePlacer {
     std::vector<ContextSamples> rows = profile_.samples.by_context;
     std::vector<uint64_t> outside_calls(profile_.functions.size());
     for (auto& [context, function, count] : rows) {
-      context = TrueContext(context == kRootContext ? context : times_.holders[context], function);
+      context =
+          TrueContext(context == kRootContext ? context : times_.fold_targets[context], function);
       if (!IsOf(context, function)) outside_calls[function] += count;
     }
     for (const auto& [context, function, count] : rows) {
@@ -35,7 +36,7 @@ class SamplePlacer {
     }
     uint64_t unnamed = profile_.samples.unattributed;
     for (const auto& [context, count] : profile_.samples.unattributed_under) {
-      Add(times_.holders[context], kNoFunction, std::min(count, unnamed));
+      Add(times_.fold_targets[context], kNoFunction, std::min(count, unnamed));
       unnamed -= std::min(count, unnamed);
     }
     Add(kRootContext, kNoFunction, unnamed);
@@ -68,7 +69,7 @@ class SamplePlacer {
     }
     // The frame of a call that is over may stay, and then seems to call its own caller.
     if (!KeptItsProbes(function) && !times_.of[context].ends_unseen) return context;
-    return times_.holders[FindOnStack(profile_, context, function).value_or(context)];
+    return times_.fold_targets[FindOnStack(profile_, context, function).value_or(context)];
   }
 
   void Add(ContextId context, FunctionId function, uint64_t count) {

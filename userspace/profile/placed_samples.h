@@ -1,4 +1,4 @@
-// Clock samples by the context whose exclusive time holds them.
+// Clock samples by the context whose exclusive time contains them.
 #pragma once
 
 #include <cstdint>

@@ -127,7 +127,7 @@ struct Call {
   const CallValues* values = nullptr;  // With --args. They last as long as its batch of calls.
 
   uint64_t end_ns() const { return start_ns + inclusive_ns; }
-  // What histograms hold.
+  // What histograms contain.
   uint64_t undisturbed_ns() const { return inclusive_ns - pauses.tracer_ns; }
 };
 
@@ -255,7 +255,7 @@ struct RunInfo {
   std::string tracer_version;
   std::vector<std::string> options;  // As "--name=value".
   uint64_t overhead_ns = 0;          // The governor's estimate.
-  std::vector<std::string> notes;    // What a reader must know about gaps.
+  std::vector<std::string> notes;    // What a reader must know about omissions.
   bool splits_waiting = false;       // Into blocked and runnable time. Older traces do not.
 };
 
@@ -271,8 +271,8 @@ struct Profile {
   Measurements measured;
   ClockSamples samples;
   std::vector<FunctionPaths> paths;  // With --paths, once the recording has ended.
-  bool is_part_of_run = false;       // It holds only some threads.
-  bool has_pauses = true;            // A part has them only if the trace holds every call.
+  bool is_part_of_run = false;       // It contains only some threads.
+  bool has_pauses = true;            // A part has them only if the trace contains every call.
 };
 
 // The calls that began, by FunctionId. Over a span of a run, Figures also has those that only

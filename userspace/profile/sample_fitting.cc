@@ -99,7 +99,7 @@ class SampleFitter {
       cpu_ns += time.cpu_ns;
       cost_ns += time.cost_ns;
     }
-    // In older traces, samples hold time in probes.
+    // In older traces, samples contain time in probes.
     return profile_.run.splits_waiting && cost_ns > cpu_ns &&
            ErrorOfCost(cost_ns) > MarginOfSamples(cpu_ns, period_ns_);
   }

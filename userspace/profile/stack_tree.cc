@@ -69,7 +69,7 @@ StackTree BuildStackTree(const Profile& profile, const ContextTimes& times,
   for (ContextId id = 0; id < profile.contexts.size(); ++id) {
     const Context& context = profile.contexts[id];
     const uint32_t node = context.folds_into
-                              ? nodes[times.holders[id]]
+                              ? nodes[times.fold_targets[id]]
                               : add(context.parent, context.function, samples.own[id].ns);
     nodes.push_back(node);
     tree[node].calls += times.of[id].calls;

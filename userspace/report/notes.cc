@@ -132,7 +132,7 @@ std::vector<std::string> NotesOnMissedCalls(const Profile& profile) {
   return notes;
 }
 
-std::vector<std::string> NotesOnGaps(const Profile& profile) {
+std::vector<std::string> NotesOnOmissions(const Profile& profile) {
   std::vector<std::string> notes = NotesOnMissedCalls(profile);
   uint64_t unfinished = 0;
   for (const auto& [id, tally] : profile.measured.contexts) unfinished += tally.unfinished_calls;
@@ -145,7 +145,7 @@ std::vector<std::string> NotesOnGaps(const Profile& profile) {
 }
 
 std::vector<std::string> NotesOnReport(const Profile& profile, const ProfileFigures& figures) {
-  std::vector<std::string> notes = NotesOnGaps(profile);
+  std::vector<std::string> notes = NotesOnOmissions(profile);
   if (!profile.run.scope.empty() && profile.contexts.empty() && figures.total_cpu_ns == 0)
     notes.emplace_back("The target was idle. Calls that began before the attach are not seen.");
   if (HasEnoughSamples(profile)) NoteModuleWithoutProbes(profile, figures, notes);

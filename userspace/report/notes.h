@@ -20,7 +20,7 @@ std::optional<std::string> NoteOnUnstoredCalls(const RunInfo& run);
 std::vector<std::string> NotesOnMissedCalls(const Profile& profile);
 
 // All that was not measured in full, a sentence or two for each kind, with what to do about it.
-std::vector<std::string> NotesOnGaps(const Profile& profile);
+std::vector<std::string> NotesOnOmissions(const Profile& profile);
 
 // Those, and what the figures show to be missing.
 std::vector<std::string> NotesOnReport(const Profile& profile, const ProfileFigures& figures);

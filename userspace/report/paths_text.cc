@@ -50,7 +50,7 @@ class PathsWriter {
   std::string SourceOfFile(const std::string& path,
                            const std::map<uint32_t, uint64_t>& counts) const {
     // Further apart, lines are likely to be of different functions, of which one was inlined.
-    constexpr uint32_t kLongestGap = 6;
+    constexpr uint32_t kMostLinesBetween = 6;
     const std::string content = options_.read_source(path);
     const std::vector<absl::string_view> lines = absl::StrSplit(content, '\n');
     const auto code = [&lines](uint32_t line) {
@@ -63,8 +63,8 @@ class PathsWriter {
                  {content.empty() ? path + " is not here; give --source" : path, true}});
     uint32_t next = counts.begin()->first;
     for (const auto& [line, count] : counts) {
-      if (!content.empty() && line - next > kLongestGap) table.AddRow({"", "…"});
-      for (; !content.empty() && next < line && line - next <= kLongestGap; ++next)
+      if (!content.empty() && line - next > kMostLinesBetween) table.AddRow({"", "…"});
+      for (; !content.empty() && next < line && line - next <= kMostLinesBetween; ++next)
         table.AddRow({"", absl::StrCat(next), code(next)});
       table.AddRow({FormatCount(count), absl::StrCat(line), code(line)});
       next = line + 1;

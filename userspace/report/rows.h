@@ -49,7 +49,7 @@ struct ReportOptions {
   bool splits_by_thread() const { return view >= View::kThreads; }
 };
 
-// How it was probed.
+// How it was probed. "sampled" is the released name for timing only every Nth call.
 inline const char* StateOf(const FunctionInfo& function) {
   if (function.unprobed) return "unprobed";
   if (function.throttled_at_ns) return "throttled";

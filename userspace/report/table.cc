@@ -14,7 +14,7 @@
 namespace tracer {
 namespace {
 
-constexpr int kGap = 2;
+constexpr int kColumnSpacing = 2;
 // Text is shortened to the first width before columns go, and to the second after.
 constexpr int kComfortableText = 40;
 constexpr int kShortestText = 8;
@@ -24,8 +24,8 @@ absl::string_view Environment(const char* name) {
 }
 
 int TotalWidth(const std::vector<int>& widths) {
-  int total = -kGap;
-  for (const int width : widths) total += width > 0 ? width + kGap : 0;
+  int total = -kColumnSpacing;
+  for (const int width : widths) total += width > 0 ? width + kColumnSpacing : 0;
   return total;
 }
 
@@ -107,7 +107,7 @@ std::string Table::Render(const TextStyle& style) const {
       const std::string cell = Elide(row[i], widths[i]);
       const std::string padding(widths[i] - DisplayWidth(cell), ' ');
       absl::StrAppend(&line, columns_[i].is_text ? cell + padding : padding + cell,
-                      std::string(kGap, ' '));
+                      std::string(kColumnSpacing, ' '));
     }
     absl::StripTrailingAsciiWhitespace(&line);
     absl::StrAppend(&text, &row == rows_.data() ? style.Bold(line) : line, "\n");

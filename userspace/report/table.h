@@ -23,7 +23,7 @@ struct TextStyle {
   std::string Paragraph(absl::string_view text) const;
 };
 
-// Aligned text. Cells may hold any bytes.
+// Aligned text. Cells may contain any bytes.
 class Table {
  public:
   struct Column {
@@ -42,7 +42,7 @@ class Table {
   std::vector<int> FitWidths(std::optional<int> limit) const;
 
   std::vector<Column> columns_;
-  std::vector<std::vector<std::string>> rows_;  // The first holds the titles.
+  std::vector<std::vector<std::string>> rows_;  // The first contains the titles.
 };
 
 }  // namespace tracer

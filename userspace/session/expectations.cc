@@ -107,10 +107,10 @@ Finding CheckBound(const std::string& name, const Bound& bound, const Occurrence
   }
   std::ranges::sort(values);
   const uint64_t value = values[values.size() / 2];
-  const bool holds = Satisfies(value, bound);
+  const bool is_met = Satisfies(value, bound);
   const bool is_proof =
       (!is_lower || bound.relation[0] == '>') && (!is_upper || bound.relation[0] == '<');
-  return {holds && is_proof,
+  return {is_met && is_proof,
           absl::StrCat(subject, " is ",
                        is_lower && is_upper ? "about "
                        : is_lower           ? "at least "

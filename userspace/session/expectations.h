@@ -28,7 +28,7 @@ absl::StatusOr<Bound> ParseBound(const std::string& figure, absl::string_view te
 std::string Describe(const Bound& bound);
 
 struct Finding {
-  bool holds = false;
+  bool is_met = false;
   std::string text;
 };
 

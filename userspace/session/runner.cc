@@ -139,7 +139,7 @@ class Runner {
       }
     }
     outcome.findings = CheckExpectation(step.expectation, runs);
-    if (!std::ranges::all_of(outcome.findings, &Finding::holds)) outcome.result = Result::kFailed;
+    if (!std::ranges::all_of(outcome.findings, &Finding::is_met)) outcome.result = Result::kFailed;
     return absl::OkStatus();
   }
 

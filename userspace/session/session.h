@@ -9,7 +9,7 @@
 
 namespace tracer {
 
-// A service is ready once all that is set here holds.
+// A service is ready once all that is set here is true.
 struct Readiness {
   std::optional<uint16_t> port;  // On loopback.
   std::string file;

@@ -77,8 +77,8 @@ std::string OutcomeAsText(const Session& session, const SessionOutcome& outcome,
                   result == Result::kNotRun ? "-" : FormatDuration(duration_ns), step.title});
     for (const Finding& finding : of_step) {
       const std::string line = style.Paragraph(
-          absl::StrCat(finding.holds ? "ok: " : "FAILED: ", step.title, ": ", finding.text));
-      findings += finding.holds ? line : style.Warning(line);
+          absl::StrCat(finding.is_met ? "ok: " : "FAILED: ", step.title, ": ", finding.text));
+      findings += finding.is_met ? line : style.Warning(line);
     }
   }
   return absl::StrCat("\n", table.Render(style), findings.empty() ? "" : "\n", findings);
@@ -91,7 +91,7 @@ std::string SessionAsJson(const Session& session, const SessionOutcome* outcome)
     const StepOutcome of_step = outcome != nullptr ? outcome->steps[index] : StepOutcome();
     Json checks = Json::array();
     for (const Finding& finding : of_step.findings) {
-      checks.push_back({{"holds", finding.holds}, {"text", finding.text}});
+      checks.push_back({{"holds", finding.is_met}, {"text", finding.text}});
     }
     steps.push_back(
         {{"name", step.name},

@@ -19,7 +19,7 @@
 namespace tracer {
 namespace {
 
-// What memory for code holds until it is filled: zeros, breakpoints or no-ops.
+// What memory for code contains until it is filled: zeros, breakpoints or no-ops.
 bool MayBeFiller(char byte) { return byte == 0 || byte == kBreakpointOpcode || byte == kNopOpcode; }
 
 // These prepare memory before it is filled. Reading it then would cost the program its huge pages.

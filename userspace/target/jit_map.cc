@@ -13,7 +13,7 @@
 
 namespace tracer {
 
-// Lines of "START SIZE NAME", in hexadecimal. Of two with one start, the later holds.
+// Lines of "START SIZE NAME", in hexadecimal. Of two with one start, the later counts.
 absl::Status JitMap::ReadMore(pid_t pid, uid_t user) {
   // Once the process has exited, its map can be found only if it shared our /tmp.
   const std::optional<pid_t> own_pid = InnermostPid(pid);

@@ -37,7 +37,7 @@ std::string PathOfMapping(pid_t thread, const Mapping& mapping) {
                                        absl::Hex(mapping.range.end)));
 }
 
-std::vector<const Mapping*> FilesThatMayHoldCode(absl::Span<const Mapping> all) {
+std::vector<const Mapping*> FilesThatMayContainCode(absl::Span<const Mapping> all) {
   std::vector<const Mapping*> files;
   absl::flat_hash_map<std::pair<absl::string_view, uint64_t>, size_t> indexes;
   for (size_t i = 0; i < all.size(); ++i) {

@@ -35,7 +35,7 @@ absl::StatusOr<std::vector<Mapping>> MappingsOf(pid_t thread);
 std::string PathOfMapping(pid_t thread, const Mapping& mapping);
 
 // One for each file that is mapped as code, or may have been until a copy took its place.
-std::vector<const Mapping*> FilesThatMayHoldCode(absl::Span<const Mapping> all);
+std::vector<const Mapping*> FilesThatMayContainCode(absl::Span<const Mapping> all);
 
 struct Placement {
   uint64_t bias = 0;  // Added to a link-time address, it gives the process's.

@@ -94,7 +94,7 @@ absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread, b
       modules[0].placement = PlacementOf(modules[0].module->file(), mapping, mappings);
     if (mapping.path == path && mapping.is_executable) break;
   }
-  for (const Mapping* mapping : FilesThatMayHoldCode(mappings)) {
+  for (const Mapping* mapping : FilesThatMayContainCode(mappings)) {
     if (mapping->path == path) continue;
     UniqueFd file = Locate(PathOfMapping(thread, *mapping));
     const bool was_just_unmapped = !file.valid() && errno == ENOENT;

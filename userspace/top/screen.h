@@ -11,7 +11,7 @@
 namespace tracer {
 
 // A process that puts the terminal back if we die without doing so, as by kill -9. Start it before
-// there are threads, or descriptors that it must not hold.
+// there are threads, or descriptors that it must not keep open.
 class TerminalGuard {
  public:
   static absl::StatusOr<std::unique_ptr<TerminalGuard>> Start();

@@ -39,7 +39,7 @@ struct Snapshot {
   static Snapshot Of(const Profile& interval);
 
   double PerSecond(uint64_t count) const;
-  // Those whose name holds `filter`, in any case.
+  // Those whose name contains `filter`, in any case.
   std::vector<const LiveFunction*> Ranked(LiveOrder order, const std::string& filter) const;
   Json AsJson(LiveOrder order, size_t limit) const;
 };

@@ -10,7 +10,7 @@
 
 namespace tracer {
 
-// Remembers what it has encoded, so that each update holds only what is new.
+// Remembers what it has encoded, so that each update contains only what is new.
 class UpdateEncoder {
  public:
   bool HasNewDefinitions(const Profile& profile) const;

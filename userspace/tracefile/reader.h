@@ -11,7 +11,7 @@ namespace tracer {
 
 struct Trace {
   Profile profile;
-  // Set if reading stopped at damage. The profile then holds what came before it.
+  // Set if reading stopped at damage. The profile then contains what came before it.
   absl::Status damage;
 };
 

@@ -258,7 +258,7 @@ function slowCall(call, index) {
 }
 
 /** @type {(data: ProfileData, throttled: ProfiledFunction[]) => Node[]} */
-function gaps(data, throttled) {
+function omissions(data, throttled) {
   const rows = [
     ...throttled.map((row) => ({ ...row, reason: "throttled: its time is from clock samples" })),
     ...data.skipped,
@@ -333,7 +333,7 @@ export function profilePage(data) {
           ? data.slowest.map(slowCall)
           : [paragraph("This trace holds no single calls.")],
     ],
-    [`Gaps and notes (${data.notes.length})`, () => gaps(data, throttled)],
+    [`Gaps and notes (${data.notes.length})`, () => omissions(data, throttled)],
   ]);
   return {
     summary: `${data.summary}. On ${data.host}, ${data.started}.`,

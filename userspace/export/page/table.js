@@ -6,7 +6,7 @@ import { button, element, searchBox, showInSteps } from "./common.js";
  * @property {string} title
  * @property {(row: Row) => string | Node} show
  * @property {(row: Row) => number | string} [key] To sort by.
- * @property {"text" | "name"} [kind] Otherwise it holds numbers.
+ * @property {"text" | "name"} [kind] Otherwise it contains numbers.
  * @property {(row: Row) => number} [share] From 0 to 1, drawn as a bar.
  * @property {(row: Row) => string} [tip]
  */
