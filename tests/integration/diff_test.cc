@@ -81,6 +81,12 @@ TEST_F(DiffTest, BadInputIsNamed) {
               {"timed out"});
 }
 
+TEST_F(DiffTest, CommandCannotSpeakForTheRecording) {
+  ExpectError(Tracer({"compare", "--base=echo \"tracer: [$TRACER_RESULT_FD]\" >&2; exit 4",
+                      "--target=true", "-q"}),
+              2, {"status 4 (tracer: [])"});
+}
+
 TEST_F(DiffTest, ATraceAndItsReportAreTheSameRun) {
   Trace({}, {TargetPath("stages"), "0", "5", "50000"});
   Tracer({"report", "--format=json", "-o", "report.json"});
