@@ -42,7 +42,7 @@ class AddCommand : public HistoryCommand {
     ASSIGN_OR_RETURN(const History history, History::Open());
     ASSIGN_OR_RETURN(const Revision revision, history.Resolve(commit_));
     ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesNamedBy(arguments));
-    ASSIGN_OR_RETURN(const Addition added, AddFiles(history, workload_, revision, files));
+    ASSIGN_OR_RETURN(const Addition added, AddToHistory(history, workload_, revision, files));
     for (const std::string& warning : added.warnings) PrintWarning(warning);
     RETURN_IF_ERROR(
         Print(json_ ? JsonDocument({{"schema", kJsonSchema},

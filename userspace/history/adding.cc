@@ -25,8 +25,9 @@ absl::StatusOr<std::vector<Profile>> ReadCompleteRuns(const std::vector<std::str
 
 }  // namespace
 
-absl::StatusOr<Addition> AddFiles(const History& history, const std::string& workload,
-                                  const Revision& revision, const std::vector<std::string>& files) {
+absl::StatusOr<Addition> AddToHistory(const History& history, const std::string& workload,
+                                      const Revision& revision,
+                                      const std::vector<std::string>& files) {
   ASSIGN_OR_RETURN(const std::optional<Trend> trend, ReadTrendFile(files[0]));
   Addition added{.is_trend = trend && files.size() == 1};
   if (added.is_trend) {

@@ -16,7 +16,8 @@ struct Addition {
 };
 
 // `files` are traces, or one saved trend. If a trace is incomplete, none is stored.
-absl::StatusOr<Addition> AddFiles(const History& history, const std::string& workload,
-                                  const Revision& revision, const std::vector<std::string>& files);
+absl::StatusOr<Addition> AddToHistory(const History& history, const std::string& workload,
+                                      const Revision& revision,
+                                      const std::vector<std::string>& files);
 
 }  // namespace tracer

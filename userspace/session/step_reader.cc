@@ -34,7 +34,7 @@ constexpr auto kKinds = std::to_array<StepKind>({
     {"expect", Action::kExpect, "", true},
 });
 
-std::string KeyOf(const Option& option) { return option.LongName().substr(2); }
+std::string KeyOfOption(const Option& option) { return option.LongName().substr(2); }
 
 template <typename Value>
 absl::StatusOr<Value> At(const Node& node, absl::StatusOr<Value> result) {
@@ -215,7 +215,7 @@ class StepReader {
   // Of the first option with that trait that has one.
   const Node* ValueOfOptionThat(OptionTrait trait) const {
     for (const Option& option : options_) {
-      const Node* node = option.Has(trait) ? ValueOfOption(KeyOf(option)) : nullptr;
+      const Node* node = option.Has(trait) ? ValueOfOption(KeyOfOption(option)) : nullptr;
       if (node != nullptr) return node;
     }
     return nullptr;
@@ -243,7 +243,7 @@ class StepReader {
     step_.keeps_root = kind_.records;
     const std::vector<std::string> own_keys = OwnKeys();
     for (const Option& option : options_) {
-      const std::string key = KeyOf(option);
+      const std::string key = KeyOfOption(option);
       const Node* node = std::ranges::count(own_keys, key) > 0 ? nullptr : ValueOfOption(key);
       if (node != nullptr) RETURN_IF_ERROR(AddOption(option, *node));
     }
@@ -393,7 +393,7 @@ absl::StatusOr<const StepKind*> KindOf(const Node& step) {
 std::vector<std::string> KeysOf(const std::vector<Option>& options) {
   std::vector<std::string> keys;
   keys.reserve(options.size());
-  for (const Option& option : options) keys.push_back(KeyOf(option));
+  for (const Option& option : options) keys.push_back(KeyOfOption(option));
   return keys;
 }
 
