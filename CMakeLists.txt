@@ -23,6 +23,7 @@ endif()
 
 # Designated initialisers leave out members on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>
                     $<$<BOOL:${TRACER_WERROR}>:-Werror>)
 
 include(cmake/hardening.cmake)

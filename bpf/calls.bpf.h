@@ -10,9 +10,9 @@
 
 static __always_inline bool takes_its_turn(const struct probe_site *site)
 {
-	__u32 every = site->every;
+	__u32 every = site->call.every;
 	struct function_account *account;
-	__u64 ticket;
+	__u64 call;
 	__u64 round;
 
 	if (every <= 1)
@@ -20,17 +20,18 @@ static __always_inline bool takes_its_turn(const struct probe_site *site)
 	account = account_of(site->function);
 	if (!account)
 		return false;
-	ticket = __sync_fetch_and_add(&account->tickets, 1);
-	round = ticket / every;
+	call = __sync_fetch_and_add(&account->calls, 1);
+	round = call / every;
 	/* Jitter times one call of each round too, but not always the first. */
 	if (trace_settings.jitter)
-		return ticket % every == hash_bits(round * hash_bits(round, 32), 32) % every;
-	return ticket % every == 0;
+		return call % every == hash_bits(round * hash_bits(round, 32), 32) % every;
+	return call % every == 0;
 }
 
 static __always_inline bool uretprobe_is_refused(const struct probe_site *site)
 {
-	return trace_settings.uretprobes_may_nest_deeply && (site->flags & SITE_HAS_URETPROBE) &&
+	return trace_settings.uretprobes_may_nest_deeply &&
+	       (site->call.roles & ROLE_HAS_URETPROBE) &&
 	       bpf_get_current_task_btf()->utask->depth >= KERNEL_URETPROBE_DEPTH;
 }
 
@@ -76,18 +77,20 @@ static __always_inline bool count_call(struct hit *hit, const struct probe_site 
 	bool needs_frame;
 
 	if (!context || !id) {
-		count_gap(GAP_UNCOUNTED);
+		count_loss(LOSS_UNCOUNTED);
 		return false;
 	}
 	__sync_fetch_and_add(&context->calls, 1);
 	hit->unpaid_ns = 0;
 	give_pauses(hit->thread, caller ?: current_frame(hit->thread));
 	timed = takes_its_turn(site);
-	needs_frame = site->every && (timed || by_jump || !(site->flags & SITE_MAY_SKIP_FRAME));
+	needs_frame =
+		site->call.every && (timed || by_jump || !(site->call.roles & ROLE_MAY_SKIP_FRAME));
 	if (caller)
-		caller->callee_pauses.tracer_ns += needs_frame ? site->call_cost_ns : site->cost_ns;
+		caller->callee_pauses.tracer_ns +=
+			needs_frame ? site->call.call_cost_ns : site->cost_ns;
 	if (uretprobe_is_refused(site))
-		count_gap(GAP_URETPROBE_DEPTH);
+		count_loss(LOSS_URETPROBE_DEPTH);
 	else if (needs_frame)
 		frame = open_call(hit, caller);
 	if (!frame) {
@@ -103,8 +106,8 @@ static __always_inline bool count_call(struct hit *hit, const struct probe_site 
 	frame->tid = hit->thread->tid;
 	frame->flags = (timed ? FRAME_TIMED : 0) | (caller ? 0 : FRAME_OWN_STACK) |
 		       (context->recursive ? FRAME_RECURSIVE : 0) |
-		       (site->flags & SITE_LATE ? FRAME_BEGAN_UNSEEN : 0) |
-		       (site->flags & SITE_HAS_URETPROBE ? FRAME_HAS_URETPROBE : 0);
+		       (site->call.roles & ROLE_LATE ? FRAME_BEGAN_UNSEEN : 0) |
+		       (site->call.roles & ROLE_HAS_URETPROBE ? FRAME_HAS_URETPROBE : 0);
 	if (trace_settings.records_values && timed)
 		emit_values_of_call(RECORD_ARGUMENTS);
 	return true;
@@ -118,7 +121,7 @@ static __always_inline bool enter_function(struct hit *hit, const struct probe_s
 	bool by_jump = false;
 
 	if (caller && thread->current.slot == hit->position) {
-		if ((site->flags & SITE_REPEATS) && !(caller->flags & FRAME_JUMPED) &&
+		if ((site->call.roles & ROLE_REPEATS) && !(caller->flags & FRAME_JUMPED) &&
 		    (caller->function == site->function || (caller->flags & FRAME_HANDED_OVER)))
 			return false;
 		/* A uretprobe would have reported a return, so this can only be a tail call. */
@@ -132,7 +135,7 @@ static __always_inline bool enter_function(struct hit *hit, const struct probe_s
 			recover_from_unseen_unwinding(hit);
 			caller = current_frame(thread);
 		}
-		if (thread->current.slot - hit->position - 1 >= MAX_STACK_GAP_BYTES &&
+		if (!in_range(thread->current.slot, hit->position + 1, ONE_STACK_BYTES) &&
 		    !(site->flags & SITE_SPLIT_STACK))
 			caller = NULL;
 	} else {
@@ -143,7 +146,7 @@ static __always_inline bool enter_function(struct hit *hit, const struct probe_s
 		/* The ignored call's return is also that of the frame which jumped to it. */
 		if (by_jump) {
 			caller->flags = (caller->flags & ~FRAME_JUMPED) | FRAME_HANDED_OVER;
-			if (site->flags & SITE_HAS_URETPROBE)
+			if (site->call.roles & ROLE_HAS_URETPROBE)
 				caller->flags |= FRAME_HAS_URETPROBE;
 		}
 		return by_jump;
@@ -220,7 +223,7 @@ static __always_inline void leave_function(struct hit *hit, const struct probe_s
 	if (frame->function != site->function &&
 	    !(frame->flags & (FRAME_JUMPED | FRAME_HAS_URETPROBE | FRAME_HANDED_OVER)))
 		return;
-	if (site->actions & SITE_RETURN)
+	if (site->call.roles & ROLE_RETURN)
 		end_frames_in_slot(hit, site, frame);
 	else
 		mark_jump(frame, hit, regs, site);

@@ -23,7 +23,7 @@ static long pass_ended_frame(__u32 step, struct live_frame_search *search)
 
 	if (!frame)
 		return 1;
-	has_returned = search->position - slot - 1 < MAX_STACK_GAP_BYTES;
+	has_returned = in_range(search->position, slot + 1, ONE_STACK_BYTES);
 	if (!has_returned && (frame->flags & FRAME_JUMPED)) {
 		__u64 word = peek_user_word(slot + search->to_address);
 
@@ -40,18 +40,19 @@ static long pass_ended_frame(__u32 step, struct live_frame_search *search)
 static __always_inline __u32 context_of_sample(const struct thread_state *thread, __u32 pid,
 					       const struct pt_regs *regs)
 {
-	struct goroutine_key running = {regs->r14, pid};
+	struct goroutine_key running = {running_goroutine(regs), pid};
 	const struct goroutine *goroutine = bpf_map_lookup_elem(&goroutines, &running);
 	struct live_frame_search search = {};
 	const struct open_frame *frame;
 
 	if (goroutine) {
 		search.key = goroutine->current;
-		search.to_address = peek_user_word(regs->r14 + sizeof(__u64)) - goroutine->top;
+		search.to_address =
+			peek_user_word(running_goroutine(regs) + sizeof(__u64)) - goroutine->top;
 	} else if (thread) {
 		search.key = thread->current;
 	}
-	search.position = regs->sp - search.to_address;
+	search.position = stack_pointer(regs) - search.to_address;
 	bpf_loop(MAX_ENDED_FRAMES, pass_ended_frame, &search, 0);
 	frame = find_frame(&search.key);
 	return frame ? frame->context : ROOT_CONTEXT;
@@ -100,7 +101,7 @@ static __always_inline void take_sample(__u32 pid, bool in_kernel)
 		.kind = RECORD_SAMPLE,
 		.place = SAMPLE_IN_PROBE,
 		.pid = pid,
-		.address = regs->ip,
+		.address = instruction_pointer(regs),
 		.user = bpf_get_current_uid_gid(),
 	};
 
@@ -110,5 +111,5 @@ static __always_inline void take_sample(__u32 pid, bool in_kernel)
 		bpf_find_vma(task, sample.address, locate_sample, &sample, 0);
 	}
 	if (bpf_ringbuf_output(&records, &sample, sizeof(sample), BPF_RB_NO_WAKEUP))
-		count_gap(GAP_SAMPLES);
+		count_loss(LOSS_SAMPLES);
 }

@@ -114,7 +114,7 @@ __noinline __u32 new_context(__u32 parent, __u32 caller, __u32 function)
 	}
 
 	/* Past the cap a context knows only its caller, so the frames must show recursion. */
-	count_gap(GAP_CONTEXTS_FULL);
+	count_loss(LOSS_CONTEXTS_FULL);
 	if (thread && caller != NO_FUNCTION) {
 		search.frame = thread->current;
 		bpf_loop(MAX_ANCESTORS, search_frames, &search, 0);

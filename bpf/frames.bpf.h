@@ -4,6 +4,7 @@
 
 #include "pauses.bpf.h"
 #include "values.bpf.h"
+#include "x86.bpf.h"
 
 #define WAKEUP_WINDOW_BYTES 512
 
@@ -79,7 +80,7 @@ static __always_inline void emit_call(struct thread_state *thread, const struct 
 		backlog = ring_backlog(thread);
 		record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
 		if (!record)
-			count_gap(GAP_RING_FULL);
+			count_loss(LOSS_RING_FULL);
 	}
 	if (!record) {
 		add_unrecorded_call(frame->context, inclusive_ns, exclusive_ns, flags);
@@ -166,7 +167,7 @@ static __always_inline struct open_frame *push_frame(struct thread_state *thread
 		emit_call(thread, frame, frame->seen_ns, CALL_END_UNSEEN);
 		__builtin_memset(frame, 0, sizeof(*frame));
 	} else if (!(frame = add_frame(key))) {
-		count_gap(GAP_FRAMES_FULL);
+		count_loss(LOSS_FRAMES_FULL);
 		return NULL;
 	}
 	frame->parent_slot = thread->current.slot;

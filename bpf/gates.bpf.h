@@ -144,48 +144,67 @@ static __always_inline void wait_at_remap(__u32 pid, __u64 start, __u64 end, __u
 
 /* A program that maps a copy of its code over that code has copied our breakpoints too. */
 static __always_inline void pass_remap_gate(const struct pt_regs *regs,
-					    const struct probe_site *site, __u32 pid)
+					    const struct remap_site *site, __u32 pid)
 {
-	__u64 start = read_register(regs, site->base);
+	__u64 start = read_register(regs, site->start_register);
 	/* shmat takes no length, so its segment may reach any code above it. */
-	__u64 end = site->index == REGISTER_NONE ? -1 : start + read_register(regs, site->index);
+	__u64 end = site->length_register == REGISTER_NONE
+			    ? -1
+			    : start + read_register(regs, site->length_register);
 	/* With no list of processes, the site tells where its own file has code. */
-	__u64 own_code = regs->ip + site->function_start;
+	__u64 own_code = instruction_pointer(regs) + site->code_start;
 	bool may_replace_code;
 
 	__sync_fetch_and_add(&trace_control.remap_gate_hits, 1);
-	if (site->base == REGISTER_NONE) {
+	if (site->start_register == REGISTER_NONE) {
 		start = end = 0;
 		may_replace_code = true;
 	} else if (trace_settings.system_wide) {
-		may_replace_code =
-			start && start < own_code + site->function_bytes && own_code < end;
+		may_replace_code = start && start < own_code + site->code_bytes && own_code < end;
 	} else {
 		may_replace_code = start && is_over_code(pid, start, end);
 	}
 	if (may_replace_code)
-		wait_at_remap(pid, start, end, regs->sp);
+		wait_at_remap(pid, start, end, stack_pointer(regs));
 }
 
+static __always_inline void pass_spawn_gate(const struct pt_regs *regs, __u32 pid)
+{
+	struct thread_state *thread = find_or_add_thread_state();
+
+	if (thread)
+		thread->held = wait_at_gate(NOTICE_AT_SPAWN, pid, stack_pointer(regs));
+}
+
+/* Holding one of several threads could interrupt the others: see ThreadHold. */
+static __always_inline bool may_hold_fork(__u32 clone_flags)
+{
+	return !(clone_flags & CLONE_THREAD) && trace_settings.follows_forks &&
+	       bpf_get_current_task_btf()->signal->live.counter <= 1;
+}
+
+static __always_inline void pass_loader_gate(const struct pt_regs *regs, __u32 pid,
+					     struct traced_process *process)
+{
+	if (trace_control.start_signal)
+		bpf_send_signal_thread(trace_control.start_signal);
+	else if (!wait_at_gate(NOTICE_AT_LOADER, pid, stack_pointer(regs)))
+		note_late_change(process, GAP_LOADS);
+}
+
+/* `process` is NULL only under -a, which has no other gate than that before a remap. */
 static __always_inline void pass_gate(const struct pt_regs *regs, const struct probe_site *site,
 				      __u32 pid, struct traced_process *process)
 {
-	__u32 operand = read_operand(regs, site);
-	struct thread_state *thread;
+	__u8 kind = site->kind;
 
-	if (site->actions & SITE_SPAWN) {
-		/* Holding one of several threads could interrupt the others: see ThreadHold. */
-		if ((site->flags & SITE_FORKS) &&
-		    ((operand & CLONE_THREAD) || !trace_settings.follows_forks ||
-		     bpf_get_current_task_btf()->signal->live.counter > 1))
-			return;
-		thread = find_or_add_thread_state();
-		if (thread)
-			thread->held = wait_at_gate(NOTICE_AT_SPAWN, pid, regs->sp);
-	} else if (operand == RT_CONSISTENT) {
-		if (trace_control.start_signal)
-			bpf_send_signal_thread(trace_control.start_signal);
-		else if (!wait_at_gate(NOTICE_AT_LOADER, pid, regs->sp))
-			note_late_change(process, GAP_LOADS);
+	if (kind == SITE_REMAP) {
+		pass_remap_gate(regs, &site->remap, pid);
+	} else if (kind == SITE_LOADER && process) {
+		if ((__u32)read_operand(regs, &site->gate.operand) == RT_CONSISTENT)
+			pass_loader_gate(regs, pid, process);
+	} else if (kind == SITE_EXEC ||
+		   (kind == SITE_FORK && may_hold_fork(read_operand(regs, &site->gate.operand)))) {
+		pass_spawn_gate(regs, pid);
 	}
 }

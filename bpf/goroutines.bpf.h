@@ -46,13 +46,14 @@ static __always_inline void begin_visit(struct hit *hit, const struct pt_regs *r
 					struct goroutine_visit *visit)
 {
 	struct thread_state *thread = hit->thread;
-	__u64 low = read_user_word(regs->r14);
-	__u64 high = read_user_word(regs->r14 + sizeof(low));
+	__u64 low = read_user_word(running_goroutine(regs));
+	__u64 high = read_user_word(running_goroutine(regs) + sizeof(low));
 	const struct goroutine *known;
 
-	if (regs->sp < low || regs->sp >= high || (high - low) >> MADE_UP_STACK_BITS)
+	if (stack_pointer(regs) < low || stack_pointer(regs) >= high ||
+	    (high - low) >> MADE_UP_STACK_BITS)
 		return;
-	visit->key = (struct goroutine_key){regs->r14, thread->current.pid};
+	visit->key = (struct goroutine_key){running_goroutine(regs), thread->current.pid};
 	known = bpf_map_lookup_elem(&goroutines, &visit->key);
 	if (thread->current.slot)
 		give_pauses(thread, current_frame(thread));
@@ -90,6 +91,6 @@ static __always_inline void end_visit(struct thread_state *thread,
 	if (!goroutine.current.slot)
 		bpf_map_delete_elem(&goroutines, &visit->key);
 	else if ((int)bpf_map_update_elem(&goroutines, &visit->key, &goroutine, BPF_ANY))
-		count_gap(GAP_FRAMES_FULL);
+		count_loss(LOSS_FRAMES_FULL);
 	thread->current = visit->of_thread;
 }

@@ -10,7 +10,6 @@
 #include "frames.bpf.h"
 #include "preemption.bpf.h"
 
-#define BREAKPOINT 0xcc
 /* No trap takes longer to end, unless its thread is preempted. */
 #define LONGEST_TRAP_NS 100000
 
@@ -25,12 +24,13 @@ static __always_inline __u32 start_hit_clock(struct hit *hit, const struct pt_re
 	phase = begin_changing_frames(thread);
 	thread->hit_ns = hit->now_ns;
 	thread->hit_cost_ns = site->cost_ns;
-	thread->hit_sp = regs->sp;
+	thread->hit_sp = stack_pointer(regs);
 	/* A uretprobe runs with the registers that the caller goes on with. */
-	if (regs->ip % PAGE_BYTES != site->page_offset)
-		thread->hit_resumes_at = regs->ip;
+	if (instruction_pointer(regs) % PAGE_BYTES != site->page_offset)
+		thread->hit_resumes_at = instruction_pointer(regs);
 	else
-		thread->hit_resumes_at = site->flags & SITE_BRANCHES ? 0 : regs->ip + site->length;
+		thread->hit_resumes_at =
+			site->flags & SITE_BRANCHES ? 0 : instruction_pointer(regs) + site->length;
 	hit->unpaid_ns = site->cost_ns;
 	if (!(site->flags & SITE_IN_CALL_COST)) {
 		/* This part came before the time stamp, and so lies in a call that ends here. */
@@ -83,14 +83,6 @@ static __always_inline __u64 peek_user_word(__u64 address)
 	return word;
 }
 
-static __always_inline bool is_breakpoint(__u64 address)
-{
-	__u8 byte = 0;
-
-	bpf_probe_read_user(&byte, sizeof(byte), (const void *)address);
-	return byte == BREAKPOINT;
-}
-
 /*
  * Whether the thread has yet to run an instruction after its latest hit. A trap ends with
  * interrupts off, so a tick that falls into it arrives just there.
@@ -103,12 +95,12 @@ static __always_inline bool is_leaving_probe(const struct thread_state *thread,
 	if (since_ns > LONGEST_TRAP_NS)
 		return false;
 	if (thread->hit_resumes_at)
-		return regs->ip == thread->hit_resumes_at;
+		return instruction_pointer(regs) == thread->hit_resumes_at;
 	/* After a `ret`, the address that it took still lies below the stack pointer. */
-	if (regs->sp == thread->hit_sp + sizeof(__u64) &&
-	    regs->ip == peek_user_word(thread->hit_sp))
+	if (stack_pointer(regs) == thread->hit_sp + RETURN_ADDRESS_BYTES &&
+	    instruction_pointer(regs) == peek_user_word(thread->hit_sp))
 		return true;
-	return regs->sp == thread->hit_sp && since_ns < thread->hit_cost_ns;
+	return stack_pointer(regs) == thread->hit_sp && since_ns < thread->hit_cost_ns;
 }
 
 /* At a uretprobe the kernel restores the return address some time before the program runs. */
@@ -118,7 +110,7 @@ static __always_inline bool is_entering_uretprobe(const struct thread_state *thr
 	const struct open_frame *frame = find_frame(&thread->current);
 
 	return frame && (frame->flags & FRAME_HAS_URETPROBE) &&
-	       regs->sp == thread->current.slot + sizeof(__u64) &&
+	       stack_pointer(regs) == thread->current.slot + RETURN_ADDRESS_BYTES &&
 	       !may_miss_returns(thread->current.pid, frame->function);
 }
 
@@ -127,7 +119,7 @@ static __always_inline bool is_entering_probe(struct task_struct *task)
 {
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 
-	return (__s64)regs->orig_ax < 0 && (is_breakpoint(regs->ip) || is_breakpoint(regs->ip - 1));
+	return system_call_number(regs) < 0 && has_trapped_at_breakpoint(regs);
 }
 
 /*
@@ -138,14 +130,15 @@ static __always_inline bool is_in_probe(const struct thread_state *thread, bool 
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
-	bool in_system_call = (__s64)regs->orig_ax >= 0;
+	bool in_system_call = system_call_number(regs) >= 0;
 
 	if (BPF_CORE_READ(task, utask, active_uprobe) ||
-	    regs->ip - uprobe_page(task) < PAGE_BYTES || (thread && thread->in_hit))
+	    in_range(instruction_pointer(regs), uprobe_page(task), PAGE_BYTES) ||
+	    (thread && thread->in_hit))
 		return true;
 	if (in_kernel && in_system_call)
 		return false;
-	if (in_kernel ? is_entering_probe(task) : is_breakpoint(regs->ip))
+	if (in_kernel ? is_entering_probe(task) : is_breakpoint(instruction_pointer(regs)))
 		return true;
 	return thread && (is_leaving_probe(thread, regs) || is_entering_uretprobe(thread, regs));
 }

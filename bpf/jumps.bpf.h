@@ -8,23 +8,6 @@
 
 #include "frames.bpf.h"
 
-#define FLAG_BIT(flags, bit) (((flags) >> (bit)) & 1)
-
-/* Intel SDM volume 2, appendix B: each pair of conditions is a test and its negation. */
-static __always_inline bool condition_holds(__u8 condition, __u64 flags)
-{
-	__u32 carry = FLAG_BIT(flags, 0);
-	__u32 parity = FLAG_BIT(flags, 2);
-	__u32 zero = FLAG_BIT(flags, 6);
-	__u32 sign = FLAG_BIT(flags, 7);
-	__u32 overflow = FLAG_BIT(flags, 11);
-	__u32 less = sign ^ overflow;
-	__u32 tests = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
-		      parity << 5 | less << 6 | (less | zero) << 7;
-
-	return FLAG_BIT(tests, (condition >> 1) & 7) != (condition & 1);
-}
-
 /* Any tracer of the same file may put one in this process: the kernel filters only the report. */
 static __always_inline bool is_uretprobe(__u64 return_address)
 {
@@ -53,7 +36,7 @@ static __always_inline bool return_address_intact(const struct hit *hit,
 static __always_inline bool jump_leads_to(const struct open_frame *frame, const struct hit *hit,
 					  const struct probe_site *site)
 {
-	return frame->jump_target == hit->ip + site->function_start ||
+	return frame->jump_target == hit->ip + site->call.function_start ||
 	       ((frame->flags & FRAME_REACHES_TRACED) && frame->function != site->function);
 }
 
@@ -79,9 +62,10 @@ static long end_jump_if_over(__u32 step, struct jump_check *check)
 		end_current_frame(hit->now_ns, 0);
 		return 0;
 	}
-	/* The callee has moved up to a new segment of a split stack, and will return from this slot. */
+	/* The callee has moved up to a new segment of a split stack, and will return from this
+	 * slot. */
 	if (slot < hit->position && check->entered && (check->entered->flags & SITE_SPLIT_STACK) &&
-	    frame->jump_target == hit->ip + check->entered->function_start) {
+	    frame->jump_target == hit->ip + check->entered->call.function_start) {
 		frame->flags = (frame->flags & ~FRAME_JUMPED) | FRAME_HANDED_OVER;
 		return 1;
 	}
@@ -110,7 +94,7 @@ static __always_inline struct open_frame *settle_jumps(struct hit *hit,
 /* Such a jump is described as one to the return address. */
 static __always_inline bool is_jump_to_return_thunk(const struct probe_site *site)
 {
-	return site->condition != CONDITION_ALWAYS && (site->flags & SITE_OPERAND_IN_MEMORY);
+	return site->call.condition != CONDITION_ALWAYS && site->call.jump_target.in_memory;
 }
 
 /* Ends the frames that have jumped, as a hit at their return address would. */
@@ -119,7 +103,7 @@ static __always_inline void arrive_at(__u64 return_address, const struct hit *hi
 	struct hit arrival = *hit;
 
 	arrival.ip = return_address;
-	arrival.position += sizeof(__u64);
+	arrival.position += RETURN_ADDRESS_BYTES;
 	settle_jumps(&arrival, NULL);
 }
 
@@ -128,15 +112,16 @@ static __always_inline void mark_jump(struct open_frame *frame, const struct hit
 {
 	__u64 target;
 
-	if (site->condition != CONDITION_ALWAYS && !condition_holds(site->condition, regs->flags))
+	if (!jump_is_taken(regs, site->call.condition))
 		return;
-	target = read_operand(regs, site);
-	if (target - (hit->ip + site->function_start) - 1 < site->function_bytes - 1 &&
+	target = read_operand(regs, &site->call.jump_target);
+	if (in_range(target, hit->ip + site->call.function_start + 1,
+		     site->call.function_bytes - 1) &&
 	    !is_jump_to_return_thunk(site))
 		return; /* A computed goto within the function. */
 	frame->flags &= ~FRAME_REACHES_TRACED;
 	frame->flags |= FRAME_JUMPED;
-	if (site->flags & SITE_REACHES_TRACED)
+	if (site->call.roles & ROLE_REACHES_TRACED)
 		frame->flags |= FRAME_REACHES_TRACED;
 	frame->jump_target = target;
 	frame->return_address = own_return_address(hit);

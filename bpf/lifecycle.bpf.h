@@ -53,7 +53,7 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 		bpf_map_update_elem(&processes, &pid, &entry, BPF_ANY);
 	child = bpf_map_lookup_elem(&processes, &pid);
 	if (!child && role == LEAD)
-		count_gap(GAP_UNFOLLOWED_FORKS);
+		count_loss(LOSS_UNFOLLOWED_FORKS);
 	/* The understudy never waits, or it would be skipped as often as the lead. */
 	if (child && !is_held(state_of_thread()) && !(role == LEAD && wait_for_hold_of_child(pid)))
 		note_late_change(child, GAP_FORKS);

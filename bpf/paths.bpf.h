@@ -56,11 +56,12 @@ static __always_inline __s32 next_offset(const struct pt_regs *regs, const struc
 {
 	__s64 offset;
 
-	if (site->actions & SITE_RETURN)
+	if (site->call.roles & ROLE_RETURN)
 		return PATH_LEAVES;
-	if (site->condition != CONDITION_ALWAYS && !condition_holds(site->condition, regs->flags))
-		return site->length - site->function_start;
-	offset = read_operand(regs, site) - (regs->ip + site->function_start);
+	if (!jump_is_taken(regs, site->call.condition))
+		return site->length - site->call.function_start;
+	offset = read_operand(regs, &site->call.jump_target) -
+		 (instruction_pointer(regs) + site->call.function_start);
 	return offset == (__s32)offset ? offset : PATH_LEAVES;
 }
 
@@ -76,12 +77,13 @@ static __always_inline void follow_path(struct hit *hit, const struct probe_site
 		return;
 	}
 	parent = frame->path_step;
-	if (site->path_site <= frame->path_site) {
-		count_step(site->function, parent, site->path_site, frame->path_offset, PATH_CUT);
+	if (site->call.path_site <= frame->path_site) {
+		count_step(site->function, parent, site->call.path_site, frame->path_offset,
+			   PATH_CUT);
 		parent = PATH_RESUMED;
 	}
 	frame->path_step =
-		count_step(site->function, parent, site->path_site, frame->path_offset, to);
-	frame->path_site = site->path_site;
+		count_step(site->function, parent, site->call.path_site, frame->path_offset, to);
+	frame->path_site = site->call.path_site;
 	frame->path_offset = to;
 }

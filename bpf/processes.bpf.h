@@ -77,9 +77,9 @@ static __always_inline void forget_task(__u64 task)
 		bpf_map_delete_elem(&threads, &task);
 }
 
-static __always_inline bool send_notice(enum notice_kind kind, __u32 pid, __u32 tid, __u32 ticket)
+static __always_inline bool send_notice(enum notice_kind kind, __u32 pid, __u32 tid, __u32 subject)
 {
-	struct notice notice = {kind, pid, tid, ticket};
+	struct notice notice = {kind, pid, tid, {subject}};
 
 	return !bpf_ringbuf_output(&notices, &notice, sizeof(notice), BPF_RB_FORCE_WAKEUP);
 }
@@ -132,7 +132,7 @@ __noinline int begin_thread(void)
 	const struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
 
 	if (!pid)
-		count_gap(GAP_FOREIGN_HITS);
+		count_loss(LOSS_FOREIGN_HITS);
 	if (!thread || !pid ||
 	    !(process || (trace_settings.system_wide && pid != trace_settings.tracer_pid)))
 		return false;
@@ -149,7 +149,7 @@ static __always_inline struct thread_state *traced_thread(__u64 cookie)
 	struct thread_state *thread = find_or_add_thread_state();
 
 	if (!thread) {
-		count_gap(GAP_UNCOUNTED);
+		count_loss(LOSS_UNCOUNTED);
 		return NULL;
 	}
 	if (!thread->tid && !begin_thread())

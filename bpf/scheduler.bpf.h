@@ -22,7 +22,7 @@ static __always_inline bool is_held_by_tracer(const struct task_struct *task)
 static __always_inline enum absence why_absent(const struct thread_state *thread, __u32 state)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 system_call = ((const struct pt_regs *)bpf_task_pt_regs(task))->orig_ax;
+	__s64 system_call = system_call_number((const struct pt_regs *)bpf_task_pt_regs(task));
 
 	if (thread->in_hit)
 		return ABSENT_IN_HIT;

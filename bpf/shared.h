@@ -77,63 +77,86 @@ struct code_ranges {
  */
 #define LINK_OWNER(pid, execs) ((__u32)(pid) << 10 | ((execs)&1023))
 
-/* What a hit does. One site may both enter and leave a function. */
-enum site_action {
-	SITE_ENTER = 1 << 0,
-	SITE_RETURN = 1 << 1,
-	SITE_JUMP = 1 << 2,
-	SITE_AFTER_CALL = 1 << 3,
-	SITE_LEAVE_STACK = 1 << 4,
-	SITE_LAND = 1 << 5,
-	SITE_LOADER = 1 << 6,
-	SITE_SPAWN = 1 << 7,
-	SITE_REMAP = 1 << 8,
-	SITE_PIN = 1 << 9, /* It only keeps a breakpoint in place. */
-	SITE_GATE = SITE_LOADER | SITE_SPAWN | SITE_REMAP | SITE_PIN,
+/* What a hit does, and which member of probe_site's union says more. */
+enum site_kind {
+	SITE_IN_FUNCTION, /* `call`: an entry, an exit or a branch, or several of these. */
+	SITE_AFTER_CALL,  /* Ends the calls that left by a jump and have come back here. */
+	SITE_LEAVE_STACK,
+	SITE_LAND,   /* After an exception, a longjmp or a switch of stacks. */
+	SITE_LOADER, /* `gate`. This kind and those below it run on_gate. */
+	SITE_EXEC,
+	SITE_FORK,  /* `gate` */
+	SITE_REMAP, /* `remap` */
+	SITE_PIN,   /* It only keeps a breakpoint in place. */
 };
 
 enum site_flag {
-	SITE_REPEATS = 1 << 0,	     /* A loop may pass this entry site again. */
-	SITE_HAS_URETPROBE = 1 << 1, /* Its return address is about to be redirected. */
-	SITE_MAY_SKIP_FRAME = 1 << 2,
-	SITE_OPERAND_IN_MEMORY = 1 << 3,
-	SITE_REACHES_TRACED = 1 << 4, /* The jump gets to a traced function through a stub. */
-	SITE_LATE = 1 << 5, /* The call may have run for any time before this entry site. */
-	SITE_IN_GO = 1 << 6,
-	SITE_FORKS = 1 << 7,	    /* A gate before a fork rather than an exec. */
-	SITE_IN_CALL_COST = 1 << 8, /* Reports take its hit off once for each call. */
-	SITE_SPLIT_STACK = 1 << 9,  /* The call may lie far from its caller, in a new segment. */
-	SITE_BRANCHES = 1 << 10,    /* Its instruction may go on elsewhere than at the next. */
+	SITE_IN_GO = 1 << 0,
+	SITE_IN_CALL_COST = 1 << 1, /* Reports take its hit off once for each call. */
+	SITE_SPLIT_STACK = 1 << 2,  /* The call may lie far from its caller, in a new segment. */
+	SITE_BRANCHES = 1 << 3,	    /* Its instruction may go on elsewhere than at the next. */
+};
+
+/* What a site in a function is to a call. */
+enum site_role {
+	ROLE_ENTER = 1 << 0,
+	ROLE_RETURN = 1 << 1,
+	ROLE_JUMP = 1 << 2,
+	ROLE_REPEATS = 1 << 3,	     /* A loop may pass this entry again. */
+	ROLE_HAS_URETPROBE = 1 << 4, /* Its return address is about to be redirected. */
+	ROLE_MAY_SKIP_FRAME = 1 << 5,
+	ROLE_REACHES_TRACED = 1 << 6, /* The jump gets to a traced function through a stub. */
+	ROLE_LATE = 1 << 7,	      /* The call may have run for any time before this entry. */
 };
 
 enum { REGISTER_NONE = 0xff, CONDITION_ALWAYS = 0xff };
 
-/* The low half of a probe's cookie is its index among these. */
-struct probe_site {
-	__u32 function;
-	__u32 every; /* 0: its calls are only counted, and it has no other site. */
-	/* Relative to the site. For a remap under -a, these two span all the code of its file. */
-	__s32 function_start;
-	__u32 function_bytes;
-	/*
-	 * An operand: base + index * scale + displacement, or what is stored there. It is where a
-	 * jump goes, the state of a loader, or the flags of a clone. For a remap, base and index
-	 * hold the address and the length.
-	 */
+/* base + index * scale + displacement, or what is stored there. */
+struct site_operand {
 	__s32 displacement;
 	__u8 base;  /* Offset in struct pt_regs, or REGISTER_NONE. */
 	__u8 index; /* Likewise. */
 	__u8 scale;
-	__u8 condition;	    /* The low four bits of a jcc opcode. */
-	__u32 stack_offset; /* Added to SP to get the stack position. */
-	__u32 cost_ns;	    /* Of a hit. A uretprobe is a second one. */
+	__u8 in_memory;
+};
+
+struct call_site {
+	__u32 every;	      /* 0: its calls are only counted, and it has no other site. */
+	__s32 function_start; /* Relative to the site. */
+	__u32 function_bytes;
 	__u32 call_cost_ns; /* At an entry: of the hits that are SITE_IN_CALL_COST. */
-	__u16 actions;
-	__u16 flags;
-	__u16 page_offset; /* The low bits of its address, which no mapping changes. */
-	__u16 path_site;   /* From 1, in the order of its function's flow graph. 0 for none. */
-	__u8 length;	   /* Of its instruction. */
+	struct site_operand jump_target;
+	__u16 roles;
+	__u16 path_site; /* From 1, in the order of its function's flow graph. 0 for none. */
+	__u8 condition;	 /* Of its jump: the low four bits of a jcc opcode. */
 	__u8 padding[3];
+};
+
+struct gate_site {
+	struct site_operand operand; /* The state of a loader, or the flags of a clone. */
+};
+
+struct remap_site {
+	__s32 code_start; /* Under -a, these two span the code of its file, relative to the site. */
+	__u32 code_bytes;
+	__u8 start_register; /* These two are as `base` in site_operand. */
+	__u8 length_register;
+};
+
+/* The low half of a probe's cookie is its index among these. */
+struct probe_site {
+	__u8 kind;
+	__u8 flags;
+	__u16 length : 4;	/* Of its instruction. */
+	__u16 page_offset : 12; /* The low bits of its address, which no mapping changes. */
+	__u32 function;		/* Whose account pays for it. */
+	__u32 cost_ns;		/* Of a hit. A uretprobe is a second one. */
+	__u32 stack_offset;	/* Added to SP to get the stack position. */
+	union {
+		struct call_site call;
+		struct gate_site gate;
+		struct remap_site remap;
+	};
 };
 ASSERT_SIZE(struct probe_site, 48);
 
@@ -147,7 +170,7 @@ enum { NO_FUNCTION = MAX_FUNCTIONS, CALIBRATION_FUNCTION, ACCOUNT_COUNT };
 struct function_account {
 	__u64 spent_ns;
 	__u64 limit_ns; /* Passing it sends one notice. 0 stands for trace_control's first limit. */
-	__u64 tickets;	/* Its calls, if --every applies. */
+	__u64 calls;	/* Only if --every applies. */
 	__u16 throttled;
 	__u16 replaced;		/* Some process has mapped a copy over its code. */
 	__u16 string_arguments; /* A bit for each register. */
@@ -380,7 +403,10 @@ struct notice {
 	__u32 kind;
 	__u32 pid;
 	__u32 tid;
-	__u32 ticket; /* Or the function. */
+	union {
+		__u32 ticket;	/* At a gate. */
+		__u32 function; /* At a limit. */
+	};
 };
 ASSERT_SIZE(struct notice, 16);
 
@@ -395,17 +421,21 @@ struct remap_notice {
 enum gate_state { GATE_WAITING, GATE_CLAIMED, GATE_HELD, GATE_MISSED, GATE_STATES };
 
 /* What the kernel side could not measure. */
+enum loss_kind {
+	LOSS_RING_FULL,
+	LOSS_FRAMES_FULL,
+	LOSS_URETPROBE_DEPTH,
+	LOSS_CONTEXTS_FULL,
+	LOSS_UNCOUNTED,
+	LOSS_SAMPLES,
+	LOSS_VALUES,
+	LOSS_UNFOLLOWED_FORKS,
+	LOSS_FOREIGN_HITS, /* By processes that have no id in the tracer's namespace. */
+	LOSS_KIND_COUNT,
+};
+
+/* Why a process ran on with code that may have lacked probes. */
 enum gap_kind {
-	GAP_RING_FULL,
-	GAP_FRAMES_FULL,
-	GAP_URETPROBE_DEPTH,
-	GAP_CONTEXTS_FULL,
-	GAP_UNCOUNTED,
-	GAP_SAMPLES,
-	GAP_VALUES,
-	GAP_UNFOLLOWED_FORKS,
-	GAP_FOREIGN_HITS, /* By processes that have no id in the tracer's namespace. */
-	/* The kinds of late change. */
 	GAP_FORKS,
 	GAP_EXECS,
 	GAP_LOADS,
@@ -430,8 +460,9 @@ struct trace_control {
 	__u64 remap_gate_hits;
 	__u64 command_signalled_ns[SIGNALS_WATCHED]; /* By anyone but the tracer. */
 	__u32 gate_cells[GATE_CELLS];
+	__u64 losses[LOSS_KIND_COUNT];
 	__u64 gaps[GAP_KIND_COUNT];
 	__u8 has_replaced_code[PID_LIMIT / 8]; /* A bit for each process. */
 };
-ASSERT_SIZE(struct trace_control,
-	    48 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * GAP_KIND_COUNT + PID_LIMIT / 8);
+ASSERT_SIZE(struct trace_control, 48 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * LOSS_KIND_COUNT +
+					  8 * GAP_KIND_COUNT + PID_LIMIT / 8);

@@ -58,8 +58,8 @@ __noinline int unwind_to(__u64 position, __u64 to_address, __u64 now_ns, __u32 s
 	struct unwinding unwinding = {
 		.hit = &hit,
 		/* These stand if another thread holds the lock on the mappings. */
-		.stack_start = position - MAX_STACK_GAP_BYTES,
-		.stack_end = position + MAX_STACK_GAP_BYTES,
+		.stack_start = position - ONE_STACK_BYTES,
+		.stack_end = position + ONE_STACK_BYTES,
 		.signal_stack_start = task->sas_ss_sp,
 		.signal_stack_bytes = task->sas_ss_size,
 		.seen = seen,

@@ -14,7 +14,7 @@
 #include <bpf/bpf_core_read.h>
 
 /* Calls further apart than this are taken to be on different stacks. */
-#define MAX_STACK_GAP_BYTES (64 << 20)
+#define ONE_STACK_BYTES (64 << 20)
 
 const volatile struct trace_settings trace_settings = {};
 struct trace_control trace_control = {};
@@ -69,6 +69,11 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } records SEC(".maps");
 
+static __always_inline void count_loss(enum loss_kind kind)
+{
+	__sync_fetch_and_add(&trace_control.losses[kind], 1);
+}
+
 static __always_inline void count_gap(enum gap_kind kind)
 {
 	__sync_fetch_and_add(&trace_control.gaps[kind], 1);
@@ -102,6 +107,12 @@ static __always_inline bool may_miss_returns(__u32 pid, __u32 function)
 	return account->throttled ||
 	       (account->replaced &&
 		(trace_control.has_replaced_code[pid % PID_LIMIT / 8] >> pid % 8 & 1));
+}
+
+/* One comparison serves for both ends, since a value below the start wraps around. */
+static __always_inline bool in_range(__u64 value, __u64 start, __u64 size)
+{
+	return value - start < size;
 }
 
 /* Fibonacci hashing. */
@@ -145,27 +156,4 @@ static __always_inline const struct probe_site *site_of(__u64 cookie)
 	__u32 index = cookie;
 
 	return bpf_map_lookup_elem(&sites, &index);
-}
-
-static __always_inline __u64 read_register(const struct pt_regs *regs, __u8 offset)
-{
-	__u64 value = 0;
-
-	if (offset != REGISTER_NONE)
-		bpf_probe_read_kernel(&value, sizeof(value), (const char *)regs + offset);
-	return value;
-}
-
-static __always_inline __u64 operand_address(const struct pt_regs *regs,
-					     const struct probe_site *site)
-{
-	return read_register(regs, site->base) + read_register(regs, site->index) * site->scale +
-	       site->displacement;
-}
-
-static __always_inline __u64 read_operand(const struct pt_regs *regs, const struct probe_site *site)
-{
-	__u64 address = operand_address(regs, site);
-
-	return site->flags & SITE_OPERAND_IN_MEMORY ? read_user_word(address) : address;
 }

@@ -29,8 +29,7 @@ static __always_inline bool charge(const struct probe_site *site)
 	return !account->throttled;
 }
 
-/* Fills in `hit` and returns its site; stop_hit_clock must follow. NULL if there is nothing to do.
- */
+/* Fills in `hit`, and returns its site or NULL. stop_hit_clock must follow a site. */
 static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, struct hit *hit)
 {
 	__u64 cookie = bpf_get_attach_cookie(regs);
@@ -47,10 +46,24 @@ static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, 
 		stop_hit_clock(hit);
 		return NULL;
 	}
-	save_registers(hit->thread, regs);
-	hit->ip = regs->ip;
-	hit->position = regs->sp + site->stack_offset;
+	if (trace_settings.records_values)
+		save_registers(hit->thread, regs);
+	hit->ip = instruction_pointer(regs);
+	hit->position = stack_pointer(regs) + site->stack_offset;
 	return site;
+}
+
+static __always_inline void pass_site_in_function(struct hit *hit, const struct probe_site *site,
+						  const struct pt_regs *regs, bool in_goroutine)
+{
+	if (in_goroutine && (site->call.roles & (ROLE_ENTER | ROLE_RETURN)))
+		end_frames_below(hit);
+	if (site->call.roles & ROLE_ENTER)
+		enter_function(hit, site);
+	if (trace_settings.counts_paths && site->call.path_site)
+		follow_path(hit, site, regs);
+	if (site->call.roles & (ROLE_RETURN | ROLE_JUMP))
+		leave_function(hit, site, regs);
 }
 
 /* Every plain uprobe. */
@@ -65,20 +78,22 @@ int on_site(struct pt_regs *regs)
 		return 0;
 	if (site->flags & SITE_IN_GO)
 		begin_visit(&hit, regs, &visit);
-	if (visit.top && (site->actions & (SITE_ENTER | SITE_RETURN)))
-		end_frames_below(&hit);
-	if (site->actions & SITE_ENTER)
-		enter_function(&hit, site);
-	if (trace_settings.counts_paths && site->path_site)
-		follow_path(&hit, site, regs);
-	if (site->actions & (SITE_RETURN | SITE_JUMP))
-		leave_function(&hit, site, regs);
-	else if (site->actions & SITE_AFTER_CALL)
+	switch (site->kind) {
+	case SITE_IN_FUNCTION:
+		pass_site_in_function(&hit, site, regs, visit.top);
+		break;
+	case SITE_AFTER_CALL:
 		settle_jumps(&hit, NULL);
-	else if (site->actions & SITE_LEAVE_STACK)
+		break;
+	case SITE_LEAVE_STACK:
 		leave_stack(&hit);
-	else if (site->actions & SITE_LAND)
-		land(&hit, regs->sp);
+		break;
+	case SITE_LAND:
+		land(&hit, stack_pointer(regs));
+		break;
+	default: /* Gates run on_gate. */
+		break;
+	}
 	if (visit.top)
 		end_visit(hit.thread, &visit);
 	stop_hit_clock(&hit);
@@ -94,7 +109,7 @@ int on_return(struct pt_regs *regs)
 
 	if (!site)
 		return 0;
-	hit.position -= sizeof(__u64);
+	hit.position -= RETURN_ADDRESS_BYTES;
 	return_from_function(&hit, site);
 	stop_hit_clock(&hit);
 	return 0;
@@ -111,11 +126,12 @@ int on_session(struct pt_regs *regs)
 	if (!site)
 		return SKIP_URETPROBE;
 	/* This needs no kfunc, whose signature differs between kernels. */
-	if (regs->ip % PAGE_BYTES == site->page_offset && bpf_get_func_ip(regs) == regs->ip) {
+	if (instruction_pointer(regs) % PAGE_BYTES == site->page_offset &&
+	    bpf_get_func_ip(regs) == instruction_pointer(regs)) {
 		if (!enter_function(&hit, site))
 			answer = SKIP_URETPROBE;
 	} else {
-		hit.position -= sizeof(__u64);
+		hit.position -= RETURN_ADDRESS_BYTES;
 		return_from_function(&hit, site);
 	}
 	stop_hit_clock(&hit);
@@ -139,10 +155,7 @@ int on_gate(struct pt_regs *regs)
 	    !(process && LINK_OWNER(pid, process->execs) == cookie >> 32))
 		return 0;
 	began_ns = begin_gate_wait(thread);
-	if (site->actions & SITE_REMAP)
-		pass_remap_gate(regs, site, pid);
-	else if (process && site->actions != SITE_PIN)
-		pass_gate(regs, site, pid, process);
+	pass_gate(regs, site, pid, process);
 	end_gate_wait(thread, began_ns);
 	return 0;
 }
@@ -220,9 +233,8 @@ int on_clock_tick(struct pt_regs *regs)
 	__u32 pid = current_pid();
 	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
 
-	/* Kernel addresses have the top bit set. */
 	if (trace_control.phase == PHASE_RECORDING && process && is_newest_clock(regs, process))
-		take_sample(pid, (__s64)regs->ip < 0);
+		take_sample(pid, is_kernel_address(instruction_pointer(regs)));
 	return 0;
 }
 

@@ -29,7 +29,7 @@ static __always_inline void emit_values(__u32 kind, const struct thread_state *t
 		struct value_record *plain = bpf_ringbuf_reserve(&records, sizeof(*plain), 0);
 
 		if (!plain) {
-			count_gap(GAP_VALUES);
+			count_loss(LOSS_VALUES);
 			return;
 		}
 		fill_values(plain, kind, thread, frame);
@@ -38,7 +38,7 @@ static __always_inline void emit_values(__u32 kind, const struct thread_state *t
 	}
 	record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
 	if (!record) {
-		count_gap(GAP_VALUES);
+		count_loss(LOSS_VALUES);
 		return;
 	}
 	fill_values(&record->values, kind, thread, frame);
@@ -55,19 +55,6 @@ static __always_inline void emit_values(__u32 kind, const struct thread_state *t
 						   2 * sizeof(*record)
 					   ? BPF_RB_FORCE_WAKEUP
 					   : BPF_RB_NO_WAKEUP);
-}
-
-static __always_inline void save_registers(struct thread_state *thread, const struct pt_regs *regs)
-{
-	if (!trace_settings.records_values)
-		return;
-	thread->registers[0] = regs->di;
-	thread->registers[1] = regs->si;
-	thread->registers[2] = regs->dx;
-	thread->registers[3] = regs->cx;
-	thread->registers[4] = regs->r8;
-	thread->registers[5] = regs->r9;
-	thread->result = regs->ax;
 }
 
 /* Of the thread's current frame. Global, so that it is verified once. */

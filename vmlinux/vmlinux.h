@@ -30,7 +30,6 @@ enum { BPF_F_NO_PREALLOC = 1 << 0, BPF_F_MMAPABLE = 1 << 10 };
 enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2 };
 enum { BPF_RB_AVAIL_DATA = 0 };
 enum { CLONE_THREAD = 0x10000 };
-enum { SYS_nanosleep = 35, SYS_clock_nanosleep = 230 };
 enum { RT_CONSISTENT = 0 }; /* From <link.h>. */
 
 /* From include/linux/sched.h and sched/signal.h. */

@@ -1,6 +1,6 @@
 // The links of one function can go while the others stay.
 #include "probes/features.h"
-#include "probes/programs.h"
+#include "probes/uprobes.h"
 #include "tests/support/modules.h"
 #include "tests/support/tracing.h"
 
@@ -17,23 +17,22 @@ TEST_F(DetachingTest, OneFunctionGoesAlone) {
       {{module.get()}}, {.selection = {.functions = {"f[0-2]"}}, .returns = Returns::kRetSites},
       kNoLimits);
   const auto programs = Programs::Load({.links = BestLinkKind().value()}).value();
+  Uprobes uprobes(*programs);
   std::vector<SiteList> sites;
-  for (const PlannedFunction& function : plan.functions) {
-    sites.push_back(programs->Define(EncodeFunction(function, sites.size())).value());
-  }
-  ASSERT_TRUE(programs->AddProcess(target.pid()).ok());
-  const auto groups = programs->Attach({target.pid()}, sites);
-  programs->Begin();
+  for (const PlannedFunction& function : plan.functions)
+    sites.push_back(uprobes.Define(function, sites.size()).value());
+  ASSERT_TRUE(programs->processes().Add(target.pid()).ok());
+  const auto links = uprobes.Attach({target.pid()}, sites);
+  programs->phase().Begin(0);
   ASSERT_EQ(CountBreakpoints(target.pid()), 6);
 
-  programs->Detach({groups[1].value()});
+  uprobes.Detach({links[1].value()});
   EXPECT_TRUE(Eventually([&] { return CountBreakpoints(target.pid()) == 4; }));
   target.Type("\n");
   ASSERT_TRUE(Eventually([&] { return target.OutputSoFar() == "5000\n5000\n"; }));
   std::vector<uint32_t> called;
-  for (const call_context& context : programs->contexts()) {
-    if (context.calls > 0) called.push_back(context.function);
-  }
+  for (KernelContextId id = ContextTable::kFirst; id < programs->contexts().end(); ++id)
+    called.push_back(programs->contexts().EntryOf(id).function);
   EXPECT_THAT(called, testing::ElementsAre(0, 2));
 }
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <random>
 
+#include "bpf/shared.h"
 #include "profile/figures.h"
 #include "tests/support/process.h"
 #include "tests/support/profiles.h"
@@ -58,7 +59,7 @@ class RandomProgram {
                              .start_ns = start_ns,
                              .inclusive_ns = now_ns_ - start_ns,
                              .exclusive_ns = own_ns};
-    consumer.AddRecord(&record);
+    DecodeRecord(&record, consumer);
     records.push_back(record);
     stack_.pop_back();
 
@@ -66,7 +67,7 @@ class RandomProgram {
     functions[function].exclusive_ns += own_ns;
     if (!recursive) functions[function].inclusive_ns += record.inclusive_ns;
     if (caller != NO_FUNCTION) ++edges[{caller, function}];
-    if (random_() % 100 == 0) writer.WriteUpdate(consumer.TakeMeasurements(control));
+    if (random_() % 100 == 0) writer.WriteUpdate(consumer.TakeMeasurements());
   }
 
   trace_control control{};
@@ -91,9 +92,10 @@ TEST_P(ConsumerTest, FileAgreesWithTheModel) {
   RandomProgram program(GetParam());
   TraceWriter writer(UniqueFd(creat((folder / "trace").c_str(), 0600)), profile);
   const Catalog catalog;
-  Consumer consumer({}, program.contexts, catalog, profile, writer);
+  const ContextTable contexts(program.contexts, program.control);
+  Consumer consumer({}, contexts, catalog, profile, writer);
   for (int root = 0; root < 100; ++root) program.Call(consumer, writer);
-  writer.WriteUpdate(consumer.TakeMeasurements(program.control));
+  writer.WriteUpdate(consumer.TakeMeasurements());
 
   std::vector<Call> calls;
   const absl::StatusOr<Trace> trace =

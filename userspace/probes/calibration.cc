@@ -9,6 +9,8 @@
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "probes/site_encoding.h"
+#include "target/proc.h"
 
 // Each starts with an instruction that the kernel emulates (`push`) or steps (`lea`), and has its
 // `ret` at +4.
@@ -40,7 +42,7 @@ constexpr int kCallsPerRound = 40;  // Their records fit in the smallest ring.
 struct Stub {
   void (*function)();
   bool has_ret_site;
-  probe_site entry;
+  call_site entry;
   std::vector<CallCost> rounds;
 };
 
@@ -76,45 +78,45 @@ CallCost Median(std::vector<CallCost> rounds) {
 
 }  // namespace
 
-absl::StatusOr<HitCosts> Calibrate(Programs& programs, bool with_uretprobes) {
+absl::StatusOr<HitCosts> MeasureHitCosts(Programs& programs, ProbeMechanism& uprobes) {
+  const bool with_uretprobes =
+      programs.options().links == LinkKind::kSession && !HasSeccompFilter(getpid());
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> self,
                    Module::Open("/proc/self/exe", "the tracer"));
-  const auto flags = static_cast<uint16_t>(with_uretprobes ? SITE_HAS_URETPROBE : 0);
+  const auto roles = static_cast<uint16_t>(with_uretprobes ? ROLE_HAS_URETPROBE : 0);
   std::array<Stub, 4> stubs = {{
       {tracer_emulated_and_ret, true, {.every = 1}},
       {tracer_stepped_and_ret, true, {.every = 1}},
-      {tracer_emulated_and_uretprobe, !with_uretprobes, {.every = 1, .flags = flags}},
-      {tracer_emulated_only, false, {.every = UINT32_MAX, .flags = SITE_MAY_SKIP_FRAME}},
+      {tracer_emulated_and_uretprobe, !with_uretprobes, {.every = 1, .roles = roles}},
+      {tracer_emulated_only, false, {.every = 0}},
   }};
   std::vector<EncodedSite> sites;
   for (Stub& stub : stubs) {
     const uint64_t address = reinterpret_cast<uintptr_t>(stub.function) - LoadBias();
-    stub.entry.function = CALIBRATION_FUNCTION;
-    stub.entry.actions = SITE_ENTER;
-    sites.push_back({{self.get(), address}, stub.entry});
+    stub.entry.roles |= ROLE_ENTER;
+    sites.push_back(
+        {{self.get(), address}, {.function = CALIBRATION_FUNCTION, .call = stub.entry}});
     if (!stub.has_ret_site) continue;
     sites.push_back({{self.get(), address + kRetOffset},
-                     {.function = CALIBRATION_FUNCTION, .actions = SITE_RETURN}});
+                     {.function = CALIBRATION_FUNCTION, .call = {.roles = ROLE_RETURN}}});
   }
-  programs.accounts()[CALIBRATION_FUNCTION] = {.limit_ns = UINT64_MAX, .tickets = 1};
-  ASSIGN_OR_RETURN(const SiteList list, programs.Define(sites));
-  const std::vector<absl::StatusOr<LinkGroupId>> links = programs.Attach({getpid()}, {list});
-  ASSIGN_OR_RETURN(const LinkGroupId link, links[0]);
-  RETURN_IF_ERROR(programs.AddProcess(getpid()));
+  programs.accounts().SetLimit(CALIBRATION_FUNCTION, UINT64_MAX);
+  ASSIGN_OR_RETURN(const SiteList list, programs.sites().Define(sites));
+  const std::vector<absl::StatusOr<LinkId>> links = uprobes.Attach({getpid()}, {list});
+  ASSIGN_OR_RETURN(const LinkId link, links[0]);
+  RETURN_IF_ERROR(programs.processes().Add(getpid()));
   // On a thread that takes its state with it.
   std::thread([&] {
-    programs.Begin();
+    programs.phase().Begin(0);
     for (int round = 0; round < kRounds; ++round) {
       for (Stub& stub : stubs) stub.rounds.push_back(TimeRound(programs, stub.function));
     }
-    programs.Pause();
+    programs.phase().Pause();
   }).join();
-  programs.RemoveProcess(getpid());
-  programs.Detach({link});
-  const HitCosts costs{Median(stubs[0].rounds), Median(stubs[1].rounds), Median(stubs[2].rounds),
-                       Median(stubs[3].rounds).total_ns};
-  programs.control().emulated_hit_ns = costs.emulated_ns;
-  return costs;
+  programs.processes().Remove(getpid());
+  uprobes.Detach({link});
+  return HitCosts{Median(stubs[0].rounds), Median(stubs[1].rounds), Median(stubs[2].rounds),
+                  Median(stubs[3].rounds).total_ns};
 }
 
 }  // namespace tracer

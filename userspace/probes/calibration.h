@@ -2,12 +2,12 @@
 
 #include "absl/status/statusor.h"
 #include "probes/hit_costs.h"
+#include "probes/mechanism.h"
 #include "probes/programs.h"
 
 namespace tracer {
 
-// Times the real programs on empty functions of this process. It takes some 30 ms, must come before
-// anything else is in scope, and leaves only contexts of CALIBRATION_FUNCTION behind.
-absl::StatusOr<HitCosts> Calibrate(Programs& programs, bool with_uretprobes);
+// Probes a few functions of this very program, and times calls to them. Before the recording.
+absl::StatusOr<HitCosts> MeasureHitCosts(Programs& programs, ProbeMechanism& uprobes);
 
 }  // namespace tracer

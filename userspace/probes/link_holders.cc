@@ -48,16 +48,16 @@ class LinkHolders::Holder {
     posted_.notify_one();
   }
 
-  absl::StatusOr<LinkGroupId> Add(LinkGroupId id, const LinkGroup& group) {
+  absl::StatusOr<LinkId> Add(LinkId id, const LinkGroup& group) {
     ASSIGN_OR_RETURN(links_[id], CreateGroup(group));
     closes_slowly_ |= std::ranges::count(group, LinkKind::kPerfEvent, &LinkRequest::kind) > 0;
     return id;
   }
 
   // On a thread that shares the table, so that the next request need not wait.
-  void CloseAside(absl::Span<const LinkGroupId> ids, std::shared_ptr<void> token) {
+  void CloseAside(absl::Span<const LinkId> ids, std::shared_ptr<void> token) {
     std::vector<std::vector<UniqueFd>> closing;
-    for (const LinkGroupId& id : ids) {
+    for (const LinkId& id : ids) {
       if (auto group = links_.extract(id)) closing.push_back(std::move(group.mapped()));
     }
     std::erase_if(closers_, [](const std::future<void>& closer) {
@@ -113,7 +113,7 @@ class LinkHolders::Holder {
   std::mutex mutex_;
   std::condition_variable posted_;
   std::deque<std::function<void()>> tasks_;
-  absl::flat_hash_map<LinkGroupId, std::vector<UniqueFd>> links_;
+  absl::flat_hash_map<LinkId, std::vector<UniqueFd>> links_;
   std::vector<std::future<void>> closers_;
   bool closes_slowly_ = false;
   std::thread thread_;  // Last, since it uses the rest.
@@ -144,12 +144,12 @@ size_t LinkHolders::NextHolder() {
   return groups_made_ % holders_.size();
 }
 
-std::vector<absl::StatusOr<LinkGroupId>> LinkHolders::Attach(absl::Span<const LinkGroup> groups) {
-  std::vector<absl::StatusOr<LinkGroupId>> results(groups.size());
+std::vector<absl::StatusOr<LinkId>> LinkHolders::Attach(absl::Span<const LinkGroup> groups) {
+  std::vector<absl::StatusOr<LinkId>> results(groups.size());
   absl::flat_hash_map<Holder*, std::vector<size_t>> shares;
   for (size_t i = 0; i < groups.size(); ++i) {
     const size_t holder = NextHolder();
-    results[i] = LinkGroupId(holder, groups_made_++);
+    results[i] = LinkId(holder, groups_made_++);
     shares[holders_[holder].get()].push_back(i);
   }
   std::latch done(static_cast<ptrdiff_t>(shares.size()));
@@ -163,16 +163,16 @@ std::vector<absl::StatusOr<LinkGroupId>> LinkHolders::Attach(absl::Span<const Li
   return results;
 }
 
-void LinkHolders::DetachAndWait(absl::Span<const LinkGroupId> groups) {
+void LinkHolders::DetachAndWait(absl::Span<const LinkId> groups) {
   std::latch closed(1);
   Detach(groups,
          std::shared_ptr<void>(nullptr, [&closed](void* /*nothing*/) { closed.count_down(); }));
   closed.wait();
 }
 
-void LinkHolders::Detach(absl::Span<const LinkGroupId> groups, const std::shared_ptr<void>& token) {
-  absl::flat_hash_map<Holder*, std::vector<LinkGroupId>> by_holder;
-  for (const LinkGroupId& id : groups) by_holder[holders_[id.first].get()].push_back(id);
+void LinkHolders::Detach(absl::Span<const LinkId> groups, const std::shared_ptr<void>& token) {
+  absl::flat_hash_map<Holder*, std::vector<LinkId>> by_holder;
+  for (const LinkId& id : groups) by_holder[holders_[id.first].get()].push_back(id);
   for (auto& entry : by_holder) {
     entry.first->Post([holder = entry.first, ids = std::move(entry.second), token] {
       holder->CloseAside(ids, token);

@@ -7,12 +7,12 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "probes/links.h"
+#include "probes/mechanism.h"
 
 namespace tracer {
 
 // Links that come and go together, such as those of one function.
 using LinkGroup = std::vector<LinkRequest>;
-using LinkGroupId = std::pair<size_t, uint64_t>;  // Its holder, and a serial number.
 
 // In the calling thread's descriptor table. All of them, or none.
 absl::StatusOr<std::vector<UniqueFd>> CreateGroup(const LinkGroup& group);
@@ -34,19 +34,19 @@ class LinkHolders {
   ~LinkHolders();
 
   // One result for each group. A group that fails leaves no link.
-  std::vector<absl::StatusOr<LinkGroupId>> Attach(absl::Span<const LinkGroup> groups);
+  std::vector<absl::StatusOr<LinkId>> Attach(absl::Span<const LinkGroup> groups);
 
   // These two return at once. A link's breakpoints go as soon as its turn to close comes.
-  void Detach(absl::Span<const LinkGroupId> groups) { Detach(groups, nullptr); }
+  void Detach(absl::Span<const LinkId> groups) { Detach(groups, nullptr); }
   void DetachAll();
 
-  void DetachAndWait(absl::Span<const LinkGroupId> groups);
+  void DetachAndWait(absl::Span<const LinkId> groups);
 
  private:
   class Holder;
 
   // Holds on to `token` until the links are closed.
-  void Detach(absl::Span<const LinkGroupId> groups, const std::shared_ptr<void>& token);
+  void Detach(absl::Span<const LinkId> groups, const std::shared_ptr<void>& token);
 
   // The index of the one that takes the next group. It is started if need be.
   size_t NextHolder();

@@ -20,49 +20,60 @@ uint8_t OffsetInRegisters(Register reg) {
   return kWords[static_cast<size_t>(reg)] * sizeof(uint64_t);
 }
 
-void DescribeOperand(const MemoryOperand& operand, bool in_memory, probe_site& site) {
-  site.displacement = static_cast<int32_t>(operand.displacement);
-  site.base = OffsetInRegisters(operand.base);
-  site.index = OffsetInRegisters(operand.index);
-  site.scale = operand.scale;
-  if (in_memory) site.flags |= SITE_OPERAND_IN_MEMORY;
+site_operand EncodeOperand(const MemoryOperand& operand, bool in_memory) {
+  return {.displacement = static_cast<int32_t>(operand.displacement),
+          .base = OffsetInRegisters(operand.base),
+          .index = OffsetInRegisters(operand.index),
+          .scale = operand.scale,
+          .in_memory = static_cast<uint8_t>(in_memory)};
 }
 
-void DescribeJump(const JumpRule& rule, probe_site& site) {
+void DescribeJump(const JumpRule& rule, call_site& site) {
   site.condition = rule.condition.value_or(CONDITION_ALWAYS);
-  DescribeOperand(rule.operand, rule.in_memory, site);
+  site.jump_target = EncodeOperand(rule.operand, rule.in_memory);
 }
 
 void DescribeEntry(const PlannedFunction& function, const EntrySite& entry, const CallCost& cost,
                    probe_site& site) {
   // The entry and the return share a site, but most hits of one in a loop are entries.
   if (function.uses_uretprobe && !entry.repeats) site.cost_ns = cost.total_ns / 2;
-  site.call_cost_ns = cost.total_ns;
-  site.actions = SITE_ENTER;
   site.flags = SITE_IN_CALL_COST;
-  site.stack_offset = entry.stack_offset;
-  if (entry.repeats) site.flags |= SITE_REPEATS;
-  if (entry.late) site.flags |= SITE_LATE;
-  if (function.uses_uretprobe) site.flags |= SITE_HAS_URETPROBE;
-  if (function.may_skip_frame) site.flags |= SITE_MAY_SKIP_FRAME;
   if (function.on_split_stack) site.flags |= SITE_SPLIT_STACK;
+  site.stack_offset = entry.stack_offset;
+  site.call.call_cost_ns = cost.total_ns;
+  site.call.roles = ROLE_ENTER;
+  if (entry.repeats) site.call.roles |= ROLE_REPEATS;
+  if (entry.late) site.call.roles |= ROLE_LATE;
+  if (function.uses_uretprobe) site.call.roles |= ROLE_HAS_URETPROBE;
+  if (function.may_skip_frame) site.call.roles |= ROLE_MAY_SKIP_FRAME;
 }
 
-void DescribeExit(const PlannedExit& exit, probe_site& site) {
+void DescribeExit(const PlannedExit& exit, call_site& site) {
   if (!exit.site.jump) {
-    site.actions |= SITE_RETURN;
+    site.roles |= ROLE_RETURN;
     return;
   }
-  site.actions |= SITE_JUMP;
+  site.roles |= ROLE_JUMP;
   DescribeJump(exit.site.jump->rule, site);
-  if (exit.reaches_traced) site.flags |= SITE_REACHES_TRACED;
+  if (exit.reaches_traced) site.roles |= ROLE_REACHES_TRACED;
+}
+
+// The table compares sites by their bytes, so the union is zeroed whole before a member is set.
+EncodedSite BlankSite(const Module& module, uint64_t address, site_kind kind) {
+  return {{&module, address}, {.kind = static_cast<uint8_t>(kind), .call = {}}};
 }
 
 EncodedSite EncodeRemap(const Module& module, const RemapSite& remap) {
-  return {{&module, remap.address},
-          {.base = OffsetInRegisters(remap.start),
-           .index = OffsetInRegisters(remap.length),
-           .actions = SITE_REMAP}};
+  EncodedSite encoded = BlankSite(module, remap.address, SITE_REMAP);
+  encoded.site.remap.start_register = OffsetInRegisters(remap.start);
+  encoded.site.remap.length_register = OffsetInRegisters(remap.length);
+  return encoded;
+}
+
+EncodedSite EncodeGate(const Module& module, const GateSite& gate, site_kind kind) {
+  EncodedSite encoded = BlankSite(module, gate.address, kind);
+  encoded.site.gate.operand = EncodeOperand(gate.operand, gate.in_memory);
+  return encoded;
 }
 
 }  // namespace
@@ -70,12 +81,14 @@ EncodedSite EncodeRemap(const Module& module, const RemapSite& remap) {
 std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_t id,
                                         const HitCosts& costs) {
   const auto site_at = [&](uint64_t address, bool emulated) {
-    return EncodedSite{{function.selected.module, address},
-                       {.function = id,
-                        .every = function.count_only ? 0 : function.every,
-                        .function_start = static_cast<int32_t>(function.range.start - address),
-                        .function_bytes = static_cast<uint32_t>(function.range.size()),
-                        .cost_ns = costs.OfHit(emulated)}};
+    return EncodedSite{
+        {function.selected.module, address},
+        {.kind = SITE_IN_FUNCTION,
+         .function = id,
+         .cost_ns = costs.OfHit(emulated),
+         .call = {.every = function.count_only ? 0 : function.every,
+                  .function_start = static_cast<int32_t>(function.range.start - address),
+                  .function_bytes = static_cast<uint32_t>(function.range.size())}}};
   };
   std::vector<EncodedSite> entries;
   for (const std::optional<EntrySite>& entry :
@@ -88,7 +101,7 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
   std::vector<EncodedSite> sites;
   for (const CodeAddress& place : function.return_sites) {
     sites.push_back(
-        {place, {.function = id, .cost_ns = costs.OfHit(false), .actions = SITE_AFTER_CALL}});
+        {place, {.kind = SITE_AFTER_CALL, .function = id, .cost_ns = costs.OfHit(false)}});
   }
   // The kernel keeps no order among probes on one instruction, so those of a function share a site.
   std::map<uint64_t, EncodedSite> within;
@@ -100,14 +113,14 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
   };
   for (const PlannedExit& exit : function.exits) {
     probe_site& site = site_on(exit.site.address, exit.site.emulated);
-    DescribeExit(exit, site);
+    DescribeExit(exit, site.call);
     if (LeavesOnlyByRet(function)) site.flags |= SITE_IN_CALL_COST;
   }
   for (size_t i = 0; function.paths && i < function.paths->sites().size(); ++i) {
     const Instruction& branch = function.paths->graph().At(function.paths->sites()[i]);
     probe_site& site = site_on(branch.address, branch.handling == ProbeHandling::kEmulated);
-    site.path_site = i + 1;
-    DescribeJump(RuleOf(branch), site);
+    site.call.path_site = i + 1;
+    DescribeJump(RuleOf(branch), site.call);
   }
   for (const auto& [address, site] : within) sites.push_back(site);
   sites.insert(sites.end(), entries.begin(), entries.end());
@@ -118,13 +131,12 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
 }
 
 std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned, const HitCosts& costs) {
+  const StackMove& move = planned.move;
   std::vector<EncodedSite> sites = {
-      {{planned.module, planned.move.land_address},
-       {.stack_offset = planned.move.land_stack_offset, .actions = SITE_LAND}}};
-  if (planned.move.is_return) sites[0].site.actions = SITE_AFTER_CALL;
-  if (planned.move.leave_address) {
-    sites.push_back({{planned.module, *planned.move.leave_address}, {.actions = SITE_LEAVE_STACK}});
-  }
+      BlankSite(*planned.module, move.land_address, move.is_return ? SITE_AFTER_CALL : SITE_LAND)};
+  sites[0].site.stack_offset = move.land_stack_offset;
+  if (move.leave_address)
+    sites.push_back(BlankSite(*planned.module, *move.leave_address, SITE_LEAVE_STACK));
   for (auto& [place, site] : sites) {
     site.function = NO_FUNCTION;
     if (planned.on_split_stack) site.flags |= SITE_SPLIT_STACK;
@@ -135,16 +147,12 @@ std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned, const 
 
 std::vector<EncodedSite> EncodeGates(const Module& module, bool with_spawns) {
   std::vector<EncodedSite> sites;
-  const auto add = [&](const GateSite& gate, uint16_t action) {
-    sites.push_back(
-        {{&module, gate.address},
-         {.actions = action, .flags = static_cast<uint16_t>(gate.forks ? SITE_FORKS : 0)}});
-    DescribeOperand(gate.operand, gate.in_memory, sites.back().site);
-  };
-  if (const std::optional<GateSite> gate = FindLoaderSite(module)) add(*gate, SITE_LOADER);
+  if (const std::optional<GateSite> gate = FindLoaderSite(module))
+    sites.push_back(EncodeGate(module, *gate, SITE_LOADER));
   for (const RemapSite& remap : FindRemapSites(module)) sites.push_back(EncodeRemap(module, remap));
   if (!with_spawns) return sites;
-  for (const GateSite& gate : FindSpawnSites(module)) add(gate, SITE_SPAWN);
+  for (const GateSite& gate : FindSpawnSites(module))
+    sites.push_back(EncodeGate(module, gate, gate.forks ? SITE_FORK : SITE_EXEC));
   return sites;
 }
 
@@ -157,9 +165,9 @@ std::vector<EncodedSite> EncodeGatesOfSharedFile(const Module& module) {
   std::vector<EncodedSite> sites;
   for (const auto find : {FindRemapSites, FindRemapStubs}) {
     for (const RemapSite& remap : find(module)) {
-      probe_site& site = sites.emplace_back(EncodeRemap(module, remap)).site;
-      site.function_start = static_cast<int32_t>(code.start - remap.address);
-      site.function_bytes = static_cast<uint32_t>(code.size());
+      remap_site& site = sites.emplace_back(EncodeRemap(module, remap)).site.remap;
+      site.code_start = static_cast<int32_t>(code.start - remap.address);
+      site.code_bytes = static_cast<uint32_t>(code.size());
     }
   }
   return sites;

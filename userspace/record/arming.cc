@@ -46,30 +46,33 @@ std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const Patt
   return complaints;
 }
 
-Armer::Armer(const ArmingOptions& options, const ProgramOptions& program_options,
-             const HitCosts& costs, Programs& programs, Catalog& catalog, Throttler& throttler)
+Armer::Armer(const ArmingOptions& options, Programs& programs, Uprobes& uprobes, Catalog& catalog,
+             Throttler& throttler)
     : options_(options),
-      program_options_(program_options),
+      program_options_(programs.options()),
       programs_(programs),
+      uprobes_(uprobes),
       catalog_(catalog),
       throttler_(throttler),
       modules_(MakeModuleCache(options)),
-      batches_(options.plan, program_options, costs, programs, catalog, throttler, warnings_) {}
+      batches_(options.plan, program_options_, programs.accounts(), uprobes, catalog, throttler,
+               warnings_) {}
 
 absl::Status Armer::Add(pid_t pid, Role role) {
   const std::lock_guard lock(mutex_);
   if (role != Role::kFound) roles_[pid] = role;
-  RETURN_IF_ERROR(programs_.AddProcess(pid));
-  if (const std::optional<traced_process> added = programs_.FindProcess(pid))
+  RETURN_IF_ERROR(programs_.processes().Add(pid));
+  if (const std::optional<TracedProcess> added = programs_.processes().Find(pid))
     SampleClock(pid, *added);
   return absl::OkStatus();
 }
 
-void Armer::SampleClock(pid_t pid, const traced_process& process) {
+void Armer::SampleClock(pid_t pid, const TracedProcess& process) {
   if (options_.sample_period_ns == 0) return;
   const uint64_t now_ns = MonotonicNs();
   for (const pid_t thread : ThreadsOf(pid)) {
-    absl::StatusOr<UniqueFd> event = programs_.Sample(thread, options_.sample_period_ns, now_ns);
+    absl::StatusOr<UniqueFd> event = CreateClockEvent(thread, options_.sample_period_ns,
+                                                      programs_.handlers().on_clock_tick, now_ns);
     if (event.ok()) {
       clock_events_[process.family].push_back(*std::move(event));
     } else if (!absl::IsNotFound(event.status())) {
@@ -81,14 +84,14 @@ void Armer::SampleClock(pid_t pid, const traced_process& process) {
 
 absl::Status Armer::Update(pid_t pid, Moment moment) {
   const std::lock_guard lock(mutex_);
-  const std::optional<traced_process> now = programs_.FindProcess(pid);
+  const std::optional<TracedProcess> now = programs_.processes().Find(pid);
   const std::optional<pid_t> thread = FindLiveThread(pid);
-  if (!thread) programs_.RemoveProcess(pid);
-  if (!now || !thread || programs_.HasStopped()) return HasExited(pid);
+  if (!thread) programs_.processes().Remove(pid);
+  if (!now || !thread || programs_.phase().HasStopped()) return HasExited(pid);
 
   ArmedProcess& process = processes_[pid];
   if (process.seen.execs != now->execs && ExecDroppedPerfEvents(*thread)) SampleClock(pid, *now);
-  if (process.seen.added_ns != now->added_ns || process.seen.execs != now->execs ||
+  if (!now->RunsSameProgramAs(process.seen) ||
       (program_options_.links == LinkKind::kPerfEvent && process.live_thread != *thread)) {
     DropLinks(pid, process);
     process = {.seen = *now};
@@ -163,19 +166,19 @@ absl::Status Armer::Scan(ArmedProcess& process, LinkTarget& target,
     if (const Module* twin = FindSameFile(known, *module)) process.biases[twin] = placement->bias;
   }
   // Before there is any breakpoint that could be copied.
-  programs_.SetCodeRanges(target.pid, CodeRangesOf(process.biases));
+  programs_.processes().SetCodeRanges(target.pid, CodeRangesOf(process.biases));
   target.files.clear();
-  for (const auto& [module, file, placement] : mapped) {
-    target.files[module] = file.get();
+  for (auto& [module, file, placement] : mapped) {
+    if (FileStamp::Of(file.get()) != module->file().stamp())
+      target.files[module] = std::make_shared<const UniqueFd>(std::move(file));
     if (FindSameFile(known, *module) != nullptr) continue;
     known.push_back(module);
     if (!gates_.contains(module)) {
-      ASSIGN_OR_RETURN(gates_[module],
-                       programs_.Define(EncodeGates(*module, program_options_.holds)));
+      ASSIGN_OR_RETURN(gates_[module], uprobes_.DefineGates(*module));
     }
     if (gates_[module].empty()) continue;
-    ASSIGN_OR_RETURN(const LinkGroupId link,
-                     absl::StatusOr(programs_.Attach(target, {gates_[module]})[0]));
+    ASSIGN_OR_RETURN(const LinkId link,
+                     absl::StatusOr(uprobes_.Attach(target, {gates_[module]})[0]));
     process.links[module].push_back(link);
     process.has_loader_gate |= FindLoaderSite(*module).has_value();
   }
@@ -200,7 +203,7 @@ void Armer::DropUnloaded(pid_t pid, ArmedProcess& process,
     }
     if (const auto links = process.links.extract(module)) {
       throttler_.ForgetLinks(pid, links.mapped());
-      programs_.DetachAndWait(links.mapped());
+      uprobes_.DetachAndWait(links.mapped());
     }
     code.modules.erase(code.modules.begin() + i);
     if (i < code.first_new) --code.first_new;
@@ -210,10 +213,10 @@ void Armer::DropUnloaded(pid_t pid, ArmedProcess& process,
 }
 
 void Armer::DropLinks(pid_t pid, const ArmedProcess& process) {
-  for (const auto& [module, links] : process.links) programs_.Detach(links);
+  for (const auto& [module, links] : process.links) uprobes_.Detach(links);
   throttler_.ForgetLinks(pid);
-  programs_.SetCodeRanges(pid, {});
-  programs_.ForgetReplaced(pid);
+  programs_.processes().SetCodeRanges(pid, {});
+  programs_.accounts().ForgetReplaced(pid);
 }
 
 void Armer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late) {
@@ -252,9 +255,8 @@ absl::Status Armer::ArmEverywhere(const std::vector<std::string>& paths, bool fo
   limits.system_wide = true;
   shared_files_ = code.modules;
   for (const Module* module : code.modules) {
-    ASSIGN_OR_RETURN(gates_[module], programs_.Define(EncodeGatesOfSharedFile(*module)));
-    if (!gates_[module].empty())
-      RETURN_IF_ERROR(programs_.Attach({}, {gates_[module]})[0].status());
+    ASSIGN_OR_RETURN(gates_[module], uprobes_.DefineGates(*module));
+    if (!gates_[module].empty()) RETURN_IF_ERROR(uprobes_.Attach({}, {gates_[module]})[0].status());
   }
   ModuleLinks links;
   batches_.Arm(code, limits, false, {}, links);
@@ -269,11 +271,12 @@ bool Armer::SharedFileWasOverwritten() const {
 void Armer::DropDeparted() {
   const std::lock_guard lock(mutex_);
   absl::erase_if(processes_, [this](const auto& entry) {
-    if (programs_.FindProcess(entry.first)) return false;
+    if (programs_.processes().Find(entry.first)) return false;
     DropLinks(entry.first, entry.second);
     return true;
   });
-  absl::erase_if(roles_, [this](const auto& entry) { return !programs_.FindProcess(entry.first); });
+  absl::erase_if(roles_,
+                 [this](const auto& entry) { return !programs_.processes().Find(entry.first); });
   StopSamplingEndedFamilies();
 }
 
@@ -282,7 +285,7 @@ void Armer::StopSamplingEndedFamilies() {
   for (const auto& [family, events] : clock_events_) ended.insert(family);
   // One reading can miss both a parent that exits and the child that it has just forked.
   for (int reading = 0; reading < 2 && !ended.empty(); ++reading) {
-    for (const auto& [pid, process] : programs_.Processes()) ended.erase(process.family);
+    for (const TracedProcess& process : programs_.processes().All()) ended.erase(process.family);
   }
   for (const uint64_t family : ended) clock_events_.erase(family);
 }
@@ -340,7 +343,7 @@ void Armer::NoteReplaced(pid_t pid, const AddressRange& range) {
   const std::lock_guard lock(mutex_);
   for (const auto& [module, code] : CodeWithin(ProbedModulesOf(pid), range)) {
     for (const FunctionId function : catalog_.SkipProbed(*module, code, kWhyReplacedIsSkipped))
-      programs_.NoteReplaced(pid, function);
+      programs_.accounts().NoteReplaced(pid, function);
   }
 }
 
@@ -363,7 +366,7 @@ absl::StatusOr<std::vector<PinnedFile>> Armer::PinBreakpoints(pid_t pid,
     if (places.empty()) continue;
     pinned.push_back(file.stamp());
     if (pin.WasRewritten()) continue;
-    ASSIGN_OR_RETURN(pin.links, programs_.Pin(target, places));
+    ASSIGN_OR_RETURN(pin.links, uprobes_.Pin(target, places));
     files.push_back(std::move(pin));
   }
   return files;

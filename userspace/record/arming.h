@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "plan/planner.h"
 #include "plan/unmatched.h"
-#include "probes/programs.h"
+#include "probes/uprobes.h"
 #include "record/batches.h"
 #include "target/debugger.h"
 #include "target/module_biases.h"
@@ -49,8 +49,8 @@ class Armer {
   };
 
   // All arguments must outlive it.
-  Armer(const ArmingOptions& options, const ProgramOptions& program_options, const HitCosts& costs,
-        Programs& programs, Catalog& catalog, Throttler& throttler);
+  Armer(const ArmingOptions& options, Programs& programs, Uprobes& uprobes, Catalog& catalog,
+        Throttler& throttler);
 
   // Puts a process in scope and samples its clock, without probes so far.
   absl::Status Add(pid_t pid, Role role);
@@ -96,7 +96,7 @@ class Armer {
 
  private:
   struct ArmedProcess {
-    traced_process seen{};
+    TracedProcess seen{};
     pid_t live_thread = 0;
     ProcessCode code;
     bool has_loader_gate = false;
@@ -105,7 +105,7 @@ class Armer {
     ModuleBiases biases;  // As of the latest scan.
   };
 
-  void SampleClock(pid_t pid, const traced_process& process);
+  void SampleClock(pid_t pid, const TracedProcess& process);
   absl::Status Scan(ArmedProcess& process, LinkTarget& target, std::vector<MappedModule>& mapped);
   void ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late);
   void DropUnloaded(pid_t pid, ArmedProcess& process, const std::vector<MappedModule>& mapped);
@@ -117,6 +117,7 @@ class Armer {
   const ArmingOptions& options_;
   const ProgramOptions& program_options_;
   Programs& programs_;
+  Uprobes& uprobes_;
   Catalog& catalog_;
   Throttler& throttler_;
   Warnings warnings_;  // Not under the mutex, so that taking them never waits for arming.

@@ -5,18 +5,17 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "plan/unmatched.h"
-#include "record/value_reader.h"
 #include "target/proc.h"
 
 namespace tracer {
 
 Batches::Batches(const PlanOptions& plan_options, const ProgramOptions& program_options,
-                 const HitCosts& costs, Programs& programs, Catalog& catalog, Throttler& throttler,
-                 Warnings& warnings)
+                 Accounts& accounts, ProbeMechanism& uprobes, Catalog& catalog,
+                 Throttler& throttler, Warnings& warnings)
     : plan_options_(plan_options),
       program_options_(program_options),
-      costs_(costs),
-      programs_(programs),
+      accounts_(accounts),
+      uprobes_(uprobes),
       catalog_(catalog),
       throttler_(throttler),
       warnings_(warnings),
@@ -80,12 +79,8 @@ FunctionId Batches::AddToCatalog(const PlannedFunction& function, bool late) {
   } else if (program_options_.records_values) {
     warnings_.Add("--args records nothing for Go");
   }
-  const FunctionId id = catalog_.Add(function, costs_.OfCall(function), late, signature);
-  if (signature) {
-    programs_.accounts()[id].string_arguments = StringArguments(*signature);
-    programs_.accounts()[id].result_is_string =
-        signature->result.kind == ValueType::Kind::kString ? 1 : 0;
-  }
+  const FunctionId id = catalog_.Add(function, uprobes_.CostOf(function), late, signature);
+  if (signature) accounts_.ReadStringsOf(id, *signature);
   throttler_.AddFunction(id, function.kept);
   if (function.known_hot && program_options_.governed) {
     throttler_.ThrottleFromStart(id);
@@ -108,15 +103,15 @@ Batches::Batch Batches::Make(const ProcessCode& code, const PlanLimits& limits, 
   Batch batch;
   if (plan.functions.empty()) return batch;
   for (const PlannedStackMove& move : plan.stack_moves) {
-    batch.lists.push_back(programs_.Define(EncodeStackMove(move, costs_)).value_or(SiteList()));
-    batch.accounts.push_back(NO_FUNCTION);
+    batch.lists.push_back(uprobes_.Define(move).value_or(SiteList()));
+    batch.accounts.push_back(kStackMovesAccount);
   }
   for (const PlannedFunction& function : plan.functions) {
     absl::StatusOr<SiteList> sites = absl::ResourceExhaustedError("the table of functions is full");
     FunctionId id = 0;
-    if (catalog_.function_count() < MAX_FUNCTIONS) {
+    if (catalog_.function_count() < kMostProbedFunctions) {
       id = AddToCatalog(function, late);
-      sites = programs_.Define(EncodeFunction(function, id, costs_));
+      sites = uprobes_.Define(function, id);
     }
     if (!sites.ok()) {
       catalog_.AddSkipped(function.selected, sites.status().message());
@@ -149,7 +144,7 @@ void Batches::Attach(Batch& batch, const LinkTarget& target, ModuleLinks& links)
         std::ranges::copy(list, std::back_inserter(by_module[list.back().place.module]));
     }
     for (const auto& [module, sites] : by_module) {
-      const absl::StatusOr<LinkGroupId> link = programs_.Attach(target, {sites})[0];
+      const absl::StatusOr<LinkId> link = uprobes_.Attach(target, {sites})[0];
       armed_any_ |= link.ok();
       if (link.ok()) {
         links[module].push_back(*link);
@@ -166,7 +161,7 @@ void Batches::Attach(Batch& batch, const LinkTarget& target, ModuleLinks& links)
   if (!why_nothing_.ok())
     why_nothing_ = absl::NotFoundError("the program ended before its probes were in place");
   if (has_exited()) return;
-  const std::vector<absl::StatusOr<LinkGroupId>> results = programs_.Attach(target, batch.lists);
+  const std::vector<absl::StatusOr<LinkId>> results = uprobes_.Attach(target, batch.lists);
   const bool failures_count = !has_exited();
   const size_t moves = batch.lists.size() - batch.functions.size();
   Throttler::FunctionLinks by_function;

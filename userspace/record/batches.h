@@ -15,7 +15,7 @@
 
 namespace tracer {
 
-using ModuleLinks = absl::flat_hash_map<const Module*, std::vector<LinkGroupId>>;
+using ModuleLinks = absl::flat_hash_map<const Module*, std::vector<LinkId>>;
 using ModuleSites = absl::flat_hash_map<const Module*, size_t>;
 
 // Plans the probes for a batch of new modules once, and attaches them to each process that has it.
@@ -23,7 +23,7 @@ class Batches {
  public:
   // All arguments must outlive it.
   Batches(const PlanOptions& plan_options, const ProgramOptions& program_options,
-          const HitCosts& costs, Programs& programs, Catalog& catalog, Throttler& throttler,
+          Accounts& accounts, ProbeMechanism& uprobes, Catalog& catalog, Throttler& throttler,
           Warnings& warnings);
 
   // Adds to `links`, and returns the sites of the functions that were planned in each module.
@@ -61,8 +61,8 @@ class Batches {
 
   const PlanOptions& plan_options_;
   const ProgramOptions& program_options_;
-  const HitCosts& costs_;
-  Programs& programs_;
+  Accounts& accounts_;
+  ProbeMechanism& uprobes_;
   Catalog& catalog_;
   Throttler& throttler_;
   Warnings& warnings_;

@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "binary/demangle.h"
-#include "bpf/shared.h"
+#include "probes/accounts.h"
 
 namespace tracer {
 namespace {
 
 // Of functions, and of skipped ones. A JIT or a loop of builds would otherwise add to them for
 // ever.
-constexpr size_t kMostListed = size_t{2} * MAX_FUNCTIONS;
+constexpr size_t kMostListed = size_t{2} * kMostProbedFunctions;
 
 template <typename Value>
 void AppendNew(const std::vector<Value>& all, std::vector<Value>& copy) {

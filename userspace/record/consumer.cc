@@ -2,73 +2,39 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "target/proc.h"
 
 namespace tracer {
 namespace {
 
-static_assert(uint32_t{CALL_UNWOUND} == Call::kUnwound &&
-              uint32_t{CALL_UNFINISHED} == Call::kUnfinished &&
-              uint32_t{CALL_END_UNSEEN} == Call::kEndUnseen);
-
 constexpr size_t kDurationsPerBatch = 1 << 16;
-
-template <typename Value>
-Value ReadLive(const Value& value) {
-  return __atomic_load_n(&value, __ATOMIC_ACQUIRE);
-}
 
 uint64_t KeyOf(uint32_t pid, uint32_t tid) { return uint64_t{pid} << 32 | tid; }
 
-Pauses PausesOf(const pauses& kernel) {
-  return {.blocked_ns = ReadLive(kernel.blocked_ns),
-          .runnable_ns = ReadLive(kernel.runnable_ns),
-          .tracer_ns = ReadLive(kernel.tracer_ns),
-          .inflated_ns = ReadLive(kernel.inflated_ns)};
-}
-
-// What the kernel counts for a context, in the reverse of the order in which it does.
-constexpr std::array<std::pair<__u64 call_context::*, uint64_t ContextTally::*>, 6> kCounters = {{
-    {&call_context::unrecorded_calls, &ContextTally::unrecorded_calls},
-    {&call_context::unrecorded_end_unseen_calls, &ContextTally::end_unseen_calls},
-    {&call_context::unrecorded_exclusive_ns, &ContextTally::exclusive_ns},
-    {&call_context::unrecorded_inclusive_ns, &ContextTally::inclusive_ns},
-    {&call_context::frameless_calls, &ContextTally::frameless_calls},
-    {&call_context::calls, &ContextTally::calls},
-}};
+// What ContextTable::CountedFor fills in, beside the pauses.
+constexpr std::array kCountedByKernel = {&ContextTally::calls,
+                                         &ContextTally::frameless_calls,
+                                         &ContextTally::unrecorded_calls,
+                                         &ContextTally::end_unseen_calls,
+                                         &ContextTally::inclusive_ns,
+                                         &ContextTally::exclusive_ns};
 
 }  // namespace
 
-void Consumer::AddRecord(const void* record) {
-  if (*static_cast<const uint32_t*>(record) == RECORD_CALL) {
-    AddCall(*static_cast<const call_record*>(record));
-    return;
-  }
-  if (*static_cast<const uint32_t*>(record) == RECORD_SAMPLE) {
-    AddSample(*static_cast<const sample_record*>(record));
-    return;
-  }
-  if (*static_cast<const uint32_t*>(record) >= RECORD_ARGUMENTS) {
-    values_.Add(*static_cast<const value_record*>(record));
-    return;
-  }
-  const auto& thread = *static_cast<const thread_record*>(record);
+void Consumer::AddThread(const ThreadRecord& record) {
   // The id may be that of an earlier thread, or of this one before an exec.
-  if (thread.kind == RECORD_THREAD_BEGAN) {
-    threads_.erase(KeyOf(thread.pid, thread.tid));
+  if (record.has_begun) {
+    threads_.erase(KeyOf(record.pid, record.tid));
     latest_thread_.reset();
   }
-  const ThreadId id = ThreadFor(thread.pid, thread.tid);
+  const ThreadId id = ThreadFor(record.pid, record.tid);
   Thread& known = profile_.threads[id];
-  known.name.assign(thread.name, strnlen(thread.name, sizeof(thread.name)));
-  if (known.command.empty()) {
-    known.command.assign(thread.command, strnlen(thread.command, sizeof(thread.command)));
-  }
+  known.name = std::string(record.name);
+  if (known.command.empty()) known.command = std::string(record.command);
 }
 
-void Consumer::AddCall(const call_record& record) {
+void Consumer::AddCall(const CallRecord& record) {
   KnownContext& known = ContextFor(record.context);
   const std::optional<CallValues> values = values_.has_any() ? values_.Take(record) : std::nullopt;
   const Call call{.start_ns = record.start_ns - options_.start_ns,
@@ -78,7 +44,7 @@ void Consumer::AddCall(const call_record& record) {
                   .thread = ThreadFor(record.pid, record.tid),
                   .depth = record.depth,
                   .flags = record.flags,
-                  .pauses = PausesOf(record.pauses).Within(record.inclusive_ns),
+                  .pauses = record.pauses.Within(record.inclusive_ns),
                   .values = values ? &*values : nullptr};
   if (call.thread != known.thread) TakeLatest(known);
   known.thread = call.thread;
@@ -89,25 +55,18 @@ void Consumer::AddCall(const call_record& record) {
   if (options_.keeps_calls && call.inclusive_ns >= options_.min_duration_ns) writer_.AddCall(call);
 }
 
-void Consumer::AddSample(const sample_record& record) {
+void Consumer::AddSample(const SampleRecord& record, KernelContextId context) {
   ++sample_count_;
-  if (record.place == SAMPLE_IN_PROBE || record.place == SAMPLE_UNKNOWN) {
-    ++samples_[{record.place}];
-    return;
+  if (record.place == SampleRecord::Place::kInProbe ||
+      record.place == SampleRecord::Place::kUnknown) {
+    ++samples_[{{.place = record.place}, kRootContext}];
+  } else {
+    ++samples_[{record, context == ContextTable::kRoot ? kRootContext : ContextFor(context).id}];
   }
-  ++samples_[{
-      .place = record.place,
-      .pid = record.pid,
-      .address = record.address,
-      .user = record.user,
-      .inode = record.inode,
-      .file_bytes = record.file_bytes,
-      .file_offset = record.file_offset,
-      .context = record.context == ROOT_CONTEXT ? kRootContext : ContextFor(record.context).id}];
 }
 
-void Consumer::AddPauses(uint32_t kernel_context, const pauses& own) {
-  recent_.contexts[ContextFor(kernel_context).id].pauses.Add(PausesOf(own));
+void Consumer::AddPauses(KernelContextId context, const Pauses& own) {
+  recent_.contexts[ContextFor(context).id].pauses.Add(own);
 }
 
 // The histograms of many functions outgrow the cache. In a tight loop the misses overlap.
@@ -121,7 +80,7 @@ void Consumer::TakeLatest(KnownContext& known) {
   recent_.Add(known.id, profile_.contexts[known.id], known.thread, std::exchange(known.latest, {}));
 }
 
-Consumer::KnownContext& Consumer::ContextFor(uint32_t kernel_id) {
+Consumer::KnownContext& Consumer::ContextFor(KernelContextId kernel_id) {
   if (kernel_id >= contexts_.size() || contexts_[kernel_id].id == kRootContext) {
     DefineContext(kernel_id);
   }
@@ -129,23 +88,24 @@ Consumer::KnownContext& Consumer::ContextFor(uint32_t kernel_id) {
 }
 
 // Ids are given on first use, because the kernel's table has holes where threads raced.
-void Consumer::DefineContext(uint32_t kernel_id) {
+void Consumer::DefineContext(KernelContextId kernel_id) {
   if (kernel_id >= contexts_.size()) contexts_.resize(kernel_id + 1);
   catalog_.CopyNewInto(profile_);
-  std::vector<uint32_t> undefined;
-  for (uint32_t id = kernel_id; id >= FIRST_CONTEXT && contexts_[id].id == kRootContext;
-       id = kernel_contexts_[id].parent) {
+  std::vector<KernelContextId> undefined;
+  for (KernelContextId id = kernel_id;
+       id >= ContextTable::kFirst && contexts_[id].id == kRootContext;
+       id = kernel_contexts_.EntryOf(id).parent) {
     undefined.push_back(id);
   }
   std::ranges::reverse(undefined);
-  for (const uint32_t id : undefined) {
-    const call_context& in = kernel_contexts_[id];
+  for (const KernelContextId id : undefined) {
+    const ContextTable::Entry in = kernel_contexts_.EntryOf(id);
     Context context{
-        .parent = in.parent == OVERFLOW_CONTEXT ? kOverflowContext : contexts_[in.parent].id,
+        .parent = in.parent == ContextTable::kOverflow ? kOverflowContext : contexts_[in.parent].id,
         .function = in.function,
-        .caller = in.caller == NO_FUNCTION ? kNoFunction : in.caller,
-        .recursive = in.recursive != 0};
-    if (in.callee_parent != id) context.folds_into = contexts_[in.callee_parent].id;
+        .caller = in.caller,
+        .recursive = in.recursive};
+    if (in.folds_into) context.folds_into = contexts_[*in.folds_into].id;
     contexts_[id].id = profile_.contexts.size();
     contexts_[id].function = in.function;
     profile_.contexts.push_back(context);
@@ -176,25 +136,20 @@ void Consumer::ForgetEndedThreads() {
   }
 }
 
-Measurements Consumer::TakeMeasurements(const trace_control& control) {
-  const size_t end =
-      std::min<size_t>(FIRST_CONTEXT + ReadLive(control.contexts_used), kernel_contexts_.size());
-  counted_.resize(end);
-  for (uint32_t kernel_id = FIRST_CONTEXT; kernel_id < end; ++kernel_id) {
-    const call_context& live = kernel_contexts_[kernel_id];
-    if (ReadLive(live.calls) == 0 || live.function == CALIBRATION_FUNCTION) continue;
+Measurements Consumer::TakeMeasurements() {
+  counted_.resize(kernel_contexts_.end());
+  for (KernelContextId kernel_id = ContextTable::kFirst; kernel_id < counted_.size(); ++kernel_id) {
+    if (!kernel_contexts_.IsInUse(kernel_id)) continue;
     KnownContext& known = ContextFor(kernel_id);
     TakeLatest(known);
-    const Pauses paused = PausesOf(live.pauses);
-    const Pauses before = std::exchange(counted_[kernel_id].pauses, paused);
+    const ContextTally now = kernel_contexts_.CountedFor(kernel_id);
+    const ContextTally before = std::exchange(counted_[kernel_id], now);
     for (const auto kind : kPauseKinds) {
-      if (paused.*kind > before.*kind)
-        recent_.contexts[known.id].pauses.*kind += paused.*kind - before.*kind;
+      if (now.pauses.*kind > before.pauses.*kind)
+        recent_.contexts[known.id].pauses.*kind += now.pauses.*kind - before.pauses.*kind;
     }
-    for (const auto& [counter, sum] : kCounters) {
-      const uint64_t now = ReadLive(live.*counter);
-      const uint64_t gained = now - std::exchange(counted_[kernel_id].*sum, now);
-      if (gained > 0) recent_.contexts[known.id].*sum += gained;
+    for (const auto sum : kCountedByKernel) {
+      if (now.*sum > before.*sum) recent_.contexts[known.id].*sum += now.*sum - before.*sum;
     }
   }
   catalog_.CopyNewInto(profile_);
@@ -203,15 +158,6 @@ Measurements Consumer::TakeMeasurements(const trace_control& control) {
     if (!durations_[id].empty()) recent_.durations[id] = std::exchange(durations_[id], {});
   }
   return std::exchange(recent_, {});
-}
-
-Losses ReadLosses(const trace_control& control) {
-  return {.ring_full = ReadLive(control.gaps[GAP_RING_FULL]),
-          .frames_full = ReadLive(control.gaps[GAP_FRAMES_FULL]),
-          .uretprobe_depth = ReadLive(control.gaps[GAP_URETPROBE_DEPTH]),
-          .uncounted = ReadLive(control.gaps[GAP_UNCOUNTED]),
-          .contexts_full = ReadLive(control.gaps[GAP_CONTEXTS_FULL]),
-          .values = ReadLive(control.gaps[GAP_VALUES])};
 }
 
 }  // namespace tracer

@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/types/span.h"
-#include "bpf/shared.h"
+#include "probes/records.h"
 #include "profile/profile.h"
 #include "record/catalog.h"
 #include "record/sample_names.h"
@@ -14,10 +13,8 @@
 
 namespace tracer {
 
-Losses ReadLosses(const trace_control& control);
-
 // Turns the kernel's records and counters into measurements, and hands calls to the writer.
-class Consumer {
+class Consumer : public RecordReader {
  public:
   struct Options {
     uint64_t start_ns = 0;  // Of the run, on the monotonic clock.
@@ -25,8 +22,8 @@ class Consumer {
     bool keeps_calls = true;
   };
 
-  // `contexts` is the kernel's live table. It and the rest must outlive the consumer.
-  Consumer(const Options& options, absl::Span<const call_context> contexts, const Catalog& catalog,
+  // All but the options must outlive it.
+  Consumer(const Options& options, const ContextTable& contexts, const Catalog& catalog,
            Profile& profile, TraceWriter& writer)
       : options_(options),
         kernel_contexts_(contexts),
@@ -35,10 +32,12 @@ class Consumer {
         writer_(writer),
         values_(catalog) {}
 
-  // Any of those in shared.h.
-  void AddRecord(const void* record);
+  void AddCall(const CallRecord& record) override;
+  void AddThread(const ThreadRecord& record) override;
+  void AddSample(const SampleRecord& record, KernelContextId context) override;
+  void AddValues(const ValuesRecord& record) override { values_.Add(record); }
   // Those of a call that is still open at the end, without its callees'.
-  void AddPauses(uint32_t kernel_context, const pauses& own);
+  void AddPauses(KernelContextId context, const Pauses& own);
 
   SampleCounts TakeSamples() { return std::exchange(samples_, {}); }
   uint64_t sample_count() const { return sample_count_; }
@@ -47,7 +46,7 @@ class Consumer {
   void ForgetEndedThreads();
 
   // All since the last time, the kernel's counters included.
-  Measurements TakeMeasurements(const trace_control& control);
+  Measurements TakeMeasurements();
 
  private:
   struct KnownContext {
@@ -58,16 +57,14 @@ class Consumer {
     ContextTally latest;
   };
 
-  void AddCall(const call_record& record);
-  void AddSample(const sample_record& record);
   void SortDurations();
   void TakeLatest(KnownContext& known);
-  KnownContext& ContextFor(uint32_t kernel_id);
-  void DefineContext(uint32_t kernel_id);
+  KnownContext& ContextFor(KernelContextId kernel_id);
+  void DefineContext(KernelContextId kernel_id);
   ThreadId ThreadFor(uint32_t pid, uint32_t tid);
 
   const Options options_;
-  const absl::Span<const call_context> kernel_contexts_;
+  const ContextTable& kernel_contexts_;
   const Catalog& catalog_;
   Profile& profile_;
   TraceWriter& writer_;

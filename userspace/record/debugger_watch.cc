@@ -14,7 +14,7 @@ void DebuggerWatch::Look() {
   constexpr uint64_t kRestPerWork = 100;
   const uint64_t start_ns = ThreadCpuNs();
   std::vector<pid_t> pids = system_wide_ ? AllProcesses() : std::vector<pid_t>();
-  for (const auto& [pid, process] : programs_.Processes()) pids.push_back(pid);
+  for (const TracedProcess& process : programs_.processes().All()) pids.push_back(process.pid);
   absl::flat_hash_map<pid_t, std::string> debuggers;
   for (const pid_t pid : pids) {
     if (std::optional<std::string> debugger = DebuggerOf(pid))

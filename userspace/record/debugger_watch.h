@@ -15,7 +15,7 @@ namespace tracer {
 // target/debugger.h. For one thread at a time.
 class DebuggerWatch {
  public:
-  DebuggerWatch(const Programs& programs, Armer& armer, bool system_wide)
+  DebuggerWatch(Programs& programs, Armer& armer, bool system_wide)
       : programs_(programs), armer_(armer), system_wide_(system_wide) {}
 
   // Must come last before the probes are removed.
@@ -31,7 +31,7 @@ class DebuggerWatch {
 
   void Pin(pid_t pid, const std::string& debugger, Debugged& process);
 
-  const Programs& programs_;
+  Programs& programs_;
   Armer& armer_;
   const bool system_wide_;
   absl::flat_hash_map<pid_t, Debugged> debugged_;

@@ -42,7 +42,7 @@ class Follower {
   Armer& armer_;
   DebuggerWatch& debuggers_;
   const std::string cgroup_;
-  absl::flat_hash_map<pid_t, traced_process> handled_;
+  absl::flat_hash_map<pid_t, TracedProcess> handled_;
   std::atomic<bool> cgroup_is_gone_ = false;
   std::atomic<uint64_t> processes_found_ = 0;
   std::atomic<uint64_t> processes_in_doubt_ = 0;

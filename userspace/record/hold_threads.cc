@@ -13,12 +13,12 @@ HoldThreads::~HoldThreads() {
   access_->has_ended = true;
 }
 
-bool HoldThreads::Start(const notice& waiting, std::function<void(Access&)> hold) {
+bool HoldThreads::Start(const GateWait& waiting, std::function<void(Access&)> hold) {
   try {
     std::thread([access = access_, hold = std::move(hold)] { hold(*access); }).detach();
     return true;
   } catch (const std::system_error&) {
-    access_->programs.AdvanceGate(waiting, GATE_WAITING, GATE_MISSED);
+    access_->programs.gates().OpenUnheld(waiting);
     return false;
   }
 }

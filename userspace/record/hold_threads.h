@@ -4,7 +4,6 @@
 #include <memory>
 #include <shared_mutex>
 
-#include "bpf/shared.h"
 #include "probes/programs.h"
 #include "record/arming.h"
 
@@ -30,7 +29,7 @@ class HoldThreads {
   ~HoldThreads();
 
   // Returns at once. If no thread can be started, it opens the gate and returns false.
-  bool Start(const notice& waiting, std::function<void(Access&)> hold);
+  bool Start(const GateWait& waiting, std::function<void(Access&)> hold);
 
  private:
   const std::shared_ptr<Access> access_;

@@ -1,9 +1,7 @@
 #include "record/journal.h"
 
 #include "base/status.h"
-#include "record/open_calls.h"
 #include "record/path_replay.h"
-#include "target/proc.h"
 
 namespace tracer {
 namespace {
@@ -70,14 +68,13 @@ absl::Status Journal::Open() {
 }
 
 void Journal::Drain() {
-  programs_.records().Drain([this](const void* record) { consumer_->AddRecord(record); });
+  programs_.records().Drain([this](const void* record) { DecodeRecord(record, *consumer_); });
 }
 
 void Journal::Update(const RunState& state) { Update(state, Naming::kWhatIsReady); }
 
 void Journal::Update(const RunState& state, Naming naming) {
-  const trace_control& control = programs_.control();
-  Measurements measured = consumer_->TakeMeasurements(control);
+  Measurements measured = consumer_->TakeMeasurements();
   ClockSamples samples{.period_ns = sample_period_ns_};
   namer_.Add(consumer_->TakeSamples());
   bool has_named = false;
@@ -87,11 +84,11 @@ void Journal::Update(const RunState& state, Naming naming) {
     if (naming == Naming::kAll) namer_.Finish(samples);
     has_named = true;
   });
-  const uint64_t lost_samples = control.gaps[GAP_SAMPLES];
+  const uint64_t lost_samples = programs_.counters().LostSamples();
   samples.unattributed += lost_samples - std::exchange(lost_samples_, lost_samples);
   catalog_.CopyNewInto(profile_);
   catalog_.MarkCallersOfThrottled(profile_);
-  const Losses losses = ReadLosses(control);
+  const Losses losses = programs_.counters().LostCalls();
   if (observer_) ShowInterval(measured, samples, state, losses);
   latest_ = state;
   latest_losses_ = losses;
@@ -159,40 +156,24 @@ absl::Status Journal::Rotate(const RunState& state) {
 }
 
 void Journal::EndOpenCalls(uint64_t stop_ns) {
-  const std::vector<thread_state> threads = programs_.ThreadsAtStop();
-  const bool may_have_missed_exits = programs_.CountSkippedEvents().exits > 0;
-  absl::flat_hash_set<std::pair<pid_t, pid_t>> live_threads;
-  for (const thread_state& thread : threads) {
-    const std::pair<pid_t, pid_t> ids(thread.current.pid, thread.tid);
-    if (!may_have_missed_exits || ThreadExists(ids.first, ids.second)) live_threads.insert(ids);
-  }
-  const auto runs_on = [&](const frame_key& key, const open_frame& frame) {
-    const auto pid = static_cast<pid_t>(key.pid);
-    return live_threads.contains({pid, frame.tid}) &&
-           !programs_.MayMissReturns(pid, frame.function);
-  };
-  for (const ClosedCall& call :
-       CloseOpenFrames(programs_.OpenFrames(), threads, stop_ns, runs_on)) {
-    consumer_->AddRecord(&call.record);
+  for (const ClosedCall& call : programs_.CloseOpenCalls(stop_ns)) {
+    consumer_->AddCall(call.record);
     consumer_->AddPauses(call.record.context, call.own_pauses);
   }
 }
 
 void Journal::AddPaths() {
-  std::map<FunctionId, std::vector<CountedStep>> steps;
-  for (const CountedStep& step : programs_.PathSteps()) steps[step.first.function].push_back(step);
+  absl::flat_hash_map<FunctionId, CountedPathSteps> steps = programs_.PathSteps();
   const std::vector<uint64_t> calls = EntriesByFunction(profile_);
   for (const auto& [id, plan] : catalog_.paths()) {
     const auto& [module, sites] = plan;
-    const function_account& account = programs_.accounts()[id];
-    if (calls[id] == 0 && account.lost_branches == 0) continue;
+    if (calls[id] == 0 && steps[id].lost_branches == 0) continue;
     if (module->file().WasOverwritten()) {
       profile_.run.notes.push_back(absl::StrCat("The paths of ", profile_.functions[id].name,
                                                 " are lost, since its file was overwritten."));
       continue;
     }
-    profile_.paths.push_back(
-        ReplayPaths(*module, *sites, calls[id], std::move(steps[id]), account));
+    profile_.paths.push_back(ReplayPaths(*module, *sites, calls[id], std::move(steps[id])));
     profile_.paths.back().function = id;
   }
 }

@@ -15,22 +15,22 @@ class PathReplay {
   PathReplay(const Module& module, const PathSites& sites)
       : module_(module), sites_(sites), graph_(sites.graph()), counts_(graph_.size()) {}
 
-  FunctionPaths Run(uint64_t calls, std::vector<CountedStep> steps,
-                    const function_account& account) {
+  FunctionPaths Run(uint64_t calls, CountedPathSteps counted) {
+    std::vector<PathStep>& steps = counted.steps;
     result_.calls = calls;
-    result_.lost_branches = account.lost_branches;
-    result_.has_too_many_paths = account.path_steps >= MAX_PATH_STEPS;
+    result_.lost_branches = counted.lost_branches;
+    result_.has_too_many_paths = counted.has_too_many;
     stalled_[graph_.root()] = static_cast<int64_t>(calls);
-    for (const auto& [key, step] : steps) {
-      if (key.to != PATH_CUT) CountStep(key, step.count);
+    for (const PathStep& step : steps) {
+      if (!step.is_cut) CountStep(step);
     }
     CountStalled();
     FormBlocks();
     FormEdges();
     if (result_.has_too_many_paths) return std::move(result_);
     // A step gets its id after its parent.
-    std::ranges::sort(steps, {}, [](const CountedStep& step) { return step.second.id; });
-    for (const auto& [key, step] : steps) ExtendPath(key, step);
+    std::ranges::sort(steps, {}, &PathStep::id);
+    for (const PathStep& step : steps) ExtendPath(step);
     for (const auto& [path, count] : paths_)
       result_.paths.push_back({path.first, path.second, count});
     std::ranges::stable_sort(result_.paths, std::greater(), &CountedPath::count);
@@ -42,21 +42,21 @@ class PathReplay {
   using Blocks = std::vector<uint32_t>;
 
   uint64_t start() const { return graph_.body().range().start; }
-  Node SiteOf(const path_key& key) const { return sites_.sites()[key.site - 1]; }
+  Node SiteOf(const PathStep& step) const { return sites_.sites()[step.site]; }
 
   // Nothing if the call left. An indirect jump to the start is a new call.
-  std::optional<Node> TargetOf(const path_key& key) const {
-    if (key.to == 0 && graph_.At(SiteOf(key)).flow == Flow::kIndirectJump) return std::nullopt;
-    const Instruction& branch = graph_.At(SiteOf(key));
-    if (branch.ReturnsIfTaken() && start() + key.to != branch.end()) return std::nullopt;
-    return graph_.NodeAt(start() + key.to);
+  std::optional<Node> TargetOf(const PathStep& step) const {
+    if (step.to == 0 && graph_.At(SiteOf(step)).flow == Flow::kIndirectJump) return std::nullopt;
+    const Instruction& branch = graph_.At(SiteOf(step));
+    if (branch.ReturnsIfTaken() && start() + step.to != branch.end()) return std::nullopt;
+    return graph_.NodeAt(start() + step.to);
   }
 
   // Empty if the call came to the site from the side.
-  const std::vector<Node>& RouteOf(const path_key& key) {
-    const auto [route, is_new] = routes_.try_emplace({key.from, key.site});
-    const std::optional<Node> from = graph_.NodeAt(start() + key.from);
-    if (is_new && from) route->second = sites_.Route(*from, SiteOf(key));
+  const std::vector<Node>& RouteOf(const PathStep& step) {
+    const auto [route, is_new] = routes_.try_emplace({step.from, step.site});
+    const std::optional<Node> from = graph_.NodeAt(start() + step.from);
+    if (is_new && from) route->second = sites_.Route(*from, SiteOf(step));
     return route->second;
   }
 
@@ -78,9 +78,10 @@ class PathReplay {
     return run;
   }
 
-  void CountStep(const path_key& key, uint64_t count) {
-    const Node site = SiteOf(key);
-    if (const std::vector<Node>& route = RouteOf(key); !route.empty()) {
+  void CountStep(const PathStep& step) {
+    const uint64_t count = step.count;
+    const Node site = SiteOf(step);
+    if (const std::vector<Node>& route = RouteOf(step); !route.empty()) {
       CountRun(route, count);
       stalled_[route.front()] -= static_cast<int64_t>(count);
     } else {
@@ -88,7 +89,7 @@ class PathReplay {
       CountRun(run, count);
       if (!graph_.IsSideEntry(run.front())) result_.lost_branches += count;
     }
-    if (const std::optional<Node> target = TargetOf(key)) {
+    if (const std::optional<Node> target = TargetOf(step)) {
       edges_[{site, *target}] += count;
       stalled_[*target] += static_cast<int64_t>(count);
     }
@@ -178,19 +179,19 @@ class PathReplay {
 
   // The kernel counts a step that closes a loop twice: cut, for the part before the route's last
   // edge that goes back, and resumed, for the rest.
-  void ExtendPath(const path_key& key, const path_step& step) {
-    const bool is_from_side = RouteOf(key).empty();
-    const std::vector<Node> route = is_from_side ? RunFromSide(SiteOf(key)) : RouteOf(key);
+  void ExtendPath(const PathStep& step) {
+    const bool is_from_side = RouteOf(step).empty();
+    const std::vector<Node> route = is_from_side ? RunFromSide(SiteOf(step)) : RouteOf(step);
     size_t cut = route.size() - 1;
     while (cut > 0 && !graph_.GoesBack(route[cut - 1], route[cut])) --cut;
-    Blocks blocks = is_from_side ? Blocks() : unfinished_[key.parent];
-    const size_t first = key.parent == PATH_RESUMED ? cut : 0;
-    for (size_t i = first; i < (key.to == PATH_CUT ? cut : route.size()); ++i) {
+    Blocks blocks = is_from_side ? Blocks() : unfinished_[step.parent];
+    const size_t first = step.is_resumed ? cut : 0;
+    for (size_t i = first; i < (step.is_cut ? cut : route.size()); ++i) {
       if (i > first && graph_.GoesBack(route[i - 1], route[i])) EndPath(blocks, true, step.count);
       if (begins_block_[route[i]]) blocks.push_back(block_of_.at(route[i]));
     }
-    const std::optional<Node> target = TargetOf(key);
-    if (key.to == PATH_CUT || (target && graph_.GoesBack(SiteOf(key), *target))) {
+    const std::optional<Node> target = TargetOf(step);
+    if (step.is_cut || (target && graph_.GoesBack(SiteOf(step), *target))) {
       EndPath(blocks, true, step.count);
     } else if (!target) {
       EndPath(blocks, false, step.count);
@@ -218,8 +219,8 @@ class PathReplay {
 }  // namespace
 
 FunctionPaths ReplayPaths(const Module& module, const PathSites& sites, uint64_t calls,
-                          std::vector<CountedStep> steps, const function_account& account) {
-  return PathReplay(module, sites).Run(calls, std::move(steps), account);
+                          CountedPathSteps counted) {
+  return PathReplay(module, sites).Run(calls, std::move(counted));
 }
 
 }  // namespace tracer

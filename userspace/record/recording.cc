@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <condition_variable>
 #include <filesystem>
 #include <thread>
@@ -17,7 +16,6 @@
 #include "base/priority.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "probes/calibration.h"
 #include "probes/features.h"
 #include "record/gatekeeper.h"
 #include "target/cgroups.h"
@@ -176,10 +174,9 @@ absl::Status Recording::Prepare() {
     }
   }
   ASSIGN_OR_RETURN(programs_, Programs::Load(programs));
-  ASSIGN_OR_RETURN(costs_, Calibrate(*programs_, programs.links == LinkKind::kSession &&
-                                                     !HasSeccompFilter(getpid())));
-  throttler_.emplace(options_.budget, *programs_);
-  armer_.emplace(options_.arming, programs, costs_, *programs_, catalog_, *throttler_);
+  RETURN_IF_ERROR(uprobes_.emplace(*programs_).Calibrate());
+  throttler_.emplace(options_.budget, programs_->accounts(), *uprobes_);
+  armer_.emplace(options_.arming, *programs_, *uprobes_, catalog_, *throttler_);
   holds_.emplace(*programs_, *armer_, *throttler_);
   ASSIGN_OR_RETURN(remaps_, RemapWatch::Start(*programs_, *armer_, *holds_));
   profile_.run = DescribeRun(options_, scope_);
@@ -194,15 +191,14 @@ absl::Status Recording::Launch() {
   RaiseDescriptorLimit();
   const pid_t pid = process_->pid();
   profile_.run.pids.push_back(pid);
-  trace_control& control = programs_->control();
-  control.command_pid = pid;
+  programs_->processes().SetCommand(pid);
   RETURN_IF_ERROR(armer_->Add(pid, Armer::Role::kNamed));
   RETURN_IF_ERROR(armer_->Update(pid, Armer::Moment::kAtExec));
   if (!armer_->WaitsForLoader(pid)) return absl::OkStatus();
   // We are its tracer still, so a signal is the simplest way to hold it again.
-  control.start_signal = LaunchedProcess::kHoldSignal;
+  programs_->gates().SetStartSignal(LaunchedProcess::kHoldSignal);
   RETURN_IF_ERROR(process_->RunUntilSignalled());
-  control.start_signal = 0;
+  programs_->gates().SetStartSignal(0);
   return armer_->Update(pid, Armer::Moment::kInTime);
 }
 
@@ -220,9 +216,10 @@ absl::Status Recording::Attach() {
   }
   if (!by_pid) return absl::OkStatus();
   // Says that it has exited, if that is why there is none.
-  if (!programs_->HasProcesses()) return armer_->Update(scope_.pids[0], Armer::Moment::kInTime);
+  if (programs_->processes().empty()) return armer_->Update(scope_.pids[0], Armer::Moment::kInTime);
   std::vector<pid_t> left_out = ChildrenOf(scope_.pids[0]);
-  std::erase_if(left_out, [this](pid_t pid) { return programs_->FindProcess(pid).has_value(); });
+  std::erase_if(left_out,
+                [this](pid_t pid) { return programs_->processes().Find(pid).has_value(); });
   if (!left_out.empty()) {
     messages_.progress(
         absl::StrCat("children that are running already are not traced; to trace them, add -p ",
@@ -254,12 +251,12 @@ absl::Status Recording::Begin() {
   profile_.run.started_unix_ns = absl::GetCurrentTimeNanos();
   start_ns_ = MonotonicNs();
   RETURN_IF_ERROR(CreateTraceOnceArmed());
-  programs_->Begin();
+  programs_->phase().Begin(uprobes_->costs().emulated_ns);
   if (!options_.ready_file.empty()) {
     RETURN_IF_ERROR(files_.WriteOutput(options_.ready_file, ""));
   }
   // A command has been held so far, so it has had no fork that could be missed.
-  if (process_) programs_->ForgetSkippedEvents();
+  if (process_) programs_->skipped_events().Forget();
   debuggers_.emplace(*programs_, *armer_, options_.scope.system_wide);
   follower_.emplace(*programs_, *armer_, *debuggers_, scope_.cgroup);
   ShowWarnings();
@@ -291,12 +288,12 @@ absl::Status Recording::Run() {
     profile_.run.exit_code = ShellExitCode(*process_->PollExitCode());
     PassOnSignals();  // The command has had these. A later Ctrl-C is ours alone.
   }
-  programs_->Stop();
+  programs_->phase().Stop();
   remaps_.reset();
   holds_.reset();
   follower_->Stop();
   debuggers_->Look();
-  programs_->DetachAll();
+  uprobes_->DetachAll();
   ShowWarnings();
   if (status.ok()) status = CreateTraceOnceArmed();
   RETURN_IF_ERROR(status);
@@ -320,7 +317,7 @@ absl::Status Recording::RecordUntilEnd() {
        now_ns = MonotonicNs()) {
     if (events[0].fd >= 0 && !command_is_running()) {
       events[0].fd = -1;
-      if (programs_->HasProcesses()) {
+      if (!programs_->processes().empty()) {
         messages_.progress(
             "the command has ended, but its children run on; Ctrl-C stops tracing them");
       }
@@ -335,9 +332,9 @@ absl::Status Recording::RecordUntilEnd() {
     if (now_ns >= tick_at_ns) {
       // A tick of the clock is an interrupt, and so about as dear as a single step.
       const uint64_t samples = journal_ ? journal_->sample_count() : 0;
-      const uint64_t remaps = std::atomic_ref(programs_->control().remap_gate_hits).load();
-      throttler_->Tick(now_ns - start_ns_,
-                       samples * costs_.OfHit(false) + remaps * costs_.OfHit(true));
+      const uint64_t remaps = programs_->gates().RemapHits();
+      throttler_->Tick(now_ns - start_ns_, samples * uprobes_->costs().OfHit(false) +
+                                               remaps * uprobes_->costs().OfHit(true));
       tick_at_ns = now_ns + kDrainEveryNs;
     }
     if (journal_) events[1].fd = programs_->records().wakeup_fd();
@@ -369,22 +366,23 @@ bool Recording::ScopeHasEnded() {
   if (options_.scope.system_wide || command_is_running()) return false;
   // A cgroup that began empty is there to be filled, perhaps many times.
   if (!scope_.cgroup.empty() && scope_.pids.empty()) return follower_->cgroup_is_gone();
-  return !programs_->HasProcesses();
+  return programs_->processes().empty();
 }
 
 void Recording::AnswerNotices() {
-  programs_->control().gates_unanswered = options_.exact || throttler_->MayHold() ? 0 : 1;
+  programs_->gates().SetAnswering(options_.exact || throttler_->MayHold());
   programs_->notices().Drain([this](const void* record) {
-    const auto& news = *static_cast<const notice*>(record);
-    if (news.kind == NOTICE_CHANGE) {
-      follower_->Wake();
-    } else if (news.kind == NOTICE_LIMIT) {
-      throttler_->Review(news.ticket, MonotonicNs() - start_ns_);
-    } else {
-      AnswerGate(*holds_, news);
-    }
+    std::visit([this](const auto& notice) { Answer(notice); }, DecodeNotice(record));
   });
 }
+
+void Recording::Answer(const ScopeChanged& /*notice*/) { follower_->Wake(); }
+
+void Recording::Answer(const LimitReached& notice) {
+  throttler_->Review(notice.function, MonotonicNs() - start_ns_);
+}
+
+void Recording::Answer(const GateWait& notice) { AnswerGate(*holds_, notice); }
 
 void Recording::ShowWarnings() {
   for (const std::string& warning : armer_->warnings().Take()) messages_.warning(warning);
@@ -397,16 +395,15 @@ RunState Recording::Review(uint64_t now_ns) {
 }
 
 void Recording::NoteWhatWasNotTraced() {
-  const trace_control& control = programs_->control();
-  if (const uint64_t forks = control.gaps[GAP_UNFOLLOWED_FORKS]; forks > 0) {
+  if (const uint64_t forks = programs_->counters().UnfollowedForks(); forks > 0) {
     profile_.run.notes.push_back(
         absl::StrCat("Not traced: ", Counted(forks, "child process"), "."));
   }
-  if (throttler_->IsThrottled(NO_FUNCTION)) {
+  if (throttler_->IsThrottled(kStackMovesAccount)) {
     profile_.run.notes.emplace_back(
         "Unwinding and stack switches cost too much to watch to the end; --exact does.");
   }
-  if (control.gaps[GAP_FOREIGN_HITS] > 0) {
+  if (programs_->counters().ForeignHits() > 0) {
     profile_.run.notes.emplace_back("Not traced: processes outside the tracer's PID namespace.");
   }
 }
@@ -433,7 +430,7 @@ bool Recording::PassOnSignals() {
     // Untraced, the command would have been the one to get it, but only once.
     const uint64_t since_ns = MonotonicNs() - kDrainEveryNs;
     absl::SleepFor(absl::Nanoseconds(kSignalSpreadNs));
-    if (programs_->control().command_signalled_ns[request->signal] < since_ns) {
+    if (programs_->processes().CommandSignalledNs(request->signal) < since_ns) {
       kill(process_->pid(), request->signal);
     }
   }

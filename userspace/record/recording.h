@@ -10,7 +10,8 @@
 #include "absl/status/statusor.h"
 #include "os/signals.h"
 #include "os/user_files.h"
-#include "probes/programs.h"
+#include "probes/notices.h"
+#include "probes/uprobes.h"
 #include "profile/profile.h"
 #include "record/arming.h"
 #include "record/follower.h"
@@ -82,6 +83,9 @@ class Recording {
   absl::Status RecordUntilEnd();
   bool ScopeHasEnded();
   void AnswerNotices();
+  void Answer(const ScopeChanged& notice);
+  void Answer(const LimitReached& notice);
+  void Answer(const GateWait& notice);
   void ShowWarnings();
   RunState Review(uint64_t now_ns);
   void NoteWhatWasNotTraced();
@@ -97,8 +101,8 @@ class Recording {
   UserFiles files_;
   std::unique_ptr<LaunchedProcess> process_;
   std::unique_ptr<Programs> programs_;
+  std::optional<Uprobes> uprobes_;
   Catalog catalog_;
-  HitCosts costs_;
   std::optional<Throttler> throttler_;
   std::optional<Armer> armer_;
   std::optional<HoldThreads> holds_;

@@ -7,6 +7,7 @@
 
 #include "base/priority.h"
 #include "base/status.h"
+#include "probes/notices.h"
 #include "target/hold.h"
 #include "target/proc.h"
 
@@ -25,23 +26,23 @@ std::string WhyNotSeized(pid_t ptracer) {
                       : absl::StrCat(DescribeProcess(ptracer), " is attached to it; detach that");
 }
 
-void HoldAndClean(HoldThreads::Access& access, const remap_notice& remap) {
-  const auto pid = static_cast<pid_t>(remap.notice.pid);
-  const auto tid = static_cast<pid_t>(remap.notice.tid);
+void HoldAndClean(HoldThreads::Access& access, const GateWait& remap) {
+  const auto pid = remap.pid;
+  const auto tid = remap.tid;
   std::optional<ThreadHold> hold;  // Before the lock, since letting go may wait.
   std::shared_lock lock(access.mutex);
   if (access.has_ended) return;
-  const bool in_time = access.programs.AdvanceGate(remap.notice, GATE_WAITING, GATE_CLAIMED);
+  const bool in_time = access.programs.gates().Claim(remap);
   const bool seized = in_time && hold.emplace(tid).seized();
   const pid_t ptracer = seized ? 0 : PtracerOf(tid);
-  access.programs.AdvanceGate(remap.notice, GATE_CLAIMED, seized ? GATE_HELD : GATE_MISSED);
+  seized ? access.programs.gates().OpenHeld(remap) : access.programs.gates().OpenUnheld(remap);
   if (!seized) {
     if (!in_time) {
       WarnOfBreakpointsInCopy(access.armer, pid, "tracer was stopped, or got no CPU in time");
     } else if (!RunSameProgram(ptracer, getpid())) {  // Another tracer takes ours out too.
       WarnOfBreakpointsInCopy(access.armer, pid, WhyNotSeized(ptracer));
     }
-    access.armer.NoteReplaced(pid, {remap.start, remap.end});
+    access.armer.NoteReplaced(pid, remap.range);
     return;
   }
   CodeCopies copies(pid, tid, access.armer.ProbedCodeOf(pid), [&](const AddressRange& range) {
@@ -83,20 +84,18 @@ void RemapWatch::Listen() {
   std::array<pollfd, 2> events = {{{stop_.read_end.get(), POLLIN}, {notices.wakeup_fd(), POLLIN}}};
   while (events[0].revents == 0) {
     poll(events.data(), events.size(), -1);
-    notices.Drain(
-        [this](const void* record) { Answer(*static_cast<const remap_notice*>(record)); });
+    notices.Drain([this](const void* record) { Answer(std::get<GateWait>(DecodeNotice(record))); });
   }
 }
 
-void RemapWatch::Answer(const remap_notice& remap) {
-  const auto pid = static_cast<pid_t>(remap.notice.pid);
+void RemapWatch::Answer(const GateWait& remap) {
+  const auto pid = remap.pid;
   // A hold can disturb the other threads, so there must be none without need.
-  if (remap.start != 0 && !programs_.MayHaveCodeWithin(pid, {remap.start, remap.end})) {
-    programs_.AdvanceGate(remap.notice, GATE_WAITING, GATE_MISSED);
+  if (remap.range.start != 0 && !programs_.processes().MayHaveCodeWithin(pid, remap.range)) {
+    programs_.gates().OpenUnheld(remap);
     return;
   }
-  if (!holds_.Start(remap.notice,
-                    [remap](HoldThreads::Access& access) { HoldAndClean(access, remap); }))
+  if (!holds_.Start(remap, [remap](HoldThreads::Access& access) { HoldAndClean(access, remap); }))
     WarnOfBreakpointsInCopy(armer_, pid, "tracer could not start a thread");
 }
 

@@ -5,7 +5,6 @@
 
 #include "absl/status/statusor.h"
 #include "base/files.h"
-#include "bpf/shared.h"
 #include "probes/programs.h"
 #include "record/arming.h"
 #include "record/hold_threads.h"
@@ -27,7 +26,7 @@ class RemapWatch {
 
  private:
   void Listen();
-  void Answer(const remap_notice& remap);
+  void Answer(const GateWait& remap);
 
   Programs& programs_;
   Armer& armer_;

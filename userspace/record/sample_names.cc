@@ -4,14 +4,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "binary/demangle.h"
-#include "bpf/shared.h"
 #include "code/call_graph.h"
 #include "target/proc.h"
 
 namespace tracer {
 
 void SampleNamer::Add(const SampleCounts& counts) {
-  for (const auto& [place, count] : counts) unnamed_[place] += count;
+  for (const auto& [key, count] : counts) unnamed_[key] += count;
 }
 
 void SampleNamer::NameWhatIsKnown(absl::Span<const Module* const> modules, ClockSamples& samples) {
@@ -21,16 +20,18 @@ void SampleNamer::NameWhatIsKnown(absl::Span<const Module* const> modules, Clock
   }
   fresh_maps_.clear();
   std::erase_if(unnamed_, [&](const auto& entry) {
-    const auto& [place, count] = entry;
-    if (place.place == SAMPLE_IN_PROBE) {
+    const auto& [sample, context] = entry.first;
+    const uint64_t count = entry.second;
+    if (sample.place == SampleRecord::Place::kInProbe) {
       samples.in_probes += count;
       return true;
     }
-    const auto file =
-        place.place == SAMPLE_IN_FILE ? files.find({place.inode, place.file_bytes}) : files.end();
+    const auto file = sample.place == SampleRecord::Place::kInFile
+                          ? files.find({sample.inode, sample.file_bytes})
+                          : files.end();
     const std::optional<FunctionId> function =
-        file != files.end() ? InFile(*file->second, place.file_offset, count) : InMemory(place);
-    if (function) samples.Add(ContextSamples{place.context, *function, count});
+        file != files.end() ? InFile(*file->second, sample.file_offset, count) : InMemory(sample);
+    if (function) samples.Add(ContextSamples{context, *function, count});
     return function.has_value();
   });
   std::erase_if(jit_maps_, [this](const auto& entry) {
@@ -42,9 +43,9 @@ void SampleNamer::NameWhatIsKnown(absl::Span<const Module* const> modules, Clock
 }
 
 void SampleNamer::GiveUpOnUnnamed(ClockSamples& samples) {
-  for (const auto& [place, count] : std::exchange(unnamed_, {})) {
+  for (const auto& [key, count] : std::exchange(unnamed_, {})) {
     samples.unattributed += count;
-    if (place.context != kRootContext) samples.unattributed_under[place.context] += count;
+    if (key.second != kRootContext) samples.unattributed_under[key.second] += count;
   }
 }
 
@@ -64,16 +65,16 @@ std::optional<FunctionId> SampleNamer::InFile(const Module& module, uint64_t off
   return function;
 }
 
-std::optional<FunctionId> SampleNamer::InMemory(const SamplePlace& place) {
-  if (place.place == SAMPLE_IN_VDSO) return catalog_.AddFileless("[vdso]", "[vdso]");
+std::optional<FunctionId> SampleNamer::InMemory(const SampleRecord& sample) {
+  if (sample.place == SampleRecord::Place::kInVdso) return catalog_.AddFileless("[vdso]", "[vdso]");
   // A JIT may keep its code in a file too, as all shared memory is.
-  if (place.place == SAMPLE_UNKNOWN) return std::nullopt;
-  JitMap& map = jit_maps_[place.pid];
-  if (fresh_maps_.insert(place.pid).second) {
-    const absl::Status read = map.ReadMore(static_cast<pid_t>(place.pid), place.user);
+  if (sample.place == SampleRecord::Place::kUnknown) return std::nullopt;
+  JitMap& map = jit_maps_[sample.pid];
+  if (fresh_maps_.insert(sample.pid).second) {
+    const absl::Status read = map.ReadMore(static_cast<pid_t>(sample.pid), sample.user);
     if (!read.ok()) warnings_.Add(std::string(read.message()));
   }
-  const std::string* name = map.NameAt(place.address);
+  const std::string* name = map.NameAt(sample.address);
   if (name == nullptr) return std::nullopt;
   return catalog_.AddFileless("[jit]", *name);
 }

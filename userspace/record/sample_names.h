@@ -7,6 +7,7 @@
 
 #include "absl/types/span.h"
 #include "binary/module.h"
+#include "probes/records.h"
 #include "profile/profile.h"
 #include "record/catalog.h"
 #include "record/warnings.h"
@@ -14,21 +15,7 @@
 
 namespace tracer {
 
-// A sample_record, with the profile's id for its context.
-struct SamplePlace {
-  uint32_t place = 0;
-  uint32_t pid = 0;
-  uint64_t address = 0;
-  uint32_t user = 0;
-  uint32_t inode = 0;
-  uint64_t file_bytes = 0;
-  uint64_t file_offset = 0;
-  ContextId context = kRootContext;
-
-  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in what the compiler generates.
-  auto operator<=>(const SamplePlace&) const = default;
-};
-using SampleCounts = std::map<SamplePlace, uint64_t>;
+using SampleCounts = std::map<std::pair<SampleRecord, ContextId>, uint64_t>;
 
 // Gives the catalog the functions that have no probes.
 class SampleNamer {
@@ -48,7 +35,7 @@ class SampleNamer {
  private:
   void GiveUpOnUnnamed(ClockSamples& samples);
   std::optional<FunctionId> InFile(const Module& module, uint64_t offset, uint64_t count);
-  std::optional<FunctionId> InMemory(const SamplePlace& place);
+  std::optional<FunctionId> InMemory(const SampleRecord& sample);
 
   Catalog& catalog_;
   Warnings& warnings_;

@@ -1,13 +1,12 @@
 #include "record/throttler.h"
 
 #include <algorithm>
-#include <atomic>
 
 namespace tracer {
 
-Throttler::Throttler(const Budget& budget, Programs& programs)
-    : programs_(programs), governor_(budget) {
-  programs_.control().first_limit_ns = std::min<uint64_t>(governor_.FirstLimit(), UINT32_MAX);
+Throttler::Throttler(const Budget& budget, Accounts& accounts, ProbeMechanism& uprobes)
+    : accounts_(accounts), uprobes_(uprobes), governor_(budget) {
+  accounts_.SetFirstLimit(governor_.FirstLimit());
 }
 
 void Throttler::AddFunction(FunctionId function, bool kept) {
@@ -19,14 +18,14 @@ void Throttler::AddFunction(FunctionId function, bool kept) {
 
 void Throttler::ThrottleFromStart(FunctionId function) {
   const std::lock_guard lock(mutex_);
-  programs_.NoteThrottled(function);
+  accounts_.Throttle(function);
   throttled_at_ns_.try_emplace(function, 0);
 }
 
 void Throttler::AddLinks(pid_t pid, const FunctionLinks& links) {
   const std::lock_guard lock(mutex_);
   for (const auto& [function, link] : links) {
-    IsThrottled(function) ? programs_.Detach({link}) : links_[pid][function].push_back(link);
+    IsThrottled(function) ? uprobes_.Detach({link}) : links_[pid][function].push_back(link);
   }
 }
 
@@ -35,11 +34,11 @@ void Throttler::ForgetLinks(pid_t pid) {
   links_.erase(pid);
 }
 
-void Throttler::ForgetLinks(pid_t pid, absl::Span<const LinkGroupId> links) {
+void Throttler::ForgetLinks(pid_t pid, absl::Span<const LinkId> links) {
   const std::lock_guard lock(mutex_);
-  const absl::flat_hash_set<LinkGroupId> gone(links.begin(), links.end());
+  const absl::flat_hash_set<LinkId> gone(links.begin(), links.end());
   for (auto& [function, of_function] : links_[pid]) {
-    std::erase_if(of_function, [&gone](const LinkGroupId& link) { return gone.contains(link); });
+    std::erase_if(of_function, [&gone](const LinkId& link) { return gone.contains(link); });
   }
 }
 
@@ -56,23 +55,21 @@ bool Throttler::MayHold() const {
 
 void Throttler::Observe(FunctionId function) {
   // Kept functions need the probes on unwinders.
-  const bool kept = function == NO_FUNCTION ? !kept_.empty() : kept_.contains(function);
-  governor_.Observe(function, std::atomic_ref(programs_.accounts()[function].spent_ns).load(),
-                    !kept && !IsThrottled(function));
+  const bool kept = function == kStackMovesAccount ? !kept_.empty() : kept_.contains(function);
+  governor_.Observe(function, accounts_.SpentNs(function), !kept && !IsThrottled(function));
 }
 
 void Throttler::Review(FunctionId function, uint64_t now_ns) {
   const std::lock_guard lock(mutex_);
-  function_account& account = programs_.accounts()[function];
   Observe(function);
   if (const std::optional<uint64_t> limit = governor_.Review(function)) {
-    std::atomic_ref(account.limit_ns).store(*limit);
+    accounts_.SetLimit(function, *limit);
     return;
   }
-  programs_.NoteThrottled(function);
+  accounts_.Throttle(function);
   throttled_at_ns_[function] = now_ns;
   for (auto& [pid, by_function] : links_) {
-    if (const auto links = by_function.extract(function)) programs_.Detach(links.mapped());
+    if (const auto links = by_function.extract(function)) uprobes_.Detach(links.mapped());
   }
 }
 
@@ -80,15 +77,15 @@ void Throttler::Tick(uint64_t now_ns, uint64_t all_fixed_cost_ns) {
   const std::lock_guard lock(mutex_);
   std::vector<FunctionId> hit;
   for (FunctionId id = 0; id <= function_count_; ++id) {
-    const FunctionId function = id < function_count_ ? id : FunctionId{NO_FUNCTION};
-    if (programs_.accounts()[function].spent_ns == 0) continue;
+    const FunctionId function = id < function_count_ ? id : kStackMovesAccount;
+    if (accounts_.SpentNs(function) == 0) continue;
     Observe(function);
     hit.push_back(function);
   }
   governor_.ChargeFixedCost(all_fixed_cost_ns - std::exchange(fixed_cost_ns_, all_fixed_cost_ns));
   governor_.Tick(now_ns);
   for (const FunctionId function : hit) {
-    std::atomic_ref(programs_.accounts()[function].limit_ns).store(governor_.LimitOf(function));
+    accounts_.SetLimit(function, governor_.LimitOf(function));
   }
 }
 
@@ -101,11 +98,8 @@ void Throttler::MarkThrottled(Profile& profile) const {
 
 uint64_t Throttler::OverheadNs() const {
   const std::lock_guard lock(mutex_);
-  uint64_t overhead_ns =
-      fixed_cost_ns_ + holds_cost_ns_ + programs_.accounts()[NO_FUNCTION].spent_ns;
-  for (const function_account& account : programs_.accounts().first(function_count_)) {
-    overhead_ns += account.spent_ns;
-  }
+  uint64_t overhead_ns = fixed_cost_ns_ + holds_cost_ns_ + accounts_.SpentNs(kStackMovesAccount);
+  for (FunctionId id = 0; id < function_count_; ++id) overhead_ns += accounts_.SpentNs(id);
   return overhead_ns;
 }
 

@@ -9,7 +9,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "governor/governor.h"
-#include "probes/programs.h"
+#include "probes/accounts.h"
+#include "probes/mechanism.h"
 #include "profile/profile.h"
 
 namespace tracer {
@@ -17,21 +18,19 @@ namespace tracer {
 // Carries out the governor's decisions. Thread-safe, and never waits for arming.
 class Throttler {
  public:
-  using FunctionLinks = std::vector<std::pair<FunctionId, LinkGroupId>>;
+  using FunctionLinks = std::vector<std::pair<FunctionId, LinkId>>;
 
-  Throttler(const Budget& budget, Programs& programs);
+  Throttler(const Budget& budget, Accounts& accounts, ProbeMechanism& uprobes);
 
   // Before its probes are armed.
   void AddFunction(FunctionId function, bool kept);
   void ThrottleFromStart(FunctionId function);
-  bool IsThrottled(FunctionId function) const {
-    return programs_.accounts()[function].throttled != 0;
-  }
+  bool IsThrottled(FunctionId function) const { return accounts_.IsThrottled(function); }
 
   // The links that can go when their function does.
   void AddLinks(pid_t pid, const FunctionLinks& links);
   void ForgetLinks(pid_t pid);
-  void ForgetLinks(pid_t pid, absl::Span<const LinkGroupId> links);
+  void ForgetLinks(pid_t pid, absl::Span<const LinkId> links);
 
   void ChargeHold(uint64_t cost_ns);
   bool MayHold() const;
@@ -47,13 +46,14 @@ class Throttler {
  private:
   void Observe(FunctionId function);
 
-  Programs& programs_;
+  Accounts& accounts_;
+  ProbeMechanism& uprobes_;
   mutable std::mutex mutex_;
   Governor governor_;
   FunctionId function_count_ = 0;
   absl::flat_hash_set<FunctionId> kept_;
   absl::flat_hash_map<FunctionId, uint64_t> throttled_at_ns_;
-  absl::flat_hash_map<pid_t, absl::flat_hash_map<FunctionId, std::vector<LinkGroupId>>> links_;
+  absl::flat_hash_map<pid_t, absl::flat_hash_map<FunctionId, std::vector<LinkId>>> links_;
   uint64_t fixed_cost_ns_ = 0;
   uint64_t holds_cost_ns_ = 0;
 };

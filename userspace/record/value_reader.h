@@ -4,23 +4,20 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
-#include "bpf/shared.h"
+#include "probes/records.h"
 #include "profile/values.h"
 #include "record/catalog.h"
 
 namespace tracer {
-
-// A bit for each register that points to a string.
-uint16_t StringArguments(const Signature& signature);
 
 class ValueReader {
  public:
   explicit ValueReader(const Catalog& catalog) : catalog_(catalog) {}
 
   // They wait here for the record of their call.
-  void Add(const value_record& record);
+  void Add(const ValuesRecord& record);
   bool has_any() const { return !waiting_.empty(); }
-  std::optional<CallValues> Take(const call_record& call);
+  std::optional<CallValues> Take(const CallRecord& call);
 
  private:
   const Catalog& catalog_;

@@ -1,6 +1,8 @@
-#include "record/open_calls.h"
+#include "probes/open_calls.h"
 
 #include <gtest/gtest.h>
+
+#include "bpf/shared.h"
 
 namespace tracer::test {
 namespace {

@@ -1,9 +1,10 @@
-#include "record/open_calls.h"
+#include "probes/open_calls.h"
 
 #include <algorithm>
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
+#include "bpf/shared.h"
 
 namespace tracer {
 namespace {
@@ -69,17 +70,16 @@ std::vector<ClosedCall> CloseOpenFrames(
     }
     if ((frame.flags & FRAME_TIMED) == 0) continue;
     calls.push_back(
-        {{.kind = RECORD_CALL,
-          .flags = CALL_UNFINISHED | CALL_END_UNSEEN,
-          .pid = key.pid,
+        {{.pid = key.pid,
           .tid = frame.tid,
           .context = frame.context,
           .depth = frame.depth,
+          .flags = CALL_UNFINISHED | CALL_END_UNSEEN,
           .start_ns = frame.start_ns,
           .inclusive_ns = inclusive_ns,
           .exclusive_ns = inclusive_ns - std::min<uint64_t>(inclusive_ns, frame.callees_ns),
-          .pauses = with_callees},
-         frame.own_pauses});
+          .pauses = PausesOf(with_callees)},
+         PausesOf(frame.own_pauses)});
   }
   return calls;
 }

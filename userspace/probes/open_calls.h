@@ -7,13 +7,17 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "bpf/shared.h"
+#include "probes/records.h"
+
+struct frame_key;
+struct open_frame;
+struct thread_state;
 
 namespace tracer {
 
 struct ClosedCall {
-  call_record record;
-  pauses own_pauses;
+  CallRecord record;
+  Pauses own_pauses;
 };
 
 // Does for each timed frame what the BPF programs do at its end, callees first. A frame for which

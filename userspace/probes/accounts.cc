@@ -1,0 +1,62 @@
+#include "probes/accounts.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "bpf/shared.h"
+#include "probes/live.h"
+
+namespace tracer {
+
+static_assert(kMostProbedFunctions == MAX_FUNCTIONS && kStackMovesAccount == NO_FUNCTION);
+
+uint64_t Accounts::SpentNs(FunctionId function) const {
+  return ReadLive(accounts_[function].spent_ns);
+}
+
+void Accounts::SetLimit(FunctionId function, uint64_t total_ns) {
+  WriteLive(accounts_[function].limit_ns, total_ns);
+}
+
+void Accounts::SetFirstLimit(uint64_t total_ns) {
+  WriteLive(control_.first_limit_ns, std::min<uint64_t>(total_ns, UINT32_MAX));
+}
+
+void Accounts::Throttle(FunctionId function) {
+  WriteLive(control_.any_may_miss_returns, 1);
+  WriteLive(accounts_[function].throttled, 1);
+}
+
+void Accounts::NoteReplaced(pid_t pid, FunctionId function) {
+  WriteLive(control_.any_may_miss_returns, 1);
+  WriteLive(accounts_[function].replaced, 1);
+  std::atomic_ref(control_.has_replaced_code[pid / 8]).fetch_or(1 << pid % 8);
+}
+
+void Accounts::ForgetReplaced(pid_t pid) {
+  std::atomic_ref(control_.has_replaced_code[pid / 8]).fetch_and(~(1 << pid % 8));
+}
+
+bool Accounts::IsThrottled(FunctionId function) const {
+  return ReadLive(accounts_[function].throttled) != 0;
+}
+
+bool Accounts::MayMissReturns(pid_t pid, FunctionId function) const {
+  return IsThrottled(function) ||
+         (ReadLive(accounts_[function].replaced) != 0 &&
+          (ReadLive(control_.has_replaced_code[pid / 8]) >> pid % 8 & 1) != 0);
+}
+
+void Accounts::ReadStringsOf(FunctionId function, const Signature& signature) {
+  const auto is_string = [](const ValueType& type) {
+    return type.kind == ValueType::Kind::kString;
+  };
+  uint16_t registers = 0;
+  for (const Parameter& parameter : signature.parameters) {
+    if (is_string(parameter.type)) registers |= 1 << parameter.slot;
+  }
+  WriteLive(accounts_[function].string_arguments, registers);
+  WriteLive(accounts_[function].result_is_string, is_string(signature.result) ? 1 : 0);
+}
+
+}  // namespace tracer

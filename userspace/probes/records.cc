@@ -1,0 +1,112 @@
+#include "probes/records.h"
+
+#include <cstring>
+
+#include "bpf/shared.h"
+#include "probes/live.h"
+
+namespace tracer {
+namespace {
+
+static_assert(uint32_t{CALL_UNWOUND} == Call::kUnwound &&
+              uint32_t{CALL_UNFINISHED} == Call::kUnfinished &&
+              uint32_t{CALL_END_UNSEEN} == Call::kEndUnseen);
+static_assert(kMostOpenCalls == MAX_OPEN_FRAMES &&
+              ValuesRecord().registers.size() == ARGUMENT_REGISTERS);
+
+template <size_t kBytes>
+absl::string_view TextIn(const char (&buffer)[kBytes]) {
+  return {buffer, strnlen(buffer, kBytes)};
+}
+
+CallRecord CallIn(const call_record& in) {
+  return {.pid = in.pid,
+          .tid = in.tid,
+          .context = in.context,
+          .depth = in.depth,
+          .flags = in.flags,
+          .start_ns = in.start_ns,
+          .inclusive_ns = in.inclusive_ns,
+          .exclusive_ns = in.exclusive_ns,
+          .pauses = PausesOf(in.pauses)};
+}
+
+ThreadRecord ThreadIn(const thread_record& in) {
+  return {.has_begun = in.kind == RECORD_THREAD_BEGAN,
+          .pid = in.pid,
+          .tid = in.tid,
+          .name = TextIn(in.name),
+          .command = TextIn(in.command)};
+}
+
+SampleRecord::Place PlaceOfSample(sample_place place) {
+  switch (place) {
+    case SAMPLE_IN_FILE:
+      return SampleRecord::Place::kInFile;
+    case SAMPLE_IN_MEMORY:
+      return SampleRecord::Place::kInMemory;
+    case SAMPLE_IN_VDSO:
+      return SampleRecord::Place::kInVdso;
+    case SAMPLE_IN_PROBE:
+      return SampleRecord::Place::kInProbe;
+    case SAMPLE_UNKNOWN:
+      break;
+  }
+  return SampleRecord::Place::kUnknown;
+}
+
+SampleRecord SampleIn(const sample_record& in) {
+  return {.place = PlaceOfSample(static_cast<sample_place>(in.place)),
+          .pid = in.pid,
+          .address = in.address,
+          .user = in.user,
+          .inode = in.inode,
+          .file_bytes = in.file_bytes,
+          .file_offset = in.file_offset};
+}
+
+ValuesRecord ValuesIn(const value_record& in) {
+  // A string that fills the buffer may go on.
+  constexpr size_t kLongestWhole = STRING_BYTES - 2;
+  ValuesRecord out{.is_result = in.kind == RECORD_RESULT,
+                   .tid = in.tid,
+                   .function = in.function,
+                   .start_ns = in.start_ns};
+  for (size_t i = 0; i < out.registers.size(); ++i) {
+    out.registers[i].value = in.registers[i];
+    if ((in.strings_read >> i & 1) == 0) continue;
+    const absl::string_view text = TextIn(reinterpret_cast<const string_record&>(in).strings[i]);
+    out.registers[i].string = text.substr(0, kLongestWhole);
+    out.registers[i].string_goes_on = text.size() > kLongestWhole;
+  }
+  return out;
+}
+
+}  // namespace
+
+Pauses PausesOf(const pauses& live) {
+  return {.blocked_ns = ReadLive(live.blocked_ns),
+          .runnable_ns = ReadLive(live.runnable_ns),
+          .tracer_ns = ReadLive(live.tracer_ns),
+          .inflated_ns = ReadLive(live.inflated_ns)};
+}
+
+void DecodeRecord(const void* record, RecordReader& reader) {
+  // With no default, the compiler points here when a kind is added.
+  switch (static_cast<record_kind>(*static_cast<const uint32_t*>(record))) {
+    case RECORD_CALL:
+      return reader.AddCall(CallIn(*static_cast<const call_record*>(record)));
+    case RECORD_THREAD_BEGAN:
+    case RECORD_THREAD_ENDED:
+      return reader.AddThread(ThreadIn(*static_cast<const thread_record*>(record)));
+    case RECORD_SAMPLE: {
+      const auto& sample = *static_cast<const sample_record*>(record);
+      return reader.AddSample(SampleIn(sample), sample.context);
+    }
+    case RECORD_ARGUMENTS:
+    case RECORD_RESULT:
+      return reader.AddValues(ValuesIn(*static_cast<const value_record*>(record)));
+  }
+}
+
+}  // namespace tracer

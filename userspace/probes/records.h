@@ -1,0 +1,86 @@
+// What the programs send about calls, threads and samples.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "absl/strings/string_view.h"
+#include "probes/context_table.h"
+#include "profile/profile.h"
+
+struct pauses;
+
+namespace tracer {
+
+constexpr size_t kMostOpenCalls = 1 << 19;
+
+struct CallRecord {
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  KernelContextId context = 0;
+  uint32_t depth = 0;
+  uint32_t flags = 0;     // As in Call.
+  uint64_t start_ns = 0;  // On the monotonic clock.
+  uint64_t inclusive_ns = 0;
+  uint64_t exclusive_ns = 0;
+  Pauses pauses;  // Within its inclusive time.
+};
+
+// At a thread's first hit in a program, and at its end.
+struct ThreadRecord {
+  bool has_begun = false;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  absl::string_view name;
+  absl::string_view command;  // The name of its process's main thread.
+};
+
+// Where a thread was at a tick of its CPU clock. Time in the kernel counts where it was entered.
+struct SampleRecord {
+  enum class Place { kInFile, kInMemory, kInVdso, kInProbe, kUnknown };
+
+  Place place = Place::kUnknown;
+  uint32_t pid = 0;
+  uint64_t address = 0;
+  uint32_t user = 0;
+  uint32_t inode = 0;  // These three are for a file, and this is the low half of the number.
+  uint64_t file_bytes = 0;
+  uint64_t file_offset = 0;
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in what the compiler generates.
+  auto operator<=>(const SampleRecord&) const = default;
+};
+
+// A call's arguments or its result. It goes ahead of the record with the same thread and start.
+struct ValuesRecord {
+  struct Register {
+    uint64_t value = 0;
+    std::optional<absl::string_view> string;  // That it points to, if that was read.
+    bool string_goes_on = false;
+  };
+
+  bool is_result = false;
+  uint32_t tid = 0;
+  FunctionId function = 0;
+  uint64_t start_ns = 0;
+  std::array<Register, 6> registers;  // A result is the first.
+};
+
+// Views last only for the call.
+class RecordReader {
+ public:
+  virtual ~RecordReader() = default;
+
+  virtual void AddCall(const CallRecord& record) = 0;
+  virtual void AddThread(const ThreadRecord& record) = 0;
+  virtual void AddSample(const SampleRecord& record, KernelContextId context) = 0;
+  virtual void AddValues(const ValuesRecord& record) = 0;
+};
+
+// Takes any record of bpf/shared.h.
+void DecodeRecord(const void* record, RecordReader& reader);
+
+Pauses PausesOf(const pauses& live);
+
+}  // namespace tracer

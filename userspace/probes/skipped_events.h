@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace tracer {
+
+// The kernel may skip a tracepoint's program, so each event has two: see bpf/lifecycle.bpf.h. An
+// event is missed only if both were skipped. Thread-safe.
+class SkippedEvents {
+ public:
+  struct ProgramPair {
+    int lead_fd = -1;
+    int understudy_fd = -1;
+    std::atomic<uint64_t> forgotten_of_lead = 0;
+    std::atomic<uint64_t> forgotten_of_understudy = 0;
+  };
+
+  // At most this many were missed.
+  struct Counts {
+    uint64_t forks_and_execs = 0;
+    uint64_t exits = 0;
+    bool operator==(const Counts&) const = default;
+  };
+
+  Counts Count() const;
+  void Forget();
+
+  ProgramPair forks;
+  ProgramPair execs;
+  ProgramPair exits;
+};
+
+}  // namespace tracer

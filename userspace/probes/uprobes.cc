@@ -1,0 +1,94 @@
+#include "probes/uprobes.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/status.h"
+#include "probes/calibration.h"
+#include "probes/site_encoding.h"
+
+namespace tracer {
+
+Uprobes::Uprobes(Programs& programs)
+    : programs_(programs), holders_(programs.options().links, programs.handlers().OfProbes()) {}
+
+absl::Status Uprobes::Calibrate() {
+  ASSIGN_OR_RETURN(costs_, MeasureHitCosts(programs_, *this));
+  return absl::OkStatus();
+}
+
+CallCost Uprobes::CostOf(const PlannedFunction& function) const { return costs_.OfCall(function); }
+
+absl::StatusOr<SiteList> Uprobes::Define(const PlannedFunction& function, FunctionId id) {
+  return programs_.sites().Define(EncodeFunction(function, id, costs_));
+}
+
+absl::StatusOr<SiteList> Uprobes::Define(const PlannedStackMove& move) {
+  return programs_.sites().Define(EncodeStackMove(move, costs_));
+}
+
+absl::StatusOr<SiteList> Uprobes::DefineGates(const Module& module) {
+  const ProgramOptions& options = programs_.options();
+  return programs_.sites().Define(options.system_wide ? EncodeGatesOfSharedFile(module)
+                                                      : EncodeGates(module, options.holds));
+}
+
+LinkGroup Uprobes::RequestsFor(const LinkTarget& target, const SiteList& sites) const {
+  constexpr int kNoProgram = -1;
+  const Programs::Handlers handlers = programs_.handlers();
+  const LinkKind best = programs_.options().links;
+  const LinkKind plain = std::min(best, LinkKind::kMulti);
+  const uint64_t owner = LINK_OWNER(target.pid, target.execs);
+  LinkGroup group;
+  std::vector<std::pair<const Module*, int>> keys;
+  const auto add = [&](LinkKind kind, int program, const DefinedSite& site) {
+    const Module* module = site.place.module;
+    const size_t index = std::ranges::find(keys, std::pair(module, program)) - keys.begin();
+    if (index == keys.size()) {
+      keys.emplace_back(module, program);
+      const auto file = target.files.find(module);
+      group.push_back({.kind = kind,
+                       .program_fd = program,
+                       // By descriptor, so that the probes go into the very file that was decoded.
+                       .path = PathOfDescriptor(file == target.files.end() ? module->file().fd()
+                                                                           : file->second->get()),
+                       .pid = kind == LinkKind::kPerfEvent ? target.live_thread : target.pid,
+                       .on_return = program != kNoProgram && program == handlers.on_return});
+    }
+    group[index].file_offsets.push_back(site.file_offset);
+    group[index].cookies.push_back(owner << 32 | site.index);
+  };
+  for (const DefinedSite& site : sites) {
+    const bool has_uretprobe = programs_.sites().HasUretprobe(site);
+    if (programs_.sites().IsGate(site)) {
+      add(plain, handlers.on_gate, site);
+    } else if (has_uretprobe && best == LinkKind::kSession) {
+      add(best, handlers.on_session, site);
+    } else {
+      if (has_uretprobe) add(plain, handlers.on_return, site);
+      add(plain, handlers.on_site, site);
+    }
+    // A multi link fires in all threads, but finds the process's memory through the main one.
+    if (target.live_thread != target.pid && best != LinkKind::kPerfEvent)
+      add(LinkKind::kPerfEvent, kNoProgram, site);
+  }
+  return group;
+}
+
+std::vector<absl::StatusOr<LinkId>> Uprobes::Attach(const LinkTarget& target,
+                                                    absl::Span<const SiteList> lists) {
+  std::vector<LinkGroup> groups;
+  for (const SiteList& sites : lists) groups.push_back(RequestsFor(target, sites));
+  return holders_.Attach(groups);
+}
+
+absl::StatusOr<std::vector<UniqueFd>> Uprobes::Pin(const LinkTarget& target,
+                                                   absl::Span<const CodeAddress> places) {
+  std::vector<EncodedSite> sites;
+  sites.reserve(places.size());
+  for (const CodeAddress& place : places) sites.push_back({place, {.kind = SITE_PIN}});
+  ASSIGN_OR_RETURN(const SiteList list, programs_.sites().Define(sites));
+  return CreateGroup(RequestsFor(target, list));
+}
+
+}  // namespace tracer

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "probes/hit_costs.h"
+#include "probes/link_holders.h"
+#include "probes/mechanism.h"
+#include "probes/programs.h"
+
+namespace tracer {
+
+// The kernel's breakpoints. They also serve as gates.
+class Uprobes : public ProbeMechanism {
+ public:
+  // `programs` must outlive it.
+  explicit Uprobes(Programs& programs);
+
+  // Times probes in this very process. Until then they are taken to cost nothing.
+  absl::Status Calibrate();
+  const HitCosts& costs() const { return costs_; }
+
+  CallCost CostOf(const PlannedFunction& function) const override;
+  absl::StatusOr<SiteList> Define(const PlannedFunction& function, FunctionId id) override;
+  absl::StatusOr<SiteList> Define(const PlannedStackMove& move) override;
+  std::vector<absl::StatusOr<LinkId>> Attach(const LinkTarget& target,
+                                             absl::Span<const SiteList> lists) override;
+  void Detach(absl::Span<const LinkId> links) override { holders_.Detach(links); }
+  void DetachAndWait(absl::Span<const LinkId> links) override { holders_.DetachAndWait(links); }
+  // The probes go in the background.
+  void DetachAll() { holders_.DetachAll(); }
+
+  // Those that the scope needs in a module.
+  absl::StatusOr<SiteList> DefineGates(const Module& module);
+
+  // Links that do nothing, but keep the breakpoints there for as long as they are open.
+  absl::StatusOr<std::vector<UniqueFd>> Pin(const LinkTarget& target,
+                                            absl::Span<const CodeAddress> places);
+
+ private:
+  LinkGroup RequestsFor(const LinkTarget& target, const SiteList& sites) const;
+
+  Programs& programs_;
+  HitCosts costs_;
+  LinkHolders holders_;
+};
+
+}  // namespace tracer
