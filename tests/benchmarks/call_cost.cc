@@ -36,7 +36,7 @@ double CostWithEmptyPrograms(const std::string& program, const LeafCase& leaf) {
                  {.selection = {.functions = {leaf.function}}, .returns = leaf.returns},
                  LimitsFor(best, std::nullopt));
   const PlannedFunction& function = plan.functions.at(0);
-  const LinkKind kind = function.uses_uretprobe ? best : std::min(best, LinkKind::kMulti);
+  const LinkKind kind = function.uses_uretprobe() ? best : std::min(best, LinkKind::kMulti);
   const UniqueFd empty = LoadEmptyProgram(kind);
 
   Process target({program, leaf.function, kCallsPerRun});

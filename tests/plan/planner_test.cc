@@ -22,10 +22,11 @@ class PlannerTest : public testing::Test {
   }
 
   // Of the functions that have the mark, or of all.
-  static Words Names(const ProbePlan& plan, bool PlannedFunction::*mark = nullptr) {
+  static Words Names(const ProbePlan& plan,
+                     const std::function<bool(const PlannedFunction&)>& mark = nullptr) {
     Words names;
     for (const PlannedFunction& function : plan.functions) {
-      if (mark == nullptr || function.*mark) names.emplace_back(function.selected.name);
+      if (mark == nullptr || mark(function)) names.emplace_back(function.selected.name);
     }
     return names;
   }

@@ -44,7 +44,7 @@ std::string AsJson(const ProbePlan& plan) {
     out["entry_offset"] =
         OffsetOf(function.selected) + function.entry.address - function.range.start;
     out["entry_emulated"] = function.entry.emulated;
-    out["returns"] = function.uses_uretprobe ? "uretprobe" : "ret";
+    out["returns"] = function.uses_uretprobe() ? "uretprobe" : "ret";
     out["sites"] = function.site_count();
     out["every"] = function.every;
     out["why"] = function.why.empty() ? Json() : Json(function.why);
@@ -73,7 +73,8 @@ std::string AsText(const ProbePlan& plan, const TextStyle& style) {
     table.AddRow({std::string(FileName(function.selected.module->path())),
                   absl::StrCat("0x", absl::Hex(OffsetOf(function.selected))),
                   function.entry.emulated ? "emulated" : "stepped",
-                  function.uses_uretprobe ? "uretprobe" : Counted(function.exits.size(), "site"),
+                  function.uses_uretprobe() ? "uretprobe"
+                                            : Counted(function.probed_exits().exits.size(), "site"),
                   source.line == 0 ? "-" : ShortSource(source.file, source.line),
                   Demangle(function.selected.name), function.why});
   }

@@ -130,6 +130,13 @@ class Planner {
            }) > 0;
   }
 
+  Throttling ThrottlingOf(const SelectedFunction& function) {
+    if (IsKept(function) || options_.counts_paths) return Throttling::kNever;
+    const bool is_known_hot =
+        !options_.known_hot.empty() && options_.known_hot.contains(Spellings(function.name).back());
+    return is_known_hot ? Throttling::kFromStart : Throttling::kByBudget;
+  }
+
   bool IsNamed(const SelectedFunction& function) const {
     return std::ranges::any_of(options_.selection.functions, [&](const std::string& pattern) {
       return pattern.find_first_of("*?") == std::string::npos && IsNamedBy(pattern, function);
@@ -212,33 +219,32 @@ class Planner {
     PlannedFunction function{.selected = selected,
                              .range = body.range(),
                              .every = EveryFor(selected),
-                             .kept = IsKept(selected) || options_.counts_paths,
+                             .throttling = ThrottlingOf(selected),
                              .trivial = IsTrivial(body),
                              .named = IsNamed(selected),
                              .entry = entries.cheapest,
                              .entry_in_new_segment = entries.in_new_segment,
                              .on_split_stack = SplitsStacks(),
                              .called_by_runtime = IsCalledByRuntime(selected)};
-    function.known_hot = !function.kept && !options_.known_hot.empty() &&
-                         options_.known_hot.contains(Spellings(selected.name).back());
     // Only its frame tells a loop that passes the entry from a new call.
     if (options_.count_only && !function.entry.repeats &&
         !entries.in_new_segment.value_or(EntrySite()).repeats) {
-      function.count_only = true;
       function.every = UINT32_MAX;
       return function;
     }
+    ExitsByProbes probed;
     // Only a probe on it tells which exit a path took.
     if (options_.counts_paths) {
       ASSIGN_OR_RETURN(PathSites paths, PathSites::Choose({module, body, function.entry.address}));
-      function.paths = std::make_shared<const PathSites>(std::move(paths));
+      probed.paths = std::make_shared<const PathSites>(std::move(paths));
     } else if (entries.for_uretprobe && WantsUretprobe(module, body, *entries.for_uretprobe)) {
       function.entry = *entries.for_uretprobe;
-      function.uses_uretprobe = true;
+      function.ending = ExitsByUretprobe();
       return function;
     }
     ASSIGN_OR_RETURN(const std::vector<ExitSite> exits, FindExitSites(module, body));
-    for (const ExitSite& exit : exits) function.exits.push_back({exit});
+    for (const ExitSite& exit : exits) probed.exits.push_back({exit});
+    function.ending = std::move(probed);
     return function;
   }
 
@@ -273,7 +279,7 @@ class Planner {
   size_t KeepWhatFits() {
     const auto rank = [this](size_t index) {
       const PlannedFunction& function = plan_.functions[index];
-      return std::pair(function.selected.name == "main" || function.named || function.kept,
+      return std::pair(function.selected.name == "main" || function.named || function.is_kept(),
                        function.range.size());
     };
     std::vector<size_t> order(plan_.functions.size());

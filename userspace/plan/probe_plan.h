@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "binary/module.h"
@@ -34,32 +35,47 @@ struct Callees {
   bool unknown = false;           // It may get to any function, as through a pointer.
 };
 
-struct PlannedFunction {
-  SelectedFunction selected;
-  AddressRange range;
-  uint32_t every = 1;
-  bool kept = false;        // The governor must leave it alone.
-  bool known_hot = false;   // It is throttled from the start.
-  bool count_only = false;  // It has no exits, and so no frames.
-  bool trivial = false;     // A few instructions in a row, which take next to no time.
-  bool named = false;       // By -f, with no wildcard.
-  std::string why;          // Why thinning left it, and as it is.
-  EntrySite entry;
-  std::optional<EntrySite> entry_in_new_segment;
-  bool on_split_stack = false;  // Its caller's frame may lie anywhere.
-  bool uses_uretprobe = false;
-  bool may_skip_frame = false;  // It calls nothing that is traced.
+// The three ways in which the end of a call is seen, or not.
+struct ExitsUnseen {};  // Calls are only counted, and have no frames.
+struct ExitsByUretprobe {};
+struct ExitsByProbes {
   std::vector<PlannedExit> exits;
   // Where its callers go on. They end a call that left by a jump into untraced code.
   std::vector<CodeAddress> return_sites;
   std::shared_ptr<const PathSites> paths;  // With --paths.
-  Callees callees;                         // The traced ones.
+};
+
+enum class Throttling { kByBudget, kNever, kFromStart };
+
+struct PlannedFunction {
+  SelectedFunction selected;
+  AddressRange range;
+  uint32_t every = 1;
+  Throttling throttling = Throttling::kByBudget;
+  bool trivial = false;  // A few instructions in a row, which take next to no time.
+  bool named = false;    // By -f, with no wildcard.
+  std::string why;       // Why thinning left it, and as it is.
+  EntrySite entry;
+  std::optional<EntrySite> entry_in_new_segment;
+  std::variant<ExitsUnseen, ExitsByUretprobe, ExitsByProbes> ending;
+  bool on_split_stack = false;  // Its caller's frame may lie anywhere.
+  bool may_skip_frame = false;  // It calls nothing that is traced.
+  Callees callees;              // The traced ones.
   bool called_by_runtime = false;
 
+  bool is_kept() const { return throttling == Throttling::kNever; }
+  bool uses_uretprobe() const { return std::holds_alternative<ExitsByUretprobe>(ending); }
+  // Empty for the other two endings.
+  const ExitsByProbes& probed_exits() const {
+    static const ExitsByProbes kNone;
+    const auto* probed = std::get_if<ExitsByProbes>(&ending);
+    return probed != nullptr ? *probed : kNone;
+  }
+
   size_t site_count() const {
-    const size_t later_sites = paths ? paths->sites().size() : exits.size();
-    return (entry_in_new_segment ? 2 : 1) + (uses_uretprobe ? 1 : later_sites) +
-           return_sites.size();
+    const auto& [exits, return_sites, paths] = probed_exits();
+    return (entry_in_new_segment ? 2 : 1) + (uses_uretprobe() ? 1 : 0) +
+           (paths ? paths->sites().size() : exits.size()) + return_sites.size();
   }
 };
 

@@ -25,7 +25,7 @@ bool LeadsToTraced(const TracedFunctions& traced, const Module& module,
 bool MayEndUnseen(const TracedFunctions& traced, const PlannedFunction& function,
                   absl::flat_hash_set<const PlannedFunction*>& visited) {
   if (!visited.insert(&function).second) return false;
-  return std::ranges::any_of(function.exits, [&](const PlannedExit& exit) {
+  return std::ranges::any_of(function.probed_exits().exits, [&](const PlannedExit& exit) {
     if (!exit.site.jump || exit.site.jump->returns) return false;
     const PlannedFunction* next =
         traced.Find(*function.selected.module, exit.site.jump->destination);
@@ -58,7 +58,9 @@ const PlannedFunction* TracedFunctions::Find(const Module& from,
 void MarkJumpsToTraced(const TracedFunctions& traced, std::vector<PlannedFunction>& functions) {
   for (PlannedFunction& function : functions) {
     const Module& module = *function.selected.module;
-    for (PlannedExit& exit : function.exits) {
+    auto* probed = std::get_if<ExitsByProbes>(&function.ending);
+    if (probed == nullptr) continue;
+    for (PlannedExit& exit : probed->exits) {
       if (!exit.site.jump) continue;
       const Destination& destination = exit.site.jump->destination;
       const bool direct = destination.address && traced.Find(module, destination) != nullptr;
@@ -95,7 +97,7 @@ void AddReturnSites(absl::Span<const Module* const> modules, const TracedFunctio
       if (addresses.size() > site_limit) continue;
       site_limit -= addresses.size();
       for (const uint64_t address : addresses) {
-        functions[index].return_sites.push_back({module, address});
+        std::get<ExitsByProbes>(functions[index].ending).return_sites.push_back({module, address});
       }
     }
   }

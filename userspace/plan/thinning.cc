@@ -148,7 +148,8 @@ class Thinner {
   std::optional<std::string> Decide(size_t index, PlannedFunction& function) {
     const std::optional<bool> changed =
         old_builds_.HasChanged(function, bodies_[index].fingerprint);
-    if (changed == true || function.named || function.kept || function.selected.name == "main") {
+    if (changed == true || function.named || function.is_kept() ||
+        function.selected.name == "main") {
       function.why = changed == true ? "changed" : "always kept";
       return std::nullopt;
     }

@@ -5,7 +5,8 @@
 namespace tracer {
 
 bool LeavesOnlyByRet(const PlannedFunction& function) {
-  return !function.exits.empty() && std::ranges::none_of(function.exits, [](const auto& exit) {
+  const std::vector<PlannedExit>& exits = function.probed_exits().exits;
+  return !exits.empty() && std::ranges::none_of(exits, [](const auto& exit) {
     return exit.site.jump || exit.site.emulated;
   });
 }
@@ -16,13 +17,13 @@ CallCost HitCosts::OfCall(const PlannedFunction& function) const {
   const auto with_stepped_entry = [step_ns](CallCost cost) {
     return CallCost{cost.total_ns + step_ns, cost.inside_ns + step_ns};
   };
+  const std::vector<PlannedExit>& exits = function.probed_exits().exits;
   CallCost cost;
-  if (function.uses_uretprobe) {
+  if (function.uses_uretprobe()) {
     cost = emulated ? emulated_and_uretprobe : with_stepped_entry(emulated_and_uretprobe);
-  } else if (function.exits.size() == 1 &&
-             function.exits[0].site.address == function.entry.address) {
+  } else if (exits.size() == 1 && exits[0].site.address == function.entry.address) {
     // After a jump the call goes on, so the rest of the hit is within it.
-    cost = {OfHit(emulated), function.exits[0].site.jump ? OfHit(emulated) : 0};
+    cost = {OfHit(emulated), exits[0].site.jump ? OfHit(emulated) : 0};
   } else if (LeavesOnlyByRet(function)) {
     cost = emulated ? emulated_and_ret : stepped_and_ret;
   } else {

@@ -1,23 +1,17 @@
 #include "probes/site_encoding.h"
 
-#include <sys/reg.h>
-
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "code/gate_sites.h"
 #include "code/remap_sites.h"
+#include "x86/saved_registers.h"
 
 namespace tracer {
 namespace {
 
-// struct pt_regs has the layout that ptrace shows.
 uint8_t OffsetInRegisters(Register reg) {
-  constexpr std::array kWords = {RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8,
-                                 R9,  R10, R11, R12, R13, R14, R15, RIP};
-  if (reg == Register::kNone) return REGISTER_NONE;
-  return kWords[static_cast<size_t>(reg)] * sizeof(uint64_t);
+  return reg == Register::kNone ? REGISTER_NONE : OffsetInSavedRegisters(reg);
 }
 
 site_operand EncodeOperand(const MemoryOperand& operand, bool in_memory) {
@@ -36,7 +30,7 @@ void DescribeJump(const JumpRule& rule, call_site& site) {
 void DescribeEntry(const PlannedFunction& function, const EntrySite& entry, const CallCost& cost,
                    probe_site& site) {
   // The entry and the return share a site, but most hits of one in a loop are entries.
-  if (function.uses_uretprobe && !entry.repeats) site.cost_ns = cost.total_ns / 2;
+  if (function.uses_uretprobe() && !entry.repeats) site.cost_ns = cost.total_ns / 2;
   site.flags = SITE_IN_CALL_COST;
   if (function.on_split_stack) site.flags |= SITE_SPLIT_STACK;
   site.stack_offset = entry.stack_offset;
@@ -44,7 +38,7 @@ void DescribeEntry(const PlannedFunction& function, const EntrySite& entry, cons
   site.call.roles = ROLE_ENTER;
   if (entry.repeats) site.call.roles |= ROLE_REPEATS;
   if (entry.late) site.call.roles |= ROLE_LATE;
-  if (function.uses_uretprobe) site.call.roles |= ROLE_HAS_URETPROBE;
+  if (function.uses_uretprobe()) site.call.roles |= ROLE_HAS_URETPROBE;
   if (function.may_skip_frame) site.call.roles |= ROLE_MAY_SKIP_FRAME;
 }
 
@@ -86,9 +80,10 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
         {.kind = SITE_IN_FUNCTION,
          .function = id,
          .cost_ns = costs.OfHit(emulated),
-         .call = {.every = function.count_only ? 0 : function.every,
-                  .function_start = static_cast<int32_t>(function.range.start - address),
-                  .function_bytes = static_cast<uint32_t>(function.range.size())}}};
+         .call = {
+             .every = std::holds_alternative<ExitsUnseen>(function.ending) ? 0 : function.every,
+             .function_start = static_cast<int32_t>(function.range.start - address),
+             .function_bytes = static_cast<uint32_t>(function.range.size())}}};
   };
   std::vector<EncodedSite> entries;
   for (const std::optional<EntrySite>& entry :
@@ -98,8 +93,9 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
     DescribeEntry(function, *entry, costs.OfCall(function), entries.back().site);
   }
 
+  const ExitsByProbes& probed = function.probed_exits();
   std::vector<EncodedSite> sites;
-  for (const CodeAddress& place : function.return_sites) {
+  for (const CodeAddress& place : probed.return_sites) {
     sites.push_back(
         {place, {.kind = SITE_AFTER_CALL, .function = id, .cost_ns = costs.OfHit(false)}});
   }
@@ -111,13 +107,13 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
     }
     return within.try_emplace(address, site_at(address, emulated)).first->second.site;
   };
-  for (const PlannedExit& exit : function.exits) {
+  for (const PlannedExit& exit : probed.exits) {
     probe_site& site = site_on(exit.site.address, exit.site.emulated);
     DescribeExit(exit, site.call);
     if (LeavesOnlyByRet(function)) site.flags |= SITE_IN_CALL_COST;
   }
-  for (size_t i = 0; function.paths && i < function.paths->sites().size(); ++i) {
-    const Instruction& branch = function.paths->graph().At(function.paths->sites()[i]);
+  for (size_t i = 0; probed.paths && i < probed.paths->sites().size(); ++i) {
+    const Instruction& branch = probed.paths->graph().At(probed.paths->sites()[i]);
     probe_site& site = site_on(branch.address, branch.handling == ProbeHandling::kEmulated);
     site.call.path_site = i + 1;
     DescribeJump(RuleOf(branch), site.call);

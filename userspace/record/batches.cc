@@ -81,8 +81,8 @@ FunctionId Batches::AddToCatalog(const PlannedFunction& function, bool late) {
   }
   const FunctionId id = catalog_.Add(function, uprobes_.CostOf(function), late, signature);
   if (signature) accounts_.ReadStringsOf(id, *signature);
-  throttler_.AddFunction(id, function.kept);
-  if (function.known_hot && program_options_.governed) {
+  throttler_.AddFunction(id, function.is_kept());
+  if (function.throttling == Throttling::kFromStart && program_options_.governed) {
     throttler_.ThrottleFromStart(id);
     armed_any_ = true;  // The sampler measures it.
   }

@@ -72,7 +72,8 @@ FunctionId Catalog::Add(const PlannedFunction& function, const CallCost& cost, b
       info.parameters.push_back(parameter.name);
     signatures_.emplace(entry->second, *std::move(signature));
   }
-  if (function.paths) paths_[entry->second] = {function.selected.module, function.paths};
+  if (function.probed_exits().paths)
+    paths_[entry->second] = {function.selected.module, function.probed_exits().paths};
   info.every = function.every;
   info.armed_late = armed_late || skipped_places_.contains(place);
   info.cost = cost;

@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
 #include "target/proc.h"
+#include "x86/saved_registers.h"
 
 namespace tracer {
 namespace {
@@ -183,7 +183,7 @@ void ThreadHold::LetGoQuietly() {
 bool ThreadHold::TakeBackTrap(CodeCopies& copies) {
   user_regs_struct registers{};
   return ptrace(PTRACE_GETREGS, tid_, nullptr, &registers) == 0 &&
-         copies.AfterTrap(--registers.rip) &&
+         copies.AfterTrap(RewindToBreakpoint(registers)) &&
          ptrace(PTRACE_SETREGS, tid_, nullptr, &registers) == 0;
 }
 
