@@ -11,7 +11,7 @@ namespace tracer {
 namespace {
 
 uint8_t OffsetInRegisters(Register reg) {
-  return reg == Register::kNone ? REGISTER_NONE : OffsetInSavedRegisters(reg);
+  return reg == Register::kNone ? uint8_t{REGISTER_NONE} : OffsetInSavedRegisters(reg);
 }
 
 site_operand EncodeOperand(const MemoryOperand& operand, bool in_memory) {

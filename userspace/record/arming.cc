@@ -47,19 +47,19 @@ std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const Patt
 }
 
 Armer::Armer(const ArmingOptions& options, Programs& programs, Uprobes& uprobes, Catalog& catalog,
-             Throttler& throttler)
+             Throttler& throttler, GapTally& gaps, Warnings& warnings)
     : options_(options),
       program_options_(programs.options()),
       programs_(programs),
       uprobes_(uprobes),
       catalog_(catalog),
       throttler_(throttler),
+      warnings_(warnings),
       modules_(MakeModuleCache(options)),
       batches_(options.plan, program_options_, programs.accounts(), uprobes, catalog, throttler,
-               warnings_) {}
+               gaps, warnings) {}
 
 absl::Status Armer::Add(pid_t pid, Role role) {
-  const std::lock_guard lock(mutex_);
   if (role != Role::kFound) roles_[pid] = role;
   RETURN_IF_ERROR(programs_.processes().Add(pid));
   if (const std::optional<TracedProcess> added = programs_.processes().Find(pid))
@@ -83,7 +83,6 @@ void Armer::SampleClock(pid_t pid, const TracedProcess& process) {
 }
 
 absl::Status Armer::Update(pid_t pid, Moment moment) {
-  const std::lock_guard lock(mutex_);
   const std::optional<TracedProcess> now = programs_.processes().Find(pid);
   const std::optional<pid_t> thread = FindLiveThread(pid);
   if (!thread) programs_.processes().Remove(pid);
@@ -147,7 +146,6 @@ void Armer::UpdateOrWarn(pid_t pid, Moment moment) {
 }
 
 bool Armer::WaitsForLoader(pid_t pid) const {
-  const std::lock_guard lock(mutex_);
   const auto found = processes_.find(pid);
   return found != processes_.end() && found->second.code.first_new == 0 &&
          !found->second.code.modules[0]->IsLoader();
@@ -239,7 +237,6 @@ void Armer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool lat
 }
 
 absl::Status Armer::ArmEverywhere(const std::vector<std::string>& paths, bool force) {
-  const std::lock_guard lock(mutex_);
   ProcessCode code;
   for (const std::string& path : paths) {
     ASSIGN_OR_RETURN(const Module* module, modules_.OfFile(path));
@@ -269,7 +266,6 @@ bool Armer::SharedFileWasOverwritten() const {
 }
 
 void Armer::DropDeparted() {
-  const std::lock_guard lock(mutex_);
   absl::erase_if(processes_, [this](const auto& entry) {
     if (programs_.processes().Find(entry.first)) return false;
     DropLinks(entry.first, entry.second);
@@ -291,8 +287,6 @@ void Armer::StopSamplingEndedFamilies() {
 }
 
 void Armer::CloseSurplusModules(const std::function<void(const ModuleSet&)>& last_use) {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock) return;
   ModuleSet in_use(shared_files_.begin(), shared_files_.end());
   for (const auto& [pid, process] : processes_) {
     in_use.insert(process.code.modules.begin(), process.code.modules.end());
@@ -329,7 +323,6 @@ SiteList Armer::SitesAndGatesIn(const Module& module, Batches::Throttled throttl
 }
 
 ProbedCode Armer::ProbedCodeOf(pid_t pid) const {
-  const std::lock_guard lock(mutex_);
   const ModuleBiases modules = ProbedModulesOf(pid);
   ProbedCode code{.pages = LoadedCodeOf(modules)};
   for (const auto& [module, bias] : modules) {
@@ -340,7 +333,6 @@ ProbedCode Armer::ProbedCodeOf(pid_t pid) const {
 }
 
 void Armer::NoteReplaced(pid_t pid, const AddressRange& range) {
-  const std::lock_guard lock(mutex_);
   for (const auto& [module, code] : CodeWithin(ProbedModulesOf(pid), range)) {
     for (const FunctionId function : catalog_.SkipProbed(*module, code, kWhyReplacedIsSkipped))
       programs_.accounts().NoteReplaced(pid, function);
@@ -349,7 +341,6 @@ void Armer::NoteReplaced(pid_t pid, const AddressRange& range) {
 
 absl::StatusOr<std::vector<PinnedFile>> Armer::PinBreakpoints(pid_t pid,
                                                               std::vector<FileStamp>& pinned) {
-  const std::lock_guard lock(mutex_);
   const LinkTarget target{.pid = pid, .live_thread = FindLiveThread(pid).value_or(pid)};
   std::vector<PinnedFile> files;
   for (const auto& [module, bias] : ProbedModulesOf(pid)) {
@@ -373,7 +364,6 @@ absl::StatusOr<std::vector<PinnedFile>> Armer::PinBreakpoints(pid_t pid,
 }
 
 std::vector<pid_t> Armer::ProcessesThatLostTheirThread() const {
-  const std::lock_guard lock(mutex_);
   std::vector<pid_t> pids;
   if (program_options_.links != LinkKind::kPerfEvent) return pids;
   for (const auto& [pid, process] : processes_) {
@@ -384,31 +374,13 @@ std::vector<pid_t> Armer::ProcessesThatLostTheirThread() const {
   return pids;
 }
 
-void Armer::WithModules(bool waits,
-                        const std::function<void(absl::Span<const Module* const>)>& use) const {
-  const std::unique_lock lock =
-      waits ? std::unique_lock(mutex_) : std::unique_lock(mutex_, std::try_to_lock);
-  if (lock) use(modules_.All());
-}
-
 std::vector<Complaint> Armer::Complaints() const {
-  const std::lock_guard lock(mutex_);
   PatternSet matched = batches_.matched();
   // Under -a, each -m is a file that was opened.
   for (const std::string& path : options_.plan.selection.modules) {
     if (program_options_.system_wide) matched.emplace("-m", path);
   }
   return ComplainOfUnused(options_, matched, modules_);
-}
-
-bool Armer::HasPlanned() const {
-  const std::lock_guard lock(mutex_);
-  return !batches_.empty();
-}
-
-absl::Status Armer::WhyNothingIsArmed() const {
-  const std::lock_guard lock(mutex_);
-  return batches_.WhyNothingIsArmed();
 }
 
 }  // namespace tracer

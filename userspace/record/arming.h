@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
+#include "base/task_thread.h"
 #include "plan/planner.h"
 #include "plan/unmatched.h"
 #include "probes/uprobes.h"
@@ -34,7 +34,8 @@ ModuleCache MakeModuleCache(const ArmingOptions& options);
 std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const PatternSet& matched,
                                         const ModuleCache& modules);
 
-// Keeps the probes of each process in step with its code. Thread-safe.
+// Keeps the probes of each process in step with its code. It owns the modules and plans, and
+// lives on the ArmingThread, since libelf and libdw fill caches as they are read.
 class Armer {
  public:
   enum class Moment {
@@ -50,7 +51,7 @@ class Armer {
 
   // All arguments must outlive it.
   Armer(const ArmingOptions& options, Programs& programs, Uprobes& uprobes, Catalog& catalog,
-        Throttler& throttler);
+        Throttler& throttler, GapTally& gaps, Warnings& warnings);
 
   // Puts a process in scope and samples its clock, without probes so far.
   absl::Status Add(pid_t pid, Role role);
@@ -73,10 +74,8 @@ class Armer {
   // Perf events go with the thread they were made for, so these need an update.
   std::vector<pid_t> ProcessesThatLostTheirThread() const;
 
-  // Calls `use` while nothing is being armed; without `waits`, only if that is so now.
-  void WithModules(bool waits,
-                   const std::function<void(absl::Span<const Module* const>)>& use) const;
-  // Only if nothing is being armed. They go to `last_use` first: see ModuleCache::FindSurplus.
+  std::vector<const Module*> Modules() const { return modules_.All(); }
+  // They go to `last_use` first: see ModuleCache::FindSurplus.
   void CloseSurplusModules(const std::function<void(const ModuleSet&)>& last_use);
 
   // These two are for a process that is about to map something, perhaps over its code.
@@ -86,13 +85,11 @@ class Armer {
   // Keeps the process's breakpoints in place, in the files that `pinned` then gains.
   absl::StatusOr<std::vector<PinnedFile>> PinBreakpoints(pid_t pid, std::vector<FileStamp>& pinned);
 
-  Warnings& warnings() { return warnings_; }
   std::vector<Complaint> Complaints() const;
   // False while only shells and wrappers have run.
-  bool HasPlanned() const;
+  bool HasPlanned() const { return !batches_.empty(); }
   // OK once a function has been armed.
-  absl::Status WhyNothingIsArmed() const;
-  bool WasLateUnmarked() const { return batches_.WasLateUnmarked(); }
+  absl::Status WhyNothingIsArmed() const { return batches_.WhyNothingIsArmed(); }
 
  private:
   struct ArmedProcess {
@@ -120,9 +117,8 @@ class Armer {
   Uprobes& uprobes_;
   Catalog& catalog_;
   Throttler& throttler_;
-  Warnings warnings_;  // Not under the mutex, so that taking them never waits for arming.
+  Warnings& warnings_;
 
-  mutable std::mutex mutex_;
   ModuleCache modules_;
   absl::flat_hash_map<pid_t, Role> roles_;
   absl::flat_hash_map<pid_t, ArmedProcess> processes_;
@@ -133,5 +129,7 @@ class Armer {
   absl::flat_hash_map<uint64_t, std::vector<UniqueFd>> clock_events_;
   std::vector<const Module*> shared_files_;
 };
+
+using ArmingThread = OwnerThread<Armer>;
 
 }  // namespace tracer

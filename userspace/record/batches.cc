@@ -11,13 +11,14 @@ namespace tracer {
 
 Batches::Batches(const PlanOptions& plan_options, const ProgramOptions& program_options,
                  Accounts& accounts, ProbeMechanism& uprobes, Catalog& catalog,
-                 Throttler& throttler, Warnings& warnings)
+                 Throttler& throttler, GapTally& gaps, Warnings& warnings)
     : plan_options_(plan_options),
       program_options_(program_options),
       accounts_(accounts),
       uprobes_(uprobes),
       catalog_(catalog),
       throttler_(throttler),
+      gaps_(gaps),
       warnings_(warnings),
       why_nothing_(absl::NotFoundError("no process ran in the scope; start one, or trace longer")) {
 }
@@ -30,7 +31,7 @@ const ModuleSites& Batches::Arm(const ProcessCode& code, const PlanLimits& limit
   Batch& batch = entry->second;
   if (is_new) batch = Make(code, limits, late);
   if (late && catalog_.function_count() - functions_before < batch.functions.size()) {
-    late_unmarked_ = true;
+    gaps_.NoteUnmarkedFunctions();
   }
   // The plan may then have been made from the wrong bytes.
   const auto new_modules = absl::MakeSpan(code.modules).subspan(code.first_new);
@@ -42,7 +43,7 @@ const ModuleSites& Batches::Arm(const ProcessCode& code, const PlanLimits& limit
     why_nothing_ = absl::AbortedError(absl::StrCat(
         (*overwritten)->path(), " changed while it was being read, so its process is not traced"));
     warnings_.Add(std::string(why_nothing_.message()));
-    late_unmarked_ = true;
+    gaps_.NoteUnmarkedFunctions();
   }
   return batch.sites;
 }
@@ -151,7 +152,7 @@ void Batches::Attach(Batch& batch, const LinkTarget& target, ModuleLinks& links)
       } else if (FindLiveThread(target.pid)) {
         warnings_.Add(absl::StrCat(FileName(module->path()),
                                    " is not traced in every process: ", link.status().message()));
-        late_unmarked_ = true;
+        gaps_.NoteUnmarkedFunctions();
       }
     }
     return;

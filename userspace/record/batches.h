@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -10,6 +9,7 @@
 #include "plan/planner.h"
 #include "probes/programs.h"
 #include "record/catalog.h"
+#include "record/gap_tally.h"
 #include "record/throttler.h"
 #include "record/warnings.h"
 
@@ -24,7 +24,7 @@ class Batches {
   // All arguments must outlive it.
   Batches(const PlanOptions& plan_options, const ProgramOptions& program_options,
           Accounts& accounts, ProbeMechanism& uprobes, Catalog& catalog, Throttler& throttler,
-          Warnings& warnings);
+          GapTally& gaps, Warnings& warnings);
 
   // Adds to `links`, and returns the sites of the functions that were planned in each module.
   const ModuleSites& Arm(const ProcessCode& code, const PlanLimits& limits, bool late,
@@ -42,9 +42,6 @@ class Batches {
   // OK once a function has been armed.
   absl::Status WhyNothingIsArmed() const { return armed_any_ ? absl::OkStatus() : why_nothing_; }
   void ExplainNothingArmed(absl::Status why) { why_nothing_ = std::move(why); }
-
-  // Whether functions that are not marked as such were armed late in some process. Thread-safe.
-  bool WasLateUnmarked() const { return late_unmarked_; }
 
  private:
   struct Batch {
@@ -65,6 +62,7 @@ class Batches {
   ProbeMechanism& uprobes_;
   Catalog& catalog_;
   Throttler& throttler_;
+  GapTally& gaps_;
   Warnings& warnings_;
 
   std::map<std::tuple<ProcessCode, bool, size_t>, Batch> made_;  // With seccomp and site limit.
@@ -75,7 +73,6 @@ class Batches {
   PatternSet matched_;
   absl::Status why_nothing_;
   bool armed_any_ = false;
-  std::atomic<bool> late_unmarked_ = false;
 };
 
 }  // namespace tracer

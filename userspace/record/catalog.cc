@@ -60,7 +60,7 @@ FunctionInfo Catalog::Describe(const SelectedFunction& function) {
 
 FunctionId Catalog::Add(const PlannedFunction& function, const CallCost& cost, bool armed_late,
                         std::optional<Signature> signature) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const Place place(ModuleIndex(function.selected.module), function.range.start);
   const auto [entry, is_new] = ids_.try_emplace(place, functions_.size());
   if (!is_new && !functions_[entry->second].unprobed) return entry->second;
@@ -95,7 +95,7 @@ void Catalog::NoteCalls(FunctionId id, const PlannedFunction& function) {
 }
 
 void Catalog::MarkCallersOfThrottled(Profile& profile) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto mark = [&profile](const std::vector<FunctionId>& callers) {
     for (const FunctionId caller : callers) {
       if (caller < profile.functions.size()) profile.functions[caller].calls_throttled = true;
@@ -119,18 +119,18 @@ void Catalog::MarkCallersOfThrottled(Profile& profile) const {
 }
 
 const Signature* Catalog::SignatureOf(FunctionId function) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = signatures_.find(function);
   return found == signatures_.end() ? nullptr : &found->second;
 }
 
 Catalog::PathsByFunction Catalog::paths() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return paths_;
 }
 
 std::optional<FunctionId> Catalog::AddSampled(const Module& module, const FunctionSymbol& symbol) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (IsFull() && !module_indexes_.contains(&module)) return std::nullopt;
   const Place place(ModuleIndex(&module), symbol.range.start);
   if (IsFull() && !ids_.contains(place)) return std::nullopt;
@@ -141,7 +141,7 @@ std::optional<FunctionId> Catalog::AddSampled(const Module& module, const Functi
 }
 
 std::optional<FunctionId> Catalog::AddFileless(const std::string& origin, const std::string& name) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (IsFull() && !fileless_ids_.contains(name)) return std::nullopt;
   const auto [module, is_first] = origin_indexes_.try_emplace(origin, modules_.size());
   if (is_first) modules_.push_back({origin});
@@ -157,7 +157,7 @@ std::optional<FunctionId> Catalog::AddFileless(const std::string& origin, const 
 }
 
 void Catalog::AddSkipped(const SelectedFunction& function, absl::string_view reason) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (skipped_.size() >= kMostListed && !module_indexes_.contains(function.module)) return;
   Skip({ModuleIndex(function.module), function.symbol->range.start}, Demangle(function.name),
        reason);
@@ -165,7 +165,7 @@ void Catalog::AddSkipped(const SelectedFunction& function, absl::string_view rea
 
 std::vector<FunctionId> Catalog::SkipProbed(const Module& module, AddressRange range,
                                             absl::string_view reason) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto index = module_indexes_.find(&module);
   if (index == module_indexes_.end()) return {};
   if (const auto first = module.symbols().FunctionContaining(range.start))
@@ -194,12 +194,12 @@ void Catalog::Skip(const Place& place, std::string name, absl::string_view reaso
 }
 
 size_t Catalog::function_count() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return functions_.size();
 }
 
 void Catalog::CopyNewInto(Profile& profile) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   AppendNew(modules_, profile.modules);
   AppendNew(functions_, profile.functions);
   for (const FunctionId id : std::exchange(changed_, {})) {
@@ -210,14 +210,14 @@ void Catalog::CopyNewInto(Profile& profile) const {
 }
 
 void Catalog::AddSourceLines(Profile& profile) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ModuleSet all;
   for (const auto& [module, index] : module_indexes_) all.insert(module);
   AddSourceLines(all, profile);
 }
 
 void Catalog::Forget(const ModuleSet& modules, Profile& profile) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   AddSourceLines(modules, profile);
   NoteGoneBuilds();
   for (const Module* module : modules) module_indexes_.erase(module);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -9,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "base/mutex.h"
 #include "code/signature.h"
 #include "plan/probe_plan.h"
 #include "profile/profile.h"
@@ -54,33 +54,38 @@ class Catalog {
   using FileIdentity = std::tuple<std::string, std::string, int64_t, int64_t, uint32_t>;
   using Build = std::pair<std::string, int64_t>;  // Build ID and size.
 
-  uint32_t ModuleIndex(const Module* module);
-  void NoteGoneBuilds();
-  bool IsFull() const;
-  void NoteCalls(FunctionId id, const PlannedFunction& function);
-  void Skip(const Place& place, std::string name, absl::string_view reason);
-  void AddSourceLines(const ModuleSet& modules, Profile& profile) const;
-  FunctionInfo Describe(const SelectedFunction& function);
+  uint32_t ModuleIndex(const Module* module) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NoteGoneBuilds() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool IsFull() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NoteCalls(FunctionId id, const PlannedFunction& function)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Skip(const Place& place, std::string name, absl::string_view reason)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AddSourceLines(const ModuleSet& modules, Profile& profile) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  FunctionInfo Describe(const SelectedFunction& function) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  mutable std::mutex mutex_;
-  std::vector<ModuleInfo> modules_;
-  std::vector<FunctionInfo> functions_;
-  mutable std::vector<FunctionId> changed_;  // Since they were copied.
-  std::map<FunctionId, Signature> signatures_;
-  PathsByFunction paths_;
-  std::vector<SkippedFunction> skipped_;
-  absl::flat_hash_map<const Module*, uint32_t> module_indexes_;
-  absl::flat_hash_map<FileIdentity, uint32_t> file_indexes_;
-  absl::flat_hash_map<Build, uint32_t> gone_builds_;
-  absl::flat_hash_map<Place, FunctionId> ids_;
-  absl::flat_hash_map<std::string, FunctionId> fileless_ids_;
-  absl::flat_hash_map<std::string, uint32_t> origin_indexes_;
-  absl::flat_hash_set<Place> skipped_places_;
+  mutable Mutex mutex_;
+  std::vector<ModuleInfo> modules_ ABSL_GUARDED_BY(mutex_);
+  std::vector<FunctionInfo> functions_ ABSL_GUARDED_BY(mutex_);
+  mutable std::vector<FunctionId> changed_ ABSL_GUARDED_BY(mutex_);  // Since they were copied.
+  std::map<FunctionId, Signature> signatures_ ABSL_GUARDED_BY(mutex_);
+  PathsByFunction paths_ ABSL_GUARDED_BY(mutex_);
+  std::vector<SkippedFunction> skipped_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<const Module*, uint32_t> module_indexes_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<FileIdentity, uint32_t> file_indexes_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<Build, uint32_t> gone_builds_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<Place, FunctionId> ids_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, FunctionId> fileless_ids_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, uint32_t> origin_indexes_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<Place> skipped_places_ ABSL_GUARDED_BY(mutex_);
   // Who may call what. A callee need not be known yet, so it goes by its place or its name.
-  absl::flat_hash_map<Place, std::vector<FunctionId>> callers_by_file_offset_;
-  absl::flat_hash_map<std::string, std::vector<FunctionId>> callers_by_import_;
-  std::vector<FunctionId> callers_of_runtime_;
-  absl::flat_hash_set<FunctionId> called_by_runtime_;
+  absl::flat_hash_map<Place, std::vector<FunctionId>> callers_by_file_offset_
+      ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, std::vector<FunctionId>> callers_by_import_
+      ABSL_GUARDED_BY(mutex_);
+  std::vector<FunctionId> callers_of_runtime_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<FunctionId> called_by_runtime_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tracer

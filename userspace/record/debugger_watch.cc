@@ -6,15 +6,15 @@
 
 namespace tracer {
 
-void DebuggerWatch::LookIfDue() {
-  if (MonotonicNs() >= due_ns_) Look();
+void DebuggerWatch::LookIfDue(Armer& armer) {
+  if (MonotonicNs() >= due_ns_) Look(armer);
 }
 
-void DebuggerWatch::Look() {
+void DebuggerWatch::Look(Armer& armer) {
   constexpr uint64_t kRestPerWork = 100;
   const uint64_t start_ns = ThreadCpuNs();
   std::vector<pid_t> pids = system_wide_ ? AllProcesses() : std::vector<pid_t>();
-  for (const TracedProcess& process : programs_.processes().All()) pids.push_back(process.pid);
+  for (const TracedProcess& process : processes_.All()) pids.push_back(process.pid);
   absl::flat_hash_map<pid_t, std::string> debuggers;
   for (const pid_t pid : pids) {
     if (std::optional<std::string> debugger = DebuggerOf(pid))
@@ -22,23 +22,23 @@ void DebuggerWatch::Look() {
   }
   due_ns_ = MonotonicNs() + kRestPerWork * (ThreadCpuNs() - start_ns);
   absl::erase_if(debugged_, [&](const auto& entry) { return !debuggers.contains(entry.first); });
-  for (const auto& [pid, debugger] : debuggers) Pin(pid, debugger, debugged_[pid]);
+  for (const auto& [pid, debugger] : debuggers) Pin(armer, pid, debugger, debugged_[pid]);
 }
 
-void DebuggerWatch::Pin(pid_t pid, const std::string& debugger, Debugged& process) {
-  absl::StatusOr<std::vector<PinnedFile>> files = armer_.PinBreakpoints(pid, process.pinned);
+void DebuggerWatch::Pin(Armer& armer, pid_t pid, const std::string& debugger, Debugged& process) {
+  absl::StatusOr<std::vector<PinnedFile>> files = armer.PinBreakpoints(pid, process.pinned);
   if ((files.ok() && files->empty()) || !FindLiveThread(pid)) return;
   absl::StatusOr<UniqueFd> keeper =
       files.ok() ? KeepUntilDebuggerLeaves(pid, *std::move(files)) : files.status();
   const std::string news = absl::StrCat(debugger, " is debugging process ", pid, ". ");
   if (!keeper.ok()) {
-    armer_.warnings().Add(absl::StrCat(
+    warnings_.Add(absl::StrCat(
         news, "Detach it before the recording ends, or the process may die of SIGTRAP: ",
         keeper.status().message()));
     return;
   }
   process.keepers.push_back(*std::move(keeper));
-  armer_.warnings().Add(absl::StrCat(
+  warnings_.Add(absl::StrCat(
       news,
       "Its breakpoints on probed instructions will not stop, its backtraces need --returns ret, "
       "and the probes will stay in place until it detaches, even after the recording"));

@@ -6,22 +6,22 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "probes/programs.h"
+#include "probes/process_table.h"
 #include "record/arming.h"
 
 namespace tracer {
 
 // Notices the debuggers of traced processes, and has our breakpoints outlast them: see
-// target/debugger.h. For one thread at a time.
+// target/debugger.h. For the arming thread.
 class DebuggerWatch {
  public:
-  DebuggerWatch(Programs& programs, Armer& armer, bool system_wide)
-      : programs_(programs), armer_(armer), system_wide_(system_wide) {}
+  DebuggerWatch(const ProcessTable& processes, Warnings& warnings, bool system_wide)
+      : processes_(processes), warnings_(warnings), system_wide_(system_wide) {}
 
   // Must come last before the probes are removed.
-  void Look();
+  void Look(Armer& armer);
   // As often as a hundredth of a CPU allows.
-  void LookIfDue();
+  void LookIfDue(Armer& armer);
 
  private:
   struct Debugged {
@@ -29,10 +29,10 @@ class DebuggerWatch {
     std::vector<UniqueFd> keepers;
   };
 
-  void Pin(pid_t pid, const std::string& debugger, Debugged& process);
+  void Pin(Armer& armer, pid_t pid, const std::string& debugger, Debugged& process);
 
-  Programs& programs_;
-  Armer& armer_;
+  const ProcessTable& processes_;
+  Warnings& warnings_;
   const bool system_wide_;
   absl::flat_hash_map<pid_t, Debugged> debugged_;
   uint64_t due_ns_ = 0;

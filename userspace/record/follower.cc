@@ -1,6 +1,7 @@
 #include "record/follower.h"
 
 #include "base/clock.h"
+#include "base/priority.h"
 #include "target/cgroups.h"
 #include "target/proc.h"
 
@@ -8,99 +9,101 @@ namespace tracer {
 namespace {
 
 // For what the programs do not announce, such as a process that leaves the cgroup.
-constexpr std::chrono::milliseconds kLookEvery(50);
+constexpr uint64_t kLookEveryNs = 50'000'000;
 
 }  // namespace
 
-Follower::Follower(Programs& programs, Armer& armer, DebuggerWatch& debuggers, std::string cgroup)
+Follower::Follower(Programs& programs, ArmingThread& arming, GapTally& gaps, Warnings& warnings,
+                   std::string cgroup)
     : programs_(programs),
-      armer_(armer),
-      debuggers_(debuggers),
+      arming_(arming),
+      gaps_(gaps),
       cgroup_(std::move(cgroup)),
-      thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+      debuggers_(programs.processes(), warnings, programs.options().system_wide) {}
+
+void Follower::Start() {
+  arming_.Post([this](Armer& /*armer*/) { looked_ns_ = MonotonicNs(); });
+  Wake();
+  arming_.Post([this](Armer& armer) { LookRegularly(armer); }, kLookEveryNs);
+}
 
 void Follower::Wake() {
-  const std::lock_guard lock(mutex_);
-  has_news_ = true;
-  woken_.notify_one();
+  if (is_woken_.exchange(true)) return;
+  arming_.Post([this](Armer& armer) {
+    is_woken_ = false;
+    if (has_finished_) return;
+    ArmLateChanges(armer);
+    if (programs_.counters().CgroupJoins() != joins_seen_) Look(armer);
+  });
 }
 
-ArmingGaps Follower::Gaps() const {
-  ArmingGaps gaps = programs_.counters().Gaps();
-  gaps.processes += processes_in_doubt_ +
-                    std::max<uint64_t>(programs_.counters().CgroupJoins(), processes_found_);
-  gaps.longest_ns = longest_gap_ns_;
-  gaps.affect_all = gaps.processes + gaps.execs > 0 || armer_.WasLateUnmarked();
-  return gaps;
+void Follower::Finish() {
+  arming_.Ask([this](Armer& armer) {
+    has_finished_ = true;
+    gaps_.SetProcessesInDoubt(programs_.skipped_events().Count().forks_and_execs);
+    debuggers_.Look(armer);
+  });
 }
 
-void Follower::Run(const std::stop_token& stop) {
-  uint64_t looked_ns = MonotonicNs();
-  uint64_t joins_seen = 0;
-  SkippedEvents::Counts skipped_before;
-  while (!stop.stop_requested()) {
-    std::unique_lock lock(mutex_);
-    woken_.wait_for(lock, stop, kLookEvery, [this] { return has_news_; });
-    const bool has_news = std::exchange(has_news_, false);
-    lock.unlock();
-    if (has_news) ArmLateChanges();
-    const uint64_t joins = programs_.counters().CgroupJoins();
-    if (std::exchange(joins_seen, joins) == joins &&
-        std::chrono::nanoseconds(MonotonicNs() - looked_ns) < kLookEvery) {
-      continue;
-    }
-    const uint64_t since_ns = std::exchange(looked_ns, MonotonicNs());
-    for (const pid_t pid : armer_.ProcessesThatLostTheirThread()) ArmLate(pid, since_ns);
-    if (!cgroup_.empty()) FollowCgroup(since_ns);
-    const SkippedEvents::Counts skipped = programs_.skipped_events().Count();
-    processes_in_doubt_ = skipped.forks_and_execs;
-    if (std::exchange(skipped_before, skipped) != skipped) ReviewAll(since_ns);
-    debuggers_.LookIfDue();
+void Follower::LookRegularly(Armer& armer) {
+  if (has_finished_) return;
+  Look(armer);
+  arming_.Post([this](Armer& later) { LookRegularly(later); }, kLookEveryNs);
+}
+
+void Follower::Look(Armer& armer) {
+  joins_seen_ = programs_.counters().CgroupJoins();
+  const uint64_t since_ns = std::exchange(looked_ns_, MonotonicNs());
+  file_was_overwritten_ = armer.SharedFileWasOverwritten();
+  for (const pid_t pid : armer.ProcessesThatLostTheirThread()) ArmLate(pid, since_ns);
+  if (!cgroup_.empty()) FollowCgroup(armer, since_ns);
+  const SkippedEvents::Counts skipped = programs_.skipped_events().Count();
+  gaps_.SetProcessesInDoubt(skipped.forks_and_execs);
+  // Any process may then have new code, or be listed though it has exited.
+  if (std::exchange(skipped_before_, skipped) != skipped) {
+    for (const TracedProcess& process : programs_.processes().All()) ArmLate(process.pid, since_ns);
+    Wake();
   }
-  processes_in_doubt_ = programs_.skipped_events().Count().forks_and_execs;
+  debuggers_.LookIfDue(armer);
 }
 
-// A process may have new code, or be listed though it has exited.
-void Follower::ReviewAll(uint64_t since_ns) {
-  for (const TracedProcess& process : programs_.processes().All()) ArmLate(process.pid, since_ns);
-  armer_.DropDeparted();
-}
-
+// As a request of its own, so that a thread which is held need not wait for all of them.
 void Follower::ArmLate(pid_t pid, uint64_t since_ns) {
-  armer_.UpdateOrWarn(pid, Armer::Moment::kLate);
-  longest_gap_ns_ = std::max<uint64_t>(longest_gap_ns_, MonotonicNs() - since_ns);
+  arming_.Post([this, pid, since_ns](Armer& armer) {
+    const auto restore_priority = UsePriorityForNow(Priority::kUsual);
+    armer.UpdateOrWarn(pid, Armer::Moment::kLate);
+    gaps_.NoteLength(MonotonicNs() - since_ns);
+  });
 }
 
-void Follower::ArmLateChanges() {
+void Follower::ArmLateChanges(Armer& armer) {
   auto handled_before = std::exchange(handled_, {});
   for (const TracedProcess& process : programs_.processes().All()) {
     if (process.late_changes == 0) continue;
-    const pid_t pid = process.pid;
-    handled_[pid] = process;
-    const TracedProcess& before = handled_before[pid];
-    if (before.added_ns != process.added_ns || before.late_changes != process.late_changes) {
-      ArmLate(pid, process.changed_ns);
-    }
+    handled_[process.pid] = process;
+    const TracedProcess& before = handled_before[process.pid];
+    if (before.added_ns != process.added_ns || before.late_changes != process.late_changes)
+      ArmLate(process.pid, process.changed_ns);
   }
-  armer_.DropDeparted();
+  armer.DropDeparted();
 }
 
-void Follower::FollowCgroup(uint64_t since_ns) {
+void Follower::FollowCgroup(Armer& armer, uint64_t since_ns) {
+  ProcessTable& processes = programs_.processes();
   // In this order, so that a child forked in between is not taken for one that left.
-  const auto traced = programs_.processes().All();
+  const std::vector<TracedProcess> traced = processes.All();
   const std::optional<std::set<pid_t>> members = ProcessesInCgroup(cgroup_);
   cgroup_is_gone_ = !members;
   if (!members) return;
   for (const TracedProcess& process : traced) {
     if (members->contains(process.pid)) continue;
-    programs_.processes().Remove(process.pid);
+    processes.Remove(process.pid);
     Wake();
   }
   for (const pid_t pid : *members) {
-    if (programs_.processes().Find(pid) || !FindLiveThread(pid) ||
-        !armer_.Add(pid, Armer::Role::kFound).ok())
+    if (processes.Find(pid) || !FindLiveThread(pid) || !armer.Add(pid, Armer::Role::kFound).ok())
       continue;
-    ++processes_found_;
+    gaps_.AddFoundProcess();
     ArmLate(pid, since_ns);
   }
 }

@@ -1,57 +1,56 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <mutex>
 #include <string>
-#include <thread>
 
 #include "absl/container/flat_hash_map.h"
 #include "probes/programs.h"
-#include "profile/profile.h"
 #include "record/arming.h"
 #include "record/debugger_watch.h"
+#include "record/gap_tally.h"
 
 namespace tracer {
 
-// On a thread of its own, arms what could not be held, as soon as it can, looks for
-// debuggers, and tidies up after processes that are gone.
+// Has the arming thread arm what could not be held, as soon as it can, look for debuggers, and tidy
+// up after processes that are gone. It must be kept until that thread has stopped.
 class Follower {
  public:
   // With a cgroup's folder, keeps the scope equal to that cgroup.
-  Follower(Programs& programs, Armer& armer, DebuggerWatch& debuggers, std::string cgroup);
+  Follower(Programs& programs, ArmingThread& arming, GapTally& gaps, Warnings& warnings,
+           std::string cgroup);
 
+  void Start();
   // Some process has changed.
   void Wake();
+  // Waits for any arming that is under way. It must come last before the probes are removed.
+  void Finish();
 
   bool cgroup_is_gone() const { return cgroup_is_gone_; }
-
-  // Waits for any arming that is under way.
-  void Stop() { thread_ = {}; }
-
-  ArmingGaps Gaps() const;
+  // Under -a. Its probes are then in the wrong places.
+  bool file_was_overwritten() const { return file_was_overwritten_; }
 
  private:
-  void Run(const std::stop_token& stop);
-  void ArmLateChanges();
-  void FollowCgroup(uint64_t since_ns);
-  void ReviewAll(uint64_t since_ns);
+  void LookRegularly(Armer& armer);
+  void Look(Armer& armer);
+  void ArmLateChanges(Armer& armer);
+  void FollowCgroup(Armer& armer, uint64_t since_ns);
   void ArmLate(pid_t pid, uint64_t since_ns);
 
   Programs& programs_;
-  Armer& armer_;
-  DebuggerWatch& debuggers_;
+  ArmingThread& arming_;
+  GapTally& gaps_;
   const std::string cgroup_;
-  absl::flat_hash_map<pid_t, TracedProcess> handled_;
+  std::atomic<bool> is_woken_ = false;
   std::atomic<bool> cgroup_is_gone_ = false;
-  std::atomic<uint64_t> processes_found_ = 0;
-  std::atomic<uint64_t> processes_in_doubt_ = 0;
-  std::atomic<uint64_t> longest_gap_ns_ = 0;
+  std::atomic<bool> file_was_overwritten_ = false;
 
-  std::mutex mutex_;
-  std::condition_variable_any woken_;
-  bool has_news_ = true;
-  std::jthread thread_;  // Last, since it uses the rest.
+  // Only the arming thread touches these.
+  DebuggerWatch debuggers_;
+  absl::flat_hash_map<pid_t, TracedProcess> handled_;
+  SkippedEvents::Counts skipped_before_;
+  uint64_t joins_seen_ = 0;
+  uint64_t looked_ns_ = 0;
+  bool has_finished_ = false;
 };
 
 }  // namespace tracer

@@ -6,6 +6,8 @@
 namespace tracer {
 namespace {
 
+constexpr uint64_t kPatienceForModulesNs = 5'000'000;
+
 Losses LossesSince(const Losses& before, Losses now) {
   for (const auto kind : kLossKinds) now.*kind -= before.*kind;
   return now;
@@ -28,17 +30,17 @@ void DescribeSpan(const RunState& from, const RunState& to, Profile& profile) {
 }  // namespace
 
 Journal::Journal(const JournalOptions& options, uint64_t start_ns, uint64_t sample_period_ns,
-                 Programs& programs, Armer& armer, Catalog& catalog, Profile& profile,
-                 IntervalObserver observer)
+                 Programs& programs, ArmingThread& arming, Catalog& catalog, Warnings& warnings,
+                 Profile& profile, IntervalObserver observer)
     : options_(options),
       start_ns_(start_ns),
       sample_period_ns_(sample_period_ns),
       programs_(programs),
-      armer_(armer),
+      arming_(arming),
       catalog_(catalog),
       profile_(profile),
       observer_(std::move(observer)),
-      namer_(catalog, armer.warnings()) {}
+      namer_(catalog, warnings) {}
 
 absl::Status Journal::CreateFile(const std::function<void(UniqueFd)>& begin) {
   const std::string path =
@@ -77,13 +79,16 @@ void Journal::Update(const RunState& state, Naming naming) {
   Measurements measured = consumer_->TakeMeasurements();
   ClockSamples samples{.period_ns = sample_period_ns_};
   namer_.Add(consumer_->TakeSamples());
-  bool has_named = false;
-  // Naming reads the modules, and should not wait while they are being armed.
-  armer_.WithModules(naming == Naming::kAll, [&](absl::Span<const Module* const> modules) {
-    namer_.NameWhatIsKnown(modules, samples);
+  const auto name = [&](Armer& armer) {
+    namer_.NameWhatIsKnown(armer.Modules(), samples);
     if (naming == Naming::kAll) namer_.Finish(samples);
-    has_named = true;
-  });
+  };
+  // Naming reads the modules. While they are being armed it can wait, and the ring cannot.
+  if (naming == Naming::kAll) {
+    arming_.Ask(name);
+  } else {
+    arming_.AskIfFreeWithin(kPatienceForModulesNs, name);
+  }
   const uint64_t lost_samples = programs_.counters().LostSamples();
   samples.unattributed += lost_samples - std::exchange(lost_samples_, lost_samples);
   catalog_.CopyNewInto(profile_);
@@ -101,12 +106,13 @@ void Journal::Update(const RunState& state, Naming naming) {
   } else {
     consumer_->ForgetEndedThreads();
   }
-  if (has_named) CloseSurplusModules();
+  arming_.AskIfFreeWithin(kPatienceForModulesNs,
+                          [this](Armer& armer) { CloseSurplusModules(armer); });
 }
 
-void Journal::CloseSurplusModules() {
+void Journal::CloseSurplusModules(Armer& armer) {
   ClockSamples lines{.period_ns = sample_period_ns_};
-  armer_.CloseSurplusModules([&](const ModuleSet& surplus) {
+  armer.CloseSurplusModules([&](const ModuleSet& surplus) {
     for (const Module* module : surplus) namer_.Forget(*module, lines);
     catalog_.CopyNewInto(profile_);
     catalog_.Forget(surplus, profile_);
@@ -186,7 +192,7 @@ absl::Status Journal::Close(const RunState& state) {
 
 absl::Status Journal::FinishFile(const RunState& state) {
   Update(state, Naming::kAll);
-  armer_.WithModules(true, [this](absl::Span<const Module* const> /*modules*/) {
+  arming_.Ask([this](Armer& /*owner_of_the_modules*/) {
     catalog_.AddSourceLines(profile_);
     AddPaths();
   });

@@ -36,8 +36,8 @@ class Journal {
  public:
   // All arguments must outlive it. `profile` has the run's description so far.
   Journal(const JournalOptions& options, uint64_t start_ns, uint64_t sample_period_ns,
-          Programs& programs, Armer& armer, Catalog& catalog, Profile& profile,
-          IntervalObserver observer);
+          Programs& programs, ArmingThread& arming, Catalog& catalog, Warnings& warnings,
+          Profile& profile, IntervalObserver observer);
 
   absl::Status Open();
   const std::string& path() const { return path_; }
@@ -60,7 +60,7 @@ class Journal {
   void Update(const RunState& state, Naming naming);
   void ShowInterval(Measurements& measured, ClockSamples& samples, const RunState& state,
                     const Losses& losses);
-  void CloseSurplusModules();
+  void CloseSurplusModules(Armer& armer);
   void EndOpenCalls(uint64_t stop_ns);
   void AddPaths();
   absl::Status FinishFile(const RunState& state);
@@ -70,7 +70,7 @@ class Journal {
   const uint64_t start_ns_;
   const uint64_t sample_period_ns_;
   Programs& programs_;
-  Armer& armer_;
+  ArmingThread& arming_;
   Catalog& catalog_;
   Profile& profile_;
   const IntervalObserver observer_;

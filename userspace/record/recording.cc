@@ -6,9 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <condition_variable>
-#include <filesystem>
-#include <thread>
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -16,9 +13,9 @@
 #include "base/priority.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "os/user_files.h"
 #include "probes/features.h"
-#include "record/gatekeeper.h"
-#include "target/cgroups.h"
+#include "profile/arithmetic.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -26,6 +23,7 @@ namespace {
 
 constexpr uint64_t kMillisecond = 1'000'000;
 constexpr uint64_t kDrainEveryNs = 100 * kMillisecond;
+constexpr uint64_t kPatienceForStartNs = 3000 * kMillisecond;
 // After a signal: a command that ends within this time is recorded to its end.
 constexpr uint64_t kGraceNs = 1000 * kMillisecond;
 // Whoever signals both us and the command is taken to do so within this time.
@@ -51,58 +49,6 @@ RunInfo DescribeRun(const RecordOptions& options, const Scope& scope) {
   return run;
 }
 
-absl::Status CheckOptionsAgree(const RecordOptions& options) {
-  const PlanOptions& plan = options.arming.plan;
-  const bool rotates = options.journal.rotation.is_on();
-  if (std::error_code ignored;
-      rotates && std::filesystem::is_other(options.journal.output, ignored))
-    return absl::InvalidArgumentError("a device or a pipe cannot be rotated; give -o a file");
-  if (!options.environment.empty() && options.scope.command.empty())
-    return absl::InvalidArgumentError("--env cannot change a running process; leave it out");
-  if (plan.counts_paths && plan.selection.functions.empty())
-    return absl::InvalidArgumentError(
-        "paths cost a probe on each branch; name the functions with -f");
-  if (plan.counts_paths && (plan.count_only || options.programs.max_depth > 0 || rotates)) {
-    return absl::InvalidArgumentError(
-        "paths need every call from start to end, in one file; leave out --count-only, --depth and "
-        "the --rotate options");
-  }
-  return absl::OkStatus();
-}
-
-void WarnOfIdleOptions(const RecordOptions& options, const Messages& messages) {
-  const PlanOptions& plan = options.arming.plan;
-  if (options.programs.jitter && plan.every.empty() && !plan.thinning.timed_calls &&
-      plan.thinning.strength == 0) {
-    messages.warning("--jitter does nothing without --every or --sampling-control");
-  }
-  if (options.journal.rotation.files_kept && !options.journal.rotation.is_on()) {
-    messages.warning("--rotate-keep does nothing without --rotate-size or --rotate-time");
-  }
-  if (options.programs.records_values && !options.journal.keeps_calls) {
-    messages.warning("--args does nothing where single calls are not kept");
-  }
-  if (options.exact && options.budget.share != Budget().share) {
-    messages.warning("--budget does nothing with --exact");
-  }
-  if (options.exact && !plan.known_hot.empty())
-    messages.warning("--skip-hot does nothing with --exact");
-}
-
-// Speaks up unless it is stopped within a few seconds.
-std::jthread AnnounceSlowStart(const Messages& messages) {
-  return std::jthread([&messages](const std::stop_token& stop) {
-    constexpr std::chrono::seconds kPatience(3);
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    if (std::condition_variable_any().wait_for(lock, stop, kPatience,
-                                               [&stop] { return stop.stop_requested(); })) {
-      return;
-    }
-    messages.progress("still arming probes; fewer functions, with -f or -m, would be quicker");
-  });
-}
-
 // The descriptors of modules and links must not run out. A command must have forked by now.
 void RaiseDescriptorLimit() {
   rlimit limit{};
@@ -111,32 +57,41 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-bool IsSamePath(const std::string& a, const std::string& b) {
-  std::error_code ignored;
-  const auto plain = [&](const std::string& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
-  };
-  return plain(a) == plain(b);
-}
-
 }  // namespace
 
-Recording::Recording(RecordOptions options, Messages messages, Scope scope, SignalWatch signals)
+Recording::Recording(RecordOptions options, Messages messages, Scope scope, SignalWatch signals,
+                     std::unique_ptr<Programs> programs)
     : options_(std::move(options)),
       messages_(std::move(messages)),
       scope_(std::move(scope)),
-      signals_(std::move(signals)) {}
+      signals_(std::move(signals)),
+      programs_(std::move(programs)),
+      uprobes_(*programs_),
+      gaps_(programs_->counters()),
+      throttler_(options_.budget, programs_->accounts(), uprobes_),
+      arming_(options_.arming, *programs_, uprobes_, catalog_, throttler_, gaps_, warnings_),
+      holds_(programs_->gates(), arming_, throttler_),
+      follower_(*programs_, arming_, gaps_, warnings_, scope_.cgroup),
+      profile_{.run = DescribeRun(options_, scope_)} {}
+
+// The threads post requests to each other, so all must stop before any of their objects goes.
+Recording::~Recording() {
+  remaps_.reset();
+  holds_.Stop();
+  arming_.Stop();
+}
 
 absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions options,
                                                             Messages messages) {
   RETURN_IF_ERROR(CheckOptionsAgree(options));
   ASSIGN_OR_RETURN(Scope scope, ResolveScope(options.scope, options.arming.plan.selection.modules));
   ASSIGN_OR_RETURN(SignalWatch signals, SignalWatch::Start());
-  std::unique_ptr<Recording> recording(
-      new Recording(std::move(options), std::move(messages), std::move(scope), std::move(signals)));
-  WarnOfIdleOptions(recording->options_, recording->messages_);
+  ASSIGN_OR_RETURN(options, SettleOptions(std::move(options), scope, messages));
+  ASSIGN_OR_RETURN(std::unique_ptr<Programs> programs, Programs::Load(options.programs));
+  std::unique_ptr<Recording> recording(new Recording(std::move(options), std::move(messages),
+                                                     std::move(scope), std::move(signals),
+                                                     std::move(programs)));
   RETURN_IF_ERROR(recording->Prepare());
-  const std::jthread announcer = AnnounceSlowStart(recording->messages_);
   RETURN_IF_ERROR(recording->options_.programs.holds ? recording->Launch() : recording->Attach());
   RETURN_IF_ERROR(recording->CheckStart());
   RETURN_IF_ERROR(recording->Begin());
@@ -144,43 +99,23 @@ absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions option
 }
 
 absl::Status Recording::Prepare() {
-  ProgramOptions& programs = options_.programs;
-  ASSIGN_OR_RETURN(const LinkKind best, BestLinkKind());
-  programs.links = std::min(programs.links, best);
-  programs.uretprobes_may_nest_deeply = options_.arming.plan.returns == Returns::kUretprobes;
-  programs.system_wide = options_.scope.system_wide;
-  programs.holds = !options_.scope.command.empty();
-  programs.cgroup_id = scope_.cgroup.empty() ? 0 : CgroupId(scope_.cgroup);
-  programs.governed = !options_.exact;
-  programs.counts_paths = options_.arming.plan.counts_paths;
-  if (programs.system_wide) {
-    options_.arming.plan.selection.modules = scope_.files;
-    options_.arming.sample_period_ns = 0;
-  }
-
-  if (programs.links == LinkKind::kPerfEvent) RETURN_IF_ERROR(CheckPerfEventProbes());
-  if (const absl::Status sampling =
-          options_.arming.sample_period_ns == 0 ? absl::OkStatus() : CheckClockSamples();
-      !sampling.ok()) {
-    messages_.warning(sampling.message());
-    options_.arming.sample_period_ns = 0;
-  }
-
-  RETURN_IF_ERROR(files_.CheckOutput(options_.journal.output));
-  if (!options_.ready_file.empty()) {
-    RETURN_IF_ERROR(files_.CheckOutput(options_.ready_file));
-    if (IsSamePath(options_.ready_file, options_.journal.output)) {
-      return absl::InvalidArgumentError("--ready-file would replace the trace; give another path");
-    }
-  }
-  ASSIGN_OR_RETURN(programs_, Programs::Load(programs));
-  RETURN_IF_ERROR(uprobes_.emplace(*programs_).Calibrate());
-  throttler_.emplace(options_.budget, programs_->accounts(), *uprobes_);
-  armer_.emplace(options_.arming, *programs_, *uprobes_, catalog_, *throttler_);
-  holds_.emplace(*programs_, *armer_, *throttler_);
-  ASSIGN_OR_RETURN(remaps_, RemapWatch::Start(*programs_, *armer_, *holds_));
-  profile_.run = DescribeRun(options_, scope_);
+  RETURN_IF_ERROR(uprobes_.Calibrate());
+  ASSIGN_OR_RETURN(remaps_, RemapWatch::Start(*programs_, arming_, warnings_));
+  slow_start_ns_ = MonotonicNs() + kPatienceForStartNs;
   return absl::OkStatus();
+}
+
+absl::Status Recording::ArmAtStart(const std::function<absl::Status(Armer&)>& request) {
+  std::future<absl::Status> armed = arming_.Start([&request](Armer& armer) {
+    const auto restore_priority = UsePriorityForNow(Priority::kUsual);
+    return request(armer);
+  });
+  if (slow_start_ns_ && armed.wait_for(std::chrono::nanoseconds(
+                            Minus(*slow_start_ns_, MonotonicNs()))) != std::future_status::ready) {
+    messages_.progress("still arming probes; fewer functions, with -f or -m, would be quicker");
+    slow_start_ns_.reset();
+  }
+  return armed.get();
 }
 
 absl::Status Recording::Launch() {
@@ -192,31 +127,40 @@ absl::Status Recording::Launch() {
   const pid_t pid = process_->pid();
   profile_.run.pids.push_back(pid);
   programs_->processes().SetCommand(pid);
-  RETURN_IF_ERROR(armer_->Add(pid, Armer::Role::kNamed));
-  RETURN_IF_ERROR(armer_->Update(pid, Armer::Moment::kAtExec));
-  if (!armer_->WaitsForLoader(pid)) return absl::OkStatus();
+  bool waits_for_loader = false;
+  const auto arm_at_exec = [&](Armer& armer) {
+    RETURN_IF_ERROR(armer.Add(pid, Armer::Role::kNamed));
+    RETURN_IF_ERROR(armer.Update(pid, Armer::Moment::kAtExec));
+    waits_for_loader = armer.WaitsForLoader(pid);
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(ArmAtStart(arm_at_exec));
+  if (!waits_for_loader) return absl::OkStatus();
   // We are its tracer still, so a signal is the simplest way to hold it again.
   programs_->gates().SetStartSignal(LaunchedProcess::kHoldSignal);
   RETURN_IF_ERROR(process_->RunUntilSignalled());
   programs_->gates().SetStartSignal(0);
-  return armer_->Update(pid, Armer::Moment::kInTime);
+  return ArmAtStart([pid](Armer& armer) { return armer.Update(pid, Armer::Moment::kInTime); });
 }
 
 absl::Status Recording::Attach() {
   RaiseDescriptorLimit();
-  if (options_.scope.system_wide) return armer_->ArmEverywhere(scope_.files, options_.scope.force);
+  if (options_.scope.system_wide) {
+    return ArmAtStart(
+        [this](Armer& armer) { return armer.ArmEverywhere(scope_.files, options_.scope.force); });
+  }
   const bool by_pid = scope_.cgroup.empty();
   for (const pid_t pid : scope_.pids) {
-    RETURN_IF_ERROR(armer_->Add(pid, by_pid ? Armer::Role::kAttached : Armer::Role::kNamed));
-    if (by_pid) {
-      RETURN_IF_ERROR(armer_->Update(pid, Armer::Moment::kInTime));
-    } else {
-      armer_->UpdateOrWarn(pid, Armer::Moment::kInTime);
-    }
+    const auto arm = [&](Armer& armer) {
+      RETURN_IF_ERROR(armer.Add(pid, by_pid ? Armer::Role::kAttached : Armer::Role::kNamed));
+      if (by_pid) return armer.Update(pid, Armer::Moment::kInTime);
+      armer.UpdateOrWarn(pid, Armer::Moment::kInTime);
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(ArmAtStart(arm));
   }
   if (!by_pid) return absl::OkStatus();
-  // Says that it has exited, if that is why there is none.
-  if (programs_->processes().empty()) return armer_->Update(scope_.pids[0], Armer::Moment::kInTime);
+  if (programs_->processes().empty()) return HasExited(scope_.pids[0]);
   std::vector<pid_t> left_out = ChildrenOf(scope_.pids[0]);
   std::erase_if(left_out,
                 [this](pid_t pid) { return programs_->processes().Find(pid).has_value(); });
@@ -229,17 +173,17 @@ absl::Status Recording::Attach() {
 }
 
 absl::Status Recording::CheckStart() {
-  if (armer_->HasPlanned()) {
+  RETURN_IF_ERROR(arming_.Ask([this](const Armer& armer) {
+    if (!armer.HasPlanned()) return absl::OkStatus();
     bool may_match_later = !scope_.cgroup.empty();
-    for (Complaint& complaint : armer_->Complaints()) {
-      if (options_.strict || (complaint.is_error && options_.scope.system_wide)) {
+    for (Complaint& complaint : armer.Complaints()) {
+      if (options_.strict || (complaint.is_error && options_.scope.system_wide))
         return absl::NotFoundError(complaint.message);
-      }
       may_match_later |= complaint.is_error;
       complained_of_.push_back(std::move(complaint.message));
     }
-    if (!may_match_later) RETURN_IF_ERROR(armer_->WhyNothingIsArmed());
-  }
+    return may_match_later ? absl::OkStatus() : armer.WhyNothingIsArmed();
+  }));
   if (const std::optional<StopRequest> request = signals_.NextRequest()) {
     return WithExitCode(absl::CancelledError("interrupted before recording began"),
                         ExitCodeAfter(request->signal));
@@ -251,14 +195,13 @@ absl::Status Recording::Begin() {
   profile_.run.started_unix_ns = absl::GetCurrentTimeNanos();
   start_ns_ = MonotonicNs();
   RETURN_IF_ERROR(CreateTraceOnceArmed());
-  programs_->phase().Begin(uprobes_->costs().emulated_ns);
+  programs_->phase().Begin(uprobes_.costs().emulated_ns);
   if (!options_.ready_file.empty()) {
-    RETURN_IF_ERROR(files_.WriteOutput(options_.ready_file, ""));
+    RETURN_IF_ERROR(UserFiles().WriteOutput(options_.ready_file, ""));
   }
   // A command has been held so far, so it has had no fork that could be missed.
   if (process_) programs_->skipped_events().Forget();
-  debuggers_.emplace(*programs_, *armer_, options_.scope.system_wide);
-  follower_.emplace(*programs_, *armer_, *debuggers_, scope_.cgroup);
+  follower_.Start();
   ShowWarnings();
   for (const std::string& complaint : complained_of_) messages_.warning(complaint);
   if (options_.programs.links == LinkKind::kPerfEvent) messages_.progress(kCostOfPerfEvents);
@@ -272,9 +215,9 @@ absl::Status Recording::Begin() {
 // A mistyped pattern must not cost the user the trace that is there.
 absl::Status Recording::CreateTraceOnceArmed() {
   if (journal_ || catalog_.function_count() == 0) return absl::OkStatus();
-  auto journal =
-      std::make_unique<Journal>(options_.journal, start_ns_, options_.arming.sample_period_ns,
-                                *programs_, *armer_, catalog_, profile_, messages_.interval);
+  auto journal = std::make_unique<Journal>(options_.journal, start_ns_,
+                                           options_.arming.sample_period_ns, *programs_, arming_,
+                                           catalog_, warnings_, profile_, messages_.interval);
   RETURN_IF_ERROR(journal->Open());
   journal_ = std::move(journal);
   return absl::OkStatus();
@@ -290,21 +233,20 @@ absl::Status Recording::Run() {
   }
   programs_->phase().Stop();
   remaps_.reset();
-  holds_.reset();
-  follower_->Stop();
-  debuggers_->Look();
-  uprobes_->DetachAll();
+  holds_.Stop();
+  follower_.Finish();
+  uprobes_.DetachAll();
   ShowWarnings();
   if (status.ok()) status = CreateTraceOnceArmed();
   RETURN_IF_ERROR(status);
   NoteWhatWasNotTraced();
-  if (journal_) RETURN_IF_ERROR(journal_->Close(Review(stop_ns)));
+  if (journal_) RETURN_IF_ERROR(journal_->Close(StateAt(stop_ns)));
   ShowWarnings();
-  return CheckEnd();
+  return arming_.Ask([this](const Armer& armer) { return CheckEnd(armer); });
 }
 
 absl::Status Recording::RecordUntilEnd() {
-  const auto restore_priority = RaisePriorityForNow();
+  const auto restore_priority = UsePriorityForNow(Priority::kRaised);
   uint64_t stop_at_ns = options_.duration_ns ? start_ns_ + *options_.duration_ns : UINT64_MAX;
   uint64_t update_at_ns = start_ns_ + options_.update_every_ns;
   uint64_t tick_at_ns = start_ns_ + kDrainEveryNs;
@@ -323,18 +265,18 @@ absl::Status Recording::RecordUntilEnd() {
       }
     }
     if (now_ns >= update_at_ns) {
-      if (journal_) journal_->Update(Review(now_ns));
+      if (journal_) journal_->Update(StateAt(now_ns));
       update_at_ns = now_ns + options_.update_every_ns;
     }
     if (journal_ && journal_->IsDueForRotation(now_ns - start_ns_)) {
-      RETURN_IF_ERROR(journal_->Rotate(Review(now_ns)));
+      RETURN_IF_ERROR(journal_->Rotate(StateAt(now_ns)));
     }
     if (now_ns >= tick_at_ns) {
       // A tick of the clock is an interrupt, and so about as dear as a single step.
       const uint64_t samples = journal_ ? journal_->sample_count() : 0;
       const uint64_t remaps = programs_->gates().RemapHits();
-      throttler_->Tick(now_ns - start_ns_, samples * uprobes_->costs().OfHit(false) +
-                                               remaps * uprobes_->costs().OfHit(true));
+      throttler_.Tick(now_ns - start_ns_, samples * uprobes_.costs().OfHit(false) +
+                                              remaps * uprobes_.costs().OfHit(true));
       tick_at_ns = now_ns + kDrainEveryNs;
     }
     if (journal_) events[1].fd = programs_->records().wakeup_fd();
@@ -358,40 +300,40 @@ absl::Status Recording::RecordUntilEnd() {
 }
 
 bool Recording::ScopeHasEnded() {
-  if (armer_->SharedFileWasOverwritten()) {
+  if (follower_.file_was_overwritten()) {
     profile_.run.notes.emplace_back("Recording stopped because a traced file was overwritten.");
     messages_.warning("a traced file was overwritten, so its probes are being removed");
     return true;
   }
   if (options_.scope.system_wide || command_is_running()) return false;
   // A cgroup that began empty is there to be filled, perhaps many times.
-  if (!scope_.cgroup.empty() && scope_.pids.empty()) return follower_->cgroup_is_gone();
+  if (!scope_.cgroup.empty() && scope_.pids.empty()) return follower_.cgroup_is_gone();
   return programs_->processes().empty();
 }
 
 void Recording::AnswerNotices() {
-  programs_->gates().SetAnswering(options_.exact || throttler_->MayHold());
+  programs_->gates().SetAnswering(options_.exact || throttler_.MayHold());
   programs_->notices().Drain([this](const void* record) {
     std::visit([this](const auto& notice) { Answer(notice); }, DecodeNotice(record));
   });
 }
 
-void Recording::Answer(const ScopeChanged& /*notice*/) { follower_->Wake(); }
+void Recording::Answer(const ScopeChanged& /*notice*/) { follower_.Wake(); }
 
 void Recording::Answer(const LimitReached& notice) {
-  throttler_->Review(notice.function, MonotonicNs() - start_ns_);
+  throttler_.Review(notice.function, MonotonicNs() - start_ns_);
 }
 
-void Recording::Answer(const GateWait& notice) { AnswerGate(*holds_, notice); }
+void Recording::Answer(const GateWait& notice) { holds_.Answer(notice); }
 
 void Recording::ShowWarnings() {
-  for (const std::string& warning : armer_->warnings().Take()) messages_.warning(warning);
+  for (const std::string& warning : warnings_.Take()) messages_.warning(warning);
 }
 
-RunState Recording::Review(uint64_t now_ns) {
+RunState Recording::StateAt(uint64_t now_ns) {
   catalog_.CopyNewInto(profile_);
-  throttler_->MarkThrottled(profile_);
-  return {now_ns - start_ns_, options_.exact ? 0 : throttler_->OverheadNs(), follower_->Gaps()};
+  throttler_.MarkThrottled(profile_);
+  return {now_ns - start_ns_, options_.exact ? 0 : throttler_.OverheadNs(), gaps_.Read()};
 }
 
 void Recording::NoteWhatWasNotTraced() {
@@ -399,7 +341,7 @@ void Recording::NoteWhatWasNotTraced() {
     profile_.run.notes.push_back(
         absl::StrCat("Not traced: ", Counted(forks, "child process"), "."));
   }
-  if (throttler_->IsThrottled(kStackMovesAccount)) {
+  if (throttler_.IsThrottled(kStackMovesAccount)) {
     profile_.run.notes.emplace_back(
         "Unwinding and stack switches cost too much to watch to the end; --exact does.");
   }
@@ -408,17 +350,17 @@ void Recording::NoteWhatWasNotTraced() {
   }
 }
 
-absl::Status Recording::CheckEnd() {
+absl::Status Recording::CheckEnd(const Armer& armer) {
   absl::Status status;
-  if (!armer_->HasPlanned()) return armer_->WhyNothingIsArmed();
-  for (const Complaint& complaint : armer_->Complaints()) {
+  if (!armer.HasPlanned()) return armer.WhyNothingIsArmed();
+  for (const Complaint& complaint : armer.Complaints()) {
     if (status.ok() && (complaint.is_error || options_.strict)) {
       status = absl::NotFoundError(complaint.message);
     } else if (std::ranges::count(complained_of_, complaint.message) == 0) {
       messages_.warning(complaint.message);
     }
   }
-  status.Update(armer_->WhyNothingIsArmed());
+  status.Update(armer.WhyNothingIsArmed());
   return status;
 }
 

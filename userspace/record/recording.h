@@ -1,7 +1,8 @@
+// One recording, of a command or of what is running. docs/architecture.md describes its threads.
 #pragma once
 
 #include <cstdint>
-#include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,55 +10,27 @@
 
 #include "absl/status/statusor.h"
 #include "os/signals.h"
-#include "os/user_files.h"
 #include "probes/notices.h"
 #include "probes/uprobes.h"
 #include "profile/profile.h"
-#include "record/arming.h"
 #include "record/follower.h"
-#include "record/hold_threads.h"
-#include "record/journal.h"
+#include "record/holds.h"
+#include "record/options.h"
 #include "record/remap_watch.h"
-#include "record/scope.h"
 #include "target/launch.h"
-#include "tracefile/writer.h"
 
 namespace tracer {
 
-struct RecordOptions {
-  ScopeOptions scope;
-  ArmingOptions arming;
-  ProgramOptions programs;  // Its kind of link is the best that may be used.
-  JournalOptions journal;
-  std::optional<uint64_t> duration_ns;
-  std::string ready_file;
-  Budget budget;
-  bool exact = false;  // There is no budget.
-  bool strict = false;
-  bool as_root = false;
-  std::vector<std::string> environment;    // "NAME=value", for the command.
-  uint64_t update_every_ns = 800'000'000;  // So that a killed recording loses under a second.
-  Streams command_streams = kInheritedStreams;
-  std::vector<std::string> as_given;  // Stored in the trace.
-};
-
-// What a recording has to tell the user as it goes.
-struct Messages {
-  std::function<void(absl::string_view)> warning;
-  std::function<void(absl::string_view)> progress;
-  // These may be left out. `attend` is called often, and at once if there is input on `input_fd`.
-  // It returns whether to go on; if not, that is as good as Ctrl-C.
-  IntervalObserver interval;
-  std::function<bool()> attend;
-  int input_fd = -1;
-};
-
-// One recording, of a command or of what is running.
+// The thread that calls it owns the profile, and drains the rings.
 class Recording {
  public:
   // Returns with the probes armed, and a command held. After a failure none of the command's code
   // has run, and the output is as it was.
   static absl::StatusOr<std::unique_ptr<Recording>> Start(RecordOptions options, Messages messages);
+
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording();
 
   // Records until every traced process has ended, the time is up or a signal says so.
   // The profile is whole even if this fails. With rotation it is that of the last file.
@@ -72,11 +45,13 @@ class Recording {
   int WaitForCommand();
 
  private:
-  Recording(RecordOptions options, Messages messages, Scope scope, SignalWatch signals);
+  Recording(RecordOptions options, Messages messages, Scope scope, SignalWatch signals,
+            std::unique_ptr<Programs> programs);
 
   absl::Status Prepare();
   absl::Status Launch();
   absl::Status Attach();
+  absl::Status ArmAtStart(const std::function<absl::Status(Armer&)>& request);
   absl::Status CheckStart();
   absl::Status Begin();
   absl::Status CreateTraceOnceArmed();
@@ -87,29 +62,30 @@ class Recording {
   void Answer(const LimitReached& notice);
   void Answer(const GateWait& notice);
   void ShowWarnings();
-  RunState Review(uint64_t now_ns);
+  RunState StateAt(uint64_t now_ns);
   void NoteWhatWasNotTraced();
-  absl::Status CheckEnd();
+  absl::Status CheckEnd(const Armer& armer);
   bool command_is_running() { return process_ && !process_->PollExitCode(); }
   // Returns whether there was any.
   bool PassOnSignals();
 
-  RecordOptions options_;
+  const RecordOptions options_;
   Messages messages_;
-  Scope scope_;
+  const Scope scope_;
   SignalWatch signals_;
-  UserFiles files_;
   std::unique_ptr<LaunchedProcess> process_;
-  std::unique_ptr<Programs> programs_;
-  std::optional<Uprobes> uprobes_;
+  const std::unique_ptr<Programs> programs_;
+  Uprobes uprobes_;
+  Warnings warnings_;
+  GapTally gaps_;
   Catalog catalog_;
-  std::optional<Throttler> throttler_;
-  std::optional<Armer> armer_;
-  std::optional<HoldThreads> holds_;
+  Throttler throttler_;
+  ArmingThread arming_;
+  Holds holds_;
+  Follower follower_;
   std::unique_ptr<RemapWatch> remaps_;
-  std::optional<DebuggerWatch> debuggers_;
-  std::optional<Follower> follower_;
   std::vector<std::string> complained_of_;
+  std::optional<uint64_t> slow_start_ns_;  // When to tell the user that arming takes a while.
   uint64_t start_ns_ = 0;
   Profile profile_;
   std::unique_ptr<Journal> journal_;

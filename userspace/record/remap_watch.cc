@@ -3,7 +3,6 @@
 #include <poll.h>
 
 #include <array>
-#include <mutex>
 
 #include "base/priority.h"
 #include "base/status.h"
@@ -14,64 +13,26 @@
 namespace tracer {
 namespace {
 
-void WarnOfBreakpointsInCopy(Armer& armer, pid_t pid, absl::string_view why) {
-  armer.warnings().Add(
-      absl::StrCat("process ", pid,
-                   " mapped memory over its code. If it puts a copy of that code there, it may ",
-                   "die of SIGTRAP, since the probes could not be taken out: ", why));
-}
-
 std::string WhyNotSeized(pid_t ptracer) {
   return ptracer == 0 ? "that needs sudo or CAP_SYS_PTRACE"
                       : absl::StrCat(DescribeProcess(ptracer), " is attached to it; detach that");
 }
 
-void HoldAndClean(HoldThreads::Access& access, const GateWait& remap) {
-  const auto pid = remap.pid;
-  const auto tid = remap.tid;
-  std::optional<ThreadHold> hold;  // Before the lock, since letting go may wait.
-  std::shared_lock lock(access.mutex);
-  if (access.has_ended) return;
-  const bool in_time = access.programs.gates().Claim(remap);
-  const bool seized = in_time && hold.emplace(tid).seized();
-  const pid_t ptracer = seized ? 0 : PtracerOf(tid);
-  seized ? access.programs.gates().OpenHeld(remap) : access.programs.gates().OpenUnheld(remap);
-  if (!seized) {
-    if (!in_time) {
-      WarnOfBreakpointsInCopy(access.armer, pid, "tracer was stopped, or got no CPU in time");
-    } else if (!RunSameProgram(ptracer, getpid())) {  // Another tracer takes ours out too.
-      WarnOfBreakpointsInCopy(access.armer, pid, WhyNotSeized(ptracer));
-    }
-    access.armer.NoteReplaced(pid, remap.range);
-    return;
-  }
-  CodeCopies copies(pid, tid, access.armer.ProbedCodeOf(pid), [&](const AddressRange& range) {
-    const std::shared_lock while_noting(access.mutex);
-    if (!access.has_ended) access.armer.NoteReplaced(pid, range);
-  });
-  lock.unlock();
-  hold->WatchCopying(copies);
-  lock.lock();
-  if (access.has_ended) return;
-  if (copies.HasFailed()) {
-    WarnOfBreakpointsInCopy(access.armer, pid, "the copy cannot be written to");
-  } else if (copies.AwaitsFilling() && FindLiveThread(pid)) {
-    WarnOfBreakpointsInCopy(access.armer, pid, "the memory was still empty when it was let go");
-  }
-}
-
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RemapWatch>> RemapWatch::Start(Programs& programs, Armer& armer,
-                                                              HoldThreads& holds) {
+absl::StatusOr<std::unique_ptr<RemapWatch>> RemapWatch::Start(Programs& programs,
+                                                              ArmingThread& arming,
+                                                              Warnings& warnings) {
   ASSIGN_OR_RETURN(Pipe stop, MakePipe());
-  return std::make_unique<RemapWatch>(programs, armer, holds, std::move(stop));
+  return std::make_unique<RemapWatch>(programs, arming, warnings, std::move(stop));
 }
 
-RemapWatch::RemapWatch(Programs& programs, Armer& armer, HoldThreads& holds, Pipe stop)
-    : programs_(programs), armer_(armer), holds_(holds), stop_(std::move(stop)), listener_([this] {
-        Listen();
-      }) {}
+RemapWatch::RemapWatch(Programs& programs, ArmingThread& arming, Warnings& warnings, Pipe stop)
+    : programs_(programs),
+      arming_(arming),
+      warnings_(warnings),
+      stop_(std::move(stop)),
+      listener_([this] { Listen(); }) {}
 
 RemapWatch::~RemapWatch() {
   // A child that has yet to exec shares the pipe, so closing it would not do.
@@ -79,24 +40,68 @@ RemapWatch::~RemapWatch() {
 }
 
 void RemapWatch::Listen() {
-  const auto restore_priority = RaisePriorityForNow();
+  const auto restore_priority = UsePriorityForNow(Priority::kRaised);
   Ring& notices = programs_.remap_notices();
   std::array<pollfd, 2> events = {{{stop_.read_end.get(), POLLIN}, {notices.wakeup_fd(), POLLIN}}};
   while (events[0].revents == 0) {
     poll(events.data(), events.size(), -1);
+    std::erase_if(holds_, [](const std::future<void>& hold) {
+      return hold.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    });
     notices.Drain([this](const void* record) { Answer(std::get<GateWait>(DecodeNotice(record))); });
   }
 }
 
 void RemapWatch::Answer(const GateWait& remap) {
-  const auto pid = remap.pid;
   // A hold can disturb the other threads, so there must be none without need.
-  if (remap.range.start != 0 && !programs_.processes().MayHaveCodeWithin(pid, remap.range)) {
+  if (remap.range.start != 0 && !programs_.processes().MayHaveCodeWithin(remap.pid, remap.range)) {
     programs_.gates().OpenUnheld(remap);
     return;
   }
-  if (!holds_.Start(remap, [remap](HoldThreads::Access& access) { HoldAndClean(access, remap); }))
-    WarnOfBreakpointsInCopy(armer_, pid, "tracer could not start a thread");
+  try {
+    holds_.push_back(std::async(std::launch::async, [this, remap] { HoldAndClean(remap); }));
+  } catch (const std::system_error&) {
+    programs_.gates().OpenUnheld(remap);
+    WarnOfBreakpointsInCopy(remap.pid, "tracer could not start a thread");
+  }
+}
+
+void RemapWatch::HoldAndClean(const GateWait& remap) {
+  const pid_t pid = remap.pid;
+  Gates& gates = programs_.gates();
+  if (!gates.Claim(remap)) {
+    WarnOfBreakpointsInCopy(pid, "tracer was stopped, or got no CPU in time");
+    return NoteReplaced(pid, remap.range);
+  }
+  ThreadHold hold(pid, remap.tid);
+  if (!hold.seized()) {
+    const pid_t ptracer = PtracerOf(remap.tid);
+    gates.OpenUnheld(remap);
+    // Another tracer takes ours out too.
+    if (!RunSameProgram(ptracer, getpid())) WarnOfBreakpointsInCopy(pid, WhyNotSeized(ptracer));
+    return NoteReplaced(pid, remap.range);
+  }
+  gates.OpenHeld(remap);
+  CodeCopies copies(pid, remap.tid,
+                    arming_.Ask([pid](Armer& armer) { return armer.ProbedCodeOf(pid); }),
+                    [this, pid](const AddressRange& range) { NoteReplaced(pid, range); });
+  hold.WatchCopying(copies);
+  if (copies.HasFailed()) {
+    WarnOfBreakpointsInCopy(pid, "the copy cannot be written to");
+  } else if (copies.AwaitsFilling() && FindLiveThread(pid)) {
+    WarnOfBreakpointsInCopy(pid, "the memory was still empty when it was let go");
+  }
+}
+
+void RemapWatch::NoteReplaced(pid_t pid, const AddressRange& range) {
+  arming_.Ask([&](Armer& armer) { armer.NoteReplaced(pid, range); });
+}
+
+void RemapWatch::WarnOfBreakpointsInCopy(pid_t pid, absl::string_view why) {
+  warnings_.Add(
+      absl::StrCat("process ", pid,
+                   " mapped memory over its code. If it puts a copy of that code there, it may ",
+                   "die of SIGTRAP, since the probes could not be taken out: ", why));
 }
 
 }  // namespace tracer

@@ -10,32 +10,32 @@ Throttler::Throttler(const Budget& budget, Accounts& accounts, ProbeMechanism& u
 }
 
 void Throttler::AddFunction(FunctionId function, bool kept) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   function_count_ = std::max(function_count_, function + 1);
   governor_.SetSelectedCount(function_count_);
   if (kept) kept_.insert(function);
 }
 
 void Throttler::ThrottleFromStart(FunctionId function) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   accounts_.Throttle(function);
   throttled_at_ns_.try_emplace(function, 0);
 }
 
 void Throttler::AddLinks(pid_t pid, const FunctionLinks& links) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [function, link] : links) {
     IsThrottled(function) ? uprobes_.Detach({link}) : links_[pid][function].push_back(link);
   }
 }
 
 void Throttler::ForgetLinks(pid_t pid) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   links_.erase(pid);
 }
 
 void Throttler::ForgetLinks(pid_t pid, absl::Span<const LinkId> links) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const absl::flat_hash_set<LinkId> gone(links.begin(), links.end());
   for (auto& [function, of_function] : links_[pid]) {
     std::erase_if(of_function, [&gone](const LinkId& link) { return gone.contains(link); });
@@ -43,13 +43,13 @@ void Throttler::ForgetLinks(pid_t pid, absl::Span<const LinkId> links) {
 }
 
 void Throttler::ChargeHold(uint64_t cost_ns) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   holds_cost_ns_ += cost_ns;
   governor_.ChargeHold(cost_ns);
 }
 
 bool Throttler::MayHold() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return governor_.MayHold();
 }
 
@@ -60,7 +60,7 @@ void Throttler::Observe(FunctionId function) {
 }
 
 void Throttler::Review(FunctionId function, uint64_t now_ns) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Observe(function);
   if (const std::optional<uint64_t> limit = governor_.Review(function)) {
     accounts_.SetLimit(function, *limit);
@@ -74,7 +74,7 @@ void Throttler::Review(FunctionId function, uint64_t now_ns) {
 }
 
 void Throttler::Tick(uint64_t now_ns, uint64_t all_fixed_cost_ns) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<FunctionId> hit;
   for (FunctionId id = 0; id <= function_count_; ++id) {
     const FunctionId function = id < function_count_ ? id : kStackMovesAccount;
@@ -90,14 +90,14 @@ void Throttler::Tick(uint64_t now_ns, uint64_t all_fixed_cost_ns) {
 }
 
 void Throttler::MarkThrottled(Profile& profile) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [function, at_ns] : throttled_at_ns_) {
     if (function < profile.functions.size()) profile.functions[function].throttled_at_ns = at_ns;
   }
 }
 
 uint64_t Throttler::OverheadNs() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   uint64_t overhead_ns = fixed_cost_ns_ + holds_cost_ns_ + accounts_.SpentNs(kStackMovesAccount);
   for (FunctionId id = 0; id < function_count_; ++id) overhead_ns += accounts_.SpentNs(id);
   return overhead_ns;

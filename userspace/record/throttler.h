@@ -2,12 +2,12 @@
 
 #include <sys/types.h>
 
-#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "base/mutex.h"
 #include "governor/governor.h"
 #include "probes/accounts.h"
 #include "probes/mechanism.h"
@@ -44,18 +44,19 @@ class Throttler {
   uint64_t OverheadNs() const;
 
  private:
-  void Observe(FunctionId function);
+  void Observe(FunctionId function) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Accounts& accounts_;
   ProbeMechanism& uprobes_;
-  mutable std::mutex mutex_;
-  Governor governor_;
-  FunctionId function_count_ = 0;
-  absl::flat_hash_set<FunctionId> kept_;
-  absl::flat_hash_map<FunctionId, uint64_t> throttled_at_ns_;
-  absl::flat_hash_map<pid_t, absl::flat_hash_map<FunctionId, std::vector<LinkId>>> links_;
-  uint64_t fixed_cost_ns_ = 0;
-  uint64_t holds_cost_ns_ = 0;
+  mutable Mutex mutex_;
+  Governor governor_ ABSL_GUARDED_BY(mutex_);
+  FunctionId function_count_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::flat_hash_set<FunctionId> kept_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<FunctionId, uint64_t> throttled_at_ns_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<pid_t, absl::flat_hash_map<FunctionId, std::vector<LinkId>>> links_
+      ABSL_GUARDED_BY(mutex_);
+  uint64_t fixed_cost_ns_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t holds_cost_ns_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tracer

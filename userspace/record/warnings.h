@@ -1,11 +1,11 @@
 #pragma once
 
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "base/mutex.h"
 
 namespace tracer {
 
@@ -13,23 +13,23 @@ namespace tracer {
 class Warnings {
  public:
   void Add(std::string warning) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (ever_added_.size() == kMost || !ever_added_.insert(warning).second) return;
     waiting_.push_back(std::move(warning));
     if (ever_added_.size() == kMost) waiting_.emplace_back("further warnings are left out");
   }
 
   std::vector<std::string> Take() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return std::exchange(waiting_, {});
   }
 
  private:
   static constexpr size_t kMost = 10'000;
 
-  std::mutex mutex_;
-  std::vector<std::string> waiting_;
-  absl::flat_hash_set<std::string> ever_added_;
+  Mutex mutex_;
+  std::vector<std::string> waiting_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<std::string> ever_added_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tracer

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -78,76 +79,91 @@ bool ExecCouldSuffer(pid_t tid, const __ptrace_syscall_info& call) {
 
 }  // namespace
 
-ThreadHold::ThreadHold(pid_t tid) {
+ThreadHold::ThreadHold(pid_t pid, pid_t tid) : pid_(pid) {
   if (!Seize(tid)) return;
   tid_ = tid;
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
 }
 
-ThreadHold::~ThreadHold() {
-  if (seized() && (stopped_ || WaitForStop()))
-    ptrace(PTRACE_DETACH, tid_, nullptr, pending_signal_);
-  if (parent_ != 0) ptrace(PTRACE_DETACH, parent_, nullptr, 0);
+bool ThreadHold::Release() {
+  // Detaching fails if it was killed since it stopped. Its death shows the next time.
+  if (CurrentStop() && ptrace(PTRACE_DETACH, tid_, nullptr, pending_signal_) == 0) tid_ = 0;
+  if (seized() || !parent_) return !seized();
+  std::tie(pid_, tid_) = *std::exchange(parent_, std::nullopt);
+  return Release();
 }
 
-std::optional<int> ThreadHold::WaitForStop(std::optional<uint64_t> deadline_ns) {
-  // WNOWAIT leaves a signal, and an exit status, to those they are meant for. An exec gives any
-  // thread the id of the main one.
+std::optional<int> ThreadHold::CurrentStop() {
+  if (!seized()) return std::nullopt;
+  // WNOWAIT leaves a signal, and an exit status, to those they are meant for.
+  constexpr int kFlags = WEXITED | WNOHANG | __WALL | __WNOTHREAD;
   siginfo_t info{};
-  const int flags =
-      WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD | (deadline_ns ? WNOHANG : 0);
-  constexpr useconds_t kLongestPauseUs = 1000;
-  for (useconds_t pause_us = 1;
-       TEMP_FAILURE_RETRY(waitid(in_exec_ ? P_ALL : P_PID, tid_, &info, flags)) == 0 &&
-       info.si_pid == 0 && MonotonicNs() < deadline_ns.value_or(0);
-       pause_us = std::min(2 * pause_us, kLongestPauseUs)) {
-    usleep(pause_us);
+  if (waitid(P_PID, tid_, &info, kFlags | WSTOPPED | WNOWAIT) != 0) {
+    // An exec gives any thread the id of the main one.
+    tid_ = in_spawn_ && tid_ != pid_ ? pid_ : 0;
+    return CurrentStop();
   }
-  if (info.si_code != CLD_TRAPPED) {
-    tid_ = 0;
-    return std::nullopt;
+  if (info.si_pid == 0) return std::nullopt;
+  if (info.si_code == CLD_TRAPPED) {
+    pending_signal_ = info.si_status < kAtSystemCall ? info.si_status : 0;
+    return info.si_status;
   }
-  tid_ = info.si_pid;
-  stopped_ = true;
-  pending_signal_ = info.si_status < kAtSystemCall ? info.si_status : 0;
-  return info.si_status;
-}
-
-std::optional<ThreadHold::Spawned> ThreadHold::HoldWhatItSpawns() {
-  bool in_spawn = false;
-  int stops = 0;
-  while (const std::optional<int> stop = WaitForStop()) {
-    const int event = *stop >> 8;
-    if (event == PTRACE_EVENT_EXEC) return Spawned{tid_, true};
-    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE) {
-      uint64_t child = 0;
-      if (ptrace(PTRACE_GETEVENTMSG, tid_, nullptr, &child) != 0) break;
-      parent_ = std::exchange(tid_, static_cast<pid_t>(child));
-      stopped_ = false;
-      return Spawned{tid_, false};
-    }
-    if (IsJobControl(*stop)) break;
-    if (*stop == kAtSystemCall) {
-      const __ptrace_syscall_info call = CallAtStop();
-      if (call.op == PTRACE_SYSCALL_INFO_ENTRY) {
-        in_exec_ = IsExec(call.entry.nr);
-        in_spawn = in_exec_ || IsFork(call.entry.nr);
-        if (in_exec_ && ExecCouldSuffer(tid_, call)) break;
-      } else if (in_spawn && call.exit.rval != kRestart) {
-        break;
-      }
-    }
-    if (++stops == kMaxStops) break;
-    RunToNextCall();
-  }
+  // Its parent hears of the death only once we have taken note. Our own child's is not ours to
+  // take.
+  if (tid_ != pid_ || ParentOf(pid_) != getpid()) waitid(P_PID, tid_, &info, kFlags);
+  tid_ = 0;
   return std::nullopt;
 }
 
+std::optional<int> ThreadHold::WaitForStop(uint64_t deadline_ns) {
+  constexpr useconds_t kLongestPauseUs = 1000;
+  for (useconds_t pause_us = 1;; pause_us = std::min(2 * pause_us, kLongestPauseUs)) {
+    const std::optional<int> stop = CurrentStop();
+    if (stop || !seized() || MonotonicNs() >= deadline_ns) return stop;
+    usleep(pause_us);
+  }
+}
+
+bool ThreadHold::RunToSpawn() {
+  while (const std::optional<int> stop = CurrentStop()) {
+    if (!GoesOnToSpawn(*stop)) return true;
+    RunToNextCall();
+  }
+  return !seized();
+}
+
+bool ThreadHold::GoesOnToSpawn(int stop) {
+  const int event = stop >> 8;
+  if (event == PTRACE_EVENT_EXEC) {
+    spawned_ = {pid_, true};
+    return false;
+  }
+  if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE) {
+    if (uint64_t child = 0; ptrace(PTRACE_GETEVENTMSG, tid_, nullptr, &child) == 0) {
+      parent_ = {pid_, tid_};
+      pid_ = tid_ = static_cast<pid_t>(child);
+      spawned_ = {pid_, false};
+    }
+    return false;
+  }
+  if (IsJobControl(stop)) return false;
+  if (stop == kAtSystemCall) {
+    const __ptrace_syscall_info call = CallAtStop();
+    if (call.op == PTRACE_SYSCALL_INFO_ENTRY) {
+      in_spawn_ = IsExec(call.entry.nr) || IsFork(call.entry.nr);
+      if (IsExec(call.entry.nr) && ExecCouldSuffer(tid_, call)) return false;
+    } else if (in_spawn_ && call.exit.rval != kRestart) {
+      return false;
+    }
+  }
+  return ++stops_ < kMaxStops;
+}
+
 void ThreadHold::WatchCopying(CodeCopies& copies) {
-  if (!WaitForStop()) return;
+  const uint64_t deadline_ns = MonotonicNs() + kTimeToCopyNs;
+  if (!WaitForStop(deadline_ns)) return;
   // Children are not to be held from here.
   ptrace(PTRACE_SETOPTIONS, tid_, nullptr, PTRACE_O_TRACESYSGOOD);
-  const uint64_t deadline_ns = MonotonicNs() + kTimeToCopyNs;
   bool has_mapped = false;
   bool is_over = false;
   while (const std::optional<int> stop = WaitForStop(deadline_ns)) {
@@ -171,6 +187,7 @@ void ThreadHold::WatchCopying(CodeCopies& copies) {
     }
     RunToNextCall();
   }
+  Release();
 }
 
 // PTRACE_DETACH would end a call such as epoll_wait with EINTR. The end of our thread does not.
@@ -194,7 +211,6 @@ __ptrace_syscall_info ThreadHold::CallAtStop() const {
 }
 
 void ThreadHold::RunToNextCall() {
-  stopped_ = false;
   ptrace(PTRACE_SYSCALL, tid_, nullptr, std::exchange(pending_signal_, 0));
 }
 

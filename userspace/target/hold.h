@@ -17,14 +17,13 @@ namespace tracer {
 // would end the epoll_wait of another with EINTR. So hold only a thread that is alone, or about to
 // be, or that would otherwise die.
 //
-// Use it on a thread of its own that then ends: that hands back whatever was killed meanwhile.
+// A hold belongs to the thread of ours that made it, and ends with that thread at the latest.
 class ThreadHold {
  public:
   // The thread must be in no system call, which this would interrupt.
-  explicit ThreadHold(pid_t tid);
+  ThreadHold(pid_t pid, pid_t tid);
   ThreadHold(const ThreadHold&) = delete;
   ThreadHold& operator=(const ThreadHold&) = delete;
-  ~ThreadHold();
 
   // If so, it will stop before it runs on. It fails where a debugger is attached.
   bool seized() const { return tid_ != 0; }
@@ -34,28 +33,38 @@ class ThreadHold {
     bool by_exec = false;
   };
 
-  // Lets the thread run through its next fork or exec, and holds the new program, or the child
-  // too. Nothing if that fails, or cannot be held without harm.
-  std::optional<Spawned> HoldWhatItSpawns();
+  // These two never wait, so that one thread can have many holds. Call each until it returns true.
+  // The first lets the thread run through its next fork or exec, and holds the new program, or the
+  // child too.
+  bool RunToSpawn();
+  bool Release();
+
+  // Nothing if the fork or exec failed, or could not be held without harm.
+  const std::optional<Spawned>& spawned() const { return spawned_; }
 
   // Lets the thread run through a system call that maps memory, and on until `copies` is done or
-  // a few seconds have passed.
+  // a few seconds have passed. The calling thread must then end, which is what lets it go.
   void WatchCopying(CodeCopies& copies);
 
  private:
   __ptrace_syscall_info CallAtStop() const;
+  bool GoesOnToSpawn(int stop);
   void RunToNextCall();
   void LetGoQuietly();
   bool TakeBackTrap(CodeCopies& copies);
 
-  // The stop's signal, with a ptrace event in the next byte. Nothing if the thread has died, or if
-  // the time is up: it is then let go as our own thread ends.
-  std::optional<int> WaitForStop(std::optional<uint64_t> deadline_ns = std::nullopt);
+  // The stop's signal, with a ptrace event in the next byte. Nothing while the thread runs, and
+  // once it has died, after which it is no longer seized.
+  std::optional<int> CurrentStop();
+  std::optional<int> WaitForStop(uint64_t deadline_ns);
 
+  pid_t pid_ = 0;
   pid_t tid_ = 0;
-  pid_t parent_ = 0;  // It goes last, since it may want to trace its child itself.
-  bool stopped_ = false;
-  bool in_exec_ = false;
+  // It goes last, since it may want to trace its child itself.
+  std::optional<std::pair<pid_t, pid_t>> parent_;
+  std::optional<Spawned> spawned_;
+  bool in_spawn_ = false;
+  int stops_ = 0;
   int pending_signal_ = 0;
 };
 

@@ -112,10 +112,14 @@ std::optional<pid_t> InnermostPid(pid_t pid) {
   return innermost;
 }
 
+pid_t ParentOf(pid_t pid) {
+  pid_t parent = 0;
+  return absl::SimpleAtoi(StatusField(pid, "PPid"), &parent) ? parent : 0;
+}
+
 std::vector<pid_t> ChildrenOf(pid_t pid) {
   std::vector<pid_t> ids = AllProcesses();
-  const std::string parent = absl::StrCat(pid);
-  std::erase_if(ids, [&](pid_t id) { return id == getpid() || StatusField(id, "PPid") != parent; });
+  std::erase_if(ids, [pid](pid_t id) { return id == getpid() || ParentOf(id) != pid; });
   return ids;
 }
 

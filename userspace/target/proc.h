@@ -26,6 +26,8 @@ size_t CountLiveThreads(pid_t pid);
 std::vector<std::string> CommandOf(pid_t id);
 std::vector<pid_t> AllProcesses();
 std::vector<pid_t> ThreadsOf(pid_t pid);
+// 0 if it has exited.
+pid_t ParentOf(pid_t pid);
 std::vector<pid_t> ChildrenOf(pid_t pid);
 // Its pid within its own PID namespace. Nothing if it has exited.
 std::optional<pid_t> InnermostPid(pid_t pid);

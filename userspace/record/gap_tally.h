@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "probes/counters.h"
+#include "profile/profile.h"
+
+namespace tracer {
+
+// How often code ran before it was armed: what the programs counted, and what only we can see.
+// Thread-safe.
+class GapTally {
+ public:
+  explicit GapTally(const Counters& counters) : counters_(counters) {}
+
+  // It was in the cgroup, but not in scope.
+  void AddFoundProcess() { ++found_processes_; }
+  // The programs may have missed this many forks and execs in all.
+  void SetProcessesInDoubt(uint64_t count) { processes_in_doubt_ = count; }
+  // For one thread at a time.
+  void NoteLength(uint64_t gap_ns);
+  // Some function that is not marked as armed late was so in some process.
+  void NoteUnmarkedFunctions() { has_unmarked_ = true; }
+
+  ArmingGaps Read() const;
+
+ private:
+  const Counters& counters_;
+  std::atomic<uint64_t> found_processes_ = 0;
+  std::atomic<uint64_t> processes_in_doubt_ = 0;
+  std::atomic<uint64_t> longest_ns_ = 0;
+  std::atomic<bool> has_unmarked_ = false;
+};
+
+}  // namespace tracer

@@ -1,0 +1,87 @@
+#include "record/holds.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "target/proc.h"
+
+namespace tracer {
+
+void Holds::Answer(const GateWait& wait) {
+  thread_.Post([this, wait] { Begin(wait); });
+}
+
+void Holds::Begin(const GateWait& wait) {
+  if (!gates_.Claim(wait)) return;
+  const bool at_loader = wait.place == GateWait::Place::kLoader;
+  Hold* hold = nullptr;
+  if (!at_loader || CountLiveThreads(wait.pid) == 1) {
+    hold = &holds_.emplace_back(wait.pid, wait.tid);
+    if (!hold->thread.seized()) hold = nullptr;
+  }
+  if (hold != nullptr) {
+    gates_.OpenHeld(wait);
+    hold->stage = Stage::kRunningToSpawn;
+    if (wait.place != GateWait::Place::kSpawn) Arm(wait.pid, Armer::Moment::kInTime, hold);
+  } else if (at_loader) {
+    // A thread that is not seized spins instead of sleeping.
+    Arm(wait.pid, Armer::Moment::kInTime, nullptr, [this, wait] { gates_.OpenHeld(wait); });
+  } else {
+    gates_.OpenUnheld(wait);
+  }
+  Changed();
+}
+
+void Holds::Arm(pid_t pid, Armer::Moment moment, Hold* hold, std::function<void()> once_armed) {
+  if (hold != nullptr) hold->stage = Stage::kBeingArmed;
+  arming_.Post(
+      [=, this, start_ns = MonotonicNs(), once_armed = std::move(once_armed)](Armer& armer) {
+        // Behind a shell or wrapper, the first arming is what precedes any other run.
+        const bool has_begun = armer.HasPlanned();
+        armer.UpdateOrWarn(pid, moment);
+        const uint64_t held_ns = MonotonicNs() - start_ns;
+        if (has_begun) throttler_.ChargeHold(held_ns);
+        gates_.AddSlowdown(held_ns);
+        if (once_armed) once_armed();
+        if (hold == nullptr) return;
+        thread_.Post([this, hold] {
+          hold->stage = Stage::kBeingReleased;
+          Changed();
+        });
+      });
+}
+
+void Holds::Changed() {
+  changed_ns_ = MonotonicNs();
+  Advance();
+}
+
+void Holds::Advance() {
+  bool any_is_under_way = false;
+  for (auto hold = holds_.begin(); hold != holds_.end();) {
+    if (hold->stage == Stage::kRunningToSpawn && hold->thread.RunToSpawn()) {
+      hold->stage = Stage::kBeingReleased;
+      if (const auto& spawned = hold->thread.spawned())
+        Arm(spawned->pid, spawned->by_exec ? Armer::Moment::kAtExec : Armer::Moment::kInTime,
+            &*hold);
+    }
+    if (hold->stage == Stage::kBeingReleased && hold->thread.Release()) {
+      hold = holds_.erase(hold);
+    } else {
+      any_is_under_way |= (hold++)->stage != Stage::kBeingArmed;
+    }
+  }
+  // No descriptor tells of a ptrace stop, so look again: soon at first, and less often the longer
+  // it takes.
+  constexpr uint64_t kSoonestNs = 10'000;
+  constexpr uint64_t kLatestNs = 10'000'000;
+  const uint64_t timer = ++latest_timer_;
+  if (!any_is_under_way) return;
+  thread_.Post(
+      [this, timer] {
+        if (timer == latest_timer_) Advance();
+      },
+      std::clamp((MonotonicNs() - changed_ns_) / 8, kSoonestNs, kLatestNs));
+}
+
+}  // namespace tracer

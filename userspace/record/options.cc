@@ -1,0 +1,100 @@
+#include "record/options.h"
+
+#include <filesystem>
+
+#include "base/status.h"
+#include "os/user_files.h"
+#include "probes/features.h"
+#include "target/cgroups.h"
+
+namespace tracer {
+namespace {
+
+void WarnOfIdleOptions(const RecordOptions& options, const Messages& messages) {
+  const PlanOptions& plan = options.arming.plan;
+  if (options.programs.jitter && plan.every.empty() && !plan.thinning.timed_calls &&
+      plan.thinning.strength == 0) {
+    messages.warning("--jitter does nothing without --every or --sampling-control");
+  }
+  if (options.journal.rotation.files_kept && !options.journal.rotation.is_on()) {
+    messages.warning("--rotate-keep does nothing without --rotate-size or --rotate-time");
+  }
+  if (options.programs.records_values && !options.journal.keeps_calls) {
+    messages.warning("--args does nothing where single calls are not kept");
+  }
+  if (options.exact && options.budget.share != Budget().share) {
+    messages.warning("--budget does nothing with --exact");
+  }
+  if (options.exact && !plan.known_hot.empty())
+    messages.warning("--skip-hot does nothing with --exact");
+}
+
+bool IsSamePath(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  const auto plain = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  return plain(a) == plain(b);
+}
+
+absl::Status CheckOutputs(const RecordOptions& options) {
+  const UserFiles files;
+  RETURN_IF_ERROR(files.CheckOutput(options.journal.output));
+  if (options.ready_file.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(files.CheckOutput(options.ready_file));
+  if (IsSamePath(options.ready_file, options.journal.output))
+    return absl::InvalidArgumentError("--ready-file would replace the trace; give another path");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckOptionsAgree(const RecordOptions& options) {
+  const PlanOptions& plan = options.arming.plan;
+  const bool rotates = options.journal.rotation.is_on();
+  if (std::error_code ignored;
+      rotates && std::filesystem::is_other(options.journal.output, ignored))
+    return absl::InvalidArgumentError("a device or a pipe cannot be rotated; give -o a file");
+  if (!options.environment.empty() && options.scope.command.empty())
+    return absl::InvalidArgumentError("--env cannot change a running process; leave it out");
+  if (plan.counts_paths && plan.selection.functions.empty())
+    return absl::InvalidArgumentError(
+        "paths cost a probe on each branch; name the functions with -f");
+  if (plan.counts_paths && (plan.count_only || options.programs.max_depth > 0 || rotates)) {
+    return absl::InvalidArgumentError(
+        "paths need every call from start to end, in one file; leave out --count-only, --depth and "
+        "the --rotate options");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& scope,
+                                            const Messages& messages) {
+  WarnOfIdleOptions(options, messages);
+  ProgramOptions& programs = options.programs;
+  ArmingOptions& arming = options.arming;
+  ASSIGN_OR_RETURN(const LinkKind best, BestLinkKind());
+  programs.links = std::min(programs.links, best);
+  programs.uretprobes_may_nest_deeply = arming.plan.returns == Returns::kUretprobes;
+  programs.system_wide = options.scope.system_wide;
+  programs.holds = !options.scope.command.empty();
+  programs.cgroup_id = scope.cgroup.empty() ? 0 : CgroupId(scope.cgroup);
+  programs.governed = !options.exact;
+  programs.counts_paths = arming.plan.counts_paths;
+  if (programs.system_wide) {
+    arming.plan.selection.modules = scope.files;
+    arming.sample_period_ns = 0;
+  }
+
+  if (programs.links == LinkKind::kPerfEvent) RETURN_IF_ERROR(CheckPerfEventProbes());
+  if (const absl::Status sampling =
+          arming.sample_period_ns == 0 ? absl::OkStatus() : CheckClockSamples();
+      !sampling.ok()) {
+    messages.warning(sampling.message());
+    arming.sample_period_ns = 0;
+  }
+  RETURN_IF_ERROR(CheckOutputs(options));
+  return options;
+}
+
+}  // namespace tracer
