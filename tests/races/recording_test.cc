@@ -17,7 +17,7 @@ class RecordingRaceTest : public TracingTest {
       RecordOptions options, const std::function<void()>& meanwhile = [] {}) {
     const UniqueFd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
     options.command_streams = {nothing.get(), nothing.get(), nothing.get()};
-    options.journal.output = TracePath();
+    options.output.path = TracePath();
     options.update_every_ns = 20 * kMillisecond;
     const auto ignore = [](absl::string_view /*message*/) {};
     const auto recording = Recording::Start(std::move(options), {ignore, ignore}).value();

@@ -91,7 +91,7 @@ TEST_P(ConsumerTest, FileAgreesWithTheModel) {
   profile.functions.resize(kFunctions);
   RandomProgram program(GetParam());
   TraceWriter writer(UniqueFd(creat((folder / "trace").c_str(), 0600)), profile);
-  const Catalog catalog;
+  const FunctionCatalog catalog;
   const ContextTable contexts(program.contexts, program.control);
   Consumer consumer({}, contexts, catalog, profile, writer);
   for (int root = 0; root < 100; ++root) program.Call(consumer, writer);

@@ -25,7 +25,7 @@ class AdviseCommand : public Command {
     if (arguments.words.empty())
       return absl::InvalidArgumentError("give a command, as in: sudo tracer advise ./app");
     if (!path_.empty()) RETURN_IF_ERROR(UserFiles().CheckOutput(path_));
-    ASSIGN_OR_RETURN(Recorder recorder, repeated_.MakeRecorder());
+    ASSIGN_OR_RETURN(ChildRecorder recorder, repeated_.MakeRecorder());
     repeated_.Progress()("a first run, for the times");
     ASSIGN_OR_RETURN(const Profile timed, recorder.Record(arguments.words, {"--no-events"}));
     const TimedProgram program(timed);
@@ -42,7 +42,7 @@ class AdviseCommand : public Command {
   }
 
  private:
-  absl::Status Watch(const std::vector<std::string>& command, Recorder& recorder,
+  absl::Status Watch(const std::vector<std::string>& command, ChildRecorder& recorder,
                      Advisors& advisors) const {
     const std::set<std::string> symbols = advisors.SymbolsToWatch();
     if (symbols.empty()) return absl::OkStatus();

@@ -39,7 +39,7 @@ class CompareCommand : public Command {
           "give two commands, as in: sudo tracer compare --base ./old --target './new input'");
     }
     RETURN_IF_ERROR(output_.CheckPath());
-    ASSIGN_OR_RETURN(Recorder recorder, repeated_.MakeRecorder());
+    ASSIGN_OR_RETURN(ChildRecorder recorder, repeated_.MakeRecorder());
     alternation_.comparison = output_.options();
     alternation_.has_pilot = !repeated_.is_exact();
     alternation_.progress = repeated_.Progress();

@@ -112,7 +112,7 @@ class PathsCommand : public Command {
   }
 
   absl::StatusOr<Profile> Record(const std::vector<std::string>& command) const {
-    ASSIGN_OR_RETURN(Recorder recorder, repeated_.MakeRecorder());
+    ASSIGN_OR_RETURN(ChildRecorder recorder, repeated_.MakeRecorder());
     return recorder.Record(command, PathOptions(), saved_path_);
   }
 

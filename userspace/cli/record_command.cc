@@ -66,8 +66,8 @@ class RecordCommand : public Command {
                      Recording::Start(options_, messages));
     const absl::Status status = recording->Run();
     if (metrics_) WriteMetrics(false);
-    if (recording->journal() != nullptr)
-      PrintSummary(recording->profile(), *recording->journal(), status.ok());
+    if (recording->output() != nullptr)
+      PrintSummary(recording->profile(), *recording->output(), status.ok());
     return ResultOfRecording(status, recording->WaitForCommand());
   }
 
@@ -80,7 +80,7 @@ class RecordCommand : public Command {
       PrintWarning(written.message());
   }
 
-  void PrintSummary(const Profile& profile, const Journal& journal, bool succeeded) const {
+  void PrintSummary(const Profile& profile, const TraceOutput& output, bool succeeded) const {
     if (quiet_) {
       std::ranges::for_each(NotesOnLosses(profile.losses), PrintWarning);
       if (profile.gaps.total() > 0) PrintWarning(NoteOnArmingGaps(profile.gaps));
@@ -91,15 +91,15 @@ class RecordCommand : public Command {
     const TextStyle style = TextStyle::For(STDERR_FILENO);
     PrintAside("\n" + TextReport(ReportRows(profile, {.limit = kSummaryRows}), style));
     if (!succeeded) return;
-    const bool usual = journal.path() == JournalOptions().output;
-    PrintAside("\n" +
-               style.Paragraph(absl::StrCat(
-                   "Saved ", journal.path(),
-                   journal.file_count() > 1 ? absl::StrCat(", the last of ", journal.file_count(),
-                                                           " files, which 'tracer merge' joins")
-                                            : "",
-                   ". Next: tracer report ", usual ? "" : ShellWord(journal.path()) + " ",
-                   "--view tree")));
+    const bool usual = output.path() == OutputOptions().path;
+    PrintAside(
+        "\n" +
+        style.Paragraph(absl::StrCat(
+            "Saved ", output.path(),
+            output.file_count() > 1 ? absl::StrCat(", the last of ", output.file_count(),
+                                                   " files, which 'tracer merge' joins")
+                                    : "",
+            ". Next: tracer report ", usual ? "" : ShellWord(output.path()) + " ", "--view tree")));
   }
 
   RecordOptions options_;

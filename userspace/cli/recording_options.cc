@@ -207,14 +207,14 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
           RecordingOption("--args", SetFlag(options.programs.records_values)),
           RecordingOption("--depth", SetCount(options.programs.max_depth, 1)),
           RecordingOption("--min-duration",
-                          SetParsed(options.journal.min_duration_ns, ParseDurationNs)),
-          RecordingOption("--no-events", SetFlag(options.journal.keeps_calls, false)),
+                          SetParsed(options.output.min_duration_ns, ParseDurationNs)),
+          RecordingOption("--no-events", SetFlag(options.output.keeps_calls, false)),
           RecordingOption("--duration", SetParsed(options.duration_ns, ParseDurationNs)),
-          RecordingOption("--output", SetText(options.journal.output)),
-          RecordingOption("--rotate-size", SetParsed(options.journal.rotation.bytes, ParseBytes)),
+          RecordingOption("--output", SetText(options.output.path)),
+          RecordingOption("--rotate-size", SetParsed(options.output.rotation.bytes, ParseBytes)),
           RecordingOption("--rotate-time",
-                          SetParsed(options.journal.rotation.duration_ns, ParseInterval)),
-          RecordingOption("--rotate-keep", SetCount(options.journal.rotation.files_kept, 1)),
+                          SetParsed(options.output.rotation.duration_ns, ParseInterval)),
+          RecordingOption("--rotate-keep", SetCount(options.output.rotation.files_kept, 1)),
           RecordingOption("--ready-file", SetText(options.ready_file)),
           RecordingOption("--strict", SetFlag(options.strict)),
           RecordingOption("--as-root", SetFlag(options.as_root)),
@@ -244,13 +244,13 @@ std::vector<Option> RepeatedRecording::Options() {
   return options;
 }
 
-absl::StatusOr<Recorder> RepeatedRecording::MakeRecorder() const {
+absl::StatusOr<ChildRecorder> RepeatedRecording::MakeRecorder() const {
   RETURN_IF_ERROR(CheckPrivileges());
-  Recorder::Options options = recorder_;
+  ChildRecorder::Options options = recorder_;
   options.warning = PrintWarning;
   options.recording.insert(options.recording.begin(),
                            absl::StrCat("--sample-rate=", kRepeatedSampleRate));
-  return Recorder::Create(std::move(options));
+  return ChildRecorder::Create(std::move(options));
 }
 
 std::function<void(absl::string_view)> RepeatedRecording::Progress() const {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "experiment/recorder.h"
+#include "experiment/child_recorder.h"
 #include "record/recording.h"
 
 namespace tracer {
@@ -24,12 +24,12 @@ class RepeatedRecording {
   const std::vector<std::string>& functions() const {
     return checked_.arming.plan.selection.functions;
   }
-  absl::StatusOr<Recorder> MakeRecorder() const;
+  absl::StatusOr<ChildRecorder> MakeRecorder() const;
   std::function<void(absl::string_view)> Progress() const;
 
  private:
   RecordOptions checked_;
-  Recorder::Options recorder_;
+  ChildRecorder::Options recorder_;
   bool quiet_ = false;
 };
 

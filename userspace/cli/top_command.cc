@@ -12,7 +12,7 @@ namespace {
 class TopCommand : public Command {
  public:
   TopCommand() {
-    options_.journal.output = kNoFile;
+    options_.output.path = kNoFile;
     options_.update_every_ns = 1'000'000'000;
   }
 
@@ -47,9 +47,9 @@ class TopCommand : public Command {
   absl::StatusOr<int> Run(const Arguments& arguments) override {
     options_.scope.command = arguments.words;
     options_.as_given = arguments.options;
-    options_.journal.keeps_totals = options_.journal.output != kNoFile;
-    options_.journal.keeps_calls &= options_.journal.keeps_totals;
-    if (options_.journal.rotation.is_on() && options_.journal.output == kNoFile) {
+    options_.output.keeps_totals = options_.output.path != kNoFile;
+    options_.output.keeps_calls &= options_.output.keeps_totals;
+    if (options_.output.rotation.is_on() && options_.output.path == kNoFile) {
       return absl::InvalidArgumentError("there is no file to rotate; name one with -o");
     }
     view_.emplace(order_.value_or(LiveOrder::kCpu));

@@ -14,7 +14,7 @@
 namespace tracer {
 
 std::string TracePath(const Arguments& arguments) {
-  return arguments.words.empty() ? JournalOptions().output : arguments.words[0];
+  return arguments.words.empty() ? OutputOptions().path : arguments.words[0];
 }
 
 absl::StatusOr<std::vector<std::string>> FilesNamedBy(const Arguments& arguments) {

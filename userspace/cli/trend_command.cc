@@ -72,7 +72,7 @@ class TrendCommand : public Command {
     options_.command = arguments.words;
     options_.is_exact = repeated_.is_exact();
     options_.progress = repeated_.Progress();
-    ASSIGN_OR_RETURN(Recorder recorder, repeated_.MakeRecorder());
+    ASSIGN_OR_RETURN(ChildRecorder recorder, repeated_.MakeRecorder());
     ASSIGN_OR_RETURN(Trend trend,
                      variation_ ? MeasureTrend(*variation_, options_, recorder)
                                 : MeasureAgainstArgument(*size_argument_, options_, recorder));

@@ -39,7 +39,7 @@ void TakeCounts(const RunSummary& pilot, const Profile& profile, RunSummary& run
 
 class Alternator {
  public:
-  Alternator(AlternationOptions options, Recorder& recorder)
+  Alternator(AlternationOptions options, ChildRecorder& recorder)
       : options_(std::move(options)), recorder_(recorder) {
     options_.comparison.alternated = true;
   }
@@ -97,7 +97,7 @@ class Alternator {
   }
 
   AlternationOptions options_;
-  Recorder& recorder_;
+  ChildRecorder& recorder_;
   std::vector<std::string> recording_options_ = {"--no-events"};
   std::array<RunSummary, 2> pilots_;
   Alternation result_;
@@ -105,7 +105,8 @@ class Alternator {
 
 }  // namespace
 
-absl::StatusOr<Alternation> CompareInAlternation(AlternationOptions options, Recorder& recorder) {
+absl::StatusOr<Alternation> CompareInAlternation(AlternationOptions options,
+                                                 ChildRecorder& recorder) {
   return Alternator(std::move(options), recorder).Run();
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "analysis/comparison.h"
-#include "experiment/recorder.h"
+#include "experiment/child_recorder.h"
 
 namespace tracer {
 
@@ -26,6 +26,7 @@ struct Alternation {
   Comparison comparison;
 };
 
-absl::StatusOr<Alternation> CompareInAlternation(AlternationOptions options, Recorder& recorder);
+absl::StatusOr<Alternation> CompareInAlternation(AlternationOptions options,
+                                                 ChildRecorder& recorder);
 
 }  // namespace tracer

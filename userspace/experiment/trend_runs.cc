@@ -18,7 +18,7 @@ namespace {
 
 class TrendRunner {
  public:
-  TrendRunner(const Variation& variation, const TrendOptions& options, Recorder& recorder)
+  TrendRunner(const Variation& variation, const TrendOptions& options, ChildRecorder& recorder)
       : variation_(variation), options_(options), recorder_(recorder) {}
 
   absl::StatusOr<Trend> Run() {
@@ -98,7 +98,7 @@ class TrendRunner {
 
   const Variation& variation_;
   const TrendOptions& options_;
-  Recorder& recorder_;
+  ChildRecorder& recorder_;
   TrendBuilder builder_;
   std::vector<std::string> notes_;
 };
@@ -127,12 +127,12 @@ std::vector<CostAt> MediansOf(const std::vector<CostAt>& calls) {
 }  // namespace
 
 absl::StatusOr<Trend> MeasureTrend(const Variation& variation, const TrendOptions& options,
-                                   Recorder& recorder) {
+                                   ChildRecorder& recorder) {
   return TrendRunner(variation, options, recorder).Run();
 }
 
 absl::StatusOr<Trend> MeasureAgainstArgument(const SizeArgument& size, const TrendOptions& options,
-                                             Recorder& recorder) {
+                                             ChildRecorder& recorder) {
   const std::string path = recorder.ScratchPath("calls");
   ASSIGN_OR_RETURN(
       const Profile profile,

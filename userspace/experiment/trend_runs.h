@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/trend.h"
-#include "experiment/recorder.h"
+#include "experiment/child_recorder.h"
 #include "experiment/sizes.h"
 
 namespace tracer {
@@ -21,7 +21,7 @@ struct TrendOptions {
 };
 
 absl::StatusOr<Trend> MeasureTrend(const Variation& variation, const TrendOptions& options,
-                                   Recorder& recorder);
+                                   ChildRecorder& recorder);
 
 struct SizeArgument {
   std::string function;
@@ -30,6 +30,6 @@ struct SizeArgument {
 
 // From one run: the duration of single calls against one of their arguments.
 absl::StatusOr<Trend> MeasureAgainstArgument(const SizeArgument& size, const TrendOptions& options,
-                                             Recorder& recorder);
+                                             ChildRecorder& recorder);
 
 }  // namespace tracer

@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "probes/records.h"
 #include "profile/profile.h"
-#include "record/catalog.h"
+#include "record/function_catalog.h"
 #include "record/sample_names.h"
 #include "record/value_reader.h"
 #include "tracefile/writer.h"
@@ -23,7 +23,7 @@ class Consumer : public RecordReader {
   };
 
   // All but the options must outlive it.
-  Consumer(const Options& options, const ContextTable& contexts, const Catalog& catalog,
+  Consumer(const Options& options, const ContextTable& contexts, const FunctionCatalog& catalog,
            Profile& profile, TraceWriter& writer)
       : options_(options),
         kernel_contexts_(contexts),
@@ -65,7 +65,7 @@ class Consumer : public RecordReader {
 
   const Options options_;
   const ContextTable& kernel_contexts_;
-  const Catalog& catalog_;
+  const FunctionCatalog& catalog_;
   Profile& profile_;
   TraceWriter& writer_;
   ValueReader values_;

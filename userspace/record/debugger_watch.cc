@@ -6,11 +6,11 @@
 
 namespace tracer {
 
-void DebuggerWatch::LookIfDue(Armer& armer) {
+void DebuggerWatch::LookIfDue(ProcessArmer& armer) {
   if (MonotonicNs() >= due_ns_) Look(armer);
 }
 
-void DebuggerWatch::Look(Armer& armer) {
+void DebuggerWatch::Look(ProcessArmer& armer) {
   constexpr uint64_t kRestPerWork = 100;
   const uint64_t start_ns = ThreadCpuNs();
   std::vector<pid_t> pids = system_wide_ ? AllProcesses() : std::vector<pid_t>();
@@ -25,7 +25,8 @@ void DebuggerWatch::Look(Armer& armer) {
   for (const auto& [pid, debugger] : debuggers) Pin(armer, pid, debugger, debugged_[pid]);
 }
 
-void DebuggerWatch::Pin(Armer& armer, pid_t pid, const std::string& debugger, Debugged& process) {
+void DebuggerWatch::Pin(ProcessArmer& armer, pid_t pid, const std::string& debugger,
+                        Debugged& process) {
   absl::StatusOr<std::vector<PinnedFile>> files = armer.PinBreakpoints(pid, process.pinned);
   if ((files.ok() && files->empty()) || !FindLiveThread(pid)) return;
   absl::StatusOr<UniqueFd> keeper =

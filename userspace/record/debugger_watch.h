@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "probes/process_table.h"
-#include "record/arming.h"
+#include "record/process_armer.h"
 
 namespace tracer {
 
@@ -19,9 +19,9 @@ class DebuggerWatch {
       : processes_(processes), warnings_(warnings), system_wide_(system_wide) {}
 
   // Must come last before the probes are removed.
-  void Look(Armer& armer);
+  void Look(ProcessArmer& armer);
   // As often as a hundredth of a CPU allows.
-  void LookIfDue(Armer& armer);
+  void LookIfDue(ProcessArmer& armer);
 
  private:
   struct Debugged {
@@ -29,7 +29,7 @@ class DebuggerWatch {
     std::vector<UniqueFd> keepers;
   };
 
-  void Pin(Armer& armer, pid_t pid, const std::string& debugger, Debugged& process);
+  void Pin(ProcessArmer& armer, pid_t pid, const std::string& debugger, Debugged& process);
 
   const ProcessTable& processes_;
   Warnings& warnings_;

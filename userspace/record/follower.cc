@@ -22,14 +22,14 @@ Follower::Follower(Programs& programs, ArmingThread& arming, GapTally& gaps, War
       debuggers_(programs.processes(), warnings, programs.options().system_wide) {}
 
 void Follower::Start() {
-  arming_.Post([this](Armer& /*armer*/) { looked_ns_ = MonotonicNs(); });
+  arming_.Post([this](ProcessArmer& /*armer*/) { looked_ns_ = MonotonicNs(); });
   Wake();
-  arming_.Post([this](Armer& armer) { LookRegularly(armer); }, kLookEveryNs);
+  arming_.Post([this](ProcessArmer& armer) { LookRegularly(armer); }, kLookEveryNs);
 }
 
 void Follower::Wake() {
   if (is_woken_.exchange(true)) return;
-  arming_.Post([this](Armer& armer) {
+  arming_.Post([this](ProcessArmer& armer) {
     is_woken_ = false;
     if (has_finished_) return;
     ArmLateChanges(armer);
@@ -38,20 +38,20 @@ void Follower::Wake() {
 }
 
 void Follower::Finish() {
-  arming_.Ask([this](Armer& armer) {
+  arming_.Ask([this](ProcessArmer& armer) {
     has_finished_ = true;
     gaps_.SetProcessesInDoubt(programs_.skipped_events().Count().forks_and_execs);
     debuggers_.Look(armer);
   });
 }
 
-void Follower::LookRegularly(Armer& armer) {
+void Follower::LookRegularly(ProcessArmer& armer) {
   if (has_finished_) return;
   Look(armer);
-  arming_.Post([this](Armer& later) { LookRegularly(later); }, kLookEveryNs);
+  arming_.Post([this](ProcessArmer& later) { LookRegularly(later); }, kLookEveryNs);
 }
 
-void Follower::Look(Armer& armer) {
+void Follower::Look(ProcessArmer& armer) {
   joins_seen_ = programs_.counters().CgroupJoins();
   const uint64_t since_ns = std::exchange(looked_ns_, MonotonicNs());
   file_was_overwritten_ = armer.SharedFileWasOverwritten();
@@ -69,14 +69,14 @@ void Follower::Look(Armer& armer) {
 
 // As a request of its own, so that a thread which is held need not wait for all of them.
 void Follower::ArmLate(pid_t pid, uint64_t since_ns) {
-  arming_.Post([this, pid, since_ns](Armer& armer) {
+  arming_.Post([this, pid, since_ns](ProcessArmer& armer) {
     const auto restore_priority = UsePriorityForNow(Priority::kUsual);
-    armer.UpdateOrWarn(pid, Armer::Moment::kLate);
+    armer.UpdateOrWarn(pid, ProcessArmer::Moment::kLate);
     gaps_.NoteLength(MonotonicNs() - since_ns);
   });
 }
 
-void Follower::ArmLateChanges(Armer& armer) {
+void Follower::ArmLateChanges(ProcessArmer& armer) {
   auto handled_before = std::exchange(handled_, {});
   for (const TracedProcess& process : programs_.processes().All()) {
     if (process.late_changes == 0) continue;
@@ -88,7 +88,7 @@ void Follower::ArmLateChanges(Armer& armer) {
   armer.DropDeparted();
 }
 
-void Follower::FollowCgroup(Armer& armer, uint64_t since_ns) {
+void Follower::FollowCgroup(ProcessArmer& armer, uint64_t since_ns) {
   ProcessTable& processes = programs_.processes();
   // In this order, so that a child forked in between is not taken for one that left.
   const std::vector<TracedProcess> traced = processes.All();
@@ -101,7 +101,8 @@ void Follower::FollowCgroup(Armer& armer, uint64_t since_ns) {
     Wake();
   }
   for (const pid_t pid : *members) {
-    if (processes.Find(pid) || !FindLiveThread(pid) || !armer.Add(pid, Armer::Role::kFound).ok())
+    if (processes.Find(pid) || !FindLiveThread(pid) ||
+        !armer.Add(pid, ProcessArmer::Role::kFound).ok())
       continue;
     gaps_.AddFoundProcess();
     ArmLate(pid, since_ns);

@@ -5,9 +5,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "probes/programs.h"
-#include "record/arming.h"
 #include "record/debugger_watch.h"
 #include "record/gap_tally.h"
+#include "record/process_armer.h"
 
 namespace tracer {
 
@@ -30,10 +30,10 @@ class Follower {
   bool file_was_overwritten() const { return file_was_overwritten_; }
 
  private:
-  void LookRegularly(Armer& armer);
-  void Look(Armer& armer);
-  void ArmLateChanges(Armer& armer);
-  void FollowCgroup(Armer& armer, uint64_t since_ns);
+  void LookRegularly(ProcessArmer& armer);
+  void Look(ProcessArmer& armer);
+  void ArmLateChanges(ProcessArmer& armer);
+  void FollowCgroup(ProcessArmer& armer, uint64_t since_ns);
   void ArmLate(pid_t pid, uint64_t since_ns);
 
   Programs& programs_;

@@ -22,20 +22,21 @@ void Holds::Begin(const GateWait& wait) {
   if (hold != nullptr) {
     gates_.OpenHeld(wait);
     hold->stage = Stage::kRunningToSpawn;
-    if (wait.place != GateWait::Place::kSpawn) Arm(wait.pid, Armer::Moment::kInTime, hold);
+    if (wait.place != GateWait::Place::kSpawn) Arm(wait.pid, ProcessArmer::Moment::kInTime, hold);
   } else if (at_loader) {
     // A thread that is not seized spins instead of sleeping.
-    Arm(wait.pid, Armer::Moment::kInTime, nullptr, [this, wait] { gates_.OpenHeld(wait); });
+    Arm(wait.pid, ProcessArmer::Moment::kInTime, nullptr, [this, wait] { gates_.OpenHeld(wait); });
   } else {
     gates_.OpenUnheld(wait);
   }
   Changed();
 }
 
-void Holds::Arm(pid_t pid, Armer::Moment moment, Hold* hold, std::function<void()> once_armed) {
+void Holds::Arm(pid_t pid, ProcessArmer::Moment moment, Hold* hold,
+                std::function<void()> once_armed) {
   if (hold != nullptr) hold->stage = Stage::kBeingArmed;
   arming_.Post(
-      [=, this, start_ns = MonotonicNs(), once_armed = std::move(once_armed)](Armer& armer) {
+      [=, this, start_ns = MonotonicNs(), once_armed = std::move(once_armed)](ProcessArmer& armer) {
         // Behind a shell or wrapper, the first arming is what precedes any other run.
         const bool has_begun = armer.HasPlanned();
         armer.UpdateOrWarn(pid, moment);
@@ -62,7 +63,8 @@ void Holds::Advance() {
     if (hold->stage == Stage::kRunningToSpawn && hold->thread.RunToSpawn()) {
       hold->stage = Stage::kBeingReleased;
       if (const auto& spawned = hold->thread.spawned())
-        Arm(spawned->pid, spawned->by_exec ? Armer::Moment::kAtExec : Armer::Moment::kInTime,
+        Arm(spawned->pid,
+            spawned->by_exec ? ProcessArmer::Moment::kAtExec : ProcessArmer::Moment::kInTime,
             &*hold);
     }
     if (hold->stage == Stage::kBeingReleased && hold->thread.Release()) {

@@ -4,7 +4,7 @@
 
 #include "base/task_thread.h"
 #include "probes/gates.h"
-#include "record/arming.h"
+#include "record/process_armer.h"
 #include "target/hold.h"
 
 namespace tracer {
@@ -36,7 +36,8 @@ class Holds {
 
   void Begin(const GateWait& wait);
   // Takes the hold, if there is one, on to its release.
-  void Arm(pid_t pid, Armer::Moment moment, Hold* hold, std::function<void()> once_armed = {});
+  void Arm(pid_t pid, ProcessArmer::Moment moment, Hold* hold,
+           std::function<void()> once_armed = {});
   void Advance();
   void Changed();
 

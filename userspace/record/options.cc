@@ -16,10 +16,10 @@ void WarnOfIdleOptions(const RecordOptions& options, const Messages& messages) {
       plan.thinning.strength == 0) {
     messages.warning("--jitter does nothing without --every or --sampling-control");
   }
-  if (options.journal.rotation.files_kept && !options.journal.rotation.is_on()) {
+  if (options.output.rotation.files_kept && !options.output.rotation.is_on()) {
     messages.warning("--rotate-keep does nothing without --rotate-size or --rotate-time");
   }
-  if (options.programs.records_values && !options.journal.keeps_calls) {
+  if (options.programs.records_values && !options.output.keeps_calls) {
     messages.warning("--args does nothing where single calls are not kept");
   }
   if (options.exact && options.budget.share != Budget().share) {
@@ -39,10 +39,10 @@ bool IsSamePath(const std::string& a, const std::string& b) {
 
 absl::Status CheckOutputs(const RecordOptions& options) {
   const UserFiles files;
-  RETURN_IF_ERROR(files.CheckOutput(options.journal.output));
+  RETURN_IF_ERROR(files.CheckOutput(options.output.path));
   if (options.ready_file.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(files.CheckOutput(options.ready_file));
-  if (IsSamePath(options.ready_file, options.journal.output))
+  if (IsSamePath(options.ready_file, options.output.path))
     return absl::InvalidArgumentError("--ready-file would replace the trace; give another path");
   return absl::OkStatus();
 }
@@ -51,9 +51,8 @@ absl::Status CheckOutputs(const RecordOptions& options) {
 
 absl::Status CheckOptionsAgree(const RecordOptions& options) {
   const PlanOptions& plan = options.arming.plan;
-  const bool rotates = options.journal.rotation.is_on();
-  if (std::error_code ignored;
-      rotates && std::filesystem::is_other(options.journal.output, ignored))
+  const bool rotates = options.output.rotation.is_on();
+  if (std::error_code ignored; rotates && std::filesystem::is_other(options.output.path, ignored))
     return absl::InvalidArgumentError("a device or a pipe cannot be rotated; give -o a file");
   if (!options.environment.empty() && options.scope.command.empty())
     return absl::InvalidArgumentError("--env cannot change a running process; leave it out");

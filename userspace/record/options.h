@@ -11,9 +11,9 @@
 #include "governor/governor.h"
 #include "os/exec.h"
 #include "probes/programs.h"
-#include "record/arming.h"
-#include "record/journal.h"
+#include "record/process_armer.h"
 #include "record/scope.h"
+#include "record/trace_output.h"
 
 namespace tracer {
 
@@ -21,7 +21,7 @@ struct RecordOptions {
   ScopeOptions scope;
   ArmingOptions arming;
   ProgramOptions programs;  // Its kind of link is the best that may be used.
-  JournalOptions journal;
+  OutputOptions output;
   std::optional<uint64_t> duration_ns;
   std::string ready_file;
   Budget budget;

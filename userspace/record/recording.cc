@@ -105,8 +105,8 @@ absl::Status Recording::Prepare() {
   return absl::OkStatus();
 }
 
-absl::Status Recording::ArmAtStart(const std::function<absl::Status(Armer&)>& request) {
-  std::future<absl::Status> armed = arming_.Start([&request](Armer& armer) {
+absl::Status Recording::ArmAtStart(const std::function<absl::Status(ProcessArmer&)>& request) {
+  std::future<absl::Status> armed = arming_.Start([&request](ProcessArmer& armer) {
     const auto restore_priority = UsePriorityForNow(Priority::kUsual);
     return request(armer);
   });
@@ -128,9 +128,9 @@ absl::Status Recording::Launch() {
   profile_.run.pids.push_back(pid);
   programs_->processes().SetCommand(pid);
   bool waits_for_loader = false;
-  const auto arm_at_exec = [&](Armer& armer) {
-    RETURN_IF_ERROR(armer.Add(pid, Armer::Role::kNamed));
-    RETURN_IF_ERROR(armer.Update(pid, Armer::Moment::kAtExec));
+  const auto arm_at_exec = [&](ProcessArmer& armer) {
+    RETURN_IF_ERROR(armer.Add(pid, ProcessArmer::Role::kNamed));
+    RETURN_IF_ERROR(armer.Update(pid, ProcessArmer::Moment::kAtExec));
     waits_for_loader = armer.WaitsForLoader(pid);
     return absl::OkStatus();
   };
@@ -140,21 +140,24 @@ absl::Status Recording::Launch() {
   programs_->gates().SetStartSignal(LaunchedProcess::kHoldSignal);
   RETURN_IF_ERROR(process_->RunUntilSignalled());
   programs_->gates().SetStartSignal(0);
-  return ArmAtStart([pid](Armer& armer) { return armer.Update(pid, Armer::Moment::kInTime); });
+  return ArmAtStart(
+      [pid](ProcessArmer& armer) { return armer.Update(pid, ProcessArmer::Moment::kInTime); });
 }
 
 absl::Status Recording::Attach() {
   RaiseDescriptorLimit();
   if (options_.scope.system_wide) {
-    return ArmAtStart(
-        [this](Armer& armer) { return armer.ArmEverywhere(scope_.files, options_.scope.force); });
+    return ArmAtStart([this](ProcessArmer& armer) {
+      return armer.ArmEverywhere(scope_.files, options_.scope.force);
+    });
   }
   const bool by_pid = scope_.cgroup.empty();
   for (const pid_t pid : scope_.pids) {
-    const auto arm = [&](Armer& armer) {
-      RETURN_IF_ERROR(armer.Add(pid, by_pid ? Armer::Role::kAttached : Armer::Role::kNamed));
-      if (by_pid) return armer.Update(pid, Armer::Moment::kInTime);
-      armer.UpdateOrWarn(pid, Armer::Moment::kInTime);
+    const auto arm = [&](ProcessArmer& armer) {
+      RETURN_IF_ERROR(
+          armer.Add(pid, by_pid ? ProcessArmer::Role::kAttached : ProcessArmer::Role::kNamed));
+      if (by_pid) return armer.Update(pid, ProcessArmer::Moment::kInTime);
+      armer.UpdateOrWarn(pid, ProcessArmer::Moment::kInTime);
       return absl::OkStatus();
     };
     RETURN_IF_ERROR(ArmAtStart(arm));
@@ -173,7 +176,7 @@ absl::Status Recording::Attach() {
 }
 
 absl::Status Recording::CheckStart() {
-  RETURN_IF_ERROR(arming_.Ask([this](const Armer& armer) {
+  RETURN_IF_ERROR(arming_.Ask([this](const ProcessArmer& armer) {
     if (!armer.HasPlanned()) return absl::OkStatus();
     bool may_match_later = !scope_.cgroup.empty();
     for (Complaint& complaint : armer.Complaints()) {
@@ -214,12 +217,12 @@ absl::Status Recording::Begin() {
 
 // A mistyped pattern must not cost the user the trace that is there.
 absl::Status Recording::CreateTraceOnceArmed() {
-  if (journal_ || catalog_.function_count() == 0) return absl::OkStatus();
-  auto journal = std::make_unique<Journal>(options_.journal, start_ns_,
-                                           options_.arming.sample_period_ns, *programs_, arming_,
-                                           catalog_, warnings_, profile_, messages_.interval);
-  RETURN_IF_ERROR(journal->Open());
-  journal_ = std::move(journal);
+  if (output_ || catalog_.function_count() == 0) return absl::OkStatus();
+  auto output = std::make_unique<TraceOutput>(options_.output, start_ns_,
+                                              options_.arming.sample_period_ns, *programs_, arming_,
+                                              catalog_, warnings_, profile_, messages_.interval);
+  RETURN_IF_ERROR(output->Open());
+  output_ = std::move(output);
   return absl::OkStatus();
 }
 
@@ -240,9 +243,9 @@ absl::Status Recording::Run() {
   if (status.ok()) status = CreateTraceOnceArmed();
   RETURN_IF_ERROR(status);
   NoteWhatWasNotTraced();
-  if (journal_) RETURN_IF_ERROR(journal_->Close(StateAt(stop_ns)));
+  if (output_) RETURN_IF_ERROR(output_->Close(StateAt(stop_ns)));
   ShowWarnings();
-  return arming_.Ask([this](const Armer& armer) { return CheckEnd(armer); });
+  return arming_.Ask([this](const ProcessArmer& armer) { return CheckEnd(armer); });
 }
 
 absl::Status Recording::RecordUntilEnd() {
@@ -265,21 +268,21 @@ absl::Status Recording::RecordUntilEnd() {
       }
     }
     if (now_ns >= update_at_ns) {
-      if (journal_) journal_->Update(StateAt(now_ns));
+      if (output_) output_->Update(StateAt(now_ns));
       update_at_ns = now_ns + options_.update_every_ns;
     }
-    if (journal_ && journal_->IsDueForRotation(now_ns - start_ns_)) {
-      RETURN_IF_ERROR(journal_->Rotate(StateAt(now_ns)));
+    if (output_ && output_->IsDueForRotation(now_ns - start_ns_)) {
+      RETURN_IF_ERROR(output_->Rotate(StateAt(now_ns)));
     }
     if (now_ns >= tick_at_ns) {
       // A tick of the clock is an interrupt, and so about as dear as a single step.
-      const uint64_t samples = journal_ ? journal_->sample_count() : 0;
+      const uint64_t samples = output_ ? output_->sample_count() : 0;
       const uint64_t remaps = programs_->gates().RemapHits();
       throttler_.Tick(now_ns - start_ns_, samples * uprobes_.costs().OfHit(false) +
                                               remaps * uprobes_.costs().OfHit(true));
       tick_at_ns = now_ns + kDrainEveryNs;
     }
-    if (journal_) events[1].fd = programs_->records().wakeup_fd();
+    if (output_) events[1].fd = programs_->records().wakeup_fd();
     const uint64_t wait_ns =
         std::min({tick_at_ns - now_ns, stop_at_ns - now_ns, update_at_ns - now_ns});
     const timespec timeout{.tv_nsec = static_cast<int64_t>(wait_ns)};
@@ -287,7 +290,7 @@ absl::Status Recording::RecordUntilEnd() {
     AnswerNotices();
     ShowWarnings();
     RETURN_IF_ERROR(CreateTraceOnceArmed());
-    if (journal_) journal_->Drain();
+    if (output_) output_->Drain();
     const uint64_t grace_ns = command_is_running() ? kGraceNs : 0;
     if (messages_.attend && !messages_.attend()) {
       messages_.attend = nullptr;
@@ -350,7 +353,7 @@ void Recording::NoteWhatWasNotTraced() {
   }
 }
 
-absl::Status Recording::CheckEnd(const Armer& armer) {
+absl::Status Recording::CheckEnd(const ProcessArmer& armer) {
   absl::Status status;
   if (!armer.HasPlanned()) return armer.WhyNothingIsArmed();
   for (const Complaint& complaint : armer.Complaints()) {

@@ -38,7 +38,7 @@ class Recording {
 
   const Profile& profile() const { return profile_; }
   // Null if nothing was written.
-  const Journal* journal() const { return journal_.get(); }
+  const TraceOutput* output() const { return output_.get(); }
 
   // Returns the command's exit status or ExitCodeAfter(signal), passing signals on to it meanwhile;
   // 0 if there is none.
@@ -51,7 +51,7 @@ class Recording {
   absl::Status Prepare();
   absl::Status Launch();
   absl::Status Attach();
-  absl::Status ArmAtStart(const std::function<absl::Status(Armer&)>& request);
+  absl::Status ArmAtStart(const std::function<absl::Status(ProcessArmer&)>& request);
   absl::Status CheckStart();
   absl::Status Begin();
   absl::Status CreateTraceOnceArmed();
@@ -64,7 +64,7 @@ class Recording {
   void ShowWarnings();
   RunState StateAt(uint64_t now_ns);
   void NoteWhatWasNotTraced();
-  absl::Status CheckEnd(const Armer& armer);
+  absl::Status CheckEnd(const ProcessArmer& armer);
   bool command_is_running() { return process_ && !process_->PollExitCode(); }
   // Returns whether there was any.
   bool PassOnSignals();
@@ -78,7 +78,7 @@ class Recording {
   Uprobes uprobes_;
   Warnings warnings_;
   GapTally gaps_;
-  Catalog catalog_;
+  FunctionCatalog catalog_;
   Throttler throttler_;
   ArmingThread arming_;
   Holds holds_;
@@ -88,7 +88,7 @@ class Recording {
   std::optional<uint64_t> slow_start_ns_;  // When to tell the user that arming takes a while.
   uint64_t start_ns_ = 0;
   Profile profile_;
-  std::unique_ptr<Journal> journal_;
+  std::unique_ptr<TraceOutput> output_;
 };
 
 // Joins the results of Run and WaitForCommand. A failure comes first, but even then a Ctrl-C that

@@ -83,7 +83,7 @@ void RemapWatch::HoldAndClean(const GateWait& remap) {
   }
   gates.OpenHeld(remap);
   CodeCopies copies(pid, remap.tid,
-                    arming_.Ask([pid](Armer& armer) { return armer.ProbedCodeOf(pid); }),
+                    arming_.Ask([pid](ProcessArmer& armer) { return armer.ProbedCodeOf(pid); }),
                     [this, pid](const AddressRange& range) { NoteReplaced(pid, range); });
   hold.WatchCopying(copies);
   if (copies.HasFailed()) {
@@ -94,7 +94,7 @@ void RemapWatch::HoldAndClean(const GateWait& remap) {
 }
 
 void RemapWatch::NoteReplaced(pid_t pid, const AddressRange& range) {
-  arming_.Ask([&](Armer& armer) { armer.NoteReplaced(pid, range); });
+  arming_.Ask([&](ProcessArmer& armer) { armer.NoteReplaced(pid, range); });
 }
 
 void RemapWatch::WarnOfBreakpointsInCopy(pid_t pid, absl::string_view why) {

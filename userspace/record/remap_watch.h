@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "base/files.h"
 #include "probes/programs.h"
-#include "record/arming.h"
+#include "record/process_armer.h"
 
 namespace tracer {
 

@@ -9,7 +9,7 @@
 #include "binary/module.h"
 #include "probes/records.h"
 #include "profile/profile.h"
-#include "record/catalog.h"
+#include "record/function_catalog.h"
 #include "record/warnings.h"
 #include "target/jit_map.h"
 
@@ -20,7 +20,8 @@ using SampleCounts = std::map<std::pair<SampleRecord, ContextId>, uint64_t>;
 // Gives the catalog the functions that have no probes.
 class SampleNamer {
  public:
-  SampleNamer(Catalog& catalog, Warnings& warnings) : catalog_(catalog), warnings_(warnings) {}
+  SampleNamer(FunctionCatalog& catalog, Warnings& warnings)
+      : catalog_(catalog), warnings_(warnings) {}
 
   void Add(const SampleCounts& counts);
 
@@ -37,7 +38,7 @@ class SampleNamer {
   std::optional<FunctionId> InFile(const Module& module, uint64_t offset, uint64_t count);
   std::optional<FunctionId> InMemory(const SampleRecord& sample);
 
-  Catalog& catalog_;
+  FunctionCatalog& catalog_;
   Warnings& warnings_;
   SampleCounts unnamed_;
   std::map<uint32_t, JitMap> jit_maps_;

@@ -6,13 +6,13 @@
 #include "absl/container/flat_hash_map.h"
 #include "probes/records.h"
 #include "profile/values.h"
-#include "record/catalog.h"
+#include "record/function_catalog.h"
 
 namespace tracer {
 
 class ValueReader {
  public:
-  explicit ValueReader(const Catalog& catalog) : catalog_(catalog) {}
+  explicit ValueReader(const FunctionCatalog& catalog) : catalog_(catalog) {}
 
   // They wait here for the record of their call.
   void Add(const ValuesRecord& record);
@@ -20,7 +20,7 @@ class ValueReader {
   std::optional<CallValues> Take(const CallRecord& call);
 
  private:
-  const Catalog& catalog_;
+  const FunctionCatalog& catalog_;
   absl::flat_hash_map<std::pair<uint32_t, uint64_t>, CallValues> waiting_;  // By thread and start.
 };
 

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/exit_codes.h"
 #include "base/status.h"
-#include "experiment/recorder.h"
+#include "experiment/child_recorder.h"
 #include "os/user_files.h"
 #include "session/services.h"
 #include "tracefile/reader.h"

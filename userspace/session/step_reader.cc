@@ -11,7 +11,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "experiment/recorder.h"
+#include "experiment/child_recorder.h"
 
 namespace tracer {
 namespace {

@@ -13,7 +13,7 @@
 #include "plan/planner.h"
 #include "plan/unmatched.h"
 #include "probes/uprobes.h"
-#include "record/batches.h"
+#include "record/probe_sets.h"
 #include "target/debugger.h"
 #include "target/module_biases.h"
 #include "target/modules.h"
@@ -36,7 +36,7 @@ std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const Patt
 
 // Keeps the probes of each process in step with its code. It owns the modules and plans, and
 // lives on the ArmingThread, since libelf and libdw fill caches as they are read.
-class Armer {
+class ProcessArmer {
  public:
   enum class Moment {
     kAtExec,  // It is held before its loader runs, and will be again after.
@@ -50,8 +50,8 @@ class Armer {
   };
 
   // All arguments must outlive it.
-  Armer(const ArmingOptions& options, Programs& programs, Uprobes& uprobes, Catalog& catalog,
-        Throttler& throttler, GapTally& gaps, Warnings& warnings);
+  ProcessArmer(const ArmingOptions& options, Programs& programs, Uprobes& uprobes,
+               FunctionCatalog& catalog, Throttler& throttler, GapTally& gaps, Warnings& warnings);
 
   // Puts a process in scope and samples its clock, without probes so far.
   absl::Status Add(pid_t pid, Role role);
@@ -87,9 +87,9 @@ class Armer {
 
   std::vector<Complaint> Complaints() const;
   // False while only shells and wrappers have run.
-  bool HasPlanned() const { return !batches_.empty(); }
+  bool HasPlanned() const { return !probe_sets_.empty(); }
   // OK once a function has been armed.
-  absl::Status WhyNothingIsArmed() const { return batches_.WhyNothingIsArmed(); }
+  absl::Status WhyNothingIsArmed() const { return probe_sets_.WhyNothingIsArmed(); }
 
  private:
   struct ArmedProcess {
@@ -109,13 +109,13 @@ class Armer {
   void DropLinks(pid_t pid, const ArmedProcess& process);
   void StopSamplingEndedFamilies();
   ModuleBiases ProbedModulesOf(pid_t pid) const;
-  SiteList SitesAndGatesIn(const Module& module, Batches::Throttled throttled) const;
+  SiteList SitesAndGatesIn(const Module& module, ProbeSets::Throttled throttled) const;
 
   const ArmingOptions& options_;
   const ProgramOptions& program_options_;
   Programs& programs_;
   Uprobes& uprobes_;
-  Catalog& catalog_;
+  FunctionCatalog& catalog_;
   Throttler& throttler_;
   Warnings& warnings_;
 
@@ -124,12 +124,12 @@ class Armer {
   absl::flat_hash_map<pid_t, ArmedProcess> processes_;
   ModuleSet named_programs_;
   absl::flat_hash_map<const Module*, SiteList> gates_;
-  Batches batches_;
+  ProbeSets probe_sets_;
   // By family, since children sample through their ancestors'.
   absl::flat_hash_map<uint64_t, std::vector<UniqueFd>> clock_events_;
   std::vector<const Module*> shared_files_;
 };
 
-using ArmingThread = OwnerThread<Armer>;
+using ArmingThread = OwnerThread<ProcessArmer>;
 
 }  // namespace tracer

@@ -7,15 +7,15 @@
 
 #include "os/user_files.h"
 #include "probes/programs.h"
-#include "record/arming.h"
 #include "record/consumer.h"
+#include "record/process_armer.h"
 #include "record/rotation.h"
 #include "record/sample_names.h"
 
 namespace tracer {
 
-struct JournalOptions {
-  std::string output = "tracer.trace";
+struct OutputOptions {
+  std::string path = "tracer.trace";
   uint64_t min_duration_ns = 0;
   bool keeps_calls = true;
   bool keeps_totals = true;  // Otherwise only the observer of intervals gets anything.
@@ -32,12 +32,12 @@ struct RunState {
   ArmingGaps gaps;
 };
 
-class Journal {
+class TraceOutput {
  public:
   // All arguments must outlive it. `profile` has the run's description so far.
-  Journal(const JournalOptions& options, uint64_t start_ns, uint64_t sample_period_ns,
-          Programs& programs, ArmingThread& arming, Catalog& catalog, Warnings& warnings,
-          Profile& profile, IntervalObserver observer);
+  TraceOutput(const OutputOptions& options, uint64_t start_ns, uint64_t sample_period_ns,
+              Programs& programs, ArmingThread& arming, FunctionCatalog& catalog,
+              Warnings& warnings, Profile& profile, IntervalObserver observer);
 
   absl::Status Open();
   const std::string& path() const { return path_; }
@@ -60,18 +60,18 @@ class Journal {
   void Update(const RunState& state, Naming naming);
   void ShowInterval(Measurements& measured, ClockSamples& samples, const RunState& state,
                     const Losses& losses);
-  void CloseSurplusModules(Armer& armer);
+  void CloseSurplusModules(ProcessArmer& armer);
   void EndOpenCalls(uint64_t stop_ns);
   void AddPaths();
   absl::Status FinishFile(const RunState& state);
   absl::Status CreateFile(const std::function<void(UniqueFd)>& begin);
 
-  const JournalOptions& options_;
+  const OutputOptions& options_;
   const uint64_t start_ns_;
   const uint64_t sample_period_ns_;
   Programs& programs_;
   ArmingThread& arming_;
-  Catalog& catalog_;
+  FunctionCatalog& catalog_;
   Profile& profile_;
   const IntervalObserver observer_;
   UserFiles files_;

@@ -1,4 +1,4 @@
-#include "experiment/recorder.h"
+#include "experiment/child_recorder.h"
 
 #include "absl/strings/str_format.h"
 #include "base/exit_codes.h"
@@ -47,8 +47,8 @@ std::string PathOfRun(const std::string& folder, size_t index) {
   return absl::StrFormat("%s/run-%03d.trace", folder, index + 1);
 }
 
-absl::StatusOr<Recorder> Recorder::Create(Options options) {
-  Recorder recorder(std::move(options));
+absl::StatusOr<ChildRecorder> ChildRecorder::Create(Options options) {
+  ChildRecorder recorder(std::move(options));
   ASSIGN_OR_RETURN(recorder.supervisor_, Supervisor::Create());
   // After the supervisor, whose signals no thread may take.
   ASSIGN_OR_RETURN(recorder.last_words_, LastWords::Start());
@@ -56,13 +56,13 @@ absl::StatusOr<Recorder> Recorder::Create(Options options) {
   return recorder;
 }
 
-std::string Recorder::ScratchPath(absl::string_view name) const {
+std::string ChildRecorder::ScratchPath(absl::string_view name) const {
   return absl::StrCat(scratch_->path(), "/", name);
 }
 
-absl::StatusOr<Profile> Recorder::Record(const std::vector<std::string>& command,
-                                         const std::vector<std::string>& more_options,
-                                         std::string path, std::optional<uint64_t> limit_ns) {
+absl::StatusOr<Profile> ChildRecorder::Record(const std::vector<std::string>& command,
+                                              const std::vector<std::string>& more_options,
+                                              std::string path, std::optional<uint64_t> limit_ns) {
   if (path.empty()) path = ScratchPath("run.trace");
   std::vector<std::string> words = {"record", "--quiet", "--output=" + path};
   for (const auto& part : {options_.recording, more_options, {"--"}, command}) {

@@ -1,4 +1,4 @@
-#include "record/journal.h"
+#include "record/trace_output.h"
 
 #include "base/status.h"
 #include "record/path_replay.h"
@@ -29,9 +29,9 @@ void DescribeSpan(const RunState& from, const RunState& to, Profile& profile) {
 
 }  // namespace
 
-Journal::Journal(const JournalOptions& options, uint64_t start_ns, uint64_t sample_period_ns,
-                 Programs& programs, ArmingThread& arming, Catalog& catalog, Warnings& warnings,
-                 Profile& profile, IntervalObserver observer)
+TraceOutput::TraceOutput(const OutputOptions& options, uint64_t start_ns, uint64_t sample_period_ns,
+                         Programs& programs, ArmingThread& arming, FunctionCatalog& catalog,
+                         Warnings& warnings, Profile& profile, IntervalObserver observer)
     : options_(options),
       start_ns_(start_ns),
       sample_period_ns_(sample_period_ns),
@@ -42,11 +42,11 @@ Journal::Journal(const JournalOptions& options, uint64_t start_ns, uint64_t samp
       observer_(std::move(observer)),
       namer_(catalog, warnings) {}
 
-absl::Status Journal::CreateFile(const std::function<void(UniqueFd)>& begin) {
+absl::Status TraceOutput::CreateFile(const std::function<void(UniqueFd)>& begin) {
   const std::string path =
       options_.rotation.is_on()
-          ? RotatedPath(options_.output, profile_.run.started_unix_ns + latest_.elapsed_ns)
-          : options_.output;
+          ? RotatedPath(options_.path, profile_.run.started_unix_ns + latest_.elapsed_ns)
+          : options_.path;
   RETURN_IF_ERROR(files_.CreateOutput(path, [&](UniqueFd file) {
     begin(std::move(file));
     if (writer_->status().ok()) return absl::OkStatus();
@@ -55,12 +55,11 @@ absl::Status Journal::CreateFile(const std::function<void(UniqueFd)>& begin) {
   path_ = path;
   ++file_count_;
   opening_bytes_ = writer_->file_bytes();
-  if (const auto kept = options_.rotation.files_kept)
-    RemoveOldFiles(options_.output, *kept, files_);
+  if (const auto kept = options_.rotation.files_kept) RemoveOldFiles(options_.path, *kept, files_);
   return absl::OkStatus();
 }
 
-absl::Status Journal::Open() {
+absl::Status TraceOutput::Open() {
   catalog_.CopyNewInto(profile_);
   RETURN_IF_ERROR(
       CreateFile([this](UniqueFd file) { writer_.emplace(std::move(file), profile_); }));
@@ -69,17 +68,17 @@ absl::Status Journal::Open() {
   return absl::OkStatus();
 }
 
-void Journal::Drain() {
+void TraceOutput::Drain() {
   programs_.records().Drain([this](const void* record) { DecodeRecord(record, *consumer_); });
 }
 
-void Journal::Update(const RunState& state) { Update(state, Naming::kWhatIsReady); }
+void TraceOutput::Update(const RunState& state) { Update(state, Naming::kWhatIsReady); }
 
-void Journal::Update(const RunState& state, Naming naming) {
+void TraceOutput::Update(const RunState& state, Naming naming) {
   Measurements measured = consumer_->TakeMeasurements();
   ClockSamples samples{.period_ns = sample_period_ns_};
   namer_.Add(consumer_->TakeSamples());
-  const auto name = [&](Armer& armer) {
+  const auto name = [&](ProcessArmer& armer) {
     namer_.NameWhatIsKnown(armer.Modules(), samples);
     if (naming == Naming::kAll) namer_.Finish(samples);
   };
@@ -107,10 +106,10 @@ void Journal::Update(const RunState& state, Naming naming) {
     consumer_->ForgetEndedThreads();
   }
   arming_.AskIfFreeWithin(kPatienceForModulesNs,
-                          [this](Armer& armer) { CloseSurplusModules(armer); });
+                          [this](ProcessArmer& armer) { CloseSurplusModules(armer); });
 }
 
-void Journal::CloseSurplusModules(Armer& armer) {
+void TraceOutput::CloseSurplusModules(ProcessArmer& armer) {
   ClockSamples lines{.period_ns = sample_period_ns_};
   armer.CloseSurplusModules([&](const ModuleSet& surplus) {
     for (const Module* module : surplus) namer_.Forget(*module, lines);
@@ -123,8 +122,8 @@ void Journal::CloseSurplusModules(Armer& armer) {
 }
 
 // In the profile's own place, since a copy of all definitions would cost more than the rest.
-void Journal::ShowInterval(Measurements& measured, ClockSamples& samples, const RunState& state,
-                           const Losses& losses) {
+void TraceOutput::ShowInterval(Measurements& measured, ClockSamples& samples, const RunState& state,
+                               const Losses& losses) {
   const auto swap = [&] {
     std::swap(profile_.measured, measured);
     std::swap(profile_.samples, samples);
@@ -139,14 +138,14 @@ void Journal::ShowInterval(Measurements& measured, ClockSamples& samples, const 
   swap();
 }
 
-bool Journal::IsDueForRotation(uint64_t elapsed_ns) const {
+bool TraceOutput::IsDueForRotation(uint64_t elapsed_ns) const {
   const auto& [bytes, duration_ns, files_kept] = options_.rotation;
   // Each file repeats all definitions, and must have room for more than those.
   return (bytes && writer_->file_bytes() >= std::max(*bytes, 2 * opening_bytes_)) ||
          (duration_ns && elapsed_ns - file_start_.elapsed_ns >= *duration_ns);
 }
 
-absl::Status Journal::Rotate(const RunState& state) {
+absl::Status TraceOutput::Rotate(const RunState& state) {
   RETURN_IF_ERROR(FinishFile(state));
   return CreateFile([this](UniqueFd file) {
     file_start_ = latest_;
@@ -161,14 +160,14 @@ absl::Status Journal::Rotate(const RunState& state) {
   });
 }
 
-void Journal::EndOpenCalls(uint64_t stop_ns) {
+void TraceOutput::EndOpenCalls(uint64_t stop_ns) {
   for (const ClosedCall& call : programs_.CloseOpenCalls(stop_ns)) {
     consumer_->AddCall(call.record);
     consumer_->AddPauses(call.record.context, call.own_pauses);
   }
 }
 
-void Journal::AddPaths() {
+void TraceOutput::AddPaths() {
   absl::flat_hash_map<FunctionId, CountedPathSteps> steps = programs_.PathSteps();
   const std::vector<uint64_t> calls = EntriesByFunction(profile_);
   for (const auto& [id, plan] : catalog_.paths()) {
@@ -184,15 +183,15 @@ void Journal::AddPaths() {
   }
 }
 
-absl::Status Journal::Close(const RunState& state) {
+absl::Status TraceOutput::Close(const RunState& state) {
   Drain();
   EndOpenCalls(start_ns_ + state.elapsed_ns);
   return FinishFile(state);
 }
 
-absl::Status Journal::FinishFile(const RunState& state) {
+absl::Status TraceOutput::FinishFile(const RunState& state) {
   Update(state, Naming::kAll);
-  arming_.Ask([this](Armer& /*owner_of_the_modules*/) {
+  arming_.Ask([this](ProcessArmer& /*owner_of_the_modules*/) {
     catalog_.AddSourceLines(profile_);
     AddPaths();
   });

@@ -1,4 +1,4 @@
-#include "record/batches.h"
+#include "record/probe_sets.h"
 
 #include <algorithm>
 
@@ -9,9 +9,9 @@
 
 namespace tracer {
 
-Batches::Batches(const PlanOptions& plan_options, const ProgramOptions& program_options,
-                 Accounts& accounts, ProbeMechanism& uprobes, Catalog& catalog,
-                 Throttler& throttler, GapTally& gaps, Warnings& warnings)
+ProbeSets::ProbeSets(const PlanOptions& plan_options, const ProgramOptions& program_options,
+                     Accounts& accounts, ProbeMechanism& uprobes, FunctionCatalog& catalog,
+                     Throttler& throttler, GapTally& gaps, Warnings& warnings)
     : plan_options_(plan_options),
       program_options_(program_options),
       accounts_(accounts),
@@ -23,8 +23,8 @@ Batches::Batches(const PlanOptions& plan_options, const ProgramOptions& program_
       why_nothing_(absl::NotFoundError("no process ran in the scope; start one, or trace longer")) {
 }
 
-const ModuleSites& Batches::Arm(const ProcessCode& code, const PlanLimits& limits, bool late,
-                                const LinkTarget& target, ModuleLinks& links) {
+const ModuleSites& ProbeSets::Arm(const ProcessCode& code, const PlanLimits& limits, bool late,
+                                  const LinkTarget& target, ModuleLinks& links) {
   const size_t functions_before = catalog_.function_count();
   const auto [entry, is_new] =
       made_.try_emplace({code, limits.has_seccomp_filter, limits.max_sites});
@@ -48,7 +48,7 @@ const ModuleSites& Batches::Arm(const ProcessCode& code, const PlanLimits& limit
   return batch.sites;
 }
 
-SiteList Batches::SitesIn(const Module& module, Throttled throttled) const {
+SiteList ProbeSets::SitesIn(const Module& module, Throttled throttled) const {
   SiteList sites;
   const auto found = probed_.find(&module);
   if (found == probed_.end()) return sites;
@@ -59,7 +59,7 @@ SiteList Batches::SitesIn(const Module& module, Throttled throttled) const {
   return sites;
 }
 
-void Batches::Forget(const ModuleSet& modules) {
+void ProbeSets::Forget(const ModuleSet& modules) {
   for (const Module* module : modules) probed_.erase(module);
   std::erase_if(made_, [&modules](const auto& entry) {
     return std::ranges::any_of(
@@ -68,7 +68,7 @@ void Batches::Forget(const ModuleSet& modules) {
   });
 }
 
-FunctionId Batches::AddToCatalog(const PlannedFunction& function, bool late) {
+FunctionId ProbeSets::AddToCatalog(const PlannedFunction& function, bool late) {
   std::optional<Signature> signature;
   if (program_options_.records_values && !function.selected.module->IsGo()) {
     signature = SignatureOf(*function.selected.module, *function.selected.symbol);
@@ -90,7 +90,7 @@ FunctionId Batches::AddToCatalog(const PlannedFunction& function, bool late) {
   return id;
 }
 
-Batches::Batch Batches::Make(const ProcessCode& code, const PlanLimits& limits, bool late) {
+ProbeSets::Batch ProbeSets::Make(const ProcessCode& code, const PlanLimits& limits, bool late) {
   ++plans_made_;
   const ProbePlan plan = PlanProbes(code, plan_options_, limits);
   matched_.insert(plan.matched.begin(), plan.matched.end());
@@ -131,7 +131,7 @@ Batches::Batch Batches::Make(const ProcessCode& code, const PlanLimits& limits, 
 }
 
 // Each function gets its own links, or else all share a few, which is quicker.
-void Batches::Attach(Batch& batch, const LinkTarget& target, ModuleLinks& links) {
+void ProbeSets::Attach(Batch& batch, const LinkTarget& target, ModuleLinks& links) {
   if (batch.functions.empty()) return;
   for (size_t i = 0; i < batch.lists.size(); ++i) {
     if (throttler_.IsThrottled(batch.accounts[i])) batch.lists[i].clear();

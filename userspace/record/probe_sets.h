@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "plan/planner.h"
 #include "probes/programs.h"
-#include "record/catalog.h"
+#include "record/function_catalog.h"
 #include "record/gap_tally.h"
 #include "record/throttler.h"
 #include "record/warnings.h"
@@ -19,12 +19,12 @@ using ModuleLinks = absl::flat_hash_map<const Module*, std::vector<LinkId>>;
 using ModuleSites = absl::flat_hash_map<const Module*, size_t>;
 
 // Plans the probes for a batch of new modules once, and attaches them to each process that has it.
-class Batches {
+class ProbeSets {
  public:
   // All arguments must outlive it.
-  Batches(const PlanOptions& plan_options, const ProgramOptions& program_options,
-          Accounts& accounts, ProbeMechanism& uprobes, Catalog& catalog, Throttler& throttler,
-          GapTally& gaps, Warnings& warnings);
+  ProbeSets(const PlanOptions& plan_options, const ProgramOptions& program_options,
+            Accounts& accounts, ProbeMechanism& uprobes, FunctionCatalog& catalog,
+            Throttler& throttler, GapTally& gaps, Warnings& warnings);
 
   // Adds to `links`, and returns the sites of the functions that were planned in each module.
   const ModuleSites& Arm(const ProcessCode& code, const PlanLimits& limits, bool late,
@@ -60,7 +60,7 @@ class Batches {
   const ProgramOptions& program_options_;
   Accounts& accounts_;
   ProbeMechanism& uprobes_;
-  Catalog& catalog_;
+  FunctionCatalog& catalog_;
   Throttler& throttler_;
   GapTally& gaps_;
   Warnings& warnings_;

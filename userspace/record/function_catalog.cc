@@ -1,4 +1,4 @@
-#include "record/catalog.h"
+#include "record/function_catalog.h"
 
 #include <algorithm>
 
@@ -19,7 +19,7 @@ void AppendNew(const std::vector<Value>& all, std::vector<Value>& copy) {
 
 }  // namespace
 
-uint32_t Catalog::ModuleIndex(const Module* module) {
+uint32_t FunctionCatalog::ModuleIndex(const Module* module) {
   if (const auto known = module_indexes_.find(module); known != module_indexes_.end())
     return known->second;
   const FileStamp& stamp = module->file().stamp();
@@ -34,7 +34,7 @@ uint32_t Catalog::ModuleIndex(const Module* module) {
   return module_indexes_[module] = entry->second;
 }
 
-void Catalog::NoteGoneBuilds() {
+void FunctionCatalog::NoteGoneBuilds() {
   for (const auto& [module, index] : module_indexes_) {
     const ElfFile& file = module->file();
     if (!modules_[index].build_id.empty() && (file.WasDeleted() || file.WasOverwritten()))
@@ -42,9 +42,9 @@ void Catalog::NoteGoneBuilds() {
   }
 }
 
-bool Catalog::IsFull() const { return functions_.size() >= kMostListed; }
+bool FunctionCatalog::IsFull() const { return functions_.size() >= kMostListed; }
 
-FunctionInfo Catalog::Describe(const SelectedFunction& function) {
+FunctionInfo FunctionCatalog::Describe(const SelectedFunction& function) {
   FunctionInfo info{
       .name = Demangle(function.name),
       .symbol = std::string(function.name),
@@ -58,8 +58,8 @@ FunctionInfo Catalog::Describe(const SelectedFunction& function) {
   return info;
 }
 
-FunctionId Catalog::Add(const PlannedFunction& function, const CallCost& cost, bool armed_late,
-                        std::optional<Signature> signature) {
+FunctionId FunctionCatalog::Add(const PlannedFunction& function, const CallCost& cost,
+                                bool armed_late, std::optional<Signature> signature) {
   const MutexLock lock(mutex_);
   const Place place(ModuleIndex(function.selected.module), function.range.start);
   const auto [entry, is_new] = ids_.try_emplace(place, functions_.size());
@@ -83,7 +83,7 @@ FunctionId Catalog::Add(const PlannedFunction& function, const CallCost& cost, b
   return entry->second;
 }
 
-void Catalog::NoteCalls(FunctionId id, const PlannedFunction& function) {
+void FunctionCatalog::NoteCalls(FunctionId id, const PlannedFunction& function) {
   for (const uint64_t address : function.callees.addresses) {
     const uint64_t offset = function.selected.module->file().CodeOffset(address).value_or(0);
     callers_by_file_offset_[{functions_[id].module, offset}].push_back(id);
@@ -94,7 +94,7 @@ void Catalog::NoteCalls(FunctionId id, const PlannedFunction& function) {
   if (function.called_by_runtime) called_by_runtime_.insert(id);
 }
 
-void Catalog::MarkCallersOfThrottled(Profile& profile) const {
+void FunctionCatalog::MarkCallersOfThrottled(Profile& profile) const {
   const MutexLock lock(mutex_);
   const auto mark = [&profile](const std::vector<FunctionId>& callers) {
     for (const FunctionId caller : callers) {
@@ -118,18 +118,19 @@ void Catalog::MarkCallersOfThrottled(Profile& profile) const {
   if (runtime_calls_throttled) mark(callers_of_runtime_);
 }
 
-const Signature* Catalog::SignatureOf(FunctionId function) const {
+const Signature* FunctionCatalog::SignatureOf(FunctionId function) const {
   const MutexLock lock(mutex_);
   const auto found = signatures_.find(function);
   return found == signatures_.end() ? nullptr : &found->second;
 }
 
-Catalog::PathsByFunction Catalog::paths() const {
+FunctionCatalog::PathsByFunction FunctionCatalog::paths() const {
   const MutexLock lock(mutex_);
   return paths_;
 }
 
-std::optional<FunctionId> Catalog::AddSampled(const Module& module, const FunctionSymbol& symbol) {
+std::optional<FunctionId> FunctionCatalog::AddSampled(const Module& module,
+                                                      const FunctionSymbol& symbol) {
   const MutexLock lock(mutex_);
   if (IsFull() && !module_indexes_.contains(&module)) return std::nullopt;
   const Place place(ModuleIndex(&module), symbol.range.start);
@@ -140,7 +141,8 @@ std::optional<FunctionId> Catalog::AddSampled(const Module& module, const Functi
   return entry->second;
 }
 
-std::optional<FunctionId> Catalog::AddFileless(const std::string& origin, const std::string& name) {
+std::optional<FunctionId> FunctionCatalog::AddFileless(const std::string& origin,
+                                                       const std::string& name) {
   const MutexLock lock(mutex_);
   if (IsFull() && !fileless_ids_.contains(name)) return std::nullopt;
   const auto [module, is_first] = origin_indexes_.try_emplace(origin, modules_.size());
@@ -156,15 +158,15 @@ std::optional<FunctionId> Catalog::AddFileless(const std::string& origin, const 
   return entry->second;
 }
 
-void Catalog::AddSkipped(const SelectedFunction& function, absl::string_view reason) {
+void FunctionCatalog::AddSkipped(const SelectedFunction& function, absl::string_view reason) {
   const MutexLock lock(mutex_);
   if (skipped_.size() >= kMostListed && !module_indexes_.contains(function.module)) return;
   Skip({ModuleIndex(function.module), function.symbol->range.start}, Demangle(function.name),
        reason);
 }
 
-std::vector<FunctionId> Catalog::SkipProbed(const Module& module, AddressRange range,
-                                            absl::string_view reason) {
+std::vector<FunctionId> FunctionCatalog::SkipProbed(const Module& module, AddressRange range,
+                                                    absl::string_view reason) {
   const MutexLock lock(mutex_);
   const auto index = module_indexes_.find(&module);
   if (index == module_indexes_.end()) return {};
@@ -183,7 +185,7 @@ std::vector<FunctionId> Catalog::SkipProbed(const Module& module, AddressRange r
   return ids;
 }
 
-void Catalog::Skip(const Place& place, std::string name, absl::string_view reason) {
+void FunctionCatalog::Skip(const Place& place, std::string name, absl::string_view reason) {
   if (const auto id = ids_.find(place); id != ids_.end()) {
     FunctionInfo& function = functions_[id->second];
     if (!function.unprobed && !std::exchange(function.armed_late, true))
@@ -193,12 +195,12 @@ void Catalog::Skip(const Place& place, std::string name, absl::string_view reaso
     skipped_.push_back({std::move(name), place.first, std::string(reason)});
 }
 
-size_t Catalog::function_count() const {
+size_t FunctionCatalog::function_count() const {
   const MutexLock lock(mutex_);
   return functions_.size();
 }
 
-void Catalog::CopyNewInto(Profile& profile) const {
+void FunctionCatalog::CopyNewInto(Profile& profile) const {
   const MutexLock lock(mutex_);
   AppendNew(modules_, profile.modules);
   AppendNew(functions_, profile.functions);
@@ -209,21 +211,21 @@ void Catalog::CopyNewInto(Profile& profile) const {
   AppendNew(skipped_, profile.skipped);
 }
 
-void Catalog::AddSourceLines(Profile& profile) const {
+void FunctionCatalog::AddSourceLines(Profile& profile) const {
   const MutexLock lock(mutex_);
   ModuleSet all;
   for (const auto& [module, index] : module_indexes_) all.insert(module);
   AddSourceLines(all, profile);
 }
 
-void Catalog::Forget(const ModuleSet& modules, Profile& profile) {
+void FunctionCatalog::Forget(const ModuleSet& modules, Profile& profile) {
   const MutexLock lock(mutex_);
   AddSourceLines(modules, profile);
   NoteGoneBuilds();
   for (const Module* module : modules) module_indexes_.erase(module);
 }
 
-void Catalog::AddSourceLines(const ModuleSet& modules, Profile& profile) const {
+void FunctionCatalog::AddSourceLines(const ModuleSet& modules, Profile& profile) const {
   std::vector<bool> called(functions_.size());
   for (const Context& context : profile.contexts) called[context.function] = true;
   for (const ContextSamples& samples : profile.samples.by_context) called[samples.function] = true;

@@ -29,7 +29,7 @@ inline std::vector<std::string> PathOptions() {
 absl::Status PrepareFolderOfRuns(const std::string& folder);
 std::string PathOfRun(const std::string& folder, size_t index);
 
-class Recorder {
+class ChildRecorder {
  public:
   struct Options {
     std::vector<std::string> recording;  // As "--name=value".
@@ -37,7 +37,7 @@ class Recorder {
     std::function<void(absl::string_view)> warning;
   };
 
-  static absl::StatusOr<Recorder> Create(Options options);
+  static absl::StatusOr<ChildRecorder> Create(Options options);
 
   // The command has no input, and its output is dropped. If it fails, so does this, with the end of
   // what it wrote. With no `path` the trace is not kept. `limit_ns` replaces the timeout.
@@ -49,7 +49,7 @@ class Recorder {
   std::string ScratchPath(absl::string_view name) const;
 
  private:
-  explicit Recorder(Options options) : options_(std::move(options)) {}
+  explicit ChildRecorder(Options options) : options_(std::move(options)) {}
 
   Options options_;
   std::unique_ptr<ScratchFolder> scratch_;

@@ -1,4 +1,4 @@
-#include "record/arming.h"
+#include "record/process_armer.h"
 
 #include <fcntl.h>
 
@@ -46,8 +46,9 @@ std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const Patt
   return complaints;
 }
 
-Armer::Armer(const ArmingOptions& options, Programs& programs, Uprobes& uprobes, Catalog& catalog,
-             Throttler& throttler, GapTally& gaps, Warnings& warnings)
+ProcessArmer::ProcessArmer(const ArmingOptions& options, Programs& programs, Uprobes& uprobes,
+                           FunctionCatalog& catalog, Throttler& throttler, GapTally& gaps,
+                           Warnings& warnings)
     : options_(options),
       program_options_(programs.options()),
       programs_(programs),
@@ -56,10 +57,10 @@ Armer::Armer(const ArmingOptions& options, Programs& programs, Uprobes& uprobes,
       throttler_(throttler),
       warnings_(warnings),
       modules_(MakeModuleCache(options)),
-      batches_(options.plan, program_options_, programs.accounts(), uprobes, catalog, throttler,
-               gaps, warnings) {}
+      probe_sets_(options.plan, program_options_, programs.accounts(), uprobes, catalog, throttler,
+                  gaps, warnings) {}
 
-absl::Status Armer::Add(pid_t pid, Role role) {
+absl::Status ProcessArmer::Add(pid_t pid, Role role) {
   if (role != Role::kFound) roles_[pid] = role;
   RETURN_IF_ERROR(programs_.processes().Add(pid));
   if (const std::optional<TracedProcess> added = programs_.processes().Find(pid))
@@ -67,7 +68,7 @@ absl::Status Armer::Add(pid_t pid, Role role) {
   return absl::OkStatus();
 }
 
-void Armer::SampleClock(pid_t pid, const TracedProcess& process) {
+void ProcessArmer::SampleClock(pid_t pid, const TracedProcess& process) {
   if (options_.sample_period_ns == 0) return;
   const uint64_t now_ns = MonotonicNs();
   for (const pid_t thread : ThreadsOf(pid)) {
@@ -82,7 +83,7 @@ void Armer::SampleClock(pid_t pid, const TracedProcess& process) {
   }
 }
 
-absl::Status Armer::Update(pid_t pid, Moment moment) {
+absl::Status ProcessArmer::Update(pid_t pid, Moment moment) {
   const std::optional<TracedProcess> now = programs_.processes().Find(pid);
   const std::optional<pid_t> thread = FindLiveThread(pid);
   if (!thread) programs_.processes().Remove(pid);
@@ -115,8 +116,8 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
   // In `ld.so ./app`, the loader's gate holds the process again once the program is mapped.
   if (executable.IsLoader() && mapped.size() == 1 &&
       options_.plan.selection.PatternsFor(executable).empty()) {
-    if (batches_.empty()) {
-      batches_.ExplainNothingArmed(absl::NotFoundError(
+    if (probe_sets_.empty()) {
+      probe_sets_.ExplainNothingArmed(absl::NotFoundError(
           "the loader ran no program; give it the path of one, as in 'ld.so ./app'"));
     }
     return absl::OkStatus();
@@ -124,9 +125,9 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
   if (options_.plan.selection.PassesOver(executable) &&
       (role != Role::kAttached || now->execs > 0)) {
     process.code.first_new = process.code.modules.size();
-    if (batches_.empty()) {
+    if (probe_sets_.empty()) {
       const absl::string_view name = FileName(executable.path());
-      batches_.ExplainNothingArmed(absl::NotFoundError(
+      probe_sets_.ExplainNothingArmed(absl::NotFoundError(
           absl::StrCat("only shells and wrappers ran, which are passed over; to trace ", name,
                        " itself, add -m ", name)));
     }
@@ -139,21 +140,21 @@ absl::Status Armer::Update(pid_t pid, Moment moment) {
   return absl::OkStatus();
 }
 
-void Armer::UpdateOrWarn(pid_t pid, Moment moment) {
+void ProcessArmer::UpdateOrWarn(pid_t pid, Moment moment) {
   const absl::Status status = Update(pid, moment);
   if (!status.ok() && !absl::IsNotFound(status))
     warnings_.Add(absl::StrCat("not traced: ", status.message()));
 }
 
-bool Armer::WaitsForLoader(pid_t pid) const {
+bool ProcessArmer::WaitsForLoader(pid_t pid) const {
   const auto found = processes_.find(pid);
   return found != processes_.end() && found->second.code.first_new == 0 &&
          !found->second.code.modules[0]->IsLoader();
 }
 
 // Adds the modules that are new, and arms their gates.
-absl::Status Armer::Scan(ArmedProcess& process, LinkTarget& target,
-                         std::vector<MappedModule>& mapped) {
+absl::Status ProcessArmer::Scan(ArmedProcess& process, LinkTarget& target,
+                                std::vector<MappedModule>& mapped) {
   ASSIGN_OR_RETURN(mapped, modules_.OfProcess(target.live_thread, roles_.contains(target.pid)));
   DropUnloaded(target.pid, process, mapped);
   std::vector<const Module*>& known = process.code.modules;
@@ -188,8 +189,8 @@ absl::Status Armer::Scan(ArmedProcess& process, LinkTarget& target,
 }
 
 // The file may be rewritten and loaded again, and links would then plant breakpoints in other code.
-void Armer::DropUnloaded(pid_t pid, ArmedProcess& process,
-                         const std::vector<MappedModule>& mapped) {
+void ProcessArmer::DropUnloaded(pid_t pid, ArmedProcess& process,
+                                const std::vector<MappedModule>& mapped) {
   ProcessCode& code = process.code;
   for (size_t i = code.modules.size(); i-- > 1;) {
     const Module* module = code.modules[i];
@@ -210,14 +211,14 @@ void Armer::DropUnloaded(pid_t pid, ArmedProcess& process,
   }
 }
 
-void Armer::DropLinks(pid_t pid, const ArmedProcess& process) {
+void ProcessArmer::DropLinks(pid_t pid, const ArmedProcess& process) {
   for (const auto& [module, links] : process.links) uprobes_.Detach(links);
   throttler_.ForgetLinks(pid);
   programs_.processes().SetCodeRanges(pid, {});
   programs_.accounts().ForgetReplaced(pid);
 }
 
-void Armer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late) {
+void ProcessArmer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late) {
   ProcessCode& code = process.code;
   if (code.first_new == code.modules.size()) return;
   // In an order that another process with the same code will have too.
@@ -230,13 +231,13 @@ void Armer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool lat
     limits.max_sites -= std::min(limits.max_sites, sites);
   limits.has_seccomp_filter = HasSeccompFilter(target.live_thread);
 
-  const ModuleSites& added = batches_.Arm(code, limits, late, target, process.links);
+  const ModuleSites& added = probe_sets_.Arm(code, limits, late, target, process.links);
   for (const auto& [module, sites] : added) process.sites[module] += sites;
   code.first_new = code.modules.size();
   if (!added.empty()) code.first_unwatched = code.first_new;
 }
 
-absl::Status Armer::ArmEverywhere(const std::vector<std::string>& paths, bool force) {
+absl::Status ProcessArmer::ArmEverywhere(const std::vector<std::string>& paths, bool force) {
   ProcessCode code;
   for (const std::string& path : paths) {
     ASSIGN_OR_RETURN(const Module* module, modules_.OfFile(path));
@@ -256,16 +257,16 @@ absl::Status Armer::ArmEverywhere(const std::vector<std::string>& paths, bool fo
     if (!gates_[module].empty()) RETURN_IF_ERROR(uprobes_.Attach({}, {gates_[module]})[0].status());
   }
   ModuleLinks links;
-  batches_.Arm(code, limits, false, {}, links);
+  probe_sets_.Arm(code, limits, false, {}, links);
   return absl::OkStatus();
 }
 
-bool Armer::SharedFileWasOverwritten() const {
+bool ProcessArmer::SharedFileWasOverwritten() const {
   return std::ranges::any_of(shared_files_,
                              [](const Module* module) { return module->file().WasOverwritten(); });
 }
 
-void Armer::DropDeparted() {
+void ProcessArmer::DropDeparted() {
   absl::erase_if(processes_, [this](const auto& entry) {
     if (programs_.processes().Find(entry.first)) return false;
     DropLinks(entry.first, entry.second);
@@ -276,7 +277,7 @@ void Armer::DropDeparted() {
   StopSamplingEndedFamilies();
 }
 
-void Armer::StopSamplingEndedFamilies() {
+void ProcessArmer::StopSamplingEndedFamilies() {
   absl::flat_hash_set<uint64_t> ended;
   for (const auto& [family, events] : clock_events_) ended.insert(family);
   // One reading can miss both a parent that exits and the child that it has just forked.
@@ -286,7 +287,7 @@ void Armer::StopSamplingEndedFamilies() {
   for (const uint64_t family : ended) clock_events_.erase(family);
 }
 
-void Armer::CloseSurplusModules(const std::function<void(const ModuleSet&)>& last_use) {
+void ProcessArmer::CloseSurplusModules(const std::function<void(const ModuleSet&)>& last_use) {
   ModuleSet in_use(shared_files_.begin(), shared_files_.end());
   for (const auto& [pid, process] : processes_) {
     in_use.insert(process.code.modules.begin(), process.code.modules.end());
@@ -296,7 +297,7 @@ void Armer::CloseSurplusModules(const std::function<void(const ModuleSet&)>& las
   const ModuleSet surplus = modules_.FindSurplus(in_use);
   if (surplus.empty()) return;
   last_use(surplus);
-  batches_.Forget(surplus);
+  probe_sets_.Forget(surplus);
   for (const Module* module : surplus) {
     gates_.erase(module);
     named_programs_.erase(module);
@@ -305,7 +306,7 @@ void Armer::CloseSurplusModules(const std::function<void(const ModuleSet&)>& las
 }
 
 // Those that may have breakpoints.
-ModuleBiases Armer::ProbedModulesOf(pid_t pid) const {
+ModuleBiases ProcessArmer::ProbedModulesOf(pid_t pid) const {
   const auto process = processes_.find(pid);
   if (process == processes_.end()) return FindBiases(pid, shared_files_);
   ModuleBiases probed = process->second.biases;
@@ -315,32 +316,32 @@ ModuleBiases Armer::ProbedModulesOf(pid_t pid) const {
   return probed;
 }
 
-SiteList Armer::SitesAndGatesIn(const Module& module, Batches::Throttled throttled) const {
-  SiteList sites = batches_.SitesIn(module, throttled);
+SiteList ProcessArmer::SitesAndGatesIn(const Module& module, ProbeSets::Throttled throttled) const {
+  SiteList sites = probe_sets_.SitesIn(module, throttled);
   if (const auto gates = gates_.find(&module); gates != gates_.end())
     std::ranges::copy(gates->second, std::back_inserter(sites));
   return sites;
 }
 
-ProbedCode Armer::ProbedCodeOf(pid_t pid) const {
+ProbedCode ProcessArmer::ProbedCodeOf(pid_t pid) const {
   const ModuleBiases modules = ProbedModulesOf(pid);
   ProbedCode code{.pages = LoadedCodeOf(modules)};
   for (const auto& [module, bias] : modules) {
-    for (const DefinedSite& site : SitesAndGatesIn(*module, Batches::Throttled::kIncluded))
+    for (const DefinedSite& site : SitesAndGatesIn(*module, ProbeSets::Throttled::kIncluded))
       code.breakpoints.insert(site.place.address + bias);
   }
   return code;
 }
 
-void Armer::NoteReplaced(pid_t pid, const AddressRange& range) {
+void ProcessArmer::NoteReplaced(pid_t pid, const AddressRange& range) {
   for (const auto& [module, code] : CodeWithin(ProbedModulesOf(pid), range)) {
     for (const FunctionId function : catalog_.SkipProbed(*module, code, kWhyReplacedIsSkipped))
       programs_.accounts().NoteReplaced(pid, function);
   }
 }
 
-absl::StatusOr<std::vector<PinnedFile>> Armer::PinBreakpoints(pid_t pid,
-                                                              std::vector<FileStamp>& pinned) {
+absl::StatusOr<std::vector<PinnedFile>> ProcessArmer::PinBreakpoints(
+    pid_t pid, std::vector<FileStamp>& pinned) {
   const LinkTarget target{.pid = pid, .live_thread = FindLiveThread(pid).value_or(pid)};
   std::vector<PinnedFile> files;
   for (const auto& [module, bias] : ProbedModulesOf(pid)) {
@@ -349,7 +350,7 @@ absl::StatusOr<std::vector<PinnedFile>> Armer::PinBreakpoints(pid_t pid,
     PinnedFile pin{UniqueFd(fcntl(file.fd(), F_DUPFD_CLOEXEC, 0))};
     std::vector<CodeAddress> places;
     absl::flat_hash_set<uint64_t> addresses;
-    for (const DefinedSite& site : SitesAndGatesIn(*module, Batches::Throttled::kLeftOut)) {
+    for (const DefinedSite& site : SitesAndGatesIn(*module, ProbeSets::Throttled::kLeftOut)) {
       if (!addresses.insert(site.place.address).second) continue;
       places.push_back(site.place);
       pin.probed_code.emplace_back(file.CodeOffset(site.place.address).value_or(0), site.code);
@@ -363,7 +364,7 @@ absl::StatusOr<std::vector<PinnedFile>> Armer::PinBreakpoints(pid_t pid,
   return files;
 }
 
-std::vector<pid_t> Armer::ProcessesThatLostTheirThread() const {
+std::vector<pid_t> ProcessArmer::ProcessesThatLostTheirThread() const {
   std::vector<pid_t> pids;
   if (program_options_.links != LinkKind::kPerfEvent) return pids;
   for (const auto& [pid, process] : processes_) {
@@ -374,8 +375,8 @@ std::vector<pid_t> Armer::ProcessesThatLostTheirThread() const {
   return pids;
 }
 
-std::vector<Complaint> Armer::Complaints() const {
-  PatternSet matched = batches_.matched();
+std::vector<Complaint> ProcessArmer::Complaints() const {
+  PatternSet matched = probe_sets_.matched();
   // Under -a, each -m is a file that was opened.
   for (const std::string& path : options_.plan.selection.modules) {
     if (program_options_.system_wide) matched.emplace("-m", path);

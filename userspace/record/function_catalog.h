@@ -17,7 +17,7 @@ namespace tracer {
 
 // Gives each function one id, whatever process has it. The threads that arm probes add to it, and
 // the one that owns the profile copies from it.
-class Catalog {
+class FunctionCatalog {
  public:
   FunctionId Add(const PlannedFunction& function, const CallCost& cost, bool armed_late,
                  std::optional<Signature> signature = std::nullopt);
