@@ -82,9 +82,10 @@ TEST_F(DiffTest, BadInputIsNamed) {
 }
 
 TEST_F(DiffTest, CommandCannotSpeakForTheRecording) {
-  ExpectError(Tracer({"compare", "--base=echo \"tracer: [$TRACER_RESULT_FD]\" >&2; exit 4",
-                      "--target=true", "-q"}),
-              2, {"status 4 (tracer: [])"});
+  const std::string script =
+      TargetPath("stages") + " 0 1; echo \"tracer: [$TRACER_RESULT_FD]\" >&2; exit 4";
+  ExpectError(Tracer({"compare", "--base", script, "--target=true", "-q"}), 2,
+              {"status 4 (tracer: [])"});
 }
 
 TEST_F(DiffTest, ATraceAndItsReportAreTheSameRun) {
