@@ -62,7 +62,7 @@ std::string Revision::Short() const {
 
 absl::StatusOr<History> History::Open() {
   ASSIGN_OR_RETURN(Git git, Git::Open());
-  History history(std::move(git));
+  History history(git);
   ASSIGN_OR_RETURN(const auto refs, history.git_.Refs(std::string(kRefs)));
   for (const auto& [name, tree] : refs) {
     const std::vector<absl::string_view> parts =

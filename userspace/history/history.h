@@ -77,7 +77,7 @@ class History {
   absl::StatusOr<std::vector<BuildFingerprints>> BuildsOf(const Entry& entry) const;
 
  private:
-  explicit History(Git git) : git_(std::move(git)) {}
+  explicit History(Git git) : git_(git) {}
 
   absl::Status Store(const Entry& place, const std::map<std::string, std::string>& files) const;
 
