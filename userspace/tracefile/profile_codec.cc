@@ -214,11 +214,11 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
   for (const wire::Thread& thread : update.threads()) {
     RETURN_IF_ERROR(Require(thread.id() <= profile.threads.size(), "a bad thread"));
     if (thread.id() == profile.threads.size()) profile.threads.emplace_back();
-    profile.threads[thread.id()] = {.pid = thread.pid(),
-                                    .tid = thread.tid(),
-                                    .name = thread.name(),
-                                    .command = thread.command(),
-                                    .host = thread.host()};
+    profile.threads[thread.id()] = Thread{.pid = thread.pid(),
+                                          .tid = thread.tid(),
+                                          .name = thread.name(),
+                                          .command = thread.command(),
+                                          .host = thread.host()};
   }
   return absl::OkStatus();
 }
