@@ -49,8 +49,11 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 	pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
 	if (role == UNDERSTUDY && bpf_map_lookup_elem(&processes, &pid))
 		return;
-	if (trace_settings.follows_forks)
+	if (trace_settings.follows_forks || trace_settings.system_wide)
 		bpf_map_update_elem(&processes, &pid, &entry, BPF_ANY);
+	/* Under -a it has its probes already, and is listed only to be sampled. */
+	if (trace_settings.system_wide)
+		return;
 	child = bpf_map_lookup_elem(&processes, &pid);
 	if (!child && role == LEAD)
 		count_loss(LOSS_UNFOLLOWED_FORKS);
@@ -86,6 +89,12 @@ static __always_inline void follow_exec(void)
 	}
 	if (!process || process->exec_id == exec_id)
 		return;
+	/* The new program may not use the file. If it does, its first hit lists it again. */
+	if (trace_settings.system_wide) {
+		bpf_map_delete_elem(&processes, &pid);
+		send_notice(NOTICE_CHANGE, 0, 0, 0);
+		return;
+	}
 	process->exec_id = exec_id;
 	process->execs++;
 	if (!is_held(thread))

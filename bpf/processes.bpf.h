@@ -136,7 +136,10 @@ __noinline int begin_thread(void)
 	if (!thread || !pid ||
 	    !(process || (trace_settings.system_wide && pid != trace_settings.tracer_pid)))
 		return false;
-	thread->link_owner = process ? LINK_OWNER(pid, process->execs) : 0;
+	if (!process)
+		send_notice(NOTICE_NEW_PROCESS, pid, 0, 0);
+	thread->link_owner =
+		process && !trace_settings.system_wide ? LINK_OWNER(pid, process->execs) : 0;
 	thread->current.pid = pid;
 	thread->tid = current_tid();
 	emit_thread(thread, RECORD_THREAD_BEGAN);

@@ -27,6 +27,7 @@ enum {
 	SIGNALS_WATCHED = 16,
 	ARGUMENT_REGISTERS = 6,
 	STRING_BYTES = 80,
+	SITES_AT_ONE_ADDRESS = 4,
 };
 
 /* Set before loading, so the verifier prunes what is switched off. */
@@ -143,7 +144,8 @@ struct remap_site {
 	__u8 length_register;
 };
 
-/* The low half of a probe's cookie is its index among these. */
+/* The low half of a probe's cookie is its index among these, plus its generation times MAX_SITES.
+ */
 struct probe_site {
 	__u8 kind;
 	__u8 flags;
@@ -266,8 +268,10 @@ struct thread_state {
 	__u64 unchecked_records; /* How many it may send before it looks at the ring again. */
 	__u64 registers[ARGUMENT_REGISTERS]; /* These two are as of the latest hit, for --args. */
 	__u64 result;
+	__u64 trap_address; /* These two are for relinking.bpf.h. */
+	__u32 trap_probes[SITES_AT_ONE_ADDRESS];
 };
-ASSERT_SIZE(struct thread_state, 200);
+ASSERT_SIZE(struct thread_state, 224);
 
 enum frame_flag {
 	FRAME_TIMED = 1 << 0,
@@ -395,7 +399,8 @@ enum notice_kind {
 	NOTICE_AT_SPAWN,
 	NOTICE_AT_CHILD,
 	NOTICE_AT_REMAP,
-	NOTICE_LIMIT
+	NOTICE_LIMIT,
+	NOTICE_NEW_PROCESS, /* Under -a, one that is not listed has hit a probe. */
 };
 
 /* Wakes userspace: a traced_process changed, a thread waits at a gate, or an account is spent. */

@@ -153,7 +153,7 @@ static __always_inline __u64 uprobe_page(const struct task_struct *task)
 
 static __always_inline const struct probe_site *site_of(__u64 cookie)
 {
-	__u32 index = cookie;
+	__u32 index = cookie % MAX_SITES;
 
 	return bpf_map_lookup_elem(&sites, &index);
 }

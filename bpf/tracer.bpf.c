@@ -6,6 +6,7 @@
 #include "goroutines.bpf.h"
 #include "lifecycle.bpf.h"
 #include "paths.bpf.h"
+#include "relinking.bpf.h"
 #include "scheduler.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -29,6 +30,18 @@ static __always_inline bool charge(const struct probe_site *site)
 	return !account->throttled;
 }
 
+/* Nothing is recorded yet, and no uretprobe placed. It is charged what a recording would cost. */
+static __always_inline void charge_for_trial(const struct probe_site *site)
+{
+	struct function_account *account = account_of(site->function);
+	bool has_uretprobe =
+		site->kind == SITE_IN_FUNCTION && (site->call.roles & ROLE_HAS_URETPROBE);
+
+	if (account)
+		__sync_fetch_and_add(&account->spent_ns,
+				     has_uretprobe ? site->call.call_cost_ns : site->cost_ns);
+}
+
 /* Fills in `hit`, and returns its site or NULL. stop_hit_clock must follow a site. */
 static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, struct hit *hit)
 {
@@ -36,10 +49,15 @@ static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, 
 	const struct probe_site *site = site_of(cookie);
 
 	refuse_private_stack();
-	if (!site || trace_control.phase != PHASE_RECORDING)
+	if (!site)
 		return NULL;
+	if (trace_control.phase != PHASE_RECORDING) {
+		if (trace_settings.governed && trace_control.phase == PHASE_ARMING)
+			charge_for_trial(site);
+		return NULL;
+	}
 	hit->thread = traced_thread(cookie);
-	if (!hit->thread)
+	if (!hit->thread || is_repeated_run(hit->thread, instruction_pointer(regs), cookie))
 		return NULL;
 	if (start_hit_clock(hit, regs, site) != PHASE_RECORDING ||
 	    (trace_settings.governed && !charge(site))) {

@@ -47,7 +47,8 @@ if(TRACER_SANITIZERS MATCHES fuzzer)
   add_subdirectory(fuzz)
 elseif(TRACER_SANITIZERS MATCHES thread)
   add_tests(race_tests "tracer_record;tracer_report" ${race_sources} governor/governor_test.cc
-            record/consumer_test.cc support/tracing.cc)
+            base/task_thread_test.cc record/consumer_test.cc record/linker_test.cc
+            support/tracing.cc)
   target_link_options(race_tests PRIVATE LINKER:--wrap=close) # See races/link_descriptors_test.cc.
 elseif(TRACER_SANITIZERS)
   add_subdirectory(fuzz)

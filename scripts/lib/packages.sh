@@ -57,6 +57,11 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+dependencies_of() {
+  update_package_lists
+  apt-cache depends "$1" | sed -n 's/^  Depends: //p'
+}
+
 # unpack_package NAME FOLDER: for what must not be installed, such as a kernel or a server that would
 # start as a service.
 unpack_package() {

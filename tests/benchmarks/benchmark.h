@@ -19,6 +19,7 @@ void BenchmarkFollowing();
 void BenchmarkPython();
 void BenchmarkSqlite();
 void BenchmarkRedis();
+void BenchmarkPostgres();
 void BenchmarkHonestTimes();
 void BenchmarkTruth();
 void BenchmarkRanking();

@@ -18,6 +18,7 @@ int main(int argc, char** argv) {
       {"python", BenchmarkPython},
       {"sqlite", BenchmarkSqlite},
       {"redis", BenchmarkRedis},
+      {"postgres", BenchmarkPostgres},
       {"honest-times", BenchmarkHonestTimes},
       {"truth", BenchmarkTruth},
       {"ranking", BenchmarkRanking},

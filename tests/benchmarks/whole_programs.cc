@@ -1,17 +1,9 @@
 // What tracing all of a real program costs, and what it finds.
-#include <unistd.h>
-
-#include <csignal>
-#include <filesystem>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
-#include "absl/time/clock.h"
 #include "profile/figures.h"
 #include "tests/benchmarks/benchmark.h"
 #include "tests/benchmarks/workloads.h"
-#include "tests/support/server.h"
 
 namespace tracer::test {
 namespace {
@@ -44,13 +36,6 @@ void MeasureWholeProgram(const Words& command, const TempFolder& folder,
         [&](const TracedRun& run) { return run.CountRanked(hottest); }, "", {.at_least = 9});
 }
 
-double CpuSeconds(pid_t pid) {
-  const std::vector<std::string> fields =
-      absl::StrSplit(ContentOf(absl::StrCat("/proc/", pid, "/stat")), ' ');
-  return (NumberIn(fields.at(13)) + NumberIn(fields.at(14))) /
-         static_cast<double>(sysconf(_SC_CLK_TCK));
-}
-
 }  // namespace
 
 void BenchmarkPython() {
@@ -63,48 +48,6 @@ void BenchmarkPython() {
 void BenchmarkSqlite() {
   const TempFolder folder;
   MeasureWholeProgram(SqliteWorkload(folder, 10), folder, {});
-}
-
-void BenchmarkRedis() {
-  const TempFolder folder;
-  const std::string port = FreePort();
-  const Process server({folder.Copy("/usr/bin/redis-check-rdb", "redis-server"), "--bind",
-                        "127.0.0.1", "--port", port, "--save", ""},
-                       folder.path());
-  Require(StartsListening(port), "redis-server did not start");
-  const Process load({"redis-benchmark", "-p", port, "-t", "set,get", "-P", "16", "-r", "1000",
-                      "-n", "100000", "-l", "-q"});
-  const auto commands_done = [&] {
-    const std::string info = Succeeded(RunProgram({"redis-cli", "-p", port, "info", "stats"})).out;
-    const size_t start = info.find(':', info.find("total_commands_processed")) + 1;
-    return NumberIn(info.substr(start, info.find('\r', start) - start));
-  };
-  const auto throughput = [&] {
-    const double before = commands_done();
-    const absl::Time start = absl::Now();
-    absl::SleepFor(absl::Seconds(3));
-    return (commands_done() - before) / SecondsSince(start);
-  };
-  Samples cpu;
-  Samples megabytes;
-  const auto traced = [&] {
-    std::filesystem::remove(folder / "ready");
-    Process tracer({TracerPath(), "-p", absl::StrCat(server.pid()), "--ready-file", "ready"},
-                   folder.path());
-    Require(Eventually([&] { return Exists(folder / "ready"); }), "it never became ready");
-    absl::SleepFor(absl::Seconds(2));
-    const double cpu_before = CpuSeconds(tracer.pid());
-    const absl::Time start = absl::Now();
-    const double rate = throughput();
-    cpu.push_back(100 * (CpuSeconds(tracer.pid()) - cpu_before) / SecondsSince(start));
-    kill(tracer.pid(), SIGTERM);
-    megabytes.push_back(static_cast<double>(Succeeded(tracer.Wait()).peak_memory_bytes) / 1e6);
-    return 100 * rate;
-  };
-  const std::vector<Samples> rates = Alternate(kPairs, {throughput, traced});
-  PrintFigure("throughput in steady state", Ratios(rates[1], rates[0]), "%", {.at_least = 93});
-  PrintFigure("the tracer's CPU", cpu, "%", {.at_most = 5});
-  PrintFigure("the tracer's peak memory", megabytes, "MB", {.at_most = 200});
 }
 
 void BenchmarkHonestTimes() {

@@ -81,6 +81,7 @@ add_program(writable_code ${GCC} SOURCES writable_code.c FLAGS -O2 -Wl,--no-warn
 add_program(clones ${GCC} SOURCES clones.c FLAGS -O2)
 add_program(odd_code ${GCC} SOURCES odd_code.c odd_code.S FLAGS -O2)
 add_program(many_functions ${GCC} SOURCES many_functions.c many_functions.S FLAGS -O2)
+add_program(service ${GCC} SOURCES service.c FLAGS -O2 -pthread -fno-toplevel-reorder)
 add_program(leaves ${GCC} SOURCES leaves.c leaves.S FLAGS -O2)
 add_program(surroundings ${GCC} SOURCES surroundings.c FLAGS -O2)
 add_program(exit32 ${GCC} SOURCES exit32.S FLAGS -m32 -nostdlib -static)

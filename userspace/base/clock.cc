@@ -26,4 +26,10 @@ uint64_t MonotonicNs() {
          kOffsetNs;
 }
 
+uint64_t ProcessCpuNs(pid_t pid) {
+  timespec used{};
+  if (clockid_t clock = 0; clock_getcpuclockid(pid, &clock) == 0) clock_gettime(clock, &used);
+  return absl::ToInt64Nanoseconds(absl::DurationFromTimespec(used));
+}
+
 }  // namespace tracer

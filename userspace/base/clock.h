@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <ctime>
 
@@ -9,6 +11,9 @@ namespace tracer {
 
 // The clock of bpf_ktime_get_ns, which no time namespace moves.
 uint64_t MonotonicNs();
+
+// How long all threads of a process have been on a CPU. 0 if it is gone.
+uint64_t ProcessCpuNs(pid_t pid);
 
 // How long the calling thread has been on a CPU.
 inline uint64_t ThreadCpuNs() {

@@ -188,6 +188,7 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
   ScopeOptions& scope = options.scope;
   std::vector<Option> all = {
       RecordingOption("--pid", AppendIds(scope.pids)),
+      RecordingOption("--children", SetFlag(scope.children)),
       RecordingOption("--cgroup", SetText(scope.cgroup)),
       RecordingOption("--unit", SetText(scope.unit)),
       RecordingOption("--all", SetFlag(scope.system_wide)),

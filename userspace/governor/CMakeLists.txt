@@ -1,3 +1,3 @@
 tracer_library(governor
-  SOURCES governor.cc
+  SOURCES governor.cc trial.cc
   DEPENDS tracer_base)

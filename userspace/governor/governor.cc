@@ -26,6 +26,8 @@ constexpr double kSteadyShareInDebt = 0.25;
 
 // Of the allowance. A hot function overdraws it a little while its probes go.
 constexpr double kOverdraft = 0.1;
+// Beyond this, the time in probes is more likely that of another tracer.
+constexpr double kMostDearness = 8;
 // Smaller steps are not worth waking up for.
 constexpr double kLeastStep = 20'000;
 
@@ -46,7 +48,7 @@ uint64_t Governor::FirstLimit() const { return static_cast<uint64_t>(floor_); }
 
 void Governor::Observe(Account account, uint64_t spent_ns, bool detachable) {
   Spending& spending = accounts_[account];
-  const auto cost = static_cast<double>(spent_ns - spending.total);
+  const double cost = dearness_ * static_cast<double>(spent_ns - spending.total);
   spending.total = spent_ns;
   spending.recent += cost;
   spending.detachable = detachable;
@@ -58,18 +60,23 @@ void Governor::ChargeHold(uint64_t cost_ns) {
   Spend(static_cast<double>(cost_ns));
 }
 
+void Governor::Correct(uint64_t estimated_ns, uint64_t measured_ns) {
+  const auto estimated = static_cast<double>(estimated_ns);
+  const auto measured = static_cast<double>(measured_ns);
+  Spend(std::max(measured - dearness_ * estimated, 0.0));
+  dearness_ = std::clamp(measured / std::max(estimated, 1.0), 1.0, kMostDearness);
+}
+
 bool Governor::MayHold() const {
   return spare_ > 0 || recent_holds_ < kSteadyShareInDebt * budget_.share * kMemory;
 }
 
 void Governor::Tick(uint64_t now_ns) {
   const auto allowance = static_cast<double>(budget_.allowance_ns);
-  const auto granted_by = [&](uint64_t time_ns) {
-    return std::max(allowance, budget_.share * time_ns);
-  };
   // What is saved up has a cap, or a function that turns hot after a day would run for an hour.
-  spare_ = std::min(spare_ + granted_by(now_ns) - granted_by(now_ns_),
-                    std::max(allowance, budget_.share * kMemory));
+  spare_ =
+      std::min(spare_ + static_cast<double>(budget_.AllowedNs(now_ns) - budget_.AllowedNs(now_ns_)),
+               std::max(allowance, budget_.share * kMemory));
   const double elapsed = std::max(static_cast<double>(now_ns - now_ns_), kTick);
   const double fading = std::exp(-elapsed / kMemory);
   now_ns_ = now_ns;
@@ -118,7 +125,8 @@ uint64_t Governor::LimitOf(Account account) const {
   if (!spending.detachable) return UINT64_MAX;
   // Half at a time, since other functions draw on the same spare budget meanwhile.
   const double headroom = Headroom(spending);
-  return spending.total + static_cast<uint64_t>(headroom > floor_ ? headroom / 2 : headroom);
+  return spending.total +
+         static_cast<uint64_t>((headroom > floor_ ? headroom / 2 : headroom) / dearness_);
 }
 
 std::optional<uint64_t> Governor::Review(Account account) {

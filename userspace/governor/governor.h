@@ -1,6 +1,7 @@
 // Decides which probes to detach. A pure policy: docs/overhead.md gives its reasons.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -11,6 +12,10 @@ namespace tracer {
 struct Budget {
   double share = 0.05;                  // Of the run,
   uint64_t allowance_ns = 500'000'000;  // or this much if that is more.
+
+  uint64_t AllowedNs(uint64_t run_ns) const {
+    return std::max(allowance_ns, static_cast<uint64_t>(share * static_cast<double>(run_ns)));
+  }
 };
 
 // Times are nanoseconds, from the start of the run or of overhead.
@@ -32,6 +37,10 @@ class Governor {
   void ChargeFixedCost(uint64_t cost_ns) { Spend(static_cast<double>(cost_ns)); }
   void ChargeHold(uint64_t cost_ns);
   bool MayHold() const;
+
+  // Since the last time, probes cost at least `measured_ns`, where the accounts say `estimated_ns`.
+  // Any excess is charged, and expected of later hits too.
+  void Correct(uint64_t estimated_ns, uint64_t measured_ns);
 
   // About ten times a second, after observing every function that was hit.
   void Tick(uint64_t now_ns);
@@ -64,6 +73,16 @@ class Governor {
   double spare_;  // Negative in debt.
   double recent_holds_ = 0;
   double steady_level_;
+  double dearness_ = 1;  // What a hit costs, over its estimate.
+};
+
+enum class Standing { kDetachable, kKept, kThrottled };
+
+// All that a function's probes have cost so far, by the estimate.
+struct Spent {
+  Governor::Account account = 0;
+  uint64_t total_ns = 0;
+  Standing standing = Standing::kDetachable;
 };
 
 }  // namespace tracer

@@ -52,6 +52,7 @@ constexpr auto kRecordingTable = std::to_array<OptionRow>({
      "Take --prior and --changed-since from the nearest ancestor in 'tracer history'", kReadsFiles},
     {"-p,--pid", "PID[,PID]", "Attach to running processes",
      kForSingleRuns | kKeepsRunsComparable | kAttaches},
+    {"--children", "", "With -p, also the descendants that are running already", kForSingleRuns},
     {"--cgroup", "PATH", "Attach to all processes in a cgroup", kForSingleRuns | kAttaches},
     {"--unit", "NAME", "Attach to all processes of a systemd unit", kForSingleRuns | kAttaches},
     {"-a,--all", "", "Trace every process that maps the files given with -m, now or later",

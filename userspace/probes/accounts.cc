@@ -14,6 +14,10 @@ uint64_t Accounts::SpentNs(FunctionId function) const {
   return ReadLive(accounts_[function].spent_ns);
 }
 
+uint64_t Accounts::TakeSpentNs(FunctionId function) {
+  return std::atomic_ref(accounts_[function].spent_ns).exchange(0);
+}
+
 void Accounts::SetLimit(FunctionId function, uint64_t total_ns) {
   WriteLive(accounts_[function].limit_ns, total_ns);
 }

@@ -26,6 +26,7 @@ class Accounts {
       : accounts_(accounts), control_(control) {}
 
   uint64_t SpentNs(FunctionId function) const;
+  uint64_t TakeSpentNs(FunctionId function);
 
   // A hit that passes the limit sends one LimitReached, and no other until the limit is set again.
   void SetLimit(FunctionId function, uint64_t total_ns);

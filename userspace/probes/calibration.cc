@@ -102,8 +102,7 @@ absl::StatusOr<HitCosts> MeasureHitCosts(Programs& programs, ProbeMechanism& upr
   }
   programs.accounts().SetLimit(CALIBRATION_FUNCTION, UINT64_MAX);
   ASSIGN_OR_RETURN(const SiteList list, programs.sites().Define(sites));
-  const std::vector<absl::StatusOr<LinkId>> links = uprobes.Attach({getpid()}, {list});
-  ASSIGN_OR_RETURN(const LinkId link, links[0]);
+  ASSIGN_OR_RETURN(const LinkId link, uprobes.Attach({getpid()}, list, 0));
   RETURN_IF_ERROR(programs.processes().Add(getpid()));
   // On a thread that takes its state with it.
   std::thread([&] {
@@ -114,7 +113,7 @@ absl::StatusOr<HitCosts> MeasureHitCosts(Programs& programs, ProbeMechanism& upr
     programs.phase().Pause();
   }).join();
   programs.processes().Remove(getpid());
-  uprobes.Detach({link});
+  uprobes.Detach(link, Urgency::kLeisurely, nullptr);
   return HitCosts{Median(stubs[0].rounds), Median(stubs[1].rounds), Median(stubs[2].rounds),
                   Median(stubs[3].rounds).total_ns};
 }

@@ -3,23 +3,34 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <deque>
-#include <functional>
-#include <future>
-#include <latch>
-#include <mutex>
+#include <list>
 #include <thread>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "base/files.h"
+#include "base/priority.h"
 #include "base/status.h"
+#include "base/task_thread.h"
 
 namespace tracer {
 namespace {
 
-// A link takes 45 to 140 ms to close, so 5,000 then close within a second.
-constexpr size_t kMaxHolders = 1024;
+// With the five other threads of a recording, these two leave three of forty for short tasks.
+constexpr size_t kMostHolders = 10;
+constexpr size_t kMostClosers = 22;
+constexpr size_t kClosersForUrgentOnly = 6;
+
+// Whoever drops the last reference to a link waits for it, so let a child hold on longer.
+void CloseTableInChild() {
+  absl::StatusOr<Pipe> done = MakePipe();
+  if (done.ok() && fork() == 0) {
+    done->write_end.Close();
+    setsid();
+    char byte = 0;
+    _exit(chdir("/") == 0 && read(done->read_end.get(), &byte, 1) == 0 ? 0 : 1);
+  }
+  if (done.ok()) CloseAllBut({done->read_end.get(), done->write_end.get()});
+}
 
 }  // namespace
 
@@ -32,156 +43,142 @@ absl::StatusOr<std::vector<UniqueFd>> CreateGroup(const LinkGroup& group) {
   return all;
 }
 
-// A thread and the links in its descriptor table. Only that thread touches them.
-class LinkHolders::Holder {
- public:
-  explicit Holder(absl::Span<const int> program_fds)
-      : thread_([this, program_fds] { Serve(program_fds); }) {}
-  Holder(const Holder&) = delete;
-  Holder& operator=(const Holder&) = delete;
-  ~Holder() { thread_.join(); }
-
-  // An empty task ends the thread.
-  void Post(std::function<void()> task) {
-    const std::lock_guard lock(mutex_);
-    tasks_.push_back(std::move(task));
-    posted_.notify_one();
-  }
-
-  absl::StatusOr<LinkId> Add(LinkId id, const LinkGroup& group) {
-    ASSIGN_OR_RETURN(links_[id], CreateGroup(group));
-    closes_slowly_ |= std::ranges::count(group, LinkKind::kPerfEvent, &LinkRequest::kind) > 0;
-    return id;
-  }
-
-  // On a thread that shares the table, so that the next request need not wait.
-  void CloseAside(absl::Span<const LinkId> ids, std::shared_ptr<void> token) {
-    std::vector<std::vector<UniqueFd>> closing;
-    for (const LinkId& id : ids) {
-      if (auto group = links_.extract(id)) closing.push_back(std::move(group.mapped()));
-    }
-    std::erase_if(closers_, [](const std::future<void>& closer) {
-      return closer.wait_for(std::chrono::seconds(0)) != std::future_status::timeout;
-    });
-    closers_.push_back(
-        std::async(std::launch::async | std::launch::deferred,
-                   [closing = std::move(closing), token = std::move(token)]() mutable {
-                     closing.clear();
-                     token.reset();
-                   }));
-    // No thread could be had.
-    if (closers_.back().wait_for(std::chrono::seconds(0)) == std::future_status::deferred)
-      closers_.back().wait();
-  }
-
-  void CloseAll() {
-    if (closes_slowly_) {
-      CloseInChild();
-    } else {
-      links_.clear();
-    }
-  }
-
- private:
-  // Whoever drops the last reference to a link waits for it, so let a child hold on longer.
-  void CloseInChild() {
-    absl::StatusOr<Pipe> done = MakePipe();
-    if (done.ok() && !links_.empty() && fork() == 0) {
-      done->write_end.Close();
-      setsid();
-      char byte = 0;
-      _exit(chdir("/") == 0 && read(done->read_end.get(), &byte, 1) == 0 ? 0 : 1);
-    }
-    links_.clear();
-  }
-
-  void Serve(absl::Span<const int> program_fds) {
-    // If the table stayed shared, closing would take descriptors from under the other threads.
-    if (unshare(CLONE_FILES) == 0) CloseAllBut({program_fds.begin(), program_fds.end()});
-    while (const std::function<void()> task = NextTask()) task();
-    closers_.clear();
-  }
-
-  std::function<void()> NextTask() {
-    std::unique_lock lock(mutex_);
-    posted_.wait(lock, [this] { return !tasks_.empty(); });
-    std::function<void()> task = std::move(tasks_.front());
-    tasks_.pop_front();
-    return task;
-  }
-
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  std::deque<std::function<void()>> tasks_;
-  absl::flat_hash_map<LinkId, std::vector<UniqueFd>> links_;
-  std::vector<std::future<void>> closers_;
-  bool closes_slowly_ = false;
-  std::thread thread_;  // Last, since it uses the rest.
+struct LinkHolders::Holder {
+  std::list<std::thread> closers;  // Only its thread touches them.
+  TaskThread thread;
 };
 
+// The kernel closes perf events one at a time, however many threads ask.
 LinkHolders::LinkHolders(LinkKind kind, std::vector<int> program_fds)
-    : max_holders_(kind == LinkKind::kPerfEvent ? 1 : kMaxHolders),
-      program_fds_(std::move(program_fds)) {
-  holders_.reserve(max_holders_);  // Detach reads it while Attach adds to it.
-}
+    : program_fds_(std::move(program_fds)),
+      most_closers_(kind == LinkKind::kPerfEvent ? 1 : kMostClosers),
+      most_holders_(kind == LinkKind::kPerfEvent ? 1 : kMostHolders) {}
 
 LinkHolders::~LinkHolders() {
   DetachAll();
-  for (const auto& holder : holders_) holder->Post(nullptr);
-  holders_.clear();
+  std::vector<std::unique_ptr<Holder>> holders;
+  {
+    const MutexLock lock(mutex_);
+    while (closers_ > 0) closer_ended_.wait(mutex_);
+    holders.swap(holders_);
+  }
+  for (const auto& holder : holders) holder->thread.Start([] {}).wait();
 }
 
-size_t LinkHolders::NextHolder() {
-  if (holders_.size() < max_holders_) {
-    try {
-      holders_.push_back(std::make_unique<Holder>(program_fds_));
-    } catch (const std::system_error&) {
-      // A limit on threads only makes closing slower.
-      if (holders_.empty()) throw;
-      max_holders_ = holders_.size();
+LinkHolders::Holder& LinkHolders::NextHolder() {
+  const MutexLock lock(mutex_);
+  try {
+    if (holders_.size() < most_holders_) {
+      holders_.emplace_back(std::make_unique<Holder>())->thread.Post([this] {
+        // If the table stayed shared, closing would take descriptors from under the other threads.
+        if (unshare(CLONE_FILES) == 0) CloseAllBut(program_fds_);
+      });
+    }
+  } catch (const std::system_error&) {
+    // A limit on threads only makes closing slower.
+    if (holders_.empty()) throw;
+    most_holders_ = holders_.size();
+  }
+  return *holders_[next_id_ % holders_.size()];
+}
+
+absl::StatusOr<LinkId> LinkHolders::Attach(const LinkGroup& group) {
+  Descriptors links{
+      .holder = &NextHolder(),
+      .is_slow = std::ranges::count(group, LinkKind::kPerfEvent, &LinkRequest::kind) > 0};
+  const auto create = [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(std::vector<UniqueFd> made, CreateGroup(group));
+    for (UniqueFd& link : made) links.fds.push_back(link.Release());
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(links.holder->thread.Start(create).get());
+  const MutexLock lock(mutex_);
+  open_[next_id_] = std::move(links);
+  return next_id_++;
+}
+
+void LinkHolders::Detach(LinkId link, Urgency urgency, const std::shared_ptr<void>& until_closed) {
+  const MutexLock lock(mutex_);
+  auto links = open_.extract(link);
+  if (!links) return;
+  links.mapped().until_closed = until_closed;
+  Enqueue(links.mapped(), urgency);
+  StartClosers();
+}
+
+void LinkHolders::Enqueue(const Descriptors& links, Urgency urgency) {
+  std::deque<Descriptors>& queue = urgency == Urgency::kUrgent ? urgent_ : leisurely_;
+  if (links.is_slow) return queue.push_back(links);
+  // Each on its own, or the breakpoints of the second would stay for the first's grace period.
+  for (const int fd : links.fds) queue.push_back({links.holder, {fd}, false, links.until_closed});
+  quick_links_closing_ += links.fds.size();
+}
+
+Closing LinkHolders::closing() const {
+  const MutexLock lock(mutex_);
+  return {.links = quick_links_closing_, .would_wait = closers_ == most_closers_};
+}
+
+void LinkHolders::StartClosers() {
+  const size_t for_leisurely =
+      is_ending_ || most_closers_ == 1 ? most_closers_ : most_closers_ - kClosersForUrgentOnly;
+  for (const Urgency urgency : {Urgency::kUrgent, Urgency::kLeisurely}) {
+    const bool is_urgent = urgency == Urgency::kUrgent;
+    std::deque<Descriptors>& queue = is_urgent ? urgent_ : leisurely_;
+    for (; !queue.empty() && closers_ < (is_urgent ? most_closers_ : for_leisurely); ++closers_) {
+      queue.front().holder->thread.Post(
+          [this, links = queue.front(), urgency]() mutable { Close(std::move(links), urgency); });
+      queue.pop_front();
     }
   }
-  return groups_made_ % holders_.size();
 }
 
-std::vector<absl::StatusOr<LinkId>> LinkHolders::Attach(absl::Span<const LinkGroup> groups) {
-  std::vector<absl::StatusOr<LinkId>> results(groups.size());
-  absl::flat_hash_map<Holder*, std::vector<size_t>> shares;
-  for (size_t i = 0; i < groups.size(); ++i) {
-    const size_t holder = NextHolder();
-    results[i] = LinkId(holder, groups_made_++);
-    shares[holders_[holder].get()].push_back(i);
-  }
-  std::latch done(static_cast<ptrdiff_t>(shares.size()));
-  for (const auto& share : shares) {
-    share.first->Post([&] {
-      for (const size_t i : share.second) results[i] = share.first->Add(*results[i], groups[i]);
-      done.count_down();
+// On the holder's thread. A closer counts until it has been joined, so that the bound is strict.
+void LinkHolders::Close(Descriptors links, Urgency urgency) {
+  Holder& holder = *links.holder;
+  const auto close_all = [fds = links.fds, urgency] {
+    const auto restore_priority =
+        UsePriorityForNow(urgency == Urgency::kUrgent ? Priority::kRaised : Priority::kUsual);
+    for (const int fd : fds) close(fd);
+  };
+  const auto closer = holder.closers.emplace(holder.closers.end());
+  try {
+    *closer = std::thread([=, this, &holder] {
+      close_all();
+      holder.thread.Post([=, this, &holder] {
+        closer->join();
+        holder.closers.erase(closer);
+        Closed(links.is_slow);
+      });
     });
+  } catch (const std::system_error&) {
+    holder.closers.erase(closer);
+    close_all();
+    Closed(links.is_slow);
   }
-  done.wait();
-  return results;
 }
 
-void LinkHolders::DetachAndWait(absl::Span<const LinkId> groups) {
-  std::latch closed(1);
-  Detach(groups,
-         std::shared_ptr<void>(nullptr, [&closed](void* /*nothing*/) { closed.count_down(); }));
-  closed.wait();
-}
-
-void LinkHolders::Detach(absl::Span<const LinkId> groups, const std::shared_ptr<void>& token) {
-  absl::flat_hash_map<Holder*, std::vector<LinkId>> by_holder;
-  for (const LinkId& id : groups) by_holder[holders_[id.first].get()].push_back(id);
-  for (auto& entry : by_holder) {
-    entry.first->Post([holder = entry.first, ids = std::move(entry.second), token] {
-      holder->CloseAside(ids, token);
-    });
-  }
+void LinkHolders::Closed(bool was_slow) {
+  const MutexLock lock(mutex_);
+  --closers_;
+  if (!was_slow) --quick_links_closing_;
+  StartClosers();
+  closer_ended_.notify_all();
 }
 
 void LinkHolders::DetachAll() {
-  for (const auto& holder : holders_) holder->Post([holder = holder.get()] { holder->CloseAll(); });
+  const MutexLock lock(mutex_);
+  if (std::exchange(is_ending_, true)) return;
+  std::ranges::move(std::exchange(urgent_, {}), std::front_inserter(leisurely_));
+  for (const auto& [id, links] : std::exchange(open_, {})) Enqueue(links, Urgency::kLeisurely);
+  absl::flat_hash_set<Holder*> slow_holders;
+  for (const Descriptors& links : leisurely_) {
+    if (links.is_slow) slow_holders.insert(links.holder);
+  }
+  std::erase_if(leisurely_,
+                [&](const Descriptors& links) { return slow_holders.contains(links.holder); });
+  for (Holder* holder : slow_holders) holder->thread.Post(CloseTableInChild);
+  StartClosers();
 }
 
 }  // namespace tracer

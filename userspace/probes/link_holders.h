@@ -1,27 +1,35 @@
+// Keeps links open, and closes them side by side with a bounded number of threads.
+//
+// Closing a link removes its breakpoints at once, but then sleeps for a grace period of some 50 ms.
+// So each link is closed on a short-lived thread, a *closer*, and waits in a queue while all
+// closers are busy.
+//
+// After `kill -9` the kernel closes the descriptors of one table in turn, but separate tables side
+// by side. So links are spread over *holders*: threads that each have a table of their own. A
+// closer is started by the holder of its link, and shares that table.
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "absl/types/span.h"
+#include "base/mutex.h"
 #include "probes/links.h"
 #include "probes/mechanism.h"
 
 namespace tracer {
 
-// Links that come and go together, such as those of one function.
+// Links that come and go together.
 using LinkGroup = std::vector<LinkRequest>;
 
 // In the calling thread's descriptor table. All of them, or none.
 absl::StatusOr<std::vector<UniqueFd>> CreateGroup(const LinkGroup& group);
 
-// Keeps links open.
-//
-// Closing a link sleeps for a grace period, and the kernel closes a dead process's descriptors one
-// by one. So the links are spread over threads that each have a descriptor table of their own, and
-// close side by side, even after `kill -9`.
+// Thread-safe.
 class LinkHolders {
  public:
   // `program_fds` are all that requests may name.
@@ -33,28 +41,44 @@ class LinkHolders {
   // to a background process instead.
   ~LinkHolders();
 
-  // One result for each group. A group that fails leaves no link.
-  std::vector<absl::StatusOr<LinkId>> Attach(absl::Span<const LinkGroup> groups);
+  // These three are as in ProbeMechanism.
+  absl::StatusOr<LinkId> Attach(const LinkGroup& group);
+  void Detach(LinkId link, Urgency urgency, const std::shared_ptr<void>& until_closed);
+  Closing closing() const;
 
-  // These two return at once. A link's breakpoints go as soon as its turn to close comes.
-  void Detach(absl::Span<const LinkId> groups) { Detach(groups, nullptr); }
+  // Returns at once. Nothing may be attached afterwards.
   void DetachAll();
 
-  void DetachAndWait(absl::Span<const LinkId> groups);
-
  private:
-  class Holder;
+  struct Holder;
+  // The numbers mean something only in the holder's table.
+  struct Descriptors {
+    Holder* holder = nullptr;
+    std::vector<int> fds;
+    bool is_slow = false;  // There are perf events among them.
+    std::shared_ptr<void> until_closed;
+  };
 
-  // Holds on to `token` until the links are closed.
-  void Detach(absl::Span<const LinkId> groups, const std::shared_ptr<void>& token);
+  Holder& NextHolder();
+  void Enqueue(const Descriptors& links, Urgency urgency) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void StartClosers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Close(Descriptors links, Urgency urgency);
+  void Closed(bool was_slow);
 
-  // The index of the one that takes the next group. It is started if need be.
-  size_t NextHolder();
+  const std::vector<int> program_fds_;
+  const size_t most_closers_;
 
-  size_t max_holders_;
-  std::vector<int> program_fds_;
-  std::vector<std::unique_ptr<Holder>> holders_;
-  uint64_t groups_made_ = 0;
+  mutable Mutex mutex_;
+  std::condition_variable_any closer_ended_;
+  size_t most_holders_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<Holder>> holders_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<LinkId, Descriptors> open_ ABSL_GUARDED_BY(mutex_);
+  LinkId next_id_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::deque<Descriptors> urgent_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Descriptors> leisurely_ ABSL_GUARDED_BY(mutex_);
+  size_t closers_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t quick_links_closing_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool is_ending_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace tracer

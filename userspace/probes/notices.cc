@@ -26,6 +26,8 @@ Notice DecodeNotice(const void* record) {
     }
     case NOTICE_LIMIT:
       return LimitReached{in.function};
+    case NOTICE_NEW_PROCESS:
+      return ProcessAppeared{static_cast<pid_t>(in.pid)};
     case NOTICE_CHANGE:
       break;
   }

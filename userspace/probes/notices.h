@@ -16,7 +16,12 @@ struct LimitReached {
   FunctionId function = 0;
 };
 
-using Notice = std::variant<ScopeChanged, LimitReached, GateWait>;
+// Under -a: it has hit a probe, and is not in the ProcessTable.
+struct ProcessAppeared {
+  pid_t pid = 0;
+};
+
+using Notice = std::variant<ScopeChanged, ProcessAppeared, LimitReached, GateWait>;
 
 // Takes a notice or remap_notice of bpf/shared.h.
 Notice DecodeNotice(const void* record);

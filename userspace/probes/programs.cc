@@ -108,7 +108,7 @@ absl::Status Programs::LoadSkeleton() {
       .system_wide = options_.system_wide,
       .follows_forks = options_.follows_forks,
       .holds = options_.holds,
-      .links_die_with_main_thread = options_.links == LinkKind::kPerfEvent,
+      .links_die_with_main_thread = options_.links == LinkKind::kPerfEvent && !options_.system_wide,
       .governed = options_.governed,
       .jitter = options_.jitter,
       .records_values = options_.records_values,
@@ -123,12 +123,13 @@ absl::Status Programs::LoadSkeleton() {
 
   ExpectAttachType(skeleton->progs.on_site, std::min(options_.links, LinkKind::kMulti));
   ExpectAttachType(skeleton->progs.on_gate, std::min(options_.links, LinkKind::kMulti));
-  ExpectAttachType(skeleton->progs.on_return, options_.links);
+  ExpectAttachType(skeleton->progs.on_return, std::min(options_.links, LinkKind::kMulti));
   ExpectAttachType(skeleton->progs.on_session, options_.links);
   bpf_program__set_autoload(skeleton->progs.on_cgroup_move, options_.cgroup_id != 0);
   bpf_program__set_autoload(skeleton->progs.on_signal, options_.holds);
   bpf_program__set_autoload(skeleton->progs.on_session, options_.links == LinkKind::kSession);
-  bpf_program__set_autoload(skeleton->progs.on_return, options_.links != LinkKind::kSession);
+  bpf_program__set_autoload(skeleton->progs.on_return,
+                            options_.links != LinkKind::kSession || options_.governed);
 
   if (tracer_bpf__load(skeleton) == 0 && tracer_bpf__attach(skeleton) == 0) {
     return absl::OkStatus();

@@ -33,7 +33,9 @@ absl::StatusOr<SiteList> Uprobes::DefineGates(const Module& module) {
                                                       : EncodeGates(module, options.holds));
 }
 
-LinkGroup Uprobes::RequestsFor(const LinkTarget& target, const SiteList& sites) const {
+LinkGroup Uprobes::RequestsFor(const LinkTarget& target, const SiteList& sites,
+                               uint32_t generation) const {
+  static_assert(uint64_t{kLastGeneration + 1} * MAX_SITES < UINT32_MAX);
   constexpr int kNoProgram = -1;
   const Programs::Handlers handlers = programs_.handlers();
   const LinkKind best = programs_.options().links;
@@ -56,13 +58,14 @@ LinkGroup Uprobes::RequestsFor(const LinkTarget& target, const SiteList& sites) 
                        .on_return = program != kNoProgram && program == handlers.on_return});
     }
     group[index].file_offsets.push_back(site.file_offset);
-    group[index].cookies.push_back(owner << 32 | site.index);
+    group[index].cookies.push_back(owner << 32 | (generation * MAX_SITES + site.index));
   };
   for (const DefinedSite& site : sites) {
     const bool has_uretprobe = programs_.sites().HasUretprobe(site);
     if (programs_.sites().IsGate(site)) {
       add(plain, handlers.on_gate, site);
-    } else if (has_uretprobe && best == LinkKind::kSession) {
+    } else if (has_uretprobe && best == LinkKind::kSession && generation == 0) {
+      // A session sees only the returns of calls that it saw begin, so it cannot take over.
       add(best, handlers.on_session, site);
     } else {
       if (has_uretprobe) add(plain, handlers.on_return, site);
@@ -75,11 +78,14 @@ LinkGroup Uprobes::RequestsFor(const LinkTarget& target, const SiteList& sites) 
   return group;
 }
 
-std::vector<absl::StatusOr<LinkId>> Uprobes::Attach(const LinkTarget& target,
-                                                    absl::Span<const SiteList> lists) {
-  std::vector<LinkGroup> groups;
-  for (const SiteList& sites : lists) groups.push_back(RequestsFor(target, sites));
-  return holders_.Attach(groups);
+absl::StatusOr<LinkId> Uprobes::Attach(const LinkTarget& target, const SiteList& sites,
+                                       uint32_t generation) {
+  return holders_.Attach(RequestsFor(target, sites, generation));
+}
+
+bool Uprobes::HasLinkForEachSite(const LinkTarget& target) const {
+  return programs_.options().links == LinkKind::kPerfEvent ||
+         (target.live_thread != target.pid && programs_.options().governed);
 }
 
 absl::StatusOr<std::vector<UniqueFd>> Uprobes::Pin(const LinkTarget& target,
@@ -88,7 +94,7 @@ absl::StatusOr<std::vector<UniqueFd>> Uprobes::Pin(const LinkTarget& target,
   sites.reserve(places.size());
   for (const CodeAddress& place : places) sites.push_back({place, {.kind = SITE_PIN}});
   ASSIGN_OR_RETURN(const SiteList list, programs_.sites().Define(sites));
-  return CreateGroup(RequestsFor(target, list));
+  return CreateGroup(RequestsFor(target, list, 0));
 }
 
 }  // namespace tracer

@@ -20,10 +20,13 @@ class Uprobes : public ProbeMechanism {
   CallCost CostOf(const PlannedFunction& function) const override;
   absl::StatusOr<SiteList> Define(const PlannedFunction& function, FunctionId id) override;
   absl::StatusOr<SiteList> Define(const PlannedStackMove& move) override;
-  std::vector<absl::StatusOr<LinkId>> Attach(const LinkTarget& target,
-                                             absl::Span<const SiteList> lists) override;
-  void Detach(absl::Span<const LinkId> links) override { holders_.Detach(links); }
-  void DetachAndWait(absl::Span<const LinkId> links) override { holders_.DetachAndWait(links); }
+  absl::StatusOr<LinkId> Attach(const LinkTarget& target, const SiteList& sites,
+                                uint32_t generation) override;
+  void Detach(LinkId link, Urgency urgency, const std::shared_ptr<void>& until_closed) override {
+    holders_.Detach(link, urgency, until_closed);
+  }
+  Closing closing() const override { return holders_.closing(); }
+  bool HasLinkForEachSite(const LinkTarget& target) const override;
   // The probes go in the background.
   void DetachAll() { holders_.DetachAll(); }
 
@@ -35,7 +38,7 @@ class Uprobes : public ProbeMechanism {
                                             absl::Span<const CodeAddress> places);
 
  private:
-  LinkGroup RequestsFor(const LinkTarget& target, const SiteList& sites) const;
+  LinkGroup RequestsFor(const LinkTarget& target, const SiteList& sites, uint32_t generation) const;
 
   Programs& programs_;
   HitCosts costs_;

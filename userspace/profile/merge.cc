@@ -57,6 +57,10 @@ void ProfileMerger::AddRun(const Profile& part) {
     run.offset_ns = std::min(run.offset_ns, part.run.offset_ns);
     run.duration_ns += part.run.duration_ns;
     run.overhead_ns += part.run.overhead_ns;
+    // A part with no budget would make the others' seem exceeded.
+    run.budget_ns += part.run.budget_ns > 0 ? part.run.budget_ns : part.run.overhead_ns;
+    run.arming_ns += part.run.arming_ns;
+    run.arming_overhead_ns += part.run.arming_overhead_ns;
     if (run.exit_code.value_or(0) == 0 && part.run.exit_code) run.exit_code = part.run.exit_code;
     run.complete &= part.run.complete;
     run.splits_waiting &= part.run.splits_waiting;

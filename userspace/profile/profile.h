@@ -255,8 +255,11 @@ struct RunInfo {
   std::string tracer_version;
   std::vector<std::string> options;  // As "--name=value".
   uint64_t overhead_ns = 0;          // The governor's estimate.
-  std::vector<std::string> notes;    // What a reader must know about omissions.
-  bool splits_waiting = false;       // Into blocked and runnable time. Older traces do not.
+  uint64_t budget_ns = 0;            // What that was allowed to be. 0 with no budget.
+  uint64_t arming_ns = 0;  // From the start of tracer to that of the run, where it attached,
+  uint64_t arming_overhead_ns = 0;  // and what probes cost the target meanwhile.
+  std::vector<std::string> notes;   // What a reader must know about omissions.
+  bool splits_waiting = false;      // Into blocked and runnable time. Older traces do not.
 };
 
 struct Profile {

@@ -56,7 +56,8 @@ void Consumer::AddCall(const CallRecord& record) {
 }
 
 void Consumer::AddSample(const SampleRecord& record, KernelContextId context) {
-  ++sample_count_;
+  ++sample_totals_.all;
+  if (record.place == SampleRecord::Place::kInProbe) ++sample_totals_.in_probes;
   if (record.place == SampleRecord::Place::kInProbe ||
       record.place == SampleRecord::Place::kUnknown) {
     ++samples_[{{.place = record.place}, kRootContext}];

@@ -40,7 +40,11 @@ class Consumer : public RecordReader {
   void AddPauses(KernelContextId context, const Pauses& own);
 
   SampleCounts TakeSamples() { return std::exchange(samples_, {}); }
-  uint64_t sample_count() const { return sample_count_; }
+  struct SampleTotals {
+    uint64_t all = 0;
+    uint64_t in_probes = 0;
+  };
+  SampleTotals sample_totals() const { return sample_totals_; }
 
   // Leaves only the live threads in the profile, under new ids. It must hold no measurements.
   void ForgetEndedThreads();
@@ -71,7 +75,7 @@ class Consumer : public RecordReader {
   ValueReader values_;
   Measurements recent_;
   SampleCounts samples_;
-  uint64_t sample_count_ = 0;
+  SampleTotals sample_totals_;
   std::vector<KnownContext> contexts_;  // By the kernel's id.
   std::vector<ContextTally> counted_;   // Likewise: its counters at the last update.
   std::vector<Histogram> durations_;    // By function, since the last update.

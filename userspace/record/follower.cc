@@ -21,8 +21,20 @@ Follower::Follower(Programs& programs, ArmingThread& arming, GapTally& gaps, War
       cgroup_(std::move(cgroup)),
       debuggers_(programs.processes(), warnings, programs.options().system_wide) {}
 
+void Follower::CatchUp(ProcessArmer& armer) {
+  ArmLateChanges(armer);
+  if (!cgroup_.empty()) FollowCgroup(armer, 0);
+}
+
+void Follower::LookForDebuggers() {
+  arming_.Post([this](ProcessArmer& armer) { debuggers_.LookIfDue(armer); });
+}
+
 void Follower::Start() {
-  arming_.Post([this](ProcessArmer& /*armer*/) { looked_ns_ = MonotonicNs(); });
+  arming_.Post([this](ProcessArmer& /*armer*/) {
+    has_started_ = true;
+    looked_ns_ = MonotonicNs();
+  });
   Wake();
   arming_.Post([this](ProcessArmer& armer) { LookRegularly(armer); }, kLookEveryNs);
 }
@@ -31,7 +43,7 @@ void Follower::Wake() {
   if (is_woken_.exchange(true)) return;
   arming_.Post([this](ProcessArmer& armer) {
     is_woken_ = false;
-    if (has_finished_) return;
+    if (!has_started_ || has_finished_) return;
     ArmLateChanges(armer);
     if (programs_.counters().CgroupJoins() != joins_seen_) Look(armer);
   });
@@ -55,23 +67,25 @@ void Follower::Look(ProcessArmer& armer) {
   joins_seen_ = programs_.counters().CgroupJoins();
   const uint64_t since_ns = std::exchange(looked_ns_, MonotonicNs());
   file_was_overwritten_ = armer.SharedFileWasOverwritten();
-  for (const pid_t pid : armer.ProcessesThatLostTheirThread()) ArmLate(pid, since_ns);
+  for (const pid_t pid : armer.ProcessesThatLostTheirThread()) ArmLate(armer, pid, since_ns);
   if (!cgroup_.empty()) FollowCgroup(armer, since_ns);
   const SkippedEvents::Counts skipped = programs_.skipped_events().Count();
   gaps_.SetProcessesInDoubt(skipped.forks_and_execs);
   // Any process may then have new code, or be listed though it has exited.
   if (std::exchange(skipped_before_, skipped) != skipped) {
-    for (const TracedProcess& process : programs_.processes().All()) ArmLate(process.pid, since_ns);
+    for (const TracedProcess& process : programs_.processes().All())
+      ArmLate(armer, process.pid, since_ns);
     Wake();
   }
   debuggers_.LookIfDue(armer);
 }
 
-// As a request of its own, so that a thread which is held need not wait for all of them.
-void Follower::ArmLate(pid_t pid, uint64_t since_ns) {
-  arming_.Post([this, pid, since_ns](ProcessArmer& armer) {
+void Follower::ArmLate(ProcessArmer& armer, pid_t pid, uint64_t since_ns) {
+  if (!has_started_) return armer.UpdateOrWarn(pid, ProcessArmer::Moment::kInTime);
+  // As a request of its own, so that a thread which is held need not wait for all of them.
+  arming_.Post([this, pid, since_ns](ProcessArmer& later) {
     const auto restore_priority = UsePriorityForNow(Priority::kUsual);
-    armer.UpdateOrWarn(pid, ProcessArmer::Moment::kLate);
+    later.UpdateOrWarn(pid, ProcessArmer::Moment::kLate);
     gaps_.NoteLength(MonotonicNs() - since_ns);
   });
 }
@@ -83,7 +97,7 @@ void Follower::ArmLateChanges(ProcessArmer& armer) {
     handled_[process.pid] = process;
     const TracedProcess& before = handled_before[process.pid];
     if (before.added_ns != process.added_ns || before.late_changes != process.late_changes)
-      ArmLate(process.pid, process.changed_ns);
+      ArmLate(armer, process.pid, process.changed_ns);
   }
   armer.DropDeparted();
 }
@@ -104,8 +118,8 @@ void Follower::FollowCgroup(ProcessArmer& armer, uint64_t since_ns) {
     if (processes.Find(pid) || !FindLiveThread(pid) ||
         !armer.Add(pid, ProcessArmer::Role::kFound).ok())
       continue;
-    gaps_.AddFoundProcess();
-    ArmLate(pid, since_ns);
+    if (has_started_) gaps_.AddFoundProcess();
+    ArmLate(armer, pid, since_ns);
   }
 }
 

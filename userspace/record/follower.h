@@ -19,6 +19,10 @@ class Follower {
   Follower(Programs& programs, ArmingThread& arming, GapTally& gaps, Warnings& warnings,
            std::string cgroup);
 
+  // These two are for before the recording, when nothing is late yet.
+  void CatchUp(ProcessArmer& armer);
+  void LookForDebuggers();
+
   void Start();
   // Some process has changed.
   void Wake();
@@ -34,7 +38,7 @@ class Follower {
   void Look(ProcessArmer& armer);
   void ArmLateChanges(ProcessArmer& armer);
   void FollowCgroup(ProcessArmer& armer, uint64_t since_ns);
-  void ArmLate(pid_t pid, uint64_t since_ns);
+  void ArmLate(ProcessArmer& armer, pid_t pid, uint64_t since_ns);
 
   Programs& programs_;
   ArmingThread& arming_;
@@ -50,6 +54,7 @@ class Follower {
   SkippedEvents::Counts skipped_before_;
   uint64_t joins_seen_ = 0;
   uint64_t looked_ns_ = 0;
+  bool has_started_ = false;
   bool has_finished_ = false;
 };
 

@@ -8,11 +8,22 @@ void GapTally::NoteLength(uint64_t gap_ns) {
   longest_ns_ = std::max<uint64_t>(longest_ns_, gap_ns);
 }
 
+bool GapTally::Restart() {
+  const uint64_t before = at_restart_.total() + joins_at_restart_;
+  at_restart_ = counters_.Gaps();
+  joins_at_restart_ = counters_.CgroupJoins();
+  return at_restart_.total() + joins_at_restart_ > before;
+}
+
 ArmingGaps GapTally::Read() const {
   ArmingGaps gaps = counters_.Gaps();
+  gaps.processes -= at_restart_.processes;
+  gaps.execs -= at_restart_.execs;
+  gaps.library_changes -= at_restart_.library_changes;
   // Most processes that we find in the cgroup were also seen to join it.
   gaps.processes +=
-      processes_in_doubt_ + std::max<uint64_t>(counters_.CgroupJoins(), found_processes_);
+      processes_in_doubt_ +
+      std::max<uint64_t>(counters_.CgroupJoins() - joins_at_restart_, found_processes_);
   gaps.longest_ns = longest_ns_;
   gaps.affect_all = gaps.processes + gaps.execs > 0 || has_unmarked_;
   return gaps;

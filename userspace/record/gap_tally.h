@@ -23,10 +23,15 @@ class GapTally {
   // Some function that is not marked as armed late was so in some process.
   void NoteUnmarkedFunctions() { has_unmarked_ = true; }
 
+  // Before the recording: what has changed so far is about to be armed, in time. Returns whether
+  // anything has since the last time. Only for the thread that reads.
+  bool Restart();
   ArmingGaps Read() const;
 
  private:
   const Counters& counters_;
+  ArmingGaps at_restart_;
+  uint64_t joins_at_restart_ = 0;
   std::atomic<uint64_t> found_processes_ = 0;
   std::atomic<uint64_t> processes_in_doubt_ = 0;
   std::atomic<uint64_t> longest_ns_ = 0;

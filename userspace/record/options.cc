@@ -80,10 +80,7 @@ absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& 
   programs.cgroup_id = scope.cgroup.empty() ? 0 : CgroupId(scope.cgroup);
   programs.governed = !options.exact;
   programs.counts_paths = arming.plan.counts_paths;
-  if (programs.system_wide) {
-    arming.plan.selection.modules = scope.files;
-    arming.sample_period_ns = 0;
-  }
+  if (programs.system_wide) arming.plan.selection.modules = scope.files;
 
   if (programs.links == LinkKind::kPerfEvent) RETURN_IF_ERROR(CheckPerfEventProbes());
   if (const absl::Status sampling =

@@ -1,34 +1,46 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "plan/planner.h"
-#include "probes/programs.h"
+#include "probes/uprobes.h"
 #include "record/function_catalog.h"
 #include "record/gap_tally.h"
+#include "record/linker.h"
 #include "record/throttler.h"
 #include "record/warnings.h"
 
 namespace tracer {
 
-using ModuleLinks = absl::flat_hash_map<const Module*, std::vector<LinkId>>;
 using ModuleSites = absl::flat_hash_map<const Module*, size_t>;
 
-// Plans the probes for a batch of new modules once, and attaches them to each process that has it.
+// What the parts that arm a recording share. All of it is thread-safe, and outlives them.
+struct ArmingServices {
+  Programs& programs;
+  Uprobes& uprobes;
+  Linker& linker;
+  FunctionCatalog& catalog;
+  Throttler& throttler;
+  GapTally& gaps;
+  Warnings& warnings;
+};
+
+// Plans the probes for some new modules once, and has them linked in each process with the same
+// code.
 class ProbeSets {
  public:
-  // All arguments must outlive it.
-  ProbeSets(const PlanOptions& plan_options, const ProgramOptions& program_options,
-            Accounts& accounts, ProbeMechanism& uprobes, FunctionCatalog& catalog,
-            Throttler& throttler, GapTally& gaps, Warnings& warnings);
+  ProbeSets(const PlanOptions& options, const ArmingServices& services);
 
-  // Adds to `links`, and returns the sites of the functions that were planned in each module.
+  // Returns the sites of the functions that were planned in each module.
   const ModuleSites& Arm(const ProcessCode& code, const PlanLimits& limits, bool late,
-                         const LinkTarget& target, ModuleLinks& links);
+                         const LinkTarget& target);
+  // Arm does this itself, except during a trial.
+  void TakeInResults();
 
   // Where the module has breakpoints in one process or another. An address may come twice.
   enum class Throttled { kLeftOut, kIncluded };
@@ -44,28 +56,20 @@ class ProbeSets {
   void ExplainNothingArmed(absl::Status why) { why_nothing_ = std::move(why); }
 
  private:
-  struct Batch {
-    std::vector<SiteList> lists;       // Stack moves, then functions.
-    std::vector<FunctionId> accounts;  // One for each list.
-    std::vector<SelectedFunction> functions;
+  struct Planned {
+    std::shared_ptr<ProbeSet> set;  // Null if it has no function.
+    size_t function_count = 0;
     ModuleSites sites;
-    bool used = false;
   };
 
   FunctionId AddToCatalog(const PlannedFunction& function, bool late);
-  Batch Make(const ProcessCode& code, const PlanLimits& limits, bool late);
-  void Attach(Batch& batch, const LinkTarget& target, ModuleLinks& links);
+  Planned Plan(const ProcessCode& code, const PlanLimits& limits, bool late);
 
-  const PlanOptions& plan_options_;
-  const ProgramOptions& program_options_;
-  Accounts& accounts_;
-  ProbeMechanism& uprobes_;
-  FunctionCatalog& catalog_;
-  Throttler& throttler_;
-  GapTally& gaps_;
-  Warnings& warnings_;
+  const PlanOptions& options_;
+  const ArmingServices with_;
 
-  std::map<std::tuple<ProcessCode, bool, size_t>, Batch> made_;  // With seccomp and site limit.
+  std::map<std::tuple<ProcessCode, bool, size_t>, Planned>
+      planned_;  // With seccomp and site limit.
   // By address and account. A module's breakpoints outlast the plan that it shared with another.
   absl::flat_hash_map<const Module*, std::map<std::pair<uint64_t, FunctionId>, DefinedSite>>
       probed_;

@@ -46,24 +46,17 @@ std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const Patt
   return complaints;
 }
 
-ProcessArmer::ProcessArmer(const ArmingOptions& options, Programs& programs, Uprobes& uprobes,
-                           FunctionCatalog& catalog, Throttler& throttler, GapTally& gaps,
-                           Warnings& warnings)
+ProcessArmer::ProcessArmer(const ArmingOptions& options, const ArmingServices& services)
     : options_(options),
-      program_options_(programs.options()),
-      programs_(programs),
-      uprobes_(uprobes),
-      catalog_(catalog),
-      throttler_(throttler),
-      warnings_(warnings),
+      program_options_(services.programs.options()),
+      with_(services),
       modules_(MakeModuleCache(options)),
-      probe_sets_(options.plan, program_options_, programs.accounts(), uprobes, catalog, throttler,
-                  gaps, warnings) {}
+      probe_sets_(options.plan, services) {}
 
 absl::Status ProcessArmer::Add(pid_t pid, Role role) {
   if (role != Role::kFound) roles_[pid] = role;
-  RETURN_IF_ERROR(programs_.processes().Add(pid));
-  if (const std::optional<TracedProcess> added = programs_.processes().Find(pid))
+  RETURN_IF_ERROR(with_.programs.processes().Add(pid));
+  if (const std::optional<TracedProcess> added = with_.programs.processes().Find(pid))
     SampleClock(pid, *added);
   return absl::OkStatus();
 }
@@ -72,38 +65,39 @@ void ProcessArmer::SampleClock(pid_t pid, const TracedProcess& process) {
   if (options_.sample_period_ns == 0) return;
   const uint64_t now_ns = MonotonicNs();
   for (const pid_t thread : ThreadsOf(pid)) {
-    absl::StatusOr<UniqueFd> event = CreateClockEvent(thread, options_.sample_period_ns,
-                                                      programs_.handlers().on_clock_tick, now_ns);
+    absl::StatusOr<UniqueFd> event = CreateClockEvent(
+        thread, options_.sample_period_ns, with_.programs.handlers().on_clock_tick, now_ns);
     if (event.ok()) {
       clock_events_[process.family].push_back(*std::move(event));
     } else if (!absl::IsNotFound(event.status())) {
-      warnings_.Add(
+      with_.warnings.Add(
           absl::StrCat(event.status().message(), "; functions without probes will be missing"));
     }
   }
 }
 
 absl::Status ProcessArmer::Update(pid_t pid, Moment moment) {
-  const std::optional<TracedProcess> now = programs_.processes().Find(pid);
+  const std::optional<TracedProcess> now = with_.programs.processes().Find(pid);
   const std::optional<pid_t> thread = FindLiveThread(pid);
-  if (!thread) programs_.processes().Remove(pid);
-  if (!now || !thread || programs_.phase().HasStopped()) return HasExited(pid);
+  if (!thread) with_.programs.processes().Remove(pid);
+  if (!now || !thread || with_.programs.phase().HasStopped()) return HasExited(pid);
+  if (program_options_.system_wide) return absl::OkStatus();
 
   ArmedProcess& process = processes_[pid];
   if (process.seen.execs != now->execs && ExecDroppedPerfEvents(*thread)) SampleClock(pid, *now);
   if (!now->RunsSameProgramAs(process.seen) ||
       (program_options_.links == LinkKind::kPerfEvent && process.live_thread != *thread)) {
-    DropLinks(pid, process);
+    DropLinks(pid);
     process = {.seen = *now};
   }
   process.live_thread = *thread;
-  LinkTarget target{pid, now->execs, *thread};
+  LinkTarget target{pid, now->execs, *thread, now->added_ns};
   std::vector<MappedModule> mapped;
   const bool had_gate = process.has_loader_gate;
   absl::Status scanned = Scan(process, target, mapped);
   // A library may have been loaded just before the gate was there to announce it.
   if (scanned.ok() && process.has_loader_gate && !had_gate) scanned = Scan(process, target, mapped);
-  for (std::string& warning : modules_.TakeWarnings()) warnings_.Add(std::move(warning));
+  for (std::string& warning : modules_.TakeWarnings()) with_.warnings.Add(std::move(warning));
   if (!scanned.ok()) return FindLiveThread(pid) ? scanned : HasExited(pid);
 
   const Module& executable = *process.code.modules[0];
@@ -143,7 +137,7 @@ absl::Status ProcessArmer::Update(pid_t pid, Moment moment) {
 void ProcessArmer::UpdateOrWarn(pid_t pid, Moment moment) {
   const absl::Status status = Update(pid, moment);
   if (!status.ok() && !absl::IsNotFound(status))
-    warnings_.Add(absl::StrCat("not traced: ", status.message()));
+    with_.warnings.Add(absl::StrCat("not traced: ", status.message()));
 }
 
 bool ProcessArmer::WaitsForLoader(pid_t pid) const {
@@ -165,7 +159,7 @@ absl::Status ProcessArmer::Scan(ArmedProcess& process, LinkTarget& target,
     if (const Module* twin = FindSameFile(known, *module)) process.biases[twin] = placement->bias;
   }
   // Before there is any breakpoint that could be copied.
-  programs_.processes().SetCodeRanges(target.pid, CodeRangesOf(process.biases));
+  with_.programs.processes().SetCodeRanges(target.pid, CodeRangesOf(process.biases));
   target.files.clear();
   for (auto& [module, file, placement] : mapped) {
     if (FileStamp::Of(file.get()) != module->file().stamp())
@@ -173,12 +167,10 @@ absl::Status ProcessArmer::Scan(ArmedProcess& process, LinkTarget& target,
     if (FindSameFile(known, *module) != nullptr) continue;
     known.push_back(module);
     if (!gates_.contains(module)) {
-      ASSIGN_OR_RETURN(gates_[module], uprobes_.DefineGates(*module));
+      ASSIGN_OR_RETURN(gates_[module], with_.uprobes.DefineGates(*module));
     }
     if (gates_[module].empty()) continue;
-    ASSIGN_OR_RETURN(const LinkId link,
-                     absl::StatusOr(uprobes_.Attach(target, {gates_[module]})[0]));
-    process.links[module].push_back(link);
+    RETURN_IF_ERROR(with_.linker.LinkGates(target, gates_[module]));
     process.has_loader_gate |= FindLoaderSite(*module).has_value();
   }
   // A loader that was run as a command gives the first place to its program.
@@ -200,10 +192,7 @@ void ProcessArmer::DropUnloaded(pid_t pid, ArmedProcess& process,
         })) {
       continue;
     }
-    if (const auto links = process.links.extract(module)) {
-      throttler_.ForgetLinks(pid, links.mapped());
-      uprobes_.DetachAndWait(links.mapped());
-    }
+    with_.linker.UnlinkModule(pid, module);
     code.modules.erase(code.modules.begin() + i);
     if (i < code.first_new) --code.first_new;
     if (i < code.first_unwatched) --code.first_unwatched;
@@ -211,11 +200,10 @@ void ProcessArmer::DropUnloaded(pid_t pid, ArmedProcess& process,
   }
 }
 
-void ProcessArmer::DropLinks(pid_t pid, const ArmedProcess& process) {
-  for (const auto& [module, links] : process.links) uprobes_.Detach(links);
-  throttler_.ForgetLinks(pid);
-  programs_.processes().SetCodeRanges(pid, {});
-  programs_.accounts().ForgetReplaced(pid);
+void ProcessArmer::DropLinks(pid_t pid) {
+  with_.linker.UnlinkProcess(pid);
+  with_.programs.processes().SetCodeRanges(pid, {});
+  with_.programs.accounts().ForgetReplaced(pid);
 }
 
 void ProcessArmer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late) {
@@ -231,7 +219,7 @@ void ProcessArmer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, b
     limits.max_sites -= std::min(limits.max_sites, sites);
   limits.has_seccomp_filter = HasSeccompFilter(target.live_thread);
 
-  const ModuleSites& added = probe_sets_.Arm(code, limits, late, target, process.links);
+  const ModuleSites& added = probe_sets_.Arm(code, limits, late, target);
   for (const auto& [module, sites] : added) process.sites[module] += sites;
   code.first_new = code.modules.size();
   if (!added.empty()) code.first_unwatched = code.first_new;
@@ -248,17 +236,31 @@ absl::Status ProcessArmer::ArmEverywhere(const std::vector<std::string>& paths, 
     }
     if (std::ranges::count(code.modules, module) == 0) code.modules.push_back(module);
   }
-  for (std::string& warning : modules_.TakeWarnings()) warnings_.Add(std::move(warning));
+  for (std::string& warning : modules_.TakeWarnings()) with_.warnings.Add(std::move(warning));
   PlanLimits limits = LimitsFor(program_options_.links, options_.max_sites);
   limits.system_wide = true;
   shared_files_ = code.modules;
   for (const Module* module : code.modules) {
-    ASSIGN_OR_RETURN(gates_[module], uprobes_.DefineGates(*module));
-    if (!gates_[module].empty()) RETURN_IF_ERROR(uprobes_.Attach({}, {gates_[module]})[0].status());
+    ASSIGN_OR_RETURN(gates_[module], with_.uprobes.DefineGates(*module));
+    if (!gates_[module].empty()) RETURN_IF_ERROR(with_.linker.LinkGates({}, gates_[module]));
   }
-  ModuleLinks links;
-  probe_sets_.Arm(code, limits, false, {}, links);
+  probe_sets_.Arm(code, limits, false, {});
   return absl::OkStatus();
+}
+
+void ProcessArmer::Sample(pid_t pid) {
+  if (options_.sample_period_ns == 0 || pid == getpid() || with_.programs.processes().Find(pid))
+    return;
+  const std::optional<pid_t> thread = FindLiveThread(pid);
+  // Another file system may have the same inode number.
+  if (!thread || FindBiases(pid, shared_files_).empty() || !Add(pid, Role::kFound).ok()) return;
+  // It may have exited before the programs could see that.
+  if (!FindLiveThread(pid)) return with_.programs.processes().Remove(pid);
+  // Samples are named from the modules that are open.
+  const absl::StatusOr<std::vector<MappedModule>> mapped = modules_.OfProcess(*thread, false);
+  if (!mapped.ok()) return;
+  std::vector<const Module*>& known = sampled_only_[pid] = {};
+  for (const MappedModule& one : *mapped) known.push_back(one.module);
 }
 
 bool ProcessArmer::SharedFileWasOverwritten() const {
@@ -268,12 +270,15 @@ bool ProcessArmer::SharedFileWasOverwritten() const {
 
 void ProcessArmer::DropDeparted() {
   absl::erase_if(processes_, [this](const auto& entry) {
-    if (programs_.processes().Find(entry.first)) return false;
-    DropLinks(entry.first, entry.second);
+    if (with_.programs.processes().Find(entry.first)) return false;
+    DropLinks(entry.first);
     return true;
   });
-  absl::erase_if(roles_,
-                 [this](const auto& entry) { return !programs_.processes().Find(entry.first); });
+  const auto has_left = [this](const auto& entry) {
+    return !with_.programs.processes().Find(entry.first);
+  };
+  absl::erase_if(roles_, has_left);
+  absl::erase_if(sampled_only_, has_left);
   StopSamplingEndedFamilies();
 }
 
@@ -282,7 +287,8 @@ void ProcessArmer::StopSamplingEndedFamilies() {
   for (const auto& [family, events] : clock_events_) ended.insert(family);
   // One reading can miss both a parent that exits and the child that it has just forked.
   for (int reading = 0; reading < 2 && !ended.empty(); ++reading) {
-    for (const TracedProcess& process : programs_.processes().All()) ended.erase(process.family);
+    for (const TracedProcess& process : with_.programs.processes().All())
+      ended.erase(process.family);
   }
   for (const uint64_t family : ended) clock_events_.erase(family);
 }
@@ -293,7 +299,8 @@ void ProcessArmer::CloseSurplusModules(const std::function<void(const ModuleSet&
     in_use.insert(process.code.modules.begin(), process.code.modules.end());
     for (const auto& [module, bias] : process.biases) in_use.insert(module);
   }
-  for (const auto& [function, paths] : catalog_.paths()) in_use.insert(paths.first);
+  for (const auto& [pid, modules] : sampled_only_) in_use.insert(modules.begin(), modules.end());
+  for (const auto& [function, paths] : with_.catalog.paths()) in_use.insert(paths.first);
   const ModuleSet surplus = modules_.FindSurplus(in_use);
   if (surplus.empty()) return;
   last_use(surplus);
@@ -335,8 +342,8 @@ ProbedCode ProcessArmer::ProbedCodeOf(pid_t pid) const {
 
 void ProcessArmer::NoteReplaced(pid_t pid, const AddressRange& range) {
   for (const auto& [module, code] : CodeWithin(ProbedModulesOf(pid), range)) {
-    for (const FunctionId function : catalog_.SkipProbed(*module, code, kWhyReplacedIsSkipped))
-      programs_.accounts().NoteReplaced(pid, function);
+    for (const FunctionId function : with_.catalog.SkipProbed(*module, code, kWhyReplacedIsSkipped))
+      with_.programs.accounts().NoteReplaced(pid, function);
   }
 }
 
@@ -358,7 +365,7 @@ absl::StatusOr<std::vector<PinnedFile>> ProcessArmer::PinBreakpoints(
     if (places.empty()) continue;
     pinned.push_back(file.stamp());
     if (pin.WasRewritten()) continue;
-    ASSIGN_OR_RETURN(pin.links, uprobes_.Pin(target, places));
+    ASSIGN_OR_RETURN(pin.links, with_.uprobes.Pin(target, places));
     files.push_back(std::move(pin));
   }
   return files;

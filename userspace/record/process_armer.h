@@ -50,8 +50,7 @@ class ProcessArmer {
   };
 
   // All arguments must outlive it.
-  ProcessArmer(const ArmingOptions& options, Programs& programs, Uprobes& uprobes,
-               FunctionCatalog& catalog, Throttler& throttler, GapTally& gaps, Warnings& warnings);
+  ProcessArmer(const ArmingOptions& options, const ArmingServices& services);
 
   // Puts a process in scope and samples its clock, without probes so far.
   absl::Status Add(pid_t pid, Role role);
@@ -65,9 +64,15 @@ class ProcessArmer {
   // In every process that maps them, now or later.
   absl::Status ArmEverywhere(const std::vector<std::string>& paths, bool force);
 
+  // For such a process, which needs nothing else.
+  void Sample(pid_t pid);
+
   // Whether one of those files was overwritten in place, so that its probes are in the wrong
   // places.
   bool SharedFileWasOverwritten() const;
+
+  // For the end of a trial.
+  void TakeInResults() { probe_sets_.TakeInResults(); }
 
   // Removes the links of the processes that have left the scope.
   void DropDeparted();
@@ -98,7 +103,6 @@ class ProcessArmer {
     ProcessCode code;
     bool has_loader_gate = false;
     ModuleSites sites;
-    ModuleLinks links;
     ModuleBiases biases;  // As of the latest scan.
   };
 
@@ -106,18 +110,14 @@ class ProcessArmer {
   absl::Status Scan(ArmedProcess& process, LinkTarget& target, std::vector<MappedModule>& mapped);
   void ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late);
   void DropUnloaded(pid_t pid, ArmedProcess& process, const std::vector<MappedModule>& mapped);
-  void DropLinks(pid_t pid, const ArmedProcess& process);
+  void DropLinks(pid_t pid);
   void StopSamplingEndedFamilies();
   ModuleBiases ProbedModulesOf(pid_t pid) const;
   SiteList SitesAndGatesIn(const Module& module, ProbeSets::Throttled throttled) const;
 
   const ArmingOptions& options_;
   const ProgramOptions& program_options_;
-  Programs& programs_;
-  Uprobes& uprobes_;
-  FunctionCatalog& catalog_;
-  Throttler& throttler_;
-  Warnings& warnings_;
+  const ArmingServices with_;
 
   ModuleCache modules_;
   absl::flat_hash_map<pid_t, Role> roles_;
@@ -128,6 +128,7 @@ class ProcessArmer {
   // By family, since children sample through their ancestors'.
   absl::flat_hash_map<uint64_t, std::vector<UniqueFd>> clock_events_;
   std::vector<const Module*> shared_files_;
+  absl::flat_hash_map<pid_t, std::vector<const Module*>> sampled_only_;  // Their modules.
 };
 
 using ArmingThread = OwnerThread<ProcessArmer>;

@@ -40,13 +40,20 @@ RunInfo DescribeRun(const RecordOptions& options, const Scope& scope) {
               .tracer_version = TRACER_VERSION,
               .options = options.as_given,
               .splits_waiting = true};
-  // Variables hold tokens and passwords, and traces get shared.
-  std::erase_if(run.options,
-                [](const std::string& option) { return option.starts_with("--env="); });
   if (const uint32_t depth = options.programs.max_depth; depth > 0) {
     run.notes.push_back(absl::StrCat("Calls deeper than --depth ", depth, " are not counted."));
   }
   return run;
+}
+
+TargetState StateOf(const LinkTarget& target, const ProcessTable& processes) {
+  if (target.pid == 0) return TargetState::kAsLinked;
+  // Its pid may have gone to another process, which must get no probes.
+  const std::optional<TracedProcess> now = processes.Find(target.pid);
+  const std::optional<pid_t> thread = FindLiveThread(target.pid);
+  if (!thread || !now || now->added_ns != target.added_ns || now->execs != target.execs)
+    return TargetState::kGone;
+  return thread == target.live_thread ? TargetState::kAsLinked : TargetState::kLostItsThread;
 }
 
 // The descriptors of modules and links must not run out. A command must have forked by now.
@@ -68,8 +75,11 @@ Recording::Recording(RecordOptions options, Messages messages, Scope scope, Sign
       programs_(std::move(programs)),
       uprobes_(*programs_),
       gaps_(programs_->counters()),
-      throttler_(options_.budget, programs_->accounts(), uprobes_),
-      arming_(options_.arming, *programs_, uprobes_, catalog_, throttler_, gaps_, warnings_),
+      throttler_(options_.budget, programs_->accounts()),
+      linker_(uprobes_, throttler_, !options_.exact,
+              [this](const LinkTarget& target) { return StateOf(target, programs_->processes()); }),
+      arming_(options_.arming, ArmingServices{*programs_, uprobes_, linker_, catalog_, throttler_,
+                                              gaps_, warnings_}),
       holds_(programs_->gates(), arming_, throttler_),
       follower_(*programs_, arming_, gaps_, warnings_, scope_.cgroup),
       profile_{.run = DescribeRun(options_, scope_)} {}
@@ -79,12 +89,15 @@ Recording::~Recording() {
   remaps_.reset();
   holds_.Stop();
   arming_.Stop();
+  linker_.Stop();
 }
 
 absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions options,
                                                             Messages messages) {
   RETURN_IF_ERROR(CheckOptionsAgree(options));
   ASSIGN_OR_RETURN(Scope scope, ResolveScope(options.scope, options.arming.plan.selection.modules));
+  const uint64_t called_ns = MonotonicNs();
+  const CpuUse use(options.scope.system_wide ? scope.users_of_files : scope.pids);
   ASSIGN_OR_RETURN(SignalWatch signals, SignalWatch::Start());
   ASSIGN_OR_RETURN(options, SettleOptions(std::move(options), scope, messages));
   ASSIGN_OR_RETURN(std::unique_ptr<Programs> programs, Programs::Load(options.programs));
@@ -92,8 +105,10 @@ absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions option
                                                      std::move(scope), std::move(signals),
                                                      std::move(programs)));
   RETURN_IF_ERROR(recording->Prepare());
-  RETURN_IF_ERROR(recording->options_.programs.holds ? recording->Launch() : recording->Attach());
+  RETURN_IF_ERROR(recording->options_.programs.holds ? recording->Launch()
+                                                     : recording->Attach(use));
   RETURN_IF_ERROR(recording->CheckStart());
+  if (!recording->process_) recording->profile_.run.arming_ns = MonotonicNs() - called_ns;
   RETURN_IF_ERROR(recording->Begin());
   return recording;
 }
@@ -144,33 +159,85 @@ absl::Status Recording::Launch() {
       [pid](ProcessArmer& armer) { return armer.Update(pid, ProcessArmer::Moment::kInTime); });
 }
 
-absl::Status Recording::Attach() {
+absl::Status Recording::Attach(const CpuUse& use) {
   RaiseDescriptorLimit();
+  linker_.BeginTrial();
   if (options_.scope.system_wide) {
-    return ArmAtStart([this](ProcessArmer& armer) {
+    RETURN_IF_ERROR(ArmAtStart([this](ProcessArmer& armer) {
       return armer.ArmEverywhere(scope_.files, options_.scope.force);
-    });
+    }));
   }
-  const bool by_pid = scope_.cgroup.empty();
-  for (const pid_t pid : scope_.pids) {
-    const auto arm = [&](ProcessArmer& armer) {
-      RETURN_IF_ERROR(
-          armer.Add(pid, by_pid ? ProcessArmer::Role::kAttached : ProcessArmer::Role::kNamed));
-      if (by_pid) return armer.Update(pid, ProcessArmer::Moment::kInTime);
-      armer.UpdateOrWarn(pid, ProcessArmer::Moment::kInTime);
-      return absl::OkStatus();
-    };
-    RETURN_IF_ERROR(ArmAtStart(arm));
+  // Hot functions are best found in a busy process, before the others get them.
+  for (const pid_t pid : use.BusiestFirst())
+    RETURN_IF_ERROR(ArmAtStart([this, pid](ProcessArmer& armer) { return AttachTo(pid, armer); }));
+  RETURN_IF_ERROR(TryFunctions(use));
+  linker_.EndTrial();
+  arming_.Ask([](ProcessArmer& armer) { armer.TakeInResults(); });
+  return CheckNamedProcesses();
+}
+
+absl::Status Recording::AttachTo(pid_t pid, ProcessArmer& armer) const {
+  if (options_.scope.system_wide) {
+    armer.Sample(pid);
+    return absl::OkStatus();
   }
-  if (!by_pid) return absl::OkStatus();
-  if (programs_->processes().empty()) return HasExited(scope_.pids[0]);
-  std::vector<pid_t> left_out = ChildrenOf(scope_.pids[0]);
-  std::erase_if(left_out,
-                [this](pid_t pid) { return programs_->processes().Find(pid).has_value(); });
+  const bool is_named = std::ranges::count(scope_.named, pid) > 0;
+  RETURN_IF_ERROR(
+      armer.Add(pid, is_named ? ProcessArmer::Role::kAttached : ProcessArmer::Role::kNamed));
+  if (!is_named) {
+    armer.UpdateOrWarn(pid, ProcessArmer::Moment::kInTime);
+    return absl::OkStatus();
+  }
+  const absl::Status updated = armer.Update(pid, ProcessArmer::Moment::kInTime);
+  return FindLiveThread(pid) ? updated : absl::OkStatus();
+}
+
+absl::Status Recording::TryFunctions(const CpuUse& use) {
+  // A few functions cannot do much harm, and their first calls are worth having.
+  constexpr size_t kMostArmedAtOnce = 64;
+  // A target that keeps forking would otherwise never be done with.
+  constexpr int kMostCatchUps = 3;
+  constexpr uint64_t kProgressEveryNs = 1000 * kMillisecond;
+  const auto restore_priority = UsePriorityForNow(Priority::kRaised);
+  // Perf events go too slowly for a trial to gain anything.
+  PacedArming pace(options_.budget,
+                   !options_.exact && catalog_.function_count() > kMostArmedAtOnce &&
+                       options_.programs.links != LinkKind::kPerfEvent,
+                   use, throttler_, linker_);
+  uint64_t progress_at_ns = MonotonicNs() + kProgressEveryNs;
+  uint64_t look_at_ns = 0;
+  for (int catch_ups = 0;; ++catch_ups) {
+    while (!pace.Step()) {
+      const uint64_t now_ns = MonotonicNs();
+      if (now_ns < look_at_ns) continue;
+      look_at_ns = now_ns + kDrainEveryNs / 2;
+      RETURN_IF_ERROR(CheckNotInterrupted());
+      follower_.LookForDebuggers();
+      if (now_ns < progress_at_ns) continue;
+      messages_.progress(pace.Describe());
+      progress_at_ns = now_ns + kProgressEveryNs;
+    }
+    if (catch_ups == kMostCatchUps || !gaps_.Restart()) return absl::OkStatus();
+    arming_.Ask([this](ProcessArmer& armer) { follower_.CatchUp(armer); });
+  }
+}
+
+absl::Status Recording::CheckNamedProcesses() {
+  if (scope_.named.empty()) return absl::OkStatus();
+  const ProcessTable& processes = programs_->processes();
+  if (processes.empty()) return HasExited(scope_.named[0]);
+  const auto is_traced = [&processes](pid_t pid) { return processes.Find(pid).has_value(); };
+  std::vector<pid_t> exited = scope_.exited;
+  std::ranges::remove_copy_if(scope_.named, std::back_inserter(exited), is_traced);
+  for (const pid_t pid : exited)
+    messages_.warning(absl::StrCat("process ", pid, " has exited, so it is not traced"));
+  std::vector<pid_t> left_out =
+      options_.scope.children ? std::vector<pid_t>() : DescendantsOf(scope_.named);
+  std::erase_if(left_out, is_traced);
   if (!left_out.empty()) {
-    messages_.progress(
-        absl::StrCat("children that are running already are not traced; to trace them, add -p ",
-                     absl::StrJoin(left_out, ",")));
+    messages_.progress(absl::StrCat(
+        "children that are running already are not traced; to trace them, add --children or -p ",
+        absl::StrJoin(left_out, ",")));
   }
   return absl::OkStatus();
 }
@@ -180,13 +247,16 @@ absl::Status Recording::CheckStart() {
     if (!armer.HasPlanned()) return absl::OkStatus();
     bool may_match_later = !scope_.cgroup.empty();
     for (Complaint& complaint : armer.Complaints()) {
-      if (options_.strict || (complaint.is_error && options_.scope.system_wide))
-        return absl::NotFoundError(complaint.message);
-      may_match_later |= complaint.is_error;
+      if (options_.strict) return absl::NotFoundError(complaint.message);
+      may_match_later |= complaint.is_error && !options_.scope.system_wide;
       complained_of_.push_back(std::move(complaint.message));
     }
     return may_match_later ? absl::OkStatus() : armer.WhyNothingIsArmed();
   }));
+  return CheckNotInterrupted();
+}
+
+absl::Status Recording::CheckNotInterrupted() {
   if (const std::optional<StopRequest> request = signals_.NextRequest()) {
     return WithExitCode(absl::CancelledError("interrupted before recording began"),
                         ExitCodeAfter(request->signal));
@@ -198,6 +268,7 @@ absl::Status Recording::Begin() {
   profile_.run.started_unix_ns = absl::GetCurrentTimeNanos();
   start_ns_ = MonotonicNs();
   RETURN_IF_ERROR(CreateTraceOnceArmed());
+  profile_.run.arming_overhead_ns = throttler_.ClearAccounts();
   programs_->phase().Begin(uprobes_.costs().emulated_ns);
   if (!options_.ready_file.empty()) {
     RETURN_IF_ERROR(UserFiles().WriteOutput(options_.ready_file, ""));
@@ -238,11 +309,13 @@ absl::Status Recording::Run() {
   remaps_.reset();
   holds_.Stop();
   follower_.Finish();
+  linker_.Stop();
   uprobes_.DetachAll();
   ShowWarnings();
   if (status.ok()) status = CreateTraceOnceArmed();
   RETURN_IF_ERROR(status);
   NoteWhatWasNotTraced();
+  if (output_) output_->Drain();
   if (output_) RETURN_IF_ERROR(output_->Close(StateAt(stop_ns)));
   ShowWarnings();
   return arming_.Ask([this](const ProcessArmer& armer) { return CheckEnd(armer); });
@@ -275,11 +348,7 @@ absl::Status Recording::RecordUntilEnd() {
       RETURN_IF_ERROR(output_->Rotate(StateAt(now_ns)));
     }
     if (now_ns >= tick_at_ns) {
-      // A tick of the clock is an interrupt, and so about as dear as a single step.
-      const uint64_t samples = output_ ? output_->sample_count() : 0;
-      const uint64_t remaps = programs_->gates().RemapHits();
-      throttler_.Tick(now_ns - start_ns_, samples * uprobes_.costs().OfHit(false) +
-                                              remaps * uprobes_.costs().OfHit(true));
+      throttler_.Tick(now_ns - start_ns_, CostsSoFar());
       tick_at_ns = now_ns + kDrainEveryNs;
     }
     if (output_) events[1].fd = programs_->records().wakeup_fd();
@@ -324,7 +393,11 @@ void Recording::AnswerNotices() {
 void Recording::Answer(const ScopeChanged& /*notice*/) { follower_.Wake(); }
 
 void Recording::Answer(const LimitReached& notice) {
-  throttler_.Review(notice.function, MonotonicNs() - start_ns_);
+  if (throttler_.Review(notice.function, MonotonicNs() - start_ns_)) linker_.DropThrottled();
+}
+
+void Recording::Answer(const ProcessAppeared& notice) {
+  arming_.Post([notice](ProcessArmer& armer) { armer.Sample(notice.pid); });
 }
 
 void Recording::Answer(const GateWait& notice) { holds_.Answer(notice); }
@@ -333,10 +406,25 @@ void Recording::ShowWarnings() {
   for (const std::string& warning : warnings_.Take()) messages_.warning(warning);
 }
 
+Throttler::Totals Recording::CostsSoFar() const {
+  const Consumer::SampleTotals samples =
+      output_ ? output_->sample_totals() : Consumer::SampleTotals();
+  const uint64_t period_ns = options_.arming.sample_period_ns;
+  // A tick of the clock is an interrupt, and so about as dear as a single step.
+  return {.sampler_ns = samples.all * uprobes_.costs().OfHit(false),
+          .gates_ns = programs_->gates().RemapHits() * uprobes_.costs().OfHit(true),
+          .in_probes_ns = samples.in_probes * period_ns,
+          .period_ns = period_ns};
+}
+
 RunState Recording::StateAt(uint64_t now_ns) {
   catalog_.CopyNewInto(profile_);
   throttler_.MarkThrottled(profile_);
-  return {now_ns - start_ns_, options_.exact ? 0 : throttler_.OverheadNs(), gaps_.Read()};
+  RunState state{.elapsed_ns = now_ns - start_ns_, .gaps = gaps_.Read()};
+  if (options_.exact) return state;
+  state.overhead_ns = throttler_.OverheadNs(CostsSoFar());
+  state.budget_ns = options_.budget.AllowedNs(state.elapsed_ns);
+  return state;
 }
 
 void Recording::NoteWhatWasNotTraced() {
@@ -357,7 +445,7 @@ absl::Status Recording::CheckEnd(const ProcessArmer& armer) {
   absl::Status status;
   if (!armer.HasPlanned()) return armer.WhyNothingIsArmed();
   for (const Complaint& complaint : armer.Complaints()) {
-    if (status.ok() && (complaint.is_error || options_.strict)) {
+    if (status.ok() && ((complaint.is_error && !options_.scope.system_wide) || options_.strict)) {
       status = absl::NotFoundError(complaint.message);
     } else if (std::ranges::count(complained_of_, complaint.message) == 0) {
       messages_.warning(complaint.message);

@@ -16,6 +16,7 @@
 #include "record/follower.h"
 #include "record/holds.h"
 #include "record/options.h"
+#include "record/paced_arming.h"
 #include "record/remap_watch.h"
 #include "target/launch.h"
 
@@ -50,18 +51,24 @@ class Recording {
 
   absl::Status Prepare();
   absl::Status Launch();
-  absl::Status Attach();
+  absl::Status Attach(const CpuUse& use);
+  absl::Status AttachTo(pid_t pid, ProcessArmer& armer) const;
+  absl::Status TryFunctions(const CpuUse& use);
+  absl::Status CheckNamedProcesses();
   absl::Status ArmAtStart(const std::function<absl::Status(ProcessArmer&)>& request);
   absl::Status CheckStart();
+  absl::Status CheckNotInterrupted();
   absl::Status Begin();
   absl::Status CreateTraceOnceArmed();
   absl::Status RecordUntilEnd();
   bool ScopeHasEnded();
   void AnswerNotices();
   void Answer(const ScopeChanged& notice);
+  void Answer(const ProcessAppeared& notice);
   void Answer(const LimitReached& notice);
   void Answer(const GateWait& notice);
   void ShowWarnings();
+  Throttler::Totals CostsSoFar() const;
   RunState StateAt(uint64_t now_ns);
   void NoteWhatWasNotTraced();
   absl::Status CheckEnd(const ProcessArmer& armer);
@@ -80,6 +87,7 @@ class Recording {
   GapTally gaps_;
   FunctionCatalog catalog_;
   Throttler throttler_;
+  Linker linker_;
   ArmingThread arming_;
   Holds holds_;
   Follower follower_;

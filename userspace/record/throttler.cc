@@ -2,10 +2,23 @@
 
 #include <algorithm>
 
-namespace tracer {
+#include "profile/arithmetic.h"
+#include "profile/quality.h"
 
-Throttler::Throttler(const Budget& budget, Accounts& accounts, ProbeMechanism& uprobes)
-    : accounts_(accounts), uprobes_(uprobes), governor_(budget) {
+namespace tracer {
+namespace {
+
+// Fewer say too little about the cost of probes.
+constexpr uint64_t kSamplesForACheck = 50;
+
+uint64_t AtLeastNs(uint64_t sampled_ns, uint64_t period_ns) {
+  return Minus(sampled_ns, MarginOfSamples(sampled_ns, period_ns));
+}
+
+}  // namespace
+
+Throttler::Throttler(const Budget& budget, Accounts& accounts)
+    : accounts_(accounts), governor_(budget) {
   accounts_.SetFirstLimit(governor_.FirstLimit());
 }
 
@@ -22,29 +35,44 @@ void Throttler::ThrottleFromStart(FunctionId function) {
   throttled_at_ns_.try_emplace(function, 0);
 }
 
-void Throttler::AddLinks(pid_t pid, const FunctionLinks& links) {
+void Throttler::ThrottleNow(FunctionId function) {
   const MutexLock lock(mutex_);
-  for (const auto& [function, link] : links) {
-    IsThrottled(function) ? uprobes_.Detach({link}) : links_[pid][function].push_back(link);
-  }
+  accounts_.Throttle(function);
+  throttled_at_ns_.try_emplace(function, now_ns_);
 }
 
-void Throttler::ForgetLinks(pid_t pid) {
-  const MutexLock lock(mutex_);
-  links_.erase(pid);
+Spent Throttler::SpentBy(FunctionId function) const {
+  // Kept functions need the probes on unwinders.
+  const bool kept = function == kStackMovesAccount ? !kept_.empty() : kept_.contains(function);
+  const Standing unless_throttled = kept ? Standing::kKept : Standing::kDetachable;
+  return {function, accounts_.SpentNs(function),
+          IsThrottled(function) ? Standing::kThrottled : unless_throttled};
 }
 
-void Throttler::ForgetLinks(pid_t pid, absl::Span<const LinkId> links) {
-  const MutexLock lock(mutex_);
-  const absl::flat_hash_set<LinkId> gone(links.begin(), links.end());
-  for (auto& [function, of_function] : links_[pid]) {
-    std::erase_if(of_function, [&gone](const LinkId& link) { return gone.contains(link); });
+std::vector<Spent> Throttler::AllSpent() const {
+  std::vector<Spent> hit;
+  for (FunctionId id = 0; id <= function_count_; ++id) {
+    const FunctionId function = id < function_count_ ? id : kStackMovesAccount;
+    if (accounts_.SpentNs(function) > 0) hit.push_back(SpentBy(function));
   }
+  return hit;
+}
+
+std::vector<Spent> Throttler::Spending() const {
+  const MutexLock lock(mutex_);
+  return AllSpent();
+}
+
+uint64_t Throttler::ClearAccounts() {
+  const MutexLock lock(mutex_);
+  uint64_t all_ns = 0;
+  for (const Spent& spent : AllSpent()) all_ns += accounts_.TakeSpentNs(spent.account);
+  return all_ns;
 }
 
 void Throttler::ChargeHold(uint64_t cost_ns) {
   const MutexLock lock(mutex_);
-  holds_cost_ns_ += cost_ns;
+  holds_ns_ += cost_ns;
   governor_.ChargeHold(cost_ns);
 }
 
@@ -53,40 +81,49 @@ bool Throttler::MayHold() const {
   return governor_.MayHold();
 }
 
-void Throttler::Observe(FunctionId function) {
-  // Kept functions need the probes on unwinders.
-  const bool kept = function == kStackMovesAccount ? !kept_.empty() : kept_.contains(function);
-  governor_.Observe(function, accounts_.SpentNs(function), !kept && !IsThrottled(function));
+void Throttler::Observe(const Spent& spent) {
+  governor_.Observe(spent.account, spent.total_ns, spent.standing == Standing::kDetachable);
 }
 
-void Throttler::Review(FunctionId function, uint64_t now_ns) {
+bool Throttler::Review(FunctionId function, uint64_t now_ns) {
   const MutexLock lock(mutex_);
-  Observe(function);
+  Observe(SpentBy(function));
   if (const std::optional<uint64_t> limit = governor_.Review(function)) {
     accounts_.SetLimit(function, *limit);
-    return;
+    return false;
   }
   accounts_.Throttle(function);
   throttled_at_ns_[function] = now_ns;
-  for (auto& [pid, by_function] : links_) {
-    if (const auto links = by_function.extract(function)) uprobes_.Detach(links.mapped());
-  }
+  return true;
 }
 
-void Throttler::Tick(uint64_t now_ns, uint64_t all_fixed_cost_ns) {
+// A thread that spins at a gate is in a probe too.
+uint64_t Throttler::EstimateInProbesNs(absl::Span<const Spent> spent, const Totals& totals) const {
+  uint64_t estimate_ns = holds_ns_ + totals.gates_ns;
+  for (const Spent& function : spent) estimate_ns += function.total_ns;
+  return estimate_ns;
+}
+
+void Throttler::Tick(uint64_t now_ns, const Totals& totals) {
   const MutexLock lock(mutex_);
-  std::vector<FunctionId> hit;
-  for (FunctionId id = 0; id <= function_count_; ++id) {
-    const FunctionId function = id < function_count_ ? id : kStackMovesAccount;
-    if (accounts_.SpentNs(function) == 0) continue;
-    Observe(function);
-    hit.push_back(function);
+  now_ns_ = now_ns;
+  const std::vector<Spent> hit = AllSpent();
+  for (const Spent& spent : hit) Observe(spent);
+  const uint64_t fixed_ns = totals.sampler_ns + totals.gates_ns;
+  governor_.ChargeFixedCost(fixed_ns - std::exchange(fixed_ns_, fixed_ns));
+
+  const uint64_t estimate_ns = EstimateInProbesNs(hit, totals) - checked_estimate_ns_;
+  const uint64_t sampled_ns = totals.in_probes_ns - checked_samples_ns_;
+  if (totals.period_ns > 0 &&
+      std::max(estimate_ns, sampled_ns) >= kSamplesForACheck * totals.period_ns) {
+    governor_.Correct(estimate_ns, AtLeastNs(sampled_ns, totals.period_ns));
+    checked_estimate_ns_ += estimate_ns;
+    checked_samples_ns_ += sampled_ns;
   }
-  governor_.ChargeFixedCost(all_fixed_cost_ns - std::exchange(fixed_cost_ns_, all_fixed_cost_ns));
+
   governor_.Tick(now_ns);
-  for (const FunctionId function : hit) {
-    accounts_.SetLimit(function, governor_.LimitOf(function));
-  }
+  for (const Spent& spent : hit)
+    accounts_.SetLimit(spent.account, governor_.LimitOf(spent.account));
 }
 
 void Throttler::MarkThrottled(Profile& profile) const {
@@ -96,11 +133,11 @@ void Throttler::MarkThrottled(Profile& profile) const {
   }
 }
 
-uint64_t Throttler::OverheadNs() const {
+uint64_t Throttler::OverheadNs(const Totals& totals) const {
   const MutexLock lock(mutex_);
-  uint64_t overhead_ns = fixed_cost_ns_ + holds_cost_ns_ + accounts_.SpentNs(kStackMovesAccount);
-  for (FunctionId id = 0; id < function_count_; ++id) overhead_ns += accounts_.SpentNs(id);
-  return overhead_ns;
+  const uint64_t estimate_ns = EstimateInProbesNs(AllSpent(), totals);
+  const bool is_refuted = AtLeastNs(totals.in_probes_ns, totals.period_ns) > estimate_ns;
+  return totals.sampler_ns + (is_refuted ? totals.in_probes_ns : estimate_ns);
 }
 
 }  // namespace tracer

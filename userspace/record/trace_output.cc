@@ -1,6 +1,7 @@
 #include "record/trace_output.h"
 
 #include "base/status.h"
+#include "profile/arithmetic.h"
 #include "record/path_replay.h"
 
 namespace tracer {
@@ -23,7 +24,9 @@ ArmingGaps GapsSince(const ArmingGaps& before, ArmingGaps now) {
 void DescribeSpan(const RunState& from, const RunState& to, Profile& profile) {
   profile.run.offset_ns = from.elapsed_ns;
   profile.run.duration_ns = to.elapsed_ns - from.elapsed_ns;
-  profile.run.overhead_ns = to.overhead_ns - from.overhead_ns;
+  // Samples may have raised the estimate at one time, and not bear that out later.
+  profile.run.overhead_ns = Minus(to.overhead_ns, from.overhead_ns);
+  profile.run.budget_ns = to.budget_ns - from.budget_ns;
   profile.gaps = GapsSince(from.gaps, to.gaps);
 }
 
@@ -152,6 +155,7 @@ absl::Status TraceOutput::Rotate(const RunState& state) {
     losses_before_file_ = latest_losses_;
     DescribeSpan(latest_, latest_, profile_);
     profile_.run.complete = false;
+    profile_.run.arming_ns = profile_.run.arming_overhead_ns = 0;
     profile_.losses = {};
     profile_.measured = {};
     profile_.samples = {};

@@ -29,6 +29,7 @@ using IntervalObserver = std::function<void(const Profile& interval)>;
 struct RunState {
   uint64_t elapsed_ns = 0;
   uint64_t overhead_ns = 0;
+  uint64_t budget_ns = 0;
   ArmingGaps gaps;
 };
 
@@ -42,7 +43,7 @@ class TraceOutput {
   absl::Status Open();
   const std::string& path() const { return path_; }
   size_t file_count() const { return file_count_; }
-  uint64_t sample_count() const { return consumer_->sample_count(); }
+  Consumer::SampleTotals sample_totals() const { return consumer_->sample_totals(); }
 
   void Drain();
   void Update(const RunState& state);

@@ -210,9 +210,12 @@ std::string JsonReport(const ReportRows& report, const Details& details) {
   out["samples"] = {{"period_ns", sampled(1)},
                     {"in_probes_ns", sampled(samples.in_probes)},
                     {"unattributed_ns", sampled(samples.unattributed)}};
-  out["overhead"] = {
-      {"estimated_ns", profile.run.overhead_ns == 0 ? Json() : Json(profile.run.overhead_ns)},
-      {"unsubtracted_ns", report.figures().unsubtracted_ns}};
+  const auto unless_zero = [](uint64_t ns) { return ns == 0 ? Json() : Json(ns); };
+  out["overhead"] = {{"estimated_ns", unless_zero(profile.run.overhead_ns)},
+                     {"unsubtracted_ns", report.figures().unsubtracted_ns},
+                     {"budget_ns", unless_zero(profile.run.budget_ns)},
+                     {"arming_ns", unless_zero(profile.run.arming_ns)},
+                     {"arming_overhead_ns", profile.run.arming_overhead_ns}};
   out["gaps"] = {{"total", profile.gaps.total()},
                  {"processes", profile.gaps.processes},
                  {"execs", profile.gaps.execs},

@@ -112,6 +112,14 @@ std::string NoteOnArmingGaps(const ArmingGaps& gaps) {
                       ", so calls in that gap were missed.");
 }
 
+std::optional<std::string> NoteOnExceededBudget(const RunInfo& run) {
+  if (run.budget_ns == 0 || run.overhead_ns <= run.budget_ns) return std::nullopt;
+  return absl::StrCat("The budget was exceeded by ",
+                      FormatDuration(run.overhead_ns - run.budget_ns), ": tracing cost ",
+                      FormatDuration(run.overhead_ns), ", and ", FormatDuration(run.budget_ns),
+                      " was allowed. Fewer functions cost less.");
+}
+
 std::optional<std::string> NoteOnUnstoredCalls(const RunInfo& run) {
   for (const std::string& option : run.options) {
     if (option.starts_with("--min-duration="))
@@ -148,6 +156,8 @@ std::vector<std::string> NotesOnReport(const Profile& profile, const ProfileFigu
   std::vector<std::string> notes = NotesOnOmissions(profile);
   if (!profile.run.scope.empty() && profile.contexts.empty() && figures.total_cpu_ns == 0)
     notes.emplace_back("The target was idle. Calls that began before the attach are not seen.");
+  if (std::optional<std::string> note = NoteOnExceededBudget(profile.run))
+    notes.push_back(*std::move(note));
   if (HasEnoughSamples(profile)) NoteModuleWithoutProbes(profile, figures, notes);
   return notes;
 }

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <map>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -121,6 +122,20 @@ std::vector<pid_t> ChildrenOf(pid_t pid) {
   std::vector<pid_t> ids = AllProcesses();
   std::erase_if(ids, [pid](pid_t id) { return id == getpid() || ParentOf(id) != pid; });
   return ids;
+}
+
+std::vector<pid_t> DescendantsOf(const std::vector<pid_t>& pids) {
+  std::map<pid_t, std::vector<pid_t>> children;
+  for (const pid_t pid : AllProcesses()) {
+    if (pid != getpid() && std::ranges::count(pids, pid) == 0)
+      children[ParentOf(pid)].push_back(pid);
+  }
+  std::vector<pid_t> found = pids;
+  for (size_t i = 0; i < found.size(); ++i)
+    std::ranges::copy(std::exchange(children[found[i]], {}), std::back_inserter(found));
+  found.erase(found.begin(), found.begin() + std::ssize(pids));
+  std::erase_if(found, [](pid_t pid) { return !FindTraceableProcess(pid).ok(); });
+  return found;
 }
 
 bool HasSeccompFilter(pid_t id) { return StatusField(id, "Seccomp") != "0"; }

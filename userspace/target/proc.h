@@ -29,6 +29,8 @@ std::vector<pid_t> ThreadsOf(pid_t pid);
 // 0 if it has exited.
 pid_t ParentOf(pid_t pid);
 std::vector<pid_t> ChildrenOf(pid_t pid);
+// Those that are running, without `pids` themselves, and without us and ours.
+std::vector<pid_t> DescendantsOf(const std::vector<pid_t>& pids);
 // Its pid within its own PID namespace. Nothing if it has exited.
 std::optional<pid_t> InnermostPid(pid_t pid);
 bool HasSeccompFilter(pid_t id);

@@ -46,6 +46,9 @@ void EncodeRun(const Profile& profile, wire::ProfileUpdate& update) {
   Assign(out.mutable_notes(), run.notes);
   out.set_scope(run.scope);
   out.set_overhead_ns(run.overhead_ns);
+  out.set_budget_ns(run.budget_ns);
+  out.set_arming_ns(run.arming_ns);
+  out.set_arming_overhead_ns(run.arming_overhead_ns);
   out.set_offset_ns(run.offset_ns);
   out.set_splits_waiting(run.splits_waiting);
 
@@ -81,6 +84,9 @@ void DecodeRun(const wire::ProfileUpdate& update, Profile& profile) {
       .tracer_version = run.tracer_version(),
       .options = ToVector(run.options()),
       .overhead_ns = run.overhead_ns(),
+      .budget_ns = run.budget_ns(),
+      .arming_ns = run.arming_ns(),
+      .arming_overhead_ns = run.arming_overhead_ns(),
       .notes = ToVector(run.notes()),
       .splits_waiting = run.splits_waiting(),
   };
