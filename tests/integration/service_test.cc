@@ -183,7 +183,10 @@ TEST_F(ServiceTest, AllSamplesTheUsersOfTheFileAndWarnsOfAnUnmatchedPattern) {
   const auto used_ns = static_cast<double>(keep_busy(*early) + keep_busy(*late));
   const TraceContent trace = Stop(*tracer);
   ExpectExact(trace, "rare_", 1);
-  EXPECT_NEAR(static_cast<double>(trace.figures().total_cpu_ns), used_ns, 0.3 * used_ns);
+  double sampled_ns = 0;
+  for (const FunctionFigures& function : trace.figures().functions)
+    sampled_ns += static_cast<double>(function.sampled_ns.value_or(0));
+  EXPECT_NEAR(sampled_ns, used_ns, 0.3 * used_ns);
   EXPECT_THAT(traced_.err, HasSubstr("'nothing' matches no function"));
 }
 

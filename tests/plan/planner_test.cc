@@ -52,6 +52,24 @@ TEST_F(PlannerTest, LibraryGetsNoUretprobeSinceOtherProgramsShareIt) {
   EXPECT_THAT(WithUretprobes(plan), IsEmpty());
 }
 
+TEST_F(PlannerTest, FactsFromAnotherProcessGiveTheSamePlan) {
+  const ProcessCode code{modules_.OfFileAndLibraries(TargetPath("nested.gcc-O2")).value()};
+  const auto summary = [](const ProbePlan& plan) {
+    std::vector<std::tuple<uint64_t, bool, size_t, size_t>> functions;
+    for (const PlannedFunction& function : plan.functions) {
+      functions.emplace_back(function.entry.address, function.uses_uretprobe(),
+                             function.site_count(), function.callees.addresses.size());
+    }
+    return functions;
+  };
+  PlanLimits filtered = kNoLimits;
+  filtered.has_seccomp_filter = true;
+  CodeFacts facts;
+  for (const PlanLimits& limits : {filtered, kNoLimits, filtered})
+    EXPECT_EQ(summary(PlanProbes(code, {}, limits, facts)), summary(PlanProbes(code, {}, limits)));
+  EXPECT_NE(summary(PlanProbes(code, {}, filtered)), summary(PlanProbes(code, {}, kNoLimits)));
+}
+
 TEST_F(PlannerTest, SelectsAndSuggests) {
   const PlanOptions options = {.selection = {.functions = {"*e*", "midle"},
                                              .excluded = {"*_*", "oute?"},

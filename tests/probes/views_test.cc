@@ -41,7 +41,7 @@ TEST(GatesTest, ThreadThatGaveUpCannotBeClaimed) {
 
 TEST(GatesTest, LateAnswerLeavesALaterWaitInTheSameCellAlone) {
   PlainKernel kernel;
-  const uint32_t later = GATE_CELLS * GATE_STATES;
+  const uint32_t later = uint32_t{GATE_CELLS} * GATE_STATES;
   kernel.control->gate_cells[0] = later + GATE_WAITING;
   Gates(*kernel.control).OpenUnheld({.ticket = 0});
   EXPECT_EQ(kernel.control->gate_cells[0], later + GATE_WAITING);

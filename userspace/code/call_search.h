@@ -14,6 +14,8 @@ namespace tracer {
 struct WantedCallees {
   absl::flat_hash_map<uint64_t, size_t> by_address;
   absl::flat_hash_map<absl::string_view, size_t> by_import;
+
+  bool operator==(const WantedCallees&) const = default;
 };
 
 // For each index, the instructions that follow a direct call and can be probed. A callee with more

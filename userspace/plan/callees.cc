@@ -96,11 +96,11 @@ bool IsCalledByRuntime(const SelectedFunction& function) {
 }
 
 void CalleeFinder::Read(const Module& module, const FunctionBody& body) {
-  direct_[{&module, body.range().start}] = CalleesInCode(module, body);
+  facts_.Of(module).direct_callees[body.range().start] = CalleesInCode(module, body);
 }
 
 const Callees& CalleeFinder::DirectCallees(const Module& module, uint64_t start) {
-  const auto [entry, is_new] = direct_.try_emplace({&module, start});
+  const auto [entry, is_new] = facts_.Of(module).direct_callees.try_emplace(start);
   if (is_new) {
     const absl::StatusOr<FunctionBody> body = FunctionBody::Decode(module, start);
     entry->second = body.ok() ? CalleesInCode(module, *body) : Callees{.unknown = true};

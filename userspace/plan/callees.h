@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/node_hash_map.h"
 #include "absl/types/span.h"
+#include "plan/code_facts.h"
 #include "plan/probe_plan.h"
 #include "plan/tail_calls.h"
 
@@ -20,7 +20,8 @@ bool IsCalledByRuntime(const SelectedFunction& function);
 
 class CalleeFinder {
  public:
-  explicit CalleeFinder(absl::Span<const Module* const> modules) : modules_(modules) {}
+  CalleeFinder(absl::Span<const Module* const> modules, CodeFacts& facts)
+      : modules_(modules), facts_(facts) {}
 
   // Saves decoding the function again.
   void Read(const Module& module, const FunctionBody& body);
@@ -33,7 +34,7 @@ class CalleeFinder {
   bool MayReachProgram(absl::string_view import);
 
   absl::Span<const Module* const> modules_;
-  absl::node_hash_map<std::pair<const Module*, uint64_t>, Callees> direct_;
+  CodeFacts& facts_;
   absl::flat_hash_map<absl::string_view, bool> reaches_program_;
 };
 

@@ -1,7 +1,6 @@
 #include "plan/planner.h"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
 #include "absl/container/flat_hash_map.h"
@@ -66,14 +65,31 @@ bool IsNamedBy(const std::string& pattern, const SelectedFunction& function) {
          });
 }
 
+// Decodes a function only if the facts that are known do not suffice, and then once.
+class BodyOnDemand {
+ public:
+  explicit BodyOnDemand(const SelectedFunction& function) : function_(function) {}
+
+  const absl::StatusOr<FunctionBody>& Get() {
+    if (!body_) body_ = FunctionBody::Decode(*function_.module, function_.symbol->range.start);
+    return *body_;
+  }
+
+ private:
+  const SelectedFunction& function_;
+  std::optional<absl::StatusOr<FunctionBody>> body_;
+};
+
 class Planner {
  public:
-  Planner(const ProcessCode& code, const PlanOptions& options, const PlanLimits& limits)
+  Planner(const ProcessCode& code, const PlanOptions& options, const PlanLimits& limits,
+          CodeFacts& facts)
       : code_(code),
         modules_(code.modules),
         options_(options),
         limits_(limits),
-        callee_finder_(modules_) {}
+        facts_(facts),
+        callee_finder_(modules_, facts) {}
 
   ProbePlan Run() {
     SelectionResult selection = Select(code_, options_.selection);
@@ -99,7 +115,7 @@ class Planner {
     for (PlannedFunction& function : plan_.functions)
       function.callees = callee_finder_.Find(function, traced);
     MarkJumpsToTraced(traced, plan_.functions);
-    AddReturnSites(modules_, traced, sites_left, plan_.functions);
+    AddReturnSites(modules_, traced, sites_left, facts_, plan_.functions);
     AddWarnings(selection.functions);
     return std::move(plan_);
   }
@@ -195,32 +211,50 @@ class Planner {
     return absl::OkStatus();
   }
 
-  absl::Status AddFunction(const SelectedFunction& selected) {
-    RETURN_IF_ERROR(CheckKind(selected));
+  absl::StatusOr<FunctionFacts> ReadFacts(const SelectedFunction& selected, BodyOnDemand& decoded) {
+    RETURN_IF_ERROR(decoded.Get().status());
     const Module& module = *selected.module;
-    ASSIGN_OR_RETURN(const FunctionBody body,
-                     FunctionBody::Decode(module, selected.symbol->range.start));
-    ASSIGN_OR_RETURN(PlannedFunction function, PlanFunction(selected, body));
+    const FunctionBody& body = *decoded.Get();
+    callee_finder_.Read(module, body);
+    FunctionFacts facts{.range = body.range(),
+                        .is_trivial = IsTrivial(body),
+                        .entries = FindEntrySites(module, body)};
+    // Goroutines have their own frames, so their switches need no probes.
+    if (!module.IsGo()) facts.stack_moves = FindStackMoves(body);
+    if (facts.entries.ok() && facts.entries->for_uretprobe)
+      facts.is_lone_ret = body.At(facts.entries->for_uretprobe->address)->flow == Flow::kReturn;
+    return facts;
+  }
+
+  absl::Status AddFunction(const SelectedFunction& selected) {
+    const Module& module = *selected.module;
+    RETURN_IF_ERROR(CheckKind(selected));
+    BodyOnDemand body(selected);
+    const auto [entry, is_new] =
+        facts_.Of(module).functions.try_emplace(selected.symbol->range.start);
+    if (is_new) entry->second = ReadFacts(selected, body);
+    RETURN_IF_ERROR(entry->second.status());
+    // A file that was rewritten meanwhile may no longer decode.
+    if (HasAnyRule(options_.thinning)) RETURN_IF_ERROR(body.Get().status());
+    ASSIGN_OR_RETURN(PlannedFunction function, PlanFunction(selected, *entry->second, body));
     plan_.functions.push_back(std::move(function));
-    if (HasAnyRule(options_.thinning)) bodies_.push_back(SummariseBody(module, body));
+    if (HasAnyRule(options_.thinning)) bodies_.push_back(SummariseBody(module, *body.Get()));
     if (!options_.thinning.old_builds.empty())
-      bodies_.back().fingerprint = Fingerprint(module, body);
+      bodies_.back().fingerprint = Fingerprint(module, *body.Get());
     return absl::OkStatus();
   }
 
   absl::StatusOr<PlannedFunction> PlanFunction(const SelectedFunction& selected,
-                                               const FunctionBody& body) {
+                                               FunctionFacts& facts, BodyOnDemand& body) {
     const Module& module = *selected.module;
-    RETURN_IF_ERROR(CheckWithinReach(module, body.range()));
-    callee_finder_.Read(module, body);
-    // Goroutines have their own frames, so their switches need no probes.
-    if (!module.IsGo()) AddStackMoves(module, FindStackMoves(body));
-    ASSIGN_OR_RETURN(const EntrySites entries, FindEntrySites(module, body));
+    RETURN_IF_ERROR(CheckWithinReach(module, facts.range));
+    AddStackMoves(module, facts.stack_moves);
+    ASSIGN_OR_RETURN(const EntrySites entries, absl::StatusOr<EntrySites>(facts.entries));
     PlannedFunction function{.selected = selected,
-                             .range = body.range(),
+                             .range = facts.range,
                              .every = EveryFor(selected),
                              .throttling = ThrottlingOf(selected),
-                             .trivial = IsTrivial(body),
+                             .trivial = facts.is_trivial,
                              .named = IsNamed(selected),
                              .entry = entries.cheapest,
                              .entry_in_new_segment = entries.in_new_segment,
@@ -235,35 +269,42 @@ class Planner {
     ExitsByProbes probed;
     // Only a probe on it tells which exit a path took.
     if (options_.counts_paths) {
-      ASSIGN_OR_RETURN(PathSites paths, PathSites::Choose({module, body, function.entry.address}));
+      RETURN_IF_ERROR(body.Get().status());
+      ASSIGN_OR_RETURN(PathSites paths,
+                       PathSites::Choose({module, *body.Get(), function.entry.address}));
       probed.paths = std::make_shared<const PathSites>(std::move(paths));
-    } else if (entries.for_uretprobe && WantsUretprobe(module, body, *entries.for_uretprobe)) {
+    } else if (entries.for_uretprobe &&
+               WantsUretprobe(module, facts, body, *entries.for_uretprobe)) {
       function.entry = *entries.for_uretprobe;
       function.ending = ExitsByUretprobe();
       return function;
     }
-    ASSIGN_OR_RETURN(const std::vector<ExitSite> exits, FindExitSites(module, body));
-    for (const ExitSite& exit : exits) probed.exits.push_back({exit});
+    if (!facts.exits) {
+      RETURN_IF_ERROR(body.Get().status());
+      facts.exits = FindExitSites(module, *body.Get());
+    }
+    RETURN_IF_ERROR(facts.exits->status());
+    for (const ExitSite& exit : **facts.exits) probed.exits.push_back({exit});
     function.ending = std::move(probed);
     return function;
   }
 
-  bool WantsUretprobe(const Module& module, const FunctionBody& body, const EntrySite& entry) {
+  bool WantsUretprobe(const Module& module, FunctionFacts& facts, BodyOnDemand& body,
+                      const EntrySite& entry) {
     // The kernel drops the pending returns that lie below a new segment, and the target dies.
     const bool forced = options_.returns == Returns::kUretprobes && !SplitsStacks();
     if (options_.returns == Returns::kRetSites || module.IsGo()) return false;
     // Only a session can decline the uretprobe when a loop passes the entry again.
     if (!limits_.has_session_links && (!forced || entry.repeats)) return false;
-    const CallClosure* closure =
-        why_unsafe_ ? nullptr
-                    : call_graphs_.try_emplace(&module, module).first->second.ClosureOf(body);
+    if (!why_unsafe_ && !facts.closure && body.Get().ok())
+      facts.closure = facts_.Of(module).call_graph.ClosureOf(*body.Get());
+    const CallClosure* closure = why_unsafe_ ? nullptr : facts.closure.value_or(nullptr);
     const bool safe = closure != nullptr && ImportsAreHarmless(*closure, modules_);
-    if (safe) closures_[{&module, body.range().start}] = closure;
+    if (safe) closures_[{&module, facts.range.start}] = closure;
     if (forced && !safe) ++risky_uretprobes_;
     // The kernel gives it to every process with a breakpoint there, and others that use a library
     // may not bear it. A lone `ret` is entry and exit in one trap.
-    return forced ||
-           (safe && &module == modules_.front() && body.At(entry.address)->flow != Flow::kReturn);
+    return forced || (safe && &module == modules_.front() && !facts.is_lone_ret);
   }
 
   void AddStackMoves(const Module& module, absl::Span<const StackMove> moves) {
@@ -352,12 +393,12 @@ class Planner {
   const absl::Span<const Module* const> modules_;
   const PlanOptions& options_;
   const PlanLimits& limits_;
+  CodeFacts& facts_;
   std::optional<std::string> why_unsafe_;
   ProbePlan plan_;
   std::vector<BodySummary> bodies_;  // For Thin.
   CalleeFinder callee_finder_;
   absl::flat_hash_map<const Module*, SegmentManager> segment_managers_;
-  std::map<const Module*, CallGraph> call_graphs_;
   absl::flat_hash_map<std::pair<const Module*, uint64_t>, const CallClosure*> closures_;
   absl::flat_hash_set<std::pair<const Module*, uint64_t>> landings_;
   size_t risky_uretprobes_ = 0;
@@ -367,7 +408,13 @@ class Planner {
 
 ProbePlan PlanProbes(const ProcessCode& code, const PlanOptions& options,
                      const PlanLimits& limits) {
-  return Planner(code, options, limits).Run();
+  CodeFacts facts;
+  return PlanProbes(code, options, limits, facts);
+}
+
+ProbePlan PlanProbes(const ProcessCode& code, const PlanOptions& options, const PlanLimits& limits,
+                     CodeFacts& facts) {
+  return Planner(code, options, limits, facts).Run();
 }
 
 absl::Status ExplainEmptyPlan(const ProbePlan& plan, const Module& executable) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/code_facts.h"
 #include "plan/probe_plan.h"
 #include "plan/selection.h"
 #include "plan/thinning.h"
@@ -44,8 +45,10 @@ constexpr absl::string_view kWhyReplacedIsSkipped =
     "the program mapped a copy over its code, as for huge pages, or made that writable, and the "
     "kernel probes neither; turn that off while tracing";
 
-// For the new modules.
+// For the new modules. The second uses and adds to what earlier plans have found.
 ProbePlan PlanProbes(const ProcessCode& code, const PlanOptions& options, const PlanLimits& limits);
+ProbePlan PlanProbes(const ProcessCode& code, const PlanOptions& options, const PlanLimits& limits,
+                     CodeFacts& facts);
 
 // The error to give for a plan that probes nothing.
 absl::Status ExplainEmptyPlan(const ProbePlan& plan, const Module& executable);

@@ -70,7 +70,7 @@ void MarkJumpsToTraced(const TracedFunctions& traced, std::vector<PlannedFunctio
 }
 
 void AddReturnSites(absl::Span<const Module* const> modules, const TracedFunctions& traced,
-                    size_t site_limit, std::vector<PlannedFunction>& functions) {
+                    size_t site_limit, CodeFacts& facts, std::vector<PlannedFunction>& functions) {
   std::vector<size_t> needy;
   for (size_t i = 0; i < functions.size(); ++i) {
     absl::flat_hash_set<const PlannedFunction*> visited;
@@ -91,9 +91,13 @@ void AddReturnSites(absl::Span<const Module* const> modules, const TracedFunctio
       }
     }
     if (wanted.by_address.empty() && wanted.by_import.empty()) continue;
-    auto found = FindReturnAddresses(*module, wanted, kMaxCallsPerModule);
+    ModuleFacts& known = facts.Of(*module);
+    if (known.wanted != wanted) {
+      known.return_addresses = FindReturnAddresses(*module, wanted, kMaxCallsPerModule);
+      known.wanted = std::move(wanted);
+    }
     for (const size_t index : needy) {
-      const std::vector<uint64_t>& addresses = found[index];
+      const std::vector<uint64_t>& addresses = known.return_addresses[index];
       if (addresses.size() > site_limit) continue;
       site_limit -= addresses.size();
       for (const uint64_t address : addresses) {

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
+#include "plan/code_facts.h"
 #include "plan/probe_plan.h"
 
 namespace tracer {
@@ -27,6 +28,6 @@ void MarkJumpsToTraced(const TracedFunctions& traced, std::vector<PlannedFunctio
 
 // Gives return sites to the functions that may end in untraced code, `site_limit` in all.
 void AddReturnSites(absl::Span<const Module* const> modules, const TracedFunctions& traced,
-                    size_t site_limit, std::vector<PlannedFunction>& functions);
+                    size_t site_limit, CodeFacts& facts, std::vector<PlannedFunction>& functions);
 
 }  // namespace tracer

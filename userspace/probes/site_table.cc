@@ -37,6 +37,10 @@ bool SiteTable::IsGate(const DefinedSite& site) const {
   return sites_[site.index].kind >= SITE_LOADER;
 }
 
+bool SiteTable::IsLoaderGate(const DefinedSite& site) const {
+  return sites_[site.index].kind == SITE_LOADER;
+}
+
 bool SiteTable::HasUretprobe(const DefinedSite& site) const {
   const probe_site& meaning = sites_[site.index];
   return meaning.kind == SITE_IN_FUNCTION && (meaning.call.roles & ROLE_HAS_URETPROBE) != 0;

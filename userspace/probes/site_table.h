@@ -22,6 +22,7 @@ class SiteTable {
   absl::StatusOr<SiteList> Define(absl::Span<const EncodedSite> sites);
 
   bool IsGate(const DefinedSite& site) const;
+  bool IsLoaderGate(const DefinedSite& site) const;
   bool HasUretprobe(const DefinedSite& site) const;
 
  private:

@@ -71,7 +71,10 @@ SiteList ProbeSets::SitesIn(const Module& module, Throttled throttled) const {
 }
 
 void ProbeSets::Forget(const ModuleSet& modules) {
-  for (const Module* module : modules) probed_.erase(module);
+  for (const Module* module : modules) {
+    probed_.erase(module);
+    facts_.Forget(module);
+  }
   std::erase_if(planned_, [&modules](const auto& entry) {
     return std::ranges::any_of(
         std::get<ProcessCode>(entry.first).modules,
@@ -105,7 +108,7 @@ FunctionId ProbeSets::AddToCatalog(const PlannedFunction& function, bool late) {
 
 ProbeSets::Planned ProbeSets::Plan(const ProcessCode& code, const PlanLimits& limits, bool late) {
   ++plans_made_;
-  const ProbePlan plan = PlanProbes(code, options_, limits);
+  const ProbePlan plan = PlanProbes(code, options_, limits, facts_);
   matched_.insert(plan.matched.begin(), plan.matched.end());
   for (const std::string& warning : plan.warnings) with_.warnings.Add(warning);
   for (const UnplannedFunction& function : plan.skipped)

@@ -73,6 +73,7 @@ class ProbeSets {
   // By address and account. A module's breakpoints outlast the plan that it shared with another.
   absl::flat_hash_map<const Module*, std::map<std::pair<uint64_t, FunctionId>, DefinedSite>>
       probed_;
+  CodeFacts facts_;
   size_t plans_made_ = 0;
   PatternSet matched_;
   absl::Status why_nothing_;

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/status.h"
-#include "code/gate_sites.h"
 #include "probes/features.h"
 #include "target/proc.h"
 
@@ -171,7 +170,8 @@ absl::Status ProcessArmer::Scan(ArmedProcess& process, LinkTarget& target,
     }
     if (gates_[module].empty()) continue;
     RETURN_IF_ERROR(with_.linker.LinkGates(target, gates_[module]));
-    process.has_loader_gate |= FindLoaderSite(*module).has_value();
+    for (const DefinedSite& gate : gates_[module])
+      process.has_loader_gate |= with_.programs.sites().IsLoaderGate(gate);
   }
   // A loader that was run as a command gives the first place to its program.
   const auto executable = std::ranges::find(known, mapped[0].module);
