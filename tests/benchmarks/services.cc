@@ -110,7 +110,7 @@ void MeasureUnderLoad(Service& service, const ServiceTargets& targets, const Tem
     for (const pid_t pid : service.pids) ns += ProcessCpuNs(pid);
     return static_cast<double>(ns) / 1e9;
   };
-  for (int round = 0; round < kAttaches; ++round) {
+  for (int round = 0; round < (getenv("TL") ? 2 : kAttaches); ++round) {
     RequestLoad load(service.clients, service.protocol);
     const double cpu_before = cpu_seconds();
     absl::SleepFor(absl::Seconds(kQuietSeconds));
@@ -127,6 +127,10 @@ void MeasureUnderLoad(Service& service, const ServiceTargets& targets, const Tem
     };
     const double usual = usually(&RequestTimeline::Rate);
     const RunInfo run = ReadWholeProfile(folder / "tracer.trace").value().run;
+    if (getenv("TL") && round < 2) {
+      for (double t = times.started; t < times.ended; t += 0.2) printf("%.0f/%.1f%s ", 100 * timeline.Rate(t, t + 0.2) / usual, timeline.P99(t, t+0.2)/usually(&RequestTimeline::P99), t < times.ready && t + 0.2 >= times.ready ? " R" : t < times.stopped && t + 0.2 >= times.stopped ? " S" : "");
+      printf("\n usual %.0f p99 %.0f us busy %.2f arming %.3f run %.3f\n", usual, 1e6*usually(&RequestTimeline::P99), busy_cpus, run.arming_overhead_ns/1e9, run.overhead_ns/1e9);
+    }
     of["worst"].push_back(100 * timeline.WorstRate(times.started, times.ended) / usual);
     of["worst untraced"].push_back(100 * usually(&RequestTimeline::WorstRate) / usual);
     of["recording"].push_back(100 * timeline.Rate(times.ready, times.stopped) / usual);
@@ -204,7 +208,7 @@ void BenchmarkRedis() {
 void BenchmarkPostgres() {
   const TempFolder folder;
   std::filesystem::copy(BUILD_FOLDER "/packages/postgresql/usr", folder / "usr",
-                        std::filesystem::copy_options::recursive);
+                        std::filesystem::copy_options::recursive | std::filesystem::copy_options::copy_symlinks);
   const std::string programs =
       std::filesystem::directory_iterator(folder / "usr/lib/postgresql")->path() / "bin/";
   std::filesystem::create_directory(folder / "data");

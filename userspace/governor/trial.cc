@@ -30,8 +30,11 @@ std::vector<Governor::Account> Trial::Look(uint64_t now_ns, absl::Span<const Spe
   credit_ns_ =
       std::min(credit_ns_ + refill_ * static_cast<double>(now_ns - now_ns_), kMostCreditNs);
   // Our own work takes its CPU from the target as often as the target has one.
-  credit_ns_ -= static_cast<double>(load.own_cpu_ns - std::exchange(own_cpu_ns_, load.own_cpu_ns)) *
-                std::min(load.busy_cpus / load.all_cpus, 1.0);
+  const double own_ns = static_cast<double>(load.own_cpu_ns - own_cpu_ns_) *
+                        std::min(load.busy_cpus / load.all_cpus, 1.0);
+  own_cpu_ns_ = load.own_cpu_ns;
+  own_cost_ns_ += own_ns;
+  credit_ns_ -= own_ns;
 
   std::vector<std::pair<double, Governor::Account>> rates;
   for (const auto& [account, total_ns, standing] : spent) {

@@ -29,6 +29,8 @@ class Trial {
 
   // How long to wait before arming more.
   uint64_t PauseNs() const;
+  // What our own work has taken from the target.
+  uint64_t own_cost_ns() const { return static_cast<uint64_t>(own_cost_ns_); }
 
  private:
   struct Tried {
@@ -42,6 +44,7 @@ class Trial {
   absl::flat_hash_map<Governor::Account, Tried> tried_;
   uint64_t now_ns_ = 0;
   uint64_t own_cpu_ns_ = 0;
+  double own_cost_ns_ = 0;
   double credit_ns_ = 0;
   double refill_ = 0;  // Of the credit, for each nanosecond.
 };

@@ -97,7 +97,7 @@ absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions option
   RETURN_IF_ERROR(CheckOptionsAgree(options));
   ASSIGN_OR_RETURN(Scope scope, ResolveScope(options.scope, options.arming.plan.selection.modules));
   const uint64_t called_ns = MonotonicNs();
-  const CpuUse use(options.scope.system_wide ? scope.users_of_files : scope.pids);
+  PacedArming pace(options.budget, options.scope.system_wide ? scope.users_of_files : scope.pids);
   ASSIGN_OR_RETURN(SignalWatch signals, SignalWatch::Start());
   ASSIGN_OR_RETURN(options, SettleOptions(std::move(options), scope, messages));
   ASSIGN_OR_RETURN(std::unique_ptr<Programs> programs, Programs::Load(options.programs));
@@ -106,7 +106,7 @@ absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions option
                                                      std::move(programs)));
   RETURN_IF_ERROR(recording->Prepare());
   RETURN_IF_ERROR(recording->options_.programs.holds ? recording->Launch()
-                                                     : recording->Attach(use));
+                                                     : recording->Attach(pace));
   RETURN_IF_ERROR(recording->CheckStart());
   if (!recording->process_) recording->profile_.run.arming_ns = MonotonicNs() - called_ns;
   RETURN_IF_ERROR(recording->Begin());
@@ -159,19 +159,26 @@ absl::Status Recording::Launch() {
       [pid](ProcessArmer& armer) { return armer.Update(pid, ProcessArmer::Moment::kInTime); });
 }
 
-absl::Status Recording::Attach(const CpuUse& use) {
+absl::Status Recording::Attach(PacedArming& pace) {
   RaiseDescriptorLimit();
   linker_.BeginTrial();
+  // Loading the programs and planning all functions would together take too much of one second.
+  if (!options_.exact && options_.arming.plan.selection.functions.empty()) {
+    const uint64_t until_ns = MonotonicNs() + pace.PauseNs();
+    for (; MonotonicNs() < until_ns; absl::SleepFor(absl::Milliseconds(10)))
+      RETURN_IF_ERROR(CheckNotInterrupted());
+  }
   if (options_.scope.system_wide) {
     RETURN_IF_ERROR(ArmAtStart([this](ProcessArmer& armer) {
       return armer.ArmEverywhere(scope_.files, options_.scope.force);
     }));
   }
   // Hot functions are best found in a busy process, before the others get them.
-  for (const pid_t pid : use.BusiestFirst())
+  for (const pid_t pid : pace.BusiestFirst())
     RETURN_IF_ERROR(ArmAtStart([this, pid](ProcessArmer& armer) { return AttachTo(pid, armer); }));
-  RETURN_IF_ERROR(TryFunctions(use));
+  RETURN_IF_ERROR(TryFunctions(pace));
   linker_.EndTrial();
+  profile_.run.arming_overhead_ns = pace.OwnCostNs();
   arming_.Ask([](ProcessArmer& armer) { armer.TakeInResults(); });
   return CheckNamedProcesses();
 }
@@ -192,7 +199,7 @@ absl::Status Recording::AttachTo(pid_t pid, ProcessArmer& armer) const {
   return FindLiveThread(pid) ? updated : absl::OkStatus();
 }
 
-absl::Status Recording::TryFunctions(const CpuUse& use) {
+absl::Status Recording::TryFunctions(PacedArming& pace) {
   // A few functions cannot do much harm, and their first calls are worth having.
   constexpr size_t kMostArmedAtOnce = 64;
   // A target that keeps forking would otherwise never be done with.
@@ -200,21 +207,19 @@ absl::Status Recording::TryFunctions(const CpuUse& use) {
   constexpr uint64_t kProgressEveryNs = 1000 * kMillisecond;
   const auto restore_priority = UsePriorityForNow(Priority::kRaised);
   // Perf events go too slowly for a trial to gain anything.
-  PacedArming pace(options_.budget,
-                   !options_.exact && catalog_.function_count() > kMostArmedAtOnce &&
-                       options_.programs.links != LinkKind::kPerfEvent,
-                   use, throttler_, linker_);
+  const bool needs_trial = !options_.exact && catalog_.function_count() > kMostArmedAtOnce &&
+                           options_.programs.links != LinkKind::kPerfEvent;
   uint64_t progress_at_ns = MonotonicNs() + kProgressEveryNs;
   uint64_t look_at_ns = 0;
   for (int catch_ups = 0;; ++catch_ups) {
-    while (!pace.Step()) {
+    while (!(needs_trial ? pace.TryMore(throttler_, linker_) : PacedArming::LinkAtOnce(linker_))) {
       const uint64_t now_ns = MonotonicNs();
       if (now_ns < look_at_ns) continue;
       look_at_ns = now_ns + kDrainEveryNs / 2;
       RETURN_IF_ERROR(CheckNotInterrupted());
       follower_.LookForDebuggers();
       if (now_ns < progress_at_ns) continue;
-      messages_.progress(pace.Describe());
+      messages_.progress(pace.Describe(linker_));
       progress_at_ns = now_ns + kProgressEveryNs;
     }
     if (catch_ups == kMostCatchUps || !gaps_.Restart()) return absl::OkStatus();
@@ -268,7 +273,7 @@ absl::Status Recording::Begin() {
   profile_.run.started_unix_ns = absl::GetCurrentTimeNanos();
   start_ns_ = MonotonicNs();
   RETURN_IF_ERROR(CreateTraceOnceArmed());
-  profile_.run.arming_overhead_ns = throttler_.ClearAccounts();
+  profile_.run.arming_overhead_ns += throttler_.ClearAccounts();
   programs_->phase().Begin(uprobes_.costs().emulated_ns);
   if (!options_.ready_file.empty()) {
     RETURN_IF_ERROR(UserFiles().WriteOutput(options_.ready_file, ""));

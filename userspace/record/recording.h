@@ -51,9 +51,9 @@ class Recording {
 
   absl::Status Prepare();
   absl::Status Launch();
-  absl::Status Attach(const CpuUse& use);
+  absl::Status Attach(PacedArming& pace);
   absl::Status AttachTo(pid_t pid, ProcessArmer& armer) const;
-  absl::Status TryFunctions(const CpuUse& use);
+  absl::Status TryFunctions(PacedArming& pace);
   absl::Status CheckNamedProcesses();
   absl::Status ArmAtStart(const std::function<absl::Status(ProcessArmer&)>& request);
   absl::Status CheckStart();
