@@ -42,13 +42,24 @@ static __always_inline void begin_absence(struct thread_state *thread, __u32 sta
 	thread->absent_since_ns = bpf_ktime_get_ns();
 }
 
-/* A task that exits has left the maps by the time it wakes those that wait for it. */
-static __always_inline bool waker_may_be_traced(void)
+static __always_inline bool is_in_scope(void)
 {
 	__u32 pid = current_pid();
 
+	return bpf_map_lookup_elem(&processes, &pid);
+}
+
+static __always_inline void count_switch(void)
+{
+	__sync_fetch_and_add(
+		&trace_control.switches[bpf_get_smp_processor_id() % SWITCH_COUNTERS].count, 1);
+}
+
+/* A task that exits has left the maps by the time it wakes those that wait for it. */
+static __always_inline bool waker_may_be_traced(void)
+{
 	return (bpf_get_current_task_btf()->flags & PF_EXITING) || state_of_thread() ||
-	       bpf_map_lookup_elem(&processes, &pid);
+	       is_in_scope();
 }
 
 /* Runs in the waker. */

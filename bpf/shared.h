@@ -28,6 +28,8 @@ enum {
 	ARGUMENT_REGISTERS = 6,
 	STRING_BYTES = 80,
 	SITES_AT_ONE_ADDRESS = 4,
+	SWITCH_COUNTERS = 64,
+	CACHE_LINE_BYTES = 64,
 };
 
 /* Set before loading, so the verifier prunes what is switched off. */
@@ -467,7 +469,13 @@ struct trace_control {
 	__u32 gate_cells[GATE_CELLS];
 	__u64 losses[LOSS_KIND_COUNT];
 	__u64 gaps[GAP_KIND_COUNT];
+	/* How often traced threads left a CPU. Several counters, so that CPUs do not contend. */
+	struct {
+		__u64 count;
+		__u8 padding[CACHE_LINE_BYTES - 8];
+	} switches[SWITCH_COUNTERS];
 	__u8 has_replaced_code[PID_LIMIT / 8]; /* A bit for each process. */
 };
 ASSERT_SIZE(struct trace_control, 48 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * LOSS_KIND_COUNT +
-					  8 * GAP_KIND_COUNT + PID_LIMIT / 8);
+					  8 * GAP_KIND_COUNT + CACHE_LINE_BYTES * SWITCH_COUNTERS +
+					  PID_LIMIT / 8);

@@ -30,16 +30,24 @@ static __always_inline bool charge(const struct probe_site *site)
 	return !account->throttled;
 }
 
-/* Nothing is recorded yet, and no uretprobe placed. It is charged what a recording would cost. */
+/*
+ * Nothing is recorded yet, and no uretprobe placed. It is charged what a recording would cost, and
+ * userspace is told of each multiple of the first limit.
+ */
 static __always_inline void charge_for_trial(const struct probe_site *site)
 {
 	struct function_account *account = account_of(site->function);
 	bool has_uretprobe =
 		site->kind == SITE_IN_FUNCTION && (site->call.roles & ROLE_HAS_URETPROBE);
+	__u32 cost_ns = has_uretprobe ? site->call.call_cost_ns : site->cost_ns;
+	__u64 step_ns = trace_control.first_limit_ns;
+	__u64 spent_ns;
 
-	if (account)
-		__sync_fetch_and_add(&account->spent_ns,
-				     has_uretprobe ? site->call.call_cost_ns : site->cost_ns);
+	if (!account)
+		return;
+	spent_ns = __sync_fetch_and_add(&account->spent_ns, cost_ns);
+	if (!account->throttled && spent_ns % step_ns + cost_ns >= step_ns)
+		send_notice(NOTICE_LIMIT, 0, 0, site->function);
 }
 
 /* Fills in `hit`, and returns its site or NULL. stop_hit_clock must follow a site. */
@@ -267,6 +275,8 @@ int on_switch(__u64 *arguments)
 	thread = state_of_task(arguments[1]);
 	if (thread)
 		begin_absence(thread, (__u8)arguments[0] ? TASK_RUNNING : arguments[3]);
+	if (trace_settings.governed && (thread || is_in_scope()))
+		count_switch();
 	thread = state_of_task(arguments[2]);
 	if (thread)
 		end_absence(thread);

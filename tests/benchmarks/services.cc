@@ -17,7 +17,6 @@
 namespace tracer::test {
 namespace {
 
-constexpr int kAttaches = 5;
 // Before and after each attach, to learn the usual throughput. A recording lasts as long.
 constexpr double kQuietSeconds = 3;
 
@@ -28,6 +27,7 @@ struct Service {
 };
 
 struct ServiceTargets {
+  int attaches = 0;
   double ready_seconds = 0;
   double exit_seconds = 0;
   double kill_seconds = 0;
@@ -110,7 +110,7 @@ void MeasureUnderLoad(Service& service, const ServiceTargets& targets, const Tem
     for (const pid_t pid : service.pids) ns += ProcessCpuNs(pid);
     return static_cast<double>(ns) / 1e9;
   };
-  for (int round = 0; round < (getenv("TL") ? 2 : kAttaches); ++round) {
+  for (int round = 0; round < targets.attaches; ++round) {
     RequestLoad load(service.clients, service.protocol);
     const double cpu_before = cpu_seconds();
     absl::SleepFor(absl::Seconds(kQuietSeconds));
@@ -127,10 +127,6 @@ void MeasureUnderLoad(Service& service, const ServiceTargets& targets, const Tem
     };
     const double usual = usually(&RequestTimeline::Rate);
     const RunInfo run = ReadWholeProfile(folder / "tracer.trace").value().run;
-    if (getenv("TL") && round < 2) {
-      for (double t = times.started; t < times.ended; t += 0.2) printf("%.0f/%.1f%s ", 100 * timeline.Rate(t, t + 0.2) / usual, timeline.P99(t, t+0.2)/usually(&RequestTimeline::P99), t < times.ready && t + 0.2 >= times.ready ? " R" : t < times.stopped && t + 0.2 >= times.stopped ? " S" : "");
-      printf("\n usual %.0f p99 %.0f us busy %.2f arming %.3f run %.3f\n", usual, 1e6*usually(&RequestTimeline::P99), busy_cpus, run.arming_overhead_ns/1e9, run.overhead_ns/1e9);
-    }
     of["worst"].push_back(100 * timeline.WorstRate(times.started, times.ended) / usual);
     of["worst untraced"].push_back(100 * usually(&RequestTimeline::WorstRate) / usual);
     of["recording"].push_back(100 * timeline.Rate(times.ready, times.stopped) / usual);
@@ -202,13 +198,15 @@ void BenchmarkRedis() {
               },
           .is_whole_reply = [](const std::string& reply) { return reply.ends_with("\r\n"); }}};
   while (service.clients.size() < 50) service.clients.emplace_back(port, service.protocol);
-  MeasureUnderLoad(service, {.ready_seconds = 6, .exit_seconds = 1.5, .kill_seconds = 3}, folder);
+  MeasureUnderLoad(
+      service, {.attaches = 5, .ready_seconds = 6, .exit_seconds = 1.5, .kill_seconds = 3}, folder);
 }
 
 void BenchmarkPostgres() {
   const TempFolder folder;
-  std::filesystem::copy(BUILD_FOLDER "/packages/postgresql/usr", folder / "usr",
-                        std::filesystem::copy_options::recursive | std::filesystem::copy_options::copy_symlinks);
+  std::filesystem::copy(
+      BUILD_FOLDER "/packages/postgresql/usr", folder / "usr",
+      std::filesystem::copy_options::recursive | std::filesystem::copy_options::copy_symlinks);
   const std::string programs =
       std::filesystem::directory_iterator(folder / "usr/lib/postgresql")->path() / "bin/";
   std::filesystem::create_directory(folder / "data");
@@ -243,7 +241,8 @@ void BenchmarkPostgres() {
   }
   PrintFigure("idle: start to recording", ready, "s", {.at_most = 5});
   PrintFigure("idle: stop to exit", ended, "s", {.at_most = 6});
-  MeasureUnderLoad(service, {.ready_seconds = 20, .exit_seconds = 6, .kill_seconds = 6}, folder);
+  MeasureUnderLoad(
+      service, {.attaches = 2, .ready_seconds = 20, .exit_seconds = 6, .kill_seconds = 6}, folder);
   kill(server.pid(), SIGINT);
   server.Wait();
 }

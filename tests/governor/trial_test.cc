@@ -22,6 +22,14 @@ TEST(TrialTest, DropsTheDearestUntilTheRestFit) {
       ElementsAre(2, 3));
 }
 
+TEST(TrialTest, FirstOfManyProcessesGetsOnlyItsShare) {
+  const auto hot = [](double armed_share) {
+    return Trial(Budget()).Look(1000 * kTrialMs, {{0, 5 * kTrialMs}}, {.armed_share = armed_share});
+  };
+  EXPECT_THAT(hot(1), IsEmpty());
+  EXPECT_THAT(hot(0.1), ElementsAre(0));
+}
+
 TEST(TrialTest, AFewCallsInARowAreNotHeat) {
   EXPECT_THAT(Trial(Budget()).Look(kTrialMs, {{0, 200'000}}, {}), IsEmpty());
 }

@@ -62,9 +62,8 @@ TEST_F(RealProgramTest, DebugPythonAgreesWithGdb) {
 }
 
 TEST_F(RealProgramTest, PythonModuleIsSeenWhileItIsImported) {
-  const TraceContent trace =
-      Trace({"-m", "_ctypes*"},
-            {folder_.Copy("/usr/bin/python3d", "python"), "-B", "-c", "import ctypes"});
+  const TraceContent trace = Trace({"-m", "_ctypes*"}, {folder_.Copy("/usr/bin/python3d", "python"),
+                                                        "-B", "-c", "import ctypes"});
   EXPECT_EQ(trace.Of("PyInit__ctypes").calls, 1);
   EXPECT_GT(trace.Of("_ctypes_get_fielddesc").calls, 10);
 }

@@ -202,7 +202,11 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
           RecordingOption("--budget", SetParsed(options.budget.share, ParseBudget)),
           RecordingOption("--skip-hot", AddHotFunctions(options.arming.plan.known_hot)),
           RecordingOption("--sample-rate",
-                          SetParsed(options.arming.sample_period_ns, ParseSamplePeriod)),
+                          [&options](const std::string& text) {
+                            options.sample_rate_is_given = true;
+                            return SetParsed(options.arming.sample_period_ns,
+                                             ParseSamplePeriod)(text);
+                          }),
           RecordingOption("--jitter", SetFlag(options.programs.jitter)),
           RecordingOption("--exact", SetFlag(options.exact)),
           RecordingOption("--args", SetFlag(options.programs.records_values)),

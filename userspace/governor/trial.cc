@@ -6,7 +6,10 @@ namespace tracer {
 namespace {
 
 // The share of its time that a service may lose while it is armed, unless the budget is more.
-constexpr double kArmingShare = 0.12;
+constexpr double kArmingShare = 0.15;
+// Changing a breakpoint also locks the target's memory map, and interrupts its CPUs. Services were
+// measured to lose about this many times as much by it as by other work of ours.
+constexpr double kWeightOfLinking = 2;
 // Of the budget, what the survivors may cost together. The rest is for clock samples, for the error
 // of the estimate, and for functions that only run later.
 constexpr double kSurvivorsShare = 0.4;
@@ -31,7 +34,8 @@ std::vector<Governor::Account> Trial::Look(uint64_t now_ns, absl::Span<const Spe
       std::min(credit_ns_ + refill_ * static_cast<double>(now_ns - now_ns_), kMostCreditNs);
   // Our own work takes its CPU from the target as often as the target has one.
   const double own_ns = static_cast<double>(load.own_cpu_ns - own_cpu_ns_) *
-                        std::min(load.busy_cpus / load.all_cpus, 1.0);
+                        std::min(load.busy_cpus / load.all_cpus, 1.0) *
+                        (load.is_linking ? kWeightOfLinking : 1);
   own_cpu_ns_ = load.own_cpu_ns;
   own_cost_ns_ += own_ns;
   credit_ns_ -= own_ns;
@@ -52,7 +56,7 @@ std::vector<Governor::Account> Trial::Look(uint64_t now_ns, absl::Span<const Spe
   // As many as fit, the cheapest first.
   std::ranges::sort(rates);
   std::vector<Governor::Account> hot;
-  double left = room_;
+  double left = room_ * load.armed_share;
   for (const auto& [rate, account] : rates) {
     left -= rate;
     if (left < 0) hot.push_back(account);

@@ -21,6 +21,8 @@ class Trial {
     double busy_cpus = 0;
     double all_cpus = 1;
     uint64_t own_cpu_ns = 0;
+    bool is_linking = false;  // That time went into placing and removing breakpoints.
+    double armed_share = 1;   // Of the target's work, the part in processes that have probes.
   };
 
   // Every few milliseconds, with all functions that were hit. Returns those that must go.

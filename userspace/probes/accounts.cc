@@ -14,6 +14,14 @@ uint64_t Accounts::SpentNs(FunctionId function) const {
   return ReadLive(accounts_[function].spent_ns);
 }
 
+std::vector<FunctionId> Accounts::FunctionsHit(FunctionId end) const {
+  std::vector<FunctionId> hit;
+  for (FunctionId function = 0; function < end; ++function) {
+    if (SpentNs(function) > 0) hit.push_back(function);
+  }
+  return hit;
+}
+
 uint64_t Accounts::TakeSpentNs(FunctionId function) {
   return std::atomic_ref(accounts_[function].spent_ns).exchange(0);
 }

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "code/signature.h"
@@ -26,6 +27,8 @@ class Accounts {
       : accounts_(accounts), control_(control) {}
 
   uint64_t SpentNs(FunctionId function) const;
+  // Those below `end` that have spent anything.
+  std::vector<FunctionId> FunctionsHit(FunctionId end) const;
   uint64_t TakeSpentNs(FunctionId function);
 
   // A hit that passes the limit sends one LimitReached, and no other until the limit is set again.

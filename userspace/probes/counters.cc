@@ -29,6 +29,12 @@ ArmingGaps Counters::Gaps() const {
           .library_changes = ReadLive(control_.gaps[GAP_LOADS])};
 }
 
+uint64_t Counters::Switches() const {
+  uint64_t all = 0;
+  for (const auto& counter : control_.switches) all += ReadLive(counter.count);
+  return all;
+}
+
 uint64_t Counters::CgroupJoins() const { return ReadLive(control_.gaps[GAP_JOINS]); }
 
 }  // namespace tracer

@@ -23,6 +23,9 @@ class Counters {
   ArmingGaps Gaps() const;
   uint64_t CgroupJoins() const;
 
+  // How often traced threads have left a CPU.
+  uint64_t Switches() const;
+
  private:
   const trace_control& control_;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <latch>
+#include <map>
+#include <numeric>
 
 #include "absl/time/clock.h"
 #include "base/status.h"
@@ -48,9 +50,14 @@ void Linker::Link(const LinkTarget& target, std::shared_ptr<ProbeSet> set) {
   WaitForRoom();
   WaitForToken([&](const std::shared_ptr<void>& until_linked) {
     const auto add = [&] {
-      AddBundles({.target = std::make_shared<LinkTarget>(target),
-                  .set = set,
-                  .until_linked = in_trial_ ? nullptr : until_linked});
+      Bundle whole{.target = std::make_shared<LinkTarget>(target),
+                   .set = set,
+                   .units = std::vector<uint32_t>(set->units.size()),
+                   .is_uncut = true,
+                   .until_linked = in_trial_ ? nullptr : until_linked};
+      std::iota(whole.units.begin(), whole.units.end(), 0);
+      all_units_ += whole.units.size();
+      if (!whole.units.empty()) Wait(Add(std::move(whole)), false);
     };
     thread_.Start(add).wait();
   });
@@ -82,38 +89,43 @@ size_t Linker::BundlesAllowed(const LinkTarget& target, ProbeSet& set) const {
                     std::exchange(set.was_linked, true) ? kMostBundlesLater : kMostBundlesAtFirst);
 }
 
-void Linker::AddBundles(const Bundle& model) {
-  const std::vector<ProbeUnit>& units = model.set->units;
+// Only once its turn has come, so that it profits from what earlier processes have shown.
+void Linker::CutIntoBundles(Bundle& whole) {
+  LeaveOutUnwanted(whole);
+  const std::vector<ProbeUnit>& units = whole.set->units;
   // Units of different kinds would need separate links anyway, or must not be given up together.
-  const auto kind_of = [](const ProbeUnit& unit) {
-    return std::tuple(ModuleOf(unit), unit.account == kStackMovesAccount, unit.is_kept,
-                      unit.has_uretprobe);
-  };
-  std::vector<std::vector<uint32_t>> by_kind;
-  size_t wanted = 0;
+  // Those that have been hit are the likeliest to be throttled, which a small bundle makes cheap.
+  std::map<std::tuple<const Module*, bool, bool, bool, bool>, std::vector<uint32_t>> by_kind;
   size_t sites = 0;
-  for (uint32_t i = 0; i < units.size(); ++i) {
-    if (IsUnwanted(units[i])) continue;
-    const auto same = std::ranges::find(by_kind, kind_of(units[i]),
-                                        [&](const auto& of) { return kind_of(units[of[0]]); });
-    (same == by_kind.end() ? by_kind.emplace_back() : *same).push_back(i);
-    ++wanted;
-    sites += units[i].sites.size();
+  for (const uint32_t i : whole.units) {
+    const ProbeUnit& unit = units[i];
+    by_kind[{ModuleOf(unit), unit.account == kStackMovesAccount, unit.is_kept, unit.has_uretprobe,
+             WasHit(unit)}]
+        .push_back(i);
+    sites += unit.sites.size();
   }
-  const size_t allowed = BundlesAllowed(*model.target, *model.set);
-  const size_t sites_each = wanted <= allowed ? 1 : sites / allowed + 1;
-  all_units_ += wanted;
-  for (const std::vector<uint32_t>& of_kind : by_kind) {
+  const size_t allowed = BundlesAllowed(*whole.target, *whole.set);
+  const size_t sites_each = whole.units.size() <= allowed ? 1 : sites / allowed + 1;
+  const Bundle model{.target = whole.target,
+                     .set = whole.set,
+                     .unloaded = whole.unloaded,
+                     .until_linked = whole.until_linked};
+  std::vector<BundlePtr> parts;
+  for (const auto& [kind, of_kind] : by_kind) {
     Bundle bundle = model;
     size_t taken = 0;
     for (const uint32_t unit : of_kind) {
       bundle.units.push_back(unit);
       taken += units[unit].sites.size();
       if (taken < sites_each && unit != of_kind.back()) continue;
-      Wait(Add(std::exchange(bundle, model)), false);
+      parts.push_back(Add(std::exchange(bundle, model)));
       taken = 0;
     }
   }
+  // They keep the plan's order.
+  std::ranges::sort(parts, std::greater(), [](const BundlePtr& part) { return part->units[0]; });
+  for (const BundlePtr& part : parts) Wait(part, true);
+  Remove(whole, Urgency::kLeisurely);
 }
 
 Linker::BundlePtr Linker::Add(Bundle bundle) {
@@ -153,7 +165,11 @@ void Linker::UnlinkModule(pid_t pid, const Module* module) {
     const auto unlink = [&] {
       for (const BundlePtr& bundle : bundles_[pid]) {
         if (bundle->set == nullptr) continue;
-        if (ModuleOf(bundle->set->units[bundle->units[0]]) == module) {
+        std::erase_if(bundle->units, [&](uint32_t index) {
+          const ProbeUnit& unit = bundle->set->units[index];
+          return unit.sites.empty() || ModuleOf(unit) == module;
+        });
+        if (bundle->units.empty()) {
           Remove(*bundle, Urgency::kUrgent, until_closed);
         } else if (std::ranges::any_of(SitesOf(*bundle), is_in_module)) {
           bundle->unloaded.push_back(module);
@@ -174,7 +190,8 @@ void Linker::FindStale() {
   ++waiting_units_;
   must_find_stale_ = false;
   for (const auto& [pid, of_process] : bundles_) {
-    for (const BundlePtr& bundle : of_process) {
+    // A copy, since bundles may be added.
+    for (const BundlePtr& bundle : std::vector(of_process)) {
       if (!bundle->link || bundle->is_stale) continue;
       const size_t before = bundle->units.size();
       LeaveOutUnwanted(*bundle);
@@ -184,7 +201,7 @@ void Linker::FindStale() {
       } else if (in_trial_) {
         has_dropped_in_trial_ = true;
         mechanism_.Detach(*std::exchange(bundle->link, std::nullopt), Urgency::kUrgent, nullptr);
-        Wait(bundle, true);
+        SetApartThoseHit(bundle);
       } else {
         bundle->is_stale = true;
         stale_.push_back(bundle);
@@ -193,6 +210,21 @@ void Linker::FindStale() {
     }
   }
   --waiting_units_;
+}
+
+// Where one function is hot, those that were hit too may follow, and should not take the rest
+// along.
+void Linker::SetApartThoseHit(const BundlePtr& bundle) {
+  const auto was_hit = [&](uint32_t unit) { return WasHit(bundle->set->units[unit]); };
+  Bundle hit = *bundle;
+  std::erase_if(hit.units, std::not_fn(was_hit));
+  const bool is_mixed = !hit.units.empty() && hit.units.size() < bundle->units.size();
+  if (is_mixed && bundle_count_ < kBundlesAimedAt) {
+    std::erase_if(bundle->units,
+                  [&](uint32_t unit) { return std::ranges::count(hit.units, unit) > 0; });
+    Wait(Add(std::move(hit)), true);
+  }
+  Wait(bundle, true);
 }
 
 void Linker::PostWork(uint64_t delay_ns) {
@@ -210,9 +242,11 @@ void Linker::Work() {
   } else if (!waiting_.empty() && !is_paused_) {
     const auto [bundle, units] = waiting_.front();
     waiting_.pop_front();
-    is_linking_ = true;
-    if (bundle->set != nullptr) LinkFirst(bundle);
-    is_linking_ = false;
+    if (bundle->is_uncut) {
+      CutIntoBundles(*bundle);
+    } else if (bundle->set != nullptr) {
+      LinkFirst(bundle);
+    }
     waiting_units_ -= units;
   } else {
     if (!stale_.empty()) PostWork(kRetryNs);
@@ -274,6 +308,10 @@ void Linker::Relink(Bundle& bundle, const std::shared_ptr<void>& until_closed) {
 bool Linker::IsUnwanted(const ProbeUnit& unit) const {
   return unit.sites.empty() || unit.was_refused ||
          (unit.account != kNoFunction && throttler_.IsThrottled(unit.account));
+}
+
+bool Linker::WasHit(const ProbeUnit& unit) const {
+  return unit.account != kNoFunction && throttler_.WasHit(unit.account);
 }
 
 void Linker::LeaveOutUnwanted(Bundle& bundle) const {

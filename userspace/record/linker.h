@@ -83,7 +83,6 @@ class Linker {
     bool is_done = false;
   };
   Progress TrialProgress() const;
-  bool IsIdle() const { return !is_linking_; }
 
   void Stop() { thread_.Stop(); }
 
@@ -96,13 +95,14 @@ class Linker {
     std::optional<LinkId> link;
     uint32_t generation = 0;
     bool is_stale = false;
+    bool is_uncut = false;  // It still stands for a whole set.
     std::shared_ptr<void> until_linked;
   };
   using BundlePtr = std::shared_ptr<Bundle>;
 
   void WaitForRoom() const;
   size_t BundlesAllowed(const LinkTarget& target, ProbeSet& set) const;
-  void AddBundles(const Bundle& model);
+  void CutIntoBundles(Bundle& whole);
   BundlePtr Add(Bundle bundle);
   void Wait(const BundlePtr& bundle, bool goes_first);
   void Remove(Bundle& bundle, Urgency urgency, const std::shared_ptr<void>& until_closed = {});
@@ -112,6 +112,8 @@ class Linker {
   void LinkFirst(const BundlePtr& bundle);
   void Relink(Bundle& bundle, const std::shared_ptr<void>& until_closed = {});
   void FindStale();
+  void SetApartThoseHit(const BundlePtr& bundle);
+  bool WasHit(const ProbeUnit& unit) const;
   bool IsUnwanted(const ProbeUnit& unit) const;
   void LeaveOutUnwanted(Bundle& bundle) const;
   static SiteList SitesOf(const Bundle& bundle);
@@ -123,7 +125,6 @@ class Linker {
 
   std::atomic<bool> in_trial_ = false;
   std::atomic<bool> is_paused_ = false;
-  std::atomic<bool> is_linking_ = false;
   std::atomic<bool> must_find_stale_ = false;
   std::atomic<bool> has_dropped_in_trial_ = false;
   std::atomic<size_t> all_units_ = 0;

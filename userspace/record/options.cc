@@ -93,4 +93,15 @@ absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& 
   return options;
 }
 
+std::optional<std::string> FitSampleRate(RecordOptions& options, const TimerCosts& costs,
+                                         const SwitchingLoad& load) {
+  uint64_t& period_ns = options.arming.sample_period_ns;
+  if (options.exact || options.sample_rate_is_given) return std::nullopt;
+  const uint64_t affordable_ns = AffordableSamplePeriodNs(period_ns, costs, load, options.budget);
+  if (std::exchange(period_ns, affordable_ns) == affordable_ns) return std::nullopt;
+  return absl::StrCat("The clock was sampled only ", 1'000'000'000 / period_ns,
+                      " times a second, since the target's threads sleep so often that more would "
+                      "slow it; --sample-rate overrides that.");
+}
+
 }  // namespace tracer

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "governor/governor.h"
+#include "governor/sample_rate.h"
 #include "os/exec.h"
 #include "probes/programs.h"
 #include "record/process_armer.h"
@@ -26,6 +27,7 @@ struct RecordOptions {
   std::string ready_file;
   Budget budget;
   bool exact = false;  // There is no budget.
+  bool sample_rate_is_given = false;
   bool strict = false;
   bool as_root = false;
   std::vector<std::string> environment;    // "NAME=value", for the command.
@@ -52,5 +54,9 @@ absl::Status CheckOptionsAgree(const RecordOptions& options);
 // A recording never changes the result.
 absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& scope,
                                             const Messages& messages);
+
+// Lowers the default rate of clock samples if the target cannot afford it, and then returns a note.
+std::optional<std::string> FitSampleRate(RecordOptions& options, const TimerCosts& costs,
+                                         const SwitchingLoad& load);
 
 }  // namespace tracer

@@ -1,5 +1,7 @@
 #include "record/paced_arming.h"
 
+#include <poll.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -12,48 +14,30 @@
 namespace tracer {
 namespace {
 
-// A hot function traps for this long before it is seen.
-constexpr uint64_t kLookEveryInTrialNs = 500'000;
-constexpr uint64_t kLongestSleepNs = 5'000'000;
-constexpr uint64_t kMeasureLoadEveryNs = 50'000'000;
+// Each look interrupts the target, and a hot function announces itself anyway.
+constexpr uint64_t kLookEveryInTrialNs = 3'000'000;
+constexpr uint64_t kLongestSleepNs = 50'000'000;
+constexpr uint64_t kMeasureLoadEveryNs = 200'000'000;
 // For the last bundle, which no later one keeps watched.
 constexpr uint64_t kLastWatchNs = 20'000'000;
 
 }  // namespace
 
-PacedArming::PacedArming(const Budget& budget, absl::Span<const pid_t> pids)
-    : trial_(budget), start_ns_(MonotonicNs()) {
-  for (const pid_t pid : pids) cpu_at_start_ns_.emplace_back(ProcessCpuNs(pid), pid);
-}
-
-std::vector<std::pair<uint64_t, pid_t>> PacedArming::UsedCpuNs() const {
-  std::vector<std::pair<uint64_t, pid_t>> used = cpu_at_start_ns_;
-  for (auto& [ns, pid] : used) ns = Minus(ProcessCpuNs(pid), ns);
-  return used;
-}
-
-std::vector<pid_t> PacedArming::BusiestFirst() const {
-  std::vector<std::pair<uint64_t, pid_t>> used = UsedCpuNs();
-  std::ranges::stable_sort(used, std::greater(), [](const auto& entry) { return entry.first; });
-  std::vector<pid_t> pids;
-  pids.reserve(used.size());
-  for (const auto& [ns, pid] : used) pids.push_back(pid);
-  return pids;
-}
+PacedArming::PacedArming(const Budget& budget, const TargetLoad& load)
+    : target_(load),
+      start_ns_(MonotonicNs()),
+      trial_(budget),
+      load_{.all_cpus = static_cast<double>(std::max(std::thread::hardware_concurrency(), 1U))} {}
 
 std::vector<FunctionId> PacedArming::Look(absl::Span<const Spent> spent) {
   const uint64_t now_ns = MonotonicNs();
   if (now_ns - measured_ns_ > kMeasureLoadEveryNs) {
-    uint64_t used_ns = 0;
-    for (const auto& [ns, pid] : UsedCpuNs()) used_ns += ns;
-    busy_cpus_ = static_cast<double>(used_ns) / static_cast<double>(now_ns - start_ns_ + 1);
+    load_.busy_cpus = target_.BusyCpus();
+    share_of_busiest_ = target_.ShareOfBusiest();
     measured_ns_ = now_ns;
   }
-  static const unsigned kAllCpus = std::max(std::thread::hardware_concurrency(), 1U);
-  return trial_.Look(now_ns - start_ns_, spent,
-                     {.busy_cpus = busy_cpus_,
-                      .all_cpus = static_cast<double>(kAllCpus),
-                      .own_cpu_ns = ProcessCpuNs(getpid())});
+  load_.own_cpu_ns = ProcessCpuNs(getpid());
+  return trial_.Look(now_ns - start_ns_, spent, load_);
 }
 
 uint64_t PacedArming::PauseNs() {
@@ -66,29 +50,35 @@ uint64_t PacedArming::OwnCostNs() {
   return trial_.own_cost_ns();
 }
 
-bool PacedArming::TryMore(Throttler& throttler, Linker& linker) {
+bool PacedArming::TryMore(Throttler& throttler, Linker& linker, int wakeup_fd) {
+  const Linker::Progress before = linker.TrialProgress();
+  const double linked_share = 1 - static_cast<double>(before.waiting_units) /
+                                      static_cast<double>(std::max<size_t>(before.units, 1));
+  // The busiest process comes first.
+  load_.armed_share = std::max(share_of_busiest_, linked_share);
   const std::vector<Spent> spent = throttler.Spending();
   const std::vector<FunctionId> hot = Look(spent);
+  load_.is_linking = true;
   for (const FunctionId function : hot) throttler.ThrottleFromStart(function);
-  if (!hot.empty()) linker.DropThrottled();
-  hot_count_ += hot.size();
   const uint64_t pause_ns = trial_.PauseNs();
   linker.PauseTrial(pause_ns > 0);
+  if (!hot.empty()) linker.DropThrottled();
+  hot_count_ += hot.size();
 
   const uint64_t now_ns = MonotonicNs();
   const bool is_linked = linker.TrialProgress().is_done;
   if (!is_linked) worked_ns_ = now_ns;
   if (is_linked && (spent.empty() || now_ns - worked_ns_ >= kLastWatchNs)) return true;
-  // The bundle that is under way as a pause begins needs a close watch too.
-  absl::SleepFor(absl::Nanoseconds(linker.IsIdle()
-                                       ? std::clamp(pause_ns, kLookEveryInTrialNs, kLongestSleepNs)
-                                       : kLookEveryInTrialNs));
+  pollfd wakeup{wakeup_fd, POLLIN};
+  const timespec timeout{
+      .tv_nsec = static_cast<int64_t>(std::clamp(pause_ns, kLookEveryInTrialNs, kLongestSleepNs))};
+  ppoll(&wakeup, 1, &timeout, nullptr);
   return false;
 }
 
 bool PacedArming::LinkAtOnce(Linker& linker) {
   linker.PauseTrial(false);
-  absl::SleepFor(absl::Nanoseconds(kLookEveryInTrialNs));
+  absl::SleepFor(absl::Microseconds(500));
   return linker.TrialProgress().is_done;
 }
 

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "governor/trial.h"
 #include "record/linker.h"
-#include "record/throttler.h"
+#include "record/target_load.h"
 
 namespace tracer {
 
@@ -16,17 +14,15 @@ namespace tracer {
 // target's CPU too.
 class PacedArming {
  public:
-  // `pids` are the target's.
-  PacedArming(const Budget& budget, absl::Span<const pid_t> pids);
-
-  std::vector<pid_t> BusiestFirst() const;
+  // `load` must outlive it.
+  PacedArming(const Budget& budget, const TargetLoad& load);
 
   // How long to wait before more work of our own, while no probe is in place yet.
   uint64_t PauseNs();
 
-  // These take a few milliseconds, and return whether the linker is done. The second is for a
-  // selection that needs no trial.
-  bool TryMore(Throttler& throttler, Linker& linker);
+  // These take some milliseconds, and return whether the linker is done. The first is woken early
+  // when `wakeup_fd` is readable. The second is for a selection that needs no trial.
+  bool TryMore(Throttler& throttler, Linker& linker, int wakeup_fd);
   static bool LinkAtOnce(Linker& linker);
 
   // How far it has got.
@@ -35,14 +31,14 @@ class PacedArming {
   uint64_t OwnCostNs();
 
  private:
-  std::vector<std::pair<uint64_t, pid_t>> UsedCpuNs() const;
   std::vector<FunctionId> Look(absl::Span<const Spent> spent);
 
-  Trial trial_;
+  const TargetLoad& target_;
   const uint64_t start_ns_;
-  std::vector<std::pair<uint64_t, pid_t>> cpu_at_start_ns_;
-  double busy_cpus_ = 0;
-  uint64_t measured_ns_ = 0;  // When that was.
+  Trial trial_;
+  Trial::Load load_;
+  double share_of_busiest_ = 1;
+  uint64_t measured_ns_ = 0;  // When the target's load was.
   uint64_t worked_ns_ = 0;    // When the linker was last seen to have work.
   size_t hot_count_ = 0;
 };

@@ -97,16 +97,21 @@ absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions option
   RETURN_IF_ERROR(CheckOptionsAgree(options));
   ASSIGN_OR_RETURN(Scope scope, ResolveScope(options.scope, options.arming.plan.selection.modules));
   const uint64_t called_ns = MonotonicNs();
-  PacedArming pace(options.budget, options.scope.system_wide ? scope.users_of_files : scope.pids);
+  const TargetLoad load(options.scope.system_wide ? scope.users_of_files : scope.pids);
+  PacedArming pace(options.budget, load);
   ASSIGN_OR_RETURN(SignalWatch signals, SignalWatch::Start());
   ASSIGN_OR_RETURN(options, SettleOptions(std::move(options), scope, messages));
   ASSIGN_OR_RETURN(std::unique_ptr<Programs> programs, Programs::Load(options.programs));
+  const TimerCosts timer_costs = MeasureTimerCosts();
+  const std::optional<std::string> note = FitSampleRate(options, timer_costs, load.Switching());
   std::unique_ptr<Recording> recording(new Recording(std::move(options), std::move(messages),
                                                      std::move(scope), std::move(signals),
                                                      std::move(programs)));
+  recording->timer_costs_ = timer_costs;
+  if (note) recording->profile_.run.notes.push_back(*note);
   RETURN_IF_ERROR(recording->Prepare());
   RETURN_IF_ERROR(recording->options_.programs.holds ? recording->Launch()
-                                                     : recording->Attach(pace));
+                                                     : recording->Attach(load, pace));
   RETURN_IF_ERROR(recording->CheckStart());
   if (!recording->process_) recording->profile_.run.arming_ns = MonotonicNs() - called_ns;
   RETURN_IF_ERROR(recording->Begin());
@@ -159,7 +164,7 @@ absl::Status Recording::Launch() {
       [pid](ProcessArmer& armer) { return armer.Update(pid, ProcessArmer::Moment::kInTime); });
 }
 
-absl::Status Recording::Attach(PacedArming& pace) {
+absl::Status Recording::Attach(const TargetLoad& load, PacedArming& pace) {
   RaiseDescriptorLimit();
   linker_.BeginTrial();
   // Loading the programs and planning all functions would together take too much of one second.
@@ -174,7 +179,7 @@ absl::Status Recording::Attach(PacedArming& pace) {
     }));
   }
   // Hot functions are best found in a busy process, before the others get them.
-  for (const pid_t pid : pace.BusiestFirst())
+  for (const pid_t pid : load.BusiestFirst())
     RETURN_IF_ERROR(ArmAtStart([this, pid](ProcessArmer& armer) { return AttachTo(pid, armer); }));
   RETURN_IF_ERROR(TryFunctions(pace));
   linker_.EndTrial();
@@ -212,7 +217,9 @@ absl::Status Recording::TryFunctions(PacedArming& pace) {
   uint64_t progress_at_ns = MonotonicNs() + kProgressEveryNs;
   uint64_t look_at_ns = 0;
   for (int catch_ups = 0;; ++catch_ups) {
-    while (!(needs_trial ? pace.TryMore(throttler_, linker_) : PacedArming::LinkAtOnce(linker_))) {
+    while (!(needs_trial ? pace.TryMore(throttler_, linker_, programs_->notices().wakeup_fd())
+                         : PacedArming::LinkAtOnce(linker_))) {
+      AnswerNotices();
       const uint64_t now_ns = MonotonicNs();
       if (now_ns < look_at_ns) continue;
       look_at_ns = now_ns + kDrainEveryNs / 2;
@@ -398,6 +405,7 @@ void Recording::AnswerNotices() {
 void Recording::Answer(const ScopeChanged& /*notice*/) { follower_.Wake(); }
 
 void Recording::Answer(const LimitReached& notice) {
+  if (start_ns_ == 0) return;  // It has woken the trial, which judges all functions together.
   if (throttler_.Review(notice.function, MonotonicNs() - start_ns_)) linker_.DropThrottled();
 }
 
@@ -416,10 +424,13 @@ Throttler::Totals Recording::CostsSoFar() const {
       output_ ? output_->sample_totals() : Consumer::SampleTotals();
   const uint64_t period_ns = options_.arming.sample_period_ns;
   // A tick of the clock is an interrupt, and so about as dear as a single step.
-  return {.sampler_ns = samples.all * uprobes_.costs().OfHit(false),
-          .gates_ns = programs_->gates().RemapHits() * uprobes_.costs().OfHit(true),
-          .in_probes_ns = samples.in_probes * period_ns,
-          .period_ns = period_ns};
+  const double timers_ns =
+      static_cast<double>(programs_->counters().Switches()) * timer_costs_.OfSwitchNs(period_ns);
+  return {
+      .sampler_ns = samples.all * uprobes_.costs().OfHit(false) + static_cast<uint64_t>(timers_ns),
+      .gates_ns = programs_->gates().RemapHits() * uprobes_.costs().OfHit(true),
+      .in_probes_ns = samples.in_probes * period_ns,
+      .period_ns = period_ns};
 }
 
 RunState Recording::StateAt(uint64_t now_ns) {

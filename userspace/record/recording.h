@@ -51,7 +51,7 @@ class Recording {
 
   absl::Status Prepare();
   absl::Status Launch();
-  absl::Status Attach(PacedArming& pace);
+  absl::Status Attach(const TargetLoad& load, PacedArming& pace);
   absl::Status AttachTo(pid_t pid, ProcessArmer& armer) const;
   absl::Status TryFunctions(PacedArming& pace);
   absl::Status CheckNamedProcesses();
@@ -94,6 +94,7 @@ class Recording {
   std::unique_ptr<RemapWatch> remaps_;
   std::vector<std::string> complained_of_;
   std::optional<uint64_t> slow_start_ns_;  // When to tell the user that arming takes a while.
+  TimerCosts timer_costs_;
   uint64_t start_ns_ = 0;
   Profile profile_;
   std::unique_ptr<TraceOutput> output_;

@@ -51,10 +51,9 @@ Spent Throttler::SpentBy(FunctionId function) const {
 
 std::vector<Spent> Throttler::AllSpent() const {
   std::vector<Spent> hit;
-  for (FunctionId id = 0; id <= function_count_; ++id) {
-    const FunctionId function = id < function_count_ ? id : kStackMovesAccount;
-    if (accounts_.SpentNs(function) > 0) hit.push_back(SpentBy(function));
-  }
+  for (const FunctionId function : accounts_.FunctionsHit(function_count_))
+    hit.push_back(SpentBy(function));
+  if (WasHit(kStackMovesAccount)) hit.push_back(SpentBy(kStackMovesAccount));
   return hit;
 }
 

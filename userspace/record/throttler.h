@@ -22,6 +22,7 @@ class Throttler {
   void ThrottleFromStart(FunctionId function);
   void ThrottleNow(FunctionId function);
   bool IsThrottled(FunctionId function) const { return accounts_.IsThrottled(function); }
+  bool WasHit(FunctionId function) const { return accounts_.SpentNs(function) > 0; }
 
   // Of the functions that were hit.
   std::vector<Spent> Spending() const;
@@ -37,7 +38,7 @@ class Throttler {
 
   // From the start of the run.
   struct Totals {
-    uint64_t sampler_ns = 0;    // What the clock's ticks have cost.
+    uint64_t sampler_ns = 0;    // What the clock's ticks and timers have cost.
     uint64_t gates_ns = 0;      // Likewise for the gate before mmap, which is never detached.
     uint64_t in_probes_ns = 0;  // What clock samples found there,
     uint64_t period_ns = 0;     // and the time for which each stands.

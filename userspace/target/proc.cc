@@ -92,6 +92,16 @@ std::optional<pid_t> FindLiveThread(pid_t pid) {
   return std::nullopt;
 }
 
+uint64_t CountSwitches(pid_t pid) {
+  uint64_t all = 0;
+  for (const pid_t thread : ThreadsOf(pid)) {
+    for (const char* field : {"voluntary_ctxt_switches", "nonvoluntary_ctxt_switches"}) {
+      if (uint64_t count = 0; absl::SimpleAtoi(StatusField(thread, field), &count)) all += count;
+    }
+  }
+  return all;
+}
+
 size_t CountLiveThreads(pid_t pid) {
   return std::ranges::count_if(ThreadsOf(pid),
                                [](pid_t thread) { return (KernelFlags(thread) & kExiting) == 0; });

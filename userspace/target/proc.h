@@ -22,6 +22,8 @@ absl::Status HasExited(pid_t id);
 std::optional<pid_t> FindLiveThread(pid_t pid);
 
 size_t CountLiveThreads(pid_t pid);
+// How often its present threads have left a CPU.
+uint64_t CountSwitches(pid_t pid);
 
 std::vector<std::string> CommandOf(pid_t id);
 std::vector<pid_t> AllProcesses();
