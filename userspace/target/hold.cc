@@ -88,6 +88,7 @@ ThreadHold::ThreadHold(pid_t pid, pid_t tid) : pid_(pid) {
 bool ThreadHold::Release() {
   // Detaching fails if it was killed since it stopped. Its death shows the next time.
   if (CurrentStop() && ptrace(PTRACE_DETACH, tid_, nullptr, pending_signal_) == 0) tid_ = 0;
+  stop_at_exec_.reset();
   if (seized() || !parent_) return !seized();
   std::tie(pid_, tid_) = *std::exchange(parent_, std::nullopt);
   return Release();
@@ -95,6 +96,7 @@ bool ThreadHold::Release() {
 
 std::optional<int> ThreadHold::CurrentStop() {
   if (!seized()) return std::nullopt;
+  if (stop_at_exec_) return stop_at_exec_;
   // WNOWAIT leaves a signal, and an exit status, to those they are meant for.
   constexpr int kFlags = WEXITED | WNOHANG | __WALL | __WNOTHREAD;
   siginfo_t info{};
@@ -106,7 +108,13 @@ std::optional<int> ThreadHold::CurrentStop() {
   if (info.si_pid == 0) return std::nullopt;
   if (info.si_code == CLD_TRAPPED) {
     pending_signal_ = info.si_status < kAtSystemCall ? info.si_status : 0;
-    return info.si_status;
+    const int stop = info.si_status;
+    // Where the exec has changed the thread's id, ptrace fails until this stop has been taken.
+    if (stop >> 8 == PTRACE_EVENT_EXEC) {
+      waitid(P_PID, tid_, &info, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
+      stop_at_exec_ = stop;
+    }
+    return stop;
   }
   // Its parent hears of the death only once we have taken note. Our own child's is not ours to
   // take.

@@ -63,6 +63,7 @@ class ThreadHold {
   // It goes last, since it may want to trace its child itself.
   std::optional<std::pair<pid_t, pid_t>> parent_;
   std::optional<Spawned> spawned_;
+  std::optional<int> stop_at_exec_;
   bool in_spawn_ = false;
   int stops_ = 0;
   int pending_signal_ = 0;
