@@ -12,7 +12,7 @@ TEST(ExpectationTest, WhatWasNotMeasuredFails) {
   Profile profile = EmptyProfile();
   for (const char* name : {"exact", "hot", "sleepy"}) {
     const ContextId id = AddCallee(profile, kRootContext, name, Timed(10, 10'000, 10'000));
-    profile.measured.durations[id].Add(1000);
+    for (int call = 0; call < 10; ++call) profile.measured.durations[id].Add(1000);
   }
   profile.functions[1].throttled_at_ns = profile.functions[2].throttled_at_ns = 5;
   profile.samples = {.period_ns = 1'000'000, .by_context = {{kRootContext, 2, 100}}};
