@@ -126,7 +126,7 @@ INLINED void print_truth(void) {
   for (int id = kAll - 1; id >= 0; --id) {
     const long cpu_ns = truth[id].own.cpu_ns + truth[id].beneath.cpu_ns;
     const long blocked_ns = truth[id].own.blocked_ns + truth[id].beneath.blocked_ns;
-    if (id > 0 && id < kTree) {
+    if (id > 0 && id < kTree) {  // NOLINT(misc-redundant-expression): not in a generated tree.
       truth[kCallers[id]].beneath.cpu_ns += cpu_ns;
       truth[kCallers[id]].beneath.blocked_ns += blocked_ns;
     }

@@ -25,7 +25,7 @@ KEPT void huge(void) {
   latest_frame = (uintptr_t)space;
   leaf();
   naps(2000);
-  BARRIER();
+  BARRIER();  // NOLINT(clang-analyzer-core.StackAddressEscape): only its value is compared.
 }
 
 KEPT void jumps_to_huge(void) { huge(); }
@@ -63,7 +63,7 @@ KEPT void* works(void* unused) {
   const uintptr_t moved_up = latest_frame > (uintptr_t)&unused;
   for (int i = 0; i < 10; ++i) sums(7, 1, 2, 3, 4, 5, 6, i);
   total += descends(40);
-  return (void*)moved_up;
+  return (void*)moved_up;  // NOLINT(performance-no-int-to-ptr)
 }
 
 int main(void) {

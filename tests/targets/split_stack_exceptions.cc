@@ -11,14 +11,14 @@ extern "C" {
 KEPT void recovers() { total = total + 1; }
 
 KEPT void throws() {
-  volatile char space[32 << 20];
+  volatile unsigned char space[32 << 20];
   space[0] = 1;
   usleep(1000);
   if (space[0] == 1) throw 1;
 }
 
 KEPT void passes() {
-  volatile char space[8 << 20];
+  volatile unsigned char space[8 << 20];
   space[0] = 1;
   throws();
   total = space[0];

@@ -127,14 +127,14 @@ void LinkHolders::StartClosers() {
     std::deque<Descriptors>& queue = is_urgent ? urgent_ : leisurely_;
     for (; !queue.empty() && closers_ < (is_urgent ? most_closers_ : for_leisurely); ++closers_) {
       queue.front().holder->thread.Post(
-          [this, links = queue.front(), urgency]() mutable { Close(std::move(links), urgency); });
+          [this, links = queue.front(), urgency]() { Close(links, urgency); });
       queue.pop_front();
     }
   }
 }
 
 // On the holder's thread. A closer counts until it has been joined, so that the bound is strict.
-void LinkHolders::Close(Descriptors links, Urgency urgency) {
+void LinkHolders::Close(const Descriptors& links, Urgency urgency) {
   Holder& holder = *links.holder;
   const auto close_all = [fds = links.fds, urgency] {
     const auto restore_priority =

@@ -62,7 +62,7 @@ class LinkHolders {
   Holder& NextHolder();
   void Enqueue(const Descriptors& links, Urgency urgency) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void StartClosers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Close(Descriptors links, Urgency urgency);
+  void Close(const Descriptors& links, Urgency urgency);
   void Closed(bool was_slow);
 
   const std::vector<int> program_fds_;

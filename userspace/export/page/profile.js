@@ -219,7 +219,9 @@ function histograms(functions) {
 
 /** @type {(call: SlowCall, index: number) => Node} */
 function slowCall(call, index) {
-  const runnable = call.runnable_ns ? `, ${formatDuration(call.runnable_ns)} of that for a CPU` : "";
+  const runnable = call.runnable_ns
+    ? `, ${formatDuration(call.runnable_ns)} of that for a CPU`
+    : "";
   const waiting =
     call.waiting_ns === null
       ? ""
