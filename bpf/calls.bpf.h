@@ -40,7 +40,7 @@ static __always_inline void recover_from_unseen_unwinding(struct hit *hit)
 {
 	struct frame_key key = {hit->position, hit->thread->current.pid, 0};
 
-	if (find_frame(&key))
+	if (find_frame(&key) || is_unwinding_unwatched())
 		unwind(hit, false);
 }
 
@@ -185,6 +185,8 @@ static __always_inline struct open_frame *leaving_frame(struct hit *hit, __u32 f
 
 	if (frame && thread->current.slot == hit->position)
 		return frame;
+	if (frame && thread->current.slot < hit->position && is_unwinding_unwatched())
+		unwind_to(hit->position - 1, 0, hit->now_ns, false);
 	bpf_loop(MAX_TAIL_LEVEL + 1, adopt_if_of_function, &search, 0);
 	return thread->current.slot == hit->position ? current_frame(thread) : NULL;
 }

@@ -10,8 +10,8 @@
 #include "processes.bpf.h"
 
 #define GATE_PATIENCE_NS 500000000
-#define FORK_PATIENCE_NS 30000000 /* Most kernels run nothing else on the CPU meanwhile. */
-#define MAX_LOOPS (1 << 23)	  /* The kernel's BPF_MAX_LOOPS. */
+#define TRACEPOINT_PATIENCE_NS 30000000 /* Most kernels run nothing else on the CPU meanwhile. */
+#define MAX_LOOPS (1 << 23)		/* The kernel's BPF_MAX_LOOPS. */
 
 __u32 next_ticket;
 
@@ -65,7 +65,7 @@ static long spin_at_gate(__u32 step, struct gate_wait *wait)
 	return 0;
 }
 
-static long spin_in_fork(__u32 step, struct gate_wait *wait)
+static long spin_in_tracepoint(__u32 step, struct gate_wait *wait)
 {
 	return gate_state(wait) > GATE_CLAIMED || bpf_ktime_get_ns() > wait->deadline_ns;
 }
@@ -102,17 +102,17 @@ static __always_inline bool wait_at_gate(enum notice_kind kind, __u32 pid, __u64
 	return leave_gate(&wait);
 }
 
-/* For a fork that passed no gate. The child exists, but does not run until this returns. */
-static __always_inline bool wait_for_hold_of_child(__u32 pid)
+/* For a fork or exec that passed no gate. The new process or program runs only after this. */
+static __always_inline bool wait_in_tracepoint(enum notice_kind kind, __u32 pid)
 {
-	struct gate_wait wait = {bpf_ktime_get_ns() + FORK_PATIENCE_NS};
+	struct gate_wait wait = {bpf_ktime_get_ns() + TRACEPOINT_PATIENCE_NS};
 	struct thread_state *thread = state_of_thread();
 	__u64 began_ns;
 
-	if (!arrive_at_gate(&wait, NOTICE_AT_CHILD, pid, pid))
+	if (!arrive_at_gate(&wait, kind, pid, pid))
 		return false;
 	began_ns = begin_gate_wait(thread);
-	bpf_loop(MAX_LOOPS, spin_in_fork, &wait, 0);
+	bpf_loop(MAX_LOOPS, spin_in_tracepoint, &wait, 0);
 	end_gate_wait(thread, began_ns);
 	return leave_gate(&wait);
 }
@@ -176,10 +176,21 @@ static __always_inline void pass_spawn_gate(const struct pt_regs *regs, __u32 pi
 		thread->held = wait_at_gate(NOTICE_AT_SPAWN, pid, stack_pointer(regs));
 }
 
-/* Holding one of several threads could interrupt the others: see ThreadHold. */
-static __always_inline bool may_hold_fork(__u32 clone_flags)
+/*
+ * A child with stubs misses little without a hold. But it has no gates then, and a wait in the
+ * tracepoint of its exec may fail on a busy machine. So one that will surely exec is always held.
+ */
+static __always_inline bool is_worth_holding(__u32 armament, bool is_vfork)
 {
+	return !trace_control.forks_unanswered || !(armament & HAS_STUBS) || is_vfork;
+}
+
+/* Holding one of several threads could interrupt the others: see ThreadHold. */
+static __always_inline bool may_hold_fork(__u32 pid, __u32 clone_flags)
+{
+	/* The system calls fork and vfork have no flags. */
 	return !(clone_flags & CLONE_THREAD) && trace_settings.follows_forks &&
+	       is_worth_holding(armament_of(pid), !clone_flags || (clone_flags & CLONE_VFORK)) &&
 	       bpf_get_current_task_btf()->signal->live.counter <= 1;
 }
 
@@ -204,7 +215,8 @@ static __always_inline void pass_gate(const struct pt_regs *regs, const struct p
 		if ((__u32)read_operand(regs, &site->gate.operand) == RT_CONSISTENT)
 			pass_loader_gate(regs, pid, process);
 	} else if (kind == SITE_EXEC ||
-		   (kind == SITE_FORK && may_hold_fork(read_operand(regs, &site->gate.operand)))) {
+		   (kind == SITE_FORK &&
+		    may_hold_fork(pid, read_operand(regs, &site->gate.operand)))) {
 		pass_spawn_gate(regs, pid);
 	}
 }

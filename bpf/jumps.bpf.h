@@ -114,7 +114,7 @@ static __always_inline void mark_jump(struct open_frame *frame, const struct hit
 
 	if (!jump_is_taken(regs, site->call.condition))
 		return;
-	target = read_operand(regs, &site->call.jump_target);
+	target = read_operand_at(regs, hit->ip, &site->call.jump_target);
 	if (in_range(target, hit->ip + site->call.function_start + 1,
 		     site->call.function_bytes - 1) &&
 	    !is_jump_to_return_thunk(site))

@@ -28,6 +28,7 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 	struct traced_process entry = {.added_ns = bpf_ktime_get_ns()};
 	const struct traced_process *parent;
 	struct traced_process *child;
+	__u32 armament;
 	__u32 pid;
 
 	if (trace_control.phase == PHASE_STOPPED)
@@ -45,6 +46,8 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 	}
 	entry.family = parent->family;
 	entry.clock_made_ns = parent->clock_made_ns;
+	entry.unpatch_round = parent->unpatch_round;
+	armament = armament_of(pid);
 	/* A global function takes no kernel pointer, only a number. */
 	pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
 	if (role == UNDERSTUDY && bpf_map_lookup_elem(&processes, &pid))
@@ -57,9 +60,17 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 	child = bpf_map_lookup_elem(&processes, &pid);
 	if (!child && role == LEAD)
 		count_loss(LOSS_UNFOLLOWED_FORKS);
+	set_armament(pid, armament);
 	/* The understudy never waits, or it would be skipped as often as the lead. */
-	if (child && !is_held(state_of_thread()) && !(role == LEAD && wait_for_hold_of_child(pid)))
-		note_late_change(child, GAP_FORKS);
+	if (!child || is_held(state_of_thread()) ||
+	    (role == LEAD &&
+	     is_worth_holding(armament, task->mm == bpf_get_current_task_btf()->mm) &&
+	     wait_in_tracepoint(NOTICE_AT_CHILD, pid)))
+		return;
+	/* With patches alone it misses no call, and only its gates come late. */
+	if (armament & HAS_PROBED_FUNCTIONS)
+		count_gap(GAP_FORKS);
+	ask_for_arming(child);
 }
 
 /* Ends the calls of a thread that exits or starts another program. Returns whether it had begun. */
@@ -74,7 +85,7 @@ static __always_inline bool end_calls_of(struct thread_state *thread)
 	return true;
 }
 
-static __always_inline void follow_exec(void)
+static __always_inline void follow_exec(enum role role)
 {
 	__u64 exec_id = bpf_get_current_task_btf()->self_exec_id;
 	struct thread_state *thread = state_of_thread();
@@ -97,7 +108,9 @@ static __always_inline void follow_exec(void)
 	}
 	process->exec_id = exec_id;
 	process->execs++;
-	if (!is_held(thread))
+	set_armament(pid, 0);
+	if (!is_held(thread) &&
+	    !(trace_settings.patches && role == LEAD && wait_in_tracepoint(NOTICE_AT_EXEC, pid)))
 		note_late_change(process, GAP_EXECS);
 }
 

@@ -84,13 +84,34 @@ static __always_inline bool send_notice(enum notice_kind kind, __u32 pid, __u32 
 	return !bpf_ringbuf_output(&notices, &notice, sizeof(notice), BPF_RB_FORCE_WAKEUP);
 }
 
+static __always_inline __u32 armament_of(__u32 pid)
+{
+	if (!trace_settings.patches)
+		return HAS_PROBED_FUNCTIONS;
+	return trace_control.armaments[pid % PID_LIMIT / 16] >> pid % 16 * 2 & ALL_ARMAMENTS;
+}
+
+static __always_inline void set_armament(__u32 pid, __u32 armament)
+{
+	__u32 *word = &trace_control.armaments[pid % PID_LIMIT / 16];
+
+	__sync_fetch_and_and(word, ~(ALL_ARMAMENTS << pid % 16 * 2));
+	__sync_fetch_and_or(word, armament << pid % 16 * 2);
+}
+
+static __always_inline void ask_for_arming(struct traced_process *process)
+{
+	process->changed_execs = process->execs;
+	process->changed_ns = bpf_ktime_get_ns();
+	__sync_fetch_and_add(&process->late_changes, 1);
+	send_notice(NOTICE_CHANGE, 0, 0, 0);
+}
+
 /* The process goes on, though some of its code may lack probes. */
 static __always_inline void note_late_change(struct traced_process *process, enum gap_kind kind)
 {
 	count_gap(kind);
-	process->changed_ns = bpf_ktime_get_ns();
-	__sync_fetch_and_add(&process->late_changes, 1);
-	send_notice(NOTICE_CHANGE, 0, 0, 0);
+	ask_for_arming(process);
 }
 
 /* Counts a process that enters the scope's cgroup, however briefly. Userspace then looks. */
@@ -157,5 +178,5 @@ static __always_inline struct thread_state *traced_thread(__u64 cookie)
 	}
 	if (!thread->tid && !begin_thread())
 		return NULL;
-	return thread->link_owner == cookie >> 32 ? thread : NULL;
+	return thread->link_owner == cookie >> 32 || cookie == TRAP_COOKIE ? thread : NULL;
 }

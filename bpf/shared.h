@@ -49,7 +49,8 @@ struct trace_settings {
 	__u8 jitter;
 	__u8 records_values;
 	__u8 counts_paths;
-	__u8 padding[7];
+	__u8 patches;
+	__u8 padding[6];
 };
 ASSERT_SIZE(struct trace_settings, 48);
 
@@ -63,8 +64,10 @@ struct traced_process {
 	__u64 family;  /* The `added_ns` of the ancestor that userspace added. */
 	/* When its newest clock events were made. Older ones, which it inherited, do not count. */
 	__u64 clock_made_ns;
+	__u32 changed_execs; /* What `execs` was at `changed_ns`. */
+	__u32 unpatch_round; /* The latest of trace_control's that it has waited for. */
 };
-ASSERT_SIZE(struct traced_process, 48);
+ASSERT_SIZE(struct traced_process, 56);
 
 /* Where a process has code. A range may take in gaps; those that are not needed are empty. */
 struct code_ranges {
@@ -79,6 +82,10 @@ struct code_ranges {
  * a link says which program of which process it is for. Pids have 22 bits.
  */
 #define LINK_OWNER(pid, execs) ((__u32)(pid) << 10 | ((execs)&1023))
+
+/* The whole cookie of a stub's trap, and how far SP is there below that at its hook. */
+#define TRAP_COOKIE 0xffffffffU
+enum { TRAP_STACK_BYTES = 160 };
 
 /* What a hit does, and which member of probe_site's union says more. */
 enum site_kind {
@@ -98,6 +105,7 @@ enum site_flag {
 	SITE_IN_CALL_COST = 1 << 1, /* Reports take its hit off once for each call. */
 	SITE_SPLIT_STACK = 1 << 2,  /* The call may lie far from its caller, in a new segment. */
 	SITE_BRANCHES = 1 << 3,	    /* Its instruction may go on elsewhere than at the next. */
+	SITE_IS_HOOK = 1 << 4,	    /* A stub reports it, by way of its trap. */
 };
 
 /* What a site in a function is to a call. */
@@ -400,6 +408,8 @@ enum notice_kind {
 	NOTICE_AT_LOADER,
 	NOTICE_AT_SPAWN,
 	NOTICE_AT_CHILD,
+	NOTICE_AT_EXEC,
+	NOTICE_AT_TRAP,
 	NOTICE_AT_REMAP,
 	NOTICE_LIMIT,
 	NOTICE_NEW_PROCESS, /* Under -a, one that is not listed has hit a probe. */
@@ -451,6 +461,9 @@ enum gap_kind {
 	GAP_KIND_COUNT,
 };
 
+/* What a process has, where patches are used. A child inherits it, and an exec clears it. */
+enum armament { HAS_PROBED_FUNCTIONS = 1, HAS_STUBS = 2, ALL_ARMAMENTS = 3 };
+
 enum trace_phase { PHASE_ARMING, PHASE_RECORDING, PHASE_STOPPED };
 
 /* Shared through mapped memory while the programs run. */
@@ -463,6 +476,9 @@ struct trace_control {
 	__u32 first_limit_ns;
 	__u32 any_may_miss_returns;
 	__u32 emulated_hit_ns;
+	__u32 forks_unanswered; /* Out of budget, so a fork with stubs does not wait. */
+	__u32 unpatch_round;	/* It grows whenever there are patches to take out. */
+	__u64 has_switched_stacks;
 	__u64 slowdown_ns; /* What hits and holds have cost all threads so far. */
 	__u64 remap_gate_hits;
 	__u64 command_signalled_ns[SIGNALS_WATCHED]; /* By anyone but the tracer. */
@@ -475,7 +491,8 @@ struct trace_control {
 		__u8 padding[CACHE_LINE_BYTES - 8];
 	} switches[SWITCH_COUNTERS];
 	__u8 has_replaced_code[PID_LIMIT / 8]; /* A bit for each process. */
+	__u32 armaments[PID_LIMIT / 16];       /* Two for each. */
 };
-ASSERT_SIZE(struct trace_control, 48 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * LOSS_KIND_COUNT +
+ASSERT_SIZE(struct trace_control, 64 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * LOSS_KIND_COUNT +
 					  8 * GAP_KIND_COUNT + CACHE_LINE_BYTES * SWITCH_COUNTERS +
-					  PID_LIMIT / 8);
+					  3 * PID_LIMIT / 8);

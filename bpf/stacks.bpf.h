@@ -80,12 +80,23 @@ static __always_inline void unwind(const struct hit *hit, bool seen)
 	unwind_to(hit->position, hit->to_address, hit->now_ns, seen);
 }
 
+/*
+ * Whether a frame below the stack pointer can be taken to be abandoned. While stack moves are
+ * watched, it belongs to a coroutine that no probe saw leave.
+ */
+static __always_inline bool is_unwinding_unwatched(void)
+{
+	return !trace_control.has_switched_stacks && may_miss_returns(0, NO_FUNCTION);
+}
+
 /* Parks the current frame under the stack pointer, for whichever thread resumes this stack. */
 static __noinline void leave_stack(struct hit *hit)
 {
 	struct thread_state *thread = hit->thread;
 	struct frame_key key = {hit->position, thread->current.pid, SUSPENDED_LEVEL};
 
+	if (!trace_control.has_switched_stacks)
+		trace_control.has_switched_stacks = true;
 	give_pauses(thread, current_frame(thread));
 	if (thread->current.slot)
 		push_frame(thread, &key);

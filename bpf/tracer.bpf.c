@@ -8,6 +8,7 @@
 #include "paths.bpf.h"
 #include "relinking.bpf.h"
 #include "scheduler.bpf.h"
+#include "stubs.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -51,12 +52,17 @@ static __always_inline void charge_for_trial(const struct probe_site *site)
 }
 
 /* Fills in `hit`, and returns its site or NULL. stop_hit_clock must follow a site. */
-static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, struct hit *hit)
+static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, struct hit *hit,
+							  bool may_be_trap)
 {
 	__u64 cookie = bpf_get_attach_cookie(regs);
-	const struct probe_site *site = site_of(cookie);
+	bool is_trap = may_be_trap && cookie == TRAP_COOKIE;
+	const struct probe_site *site;
 
 	refuse_private_stack();
+	hit->ip = instruction_pointer(regs);
+	hit->position = stack_pointer(regs);
+	site = is_trap ? site_of_hook(hit) : site_of(cookie);
 	if (!site)
 		return NULL;
 	if (trace_control.phase != PHASE_RECORDING) {
@@ -65,8 +71,11 @@ static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, 
 		return NULL;
 	}
 	hit->thread = traced_thread(cookie);
-	if (!hit->thread || is_repeated_run(hit->thread, instruction_pointer(regs), cookie))
+	if (!hit->thread ||
+	    is_repeated_run(hit->thread, instruction_pointer(regs), is_trap ? 0 : cookie))
 		return NULL;
+	if (is_trap && trace_control.unpatch_round)
+		wait_for_unpatching(stack_pointer(regs));
 	if (start_hit_clock(hit, regs, site) != PHASE_RECORDING ||
 	    (trace_settings.governed && !charge(site))) {
 		stop_hit_clock(hit);
@@ -74,8 +83,7 @@ static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, 
 	}
 	if (trace_settings.records_values)
 		save_registers(hit->thread, regs);
-	hit->ip = instruction_pointer(regs);
-	hit->position = stack_pointer(regs) + site->stack_offset;
+	hit->position += site->stack_offset;
 	return site;
 }
 
@@ -98,7 +106,7 @@ int on_site(struct pt_regs *regs)
 {
 	struct goroutine_visit visit = {};
 	struct hit hit = {};
-	const struct probe_site *site = begin_hit(regs, &hit);
+	const struct probe_site *site = begin_hit(regs, &hit, trace_settings.patches);
 
 	if (!site)
 		return 0;
@@ -131,7 +139,7 @@ SEC("uprobe.s")
 int on_return(struct pt_regs *regs)
 {
 	struct hit hit = {};
-	const struct probe_site *site = begin_hit(regs, &hit);
+	const struct probe_site *site = begin_hit(regs, &hit, false);
 
 	if (!site)
 		return 0;
@@ -146,7 +154,7 @@ SEC("uprobe.s")
 int on_session(struct pt_regs *regs)
 {
 	struct hit hit = {};
-	const struct probe_site *site = begin_hit(regs, &hit);
+	const struct probe_site *site = begin_hit(regs, &hit, false);
 	int answer = PLACE_URETPROBE;
 
 	if (!site)
@@ -204,14 +212,14 @@ int on_fork_again(__u64 *arguments)
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
-	follow_exec();
+	follow_exec(LEAD);
 	return 0;
 }
 
 SEC("tp_btf/sched_process_exec")
 int on_exec_again(__u64 *arguments)
 {
-	follow_exec();
+	follow_exec(UNDERSTUDY);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "state.bpf.h"
 
 #define BREAKPOINT 0xcc
+#define SAVED_IP_OFFSET 128 /* In struct pt_regs. */
 /* A call pushes its return address, which takes this much of the stack. */
 #define RETURN_ADDRESS_BYTES sizeof(__u64)
 
@@ -94,12 +95,19 @@ static __always_inline __u64 read_register(const struct pt_regs *regs, __u8 offs
 	return value;
 }
 
+/* `ip` is that of its instruction, which a stub has moved. */
+static __always_inline __u64 read_operand_at(const struct pt_regs *regs, __u64 ip,
+					     const struct site_operand *operand)
+{
+	__u64 address =
+		(operand->base == SAVED_IP_OFFSET ? ip : read_register(regs, operand->base)) +
+		read_register(regs, operand->index) * operand->scale + operand->displacement;
+
+	return operand->in_memory ? read_user_word(address) : address;
+}
+
 static __always_inline __u64 read_operand(const struct pt_regs *regs,
 					  const struct site_operand *operand)
 {
-	__u64 address = read_register(regs, operand->base) +
-			read_register(regs, operand->index) * operand->scale +
-			operand->displacement;
-
-	return operand->in_memory ? read_user_word(address) : address;
+	return read_operand_at(regs, instruction_pointer(regs), operand);
 }

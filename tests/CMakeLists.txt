@@ -60,12 +60,16 @@ else()
   repeat_tests(default_mode TRACER_TEST_DEFAULT_MODE 1
                ExceptionTest.* LongjmpTest.* StackSwitchTest.* EndingTest.* UnwindingTest.* GoTest.*
                GoMemoryTest.* FollowingTest.* HoldingTest.* KillingTest.*)
+  repeat_tests(kernel_probes TRACER_TEST_KERNEL_PROBES 1
+               ExceptionTest.* LongjmpTest.* StackSwitchTest.* EndingTest.* UnwindingTest.*
+               OddCodeTest.* FollowingTest.* HoldingTest.* KillingTest.WhileACommand*
+               PreemptionTest.* AbsentPageTest.* *Accounting* CountingTest.*)
   repeat_tests(address_sanitizer TRACER_UNDER_TEST ${PROJECT_BINARY_DIR}/address/tracer
                ExceptionTest.*/gcc_O2 GoTest.*/goroutines FollowingTest.*_auto
                HoldingTest.LibraryRewritten* AttachingTest.*_auto GovernorTest.Holds*
                SamplerTest.LinesName* PathsTest.BranchThatLater* MemoryTest.*Module*
                MovedCodeTest.* WayToMoveCodeTest.Launched* DebuggerTest.* RewrittenLibraryTest.*
-               UntrustedFilesTest.*)
+               UntrustedFilesTest.* PatchingTest.Hazards* PatchingTest.Forks* PatchingTest.FunctionWhose*)
   add_subdirectory(benchmarks)
   # So that one run of CTest takes in the builds with sanitizers, which scripts/test makes.
   set(checking_builds ${CMAKE_CURRENT_BINARY_DIR}/checking_builds.cmake)

@@ -29,7 +29,7 @@ enum { BPF_ANY = 0, BPF_NOEXIST = 1 };
 enum { BPF_F_NO_PREALLOC = 1 << 0, BPF_F_MMAPABLE = 1 << 10 };
 enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2 };
 enum { BPF_RB_AVAIL_DATA = 0 };
-enum { CLONE_THREAD = 0x10000 };
+enum { CLONE_VFORK = 0x4000, CLONE_THREAD = 0x10000 };
 enum { RT_CONSISTENT = 0 }; /* From <link.h>. */
 
 /* From include/linux/sched.h and sched/signal.h. */
@@ -67,7 +67,12 @@ typedef struct {
 	void *vdso;
 } KERNEL_TYPE mm_context_t;
 
+typedef struct {
+	int counter;
+} KERNEL_TYPE atomic_t;
+
 struct mm_struct {
+	atomic_t mm_users;
 	mm_context_t context;
 	struct uprobes_state uprobes_state;
 } KERNEL_TYPE;
@@ -98,10 +103,6 @@ struct pid {
 	unsigned int level;
 	struct upid numbers[];
 } KERNEL_TYPE;
-
-typedef struct {
-	int counter;
-} KERNEL_TYPE atomic_t;
 
 struct signal_struct {
 	atomic_t live;

@@ -18,6 +18,10 @@ reader_packages=(chromium curl graphviz groff-base libdevel-nytprof-perl tmux va
 packaging_packages=(dpkg-dev file)
 kernel_packages=(cpio debian-archive-keyring qemu-system-x86)
 benchmark_packages=(bpftrace elfutils jq libc6-dbg linux-perf uftrace)
+program_packages=(
+  bzip2 dc default-jdk-headless elfutils fd-find file gawk gnat hexyl jq
+  lua5.4 lz4 m4 make mawk openssl ripgrep zsh zstd
+)
 lint_packages=(clang-format clang-tidy shellcheck)
 
 as_root() {

@@ -22,7 +22,8 @@ void TimeOnce(const std::string& returns, int signal, Timings& timings) {
   if (signal != 0) running.emplace(program);
   absl::Time start = absl::Now();
   Process tracer(
-      Words{TracerPath(), "--exact", "--returns", returns, "--ready-file", "ready"} +
+      Words{TracerPath(), "--exact", "--probes=kernel", "--returns", returns, "--ready-file",
+            "ready"} +
           (running ? Words{"-p", std::to_string(running->pid())} : Words{"-d", "1s"} + program),
       folder.path());
   Require(Eventually([&] { return Exists(folder / "ready"); }), "it never became ready");

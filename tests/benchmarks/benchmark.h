@@ -12,6 +12,7 @@
 namespace tracer::test {
 
 void BenchmarkCallCost();
+void BenchmarkPatches();
 void BenchmarkArming();
 void BenchmarkRecords();
 void BenchmarkListing();

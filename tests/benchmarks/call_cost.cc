@@ -19,12 +19,18 @@ struct LeafCase {
   Target against_bpftrace;
 };
 
-double CostWithTracer(const std::string& program, const LeafCase& leaf) {
+double CostWithTracer(const std::string& program, const LeafCase& leaf, const char* probes) {
   const TempFolder folder;
-  const Words command = {
-      TracerPath(),  "--exact",     "-f",
-      leaf.function, "--returns",   leaf.returns == Returns::kAuto ? "auto" : "ret",
-      program,       leaf.function, kCallsPerRun};
+  const Words command = {TracerPath(),
+                         "--exact",
+                         probes,
+                         "-f",
+                         leaf.function,
+                         "--returns",
+                         leaf.returns == Returns::kAuto ? "auto" : "ret",
+                         program,
+                         leaf.function,
+                         kCallsPerRun};
   return NumberIn(Succeeded(RunProgram(command, folder.path())).out);
 }
 
@@ -77,14 +83,20 @@ void BenchmarkCallCost() {
            LeafCase{"push, exit at ret", "push", Returns::kRetSites},
        }) {
     const std::vector<Samples> costs =
-        Alternate(15, {[&] { return CostWithEmptyPrograms(program, leaf); },
-                       [&] { return CostWithTracer(program, leaf); },
-                       [&] { return CostWithBpftrace(program, leaf); }});
+        Alternate(9, {[&] { return CostWithEmptyPrograms(program, leaf); },
+                      [&] { return CostWithTracer(program, leaf, "--probes=kernel"); },
+                      [&] { return CostWithBpftrace(program, leaf); },
+                      [&] { return CostWithTracer(program, leaf, "--probes=patch"); }});
     PrintFigure(leaf.title + ": a call", costs[1], "ns");
     PrintFigure(leaf.title + ": to empty programs", Ratios(costs[1], costs[0]), "x",
                 {.at_most = 1.2});
     PrintFigure(leaf.title + ": to bpftrace", Ratios(costs[1], costs[2]), "x",
                 leaf.against_bpftrace);
+    if (leaf.returns != Returns::kRetSites) continue;
+    // Patches need no uretprobe, and so cost the same in a function that may throw.
+    PrintFigure("patched: a call", costs[3], "ns");
+    PrintFigure("patched: to a probe on ret", Ratios(costs[3], costs[1]), "x", {.at_most = 0.5});
+    PrintFigure("patched: to bpftrace", Ratios(costs[3], costs[2]), "x", {.at_most = 1.2});
   }
 }
 

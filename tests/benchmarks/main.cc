@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   using namespace tracer::test;
   constexpr auto kBenchmarks = std::to_array<std::pair<const char*, void (*)()>>({
       {"call-cost", BenchmarkCallCost},
+      {"patches", BenchmarkPatches},
       {"arming", BenchmarkArming},
       {"records", BenchmarkRecords},
       {"listing", BenchmarkListing},

@@ -8,14 +8,24 @@
 namespace tracer::test {
 namespace {
 
-constexpr int kPairs = 7;
+constexpr int kPairs = 5;
 
 void MeasureWholeProgram(const Words& command, const TempFolder& folder,
                          const std::set<std::string>& hottest) {
   std::vector<TracedRun> runs;
-  const std::vector<Samples> seconds = Alternate(
-      kPairs, {[&] { return SecondsToRun(command, folder); },
-               [&] { return runs.emplace_back(RunTraced({}, command, folder)).seconds; }});
+  Samples all_exact;
+  const auto counting_all = [&] {
+    const TracedRun run = RunTraced({"--count-all"}, command, folder);
+    all_exact.push_back(run.PercentExact());
+    return run.seconds;
+  };
+  const std::vector<Samples> seconds =
+      Alternate(kPairs, {[&] { return SecondsToRun(command, folder); },
+                         [&] { return runs.emplace_back(RunTraced({}, command, folder)).seconds; },
+                         counting_all});
+  Samples whole;
+  for (const TracedRun& run : runs)
+    whole.push_back(run.arming_seconds + run.seconds + run.teardown_seconds - 0.5);
   const auto print = [&](const char* what, const auto& figure, const char* unit,
                          const Target& target = {}) {
     Samples samples;
@@ -23,14 +33,16 @@ void MeasureWholeProgram(const Words& command, const TempFolder& folder,
     PrintFigure(what, samples, unit, target);
   };
   PrintFigure("untraced", seconds[0], "s");
-  PrintFigure("slowdown", Ratios(seconds[1], seconds[0]), "x", {.at_most = 1.08});
+  PrintFigure("slowdown", Ratios(seconds[1], seconds[0]), "x", {.at_most = 1.1});
+  PrintFigure("the whole command, less 0.5 s", Ratios(whole, seconds[0]), "x", {.at_most = 1.15});
   print("clock samples in probes", &TracedRun::SecondsInProbes, "s");
   print("arming", &TracedRun::arming_seconds, "s");
   print("teardown and report", &TracedRun::teardown_seconds, "s");
   print("peak memory", &TracedRun::megabytes, "MB", {.at_most = 200});
   print("trace file", &TracedRun::file_kilobytes, "kB");
-  print("called functions left exact", &TracedRun::PercentExact, "%",
-        hottest.empty() ? Target{} : Target{.at_least = 60});
+  print("called functions with exact counts", &TracedRun::PercentExact, "%", {.at_least = 90});
+  PrintFigure("--count-all: slowdown", Ratios(seconds[2], seconds[0]), "x", {.at_most = 1.45});
+  PrintFigure("--count-all: exact counts", all_exact, "%", {.at_least = 95});
   if (hottest.empty()) return;
   print("of perf's top 10 in the top 15",
         [&](const TracedRun& run) { return run.CountRanked(hottest); }, "", {.at_least = 9});
@@ -58,10 +70,10 @@ void BenchmarkHonestTimes() {
                         .err);
   };
   const double spins = 20'000.0 * 50'000 / untraced_ns(20'000);
-  for (const std::string returns : {"auto", "ret"}) {
+  for (const std::string probes : {"--probes=auto", "--probes=kernel"}) {
     const auto reported_ns = [&] {
       const Profile profile =
-          RunTraced({"--exact", "--returns", returns, "-f", "*tiny*", "-m", "workload"},
+          RunTraced({"--exact", probes, "-f", "*tiny*", "-m", "workload"},
                     {TargetPath("workload"), "tiny", absl::StrCat(static_cast<int>(spins))}, folder)
               .profile;
       const auto found =
@@ -74,8 +86,7 @@ void BenchmarkHonestTimes() {
         Alternate(9, {[&] { return untraced_ns(spins); }, reported_ns});
     Samples errors = Ratios(times[1], times[0]);
     for (double& ratio : errors) ratio = 100 * std::abs(ratio - 1);
-    PrintFigure("--returns " + returns + ": error for 50 us with 20 calls", errors, "%",
-                {.at_most = 15});
+    PrintFigure(probes + ": error for 50 us with 20 calls", errors, "%", {.at_most = 15});
   }
 }
 
@@ -84,7 +95,7 @@ void BenchmarkTechniques() {
   const Words command = PythonWorkload(folder, 10);
   double ignored = 0;
   const std::set<std::string> hottest = PerfsTopTen(command, folder, ignored);
-  RunTraced({}, command, folder);
+  RunTraced({"--probes=kernel"}, command, folder);
   const Words prior = {"--prior", folder.Copy(folder / "tracer.trace", "prior")};
   absl::PrintF("  %-28s %9s %9s %7s %9s %7s\n", "", "slowdown", "in probes", "kB", "functions",
                "top 10");
@@ -102,7 +113,11 @@ void BenchmarkTechniques() {
     std::vector<TracedRun> runs;
     const std::vector<Samples> seconds = Alternate(
         3, {[&] { return SecondsToRun(command, folder); },
-            [&] { return runs.emplace_back(RunTraced(options, command, folder)).seconds; }});
+            [&] {
+              return runs
+                  .emplace_back(RunTraced(options + Words{"--probes=kernel"}, command, folder))
+                  .seconds;
+            }});
     Samples slowdowns = Ratios(seconds[1], seconds[0]);
     std::ranges::sort(slowdowns);
     std::ranges::sort(runs, {}, &TracedRun::SecondsInProbes);

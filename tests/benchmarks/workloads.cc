@@ -103,7 +103,7 @@ double TracedRun::PercentExact() const {
   for (FunctionId id = 0; id < profile.functions.size(); ++id) {
     if (figures.functions[id].calls == 0) continue;
     ++called;
-    if (!profile.functions[id].throttled_at_ns) ++exact;
+    if (figures.functions[id].calls_quality == Quality::kExact) ++exact;
   }
   return 100 * exact / called;
 }

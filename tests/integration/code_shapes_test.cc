@@ -117,7 +117,9 @@ TEST_P(OddCodeTest, IsProbedWhereThatIsSafeAndOtherwiseListed) {
     EXPECT_EQ(trace.Of(name).calls, 100) << name;
   }
   EXPECT_EQ(trace.Edges().at("only_jumps>has_no_size"), 100);
-  trace.ExpectExactTimes({"starts_with_rep", "is_all_avx"});
+  // A stub, unlike a kernel probe, can go before an AVX instruction.
+  trace.ExpectExactTimes(has_kernel_probes_ ? Words{"starts_with_rep", "is_all_avx"}
+                                            : Words{"starts_with_rep"});
   Words skipped;
   for (const SkippedFunction& function : trace.profile().skipped) skipped.push_back(function.name);
   EXPECT_THAT(skipped, UnorderedElementsAre("holds_data_and_jumps", "jumps_into_instruction",

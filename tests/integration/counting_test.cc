@@ -168,8 +168,8 @@ TEST_F(OptionsTest, ForcedUretprobesWarnAndAdmitWhatTheKernelDrops) {
 }
 
 TEST_F(OptionsTest, FunctionsBeyondTheSiteLimitAreListed) {
-  const TraceContent trace =
-      Trace({"--links", "perf", "--max-sites", "6"}, {TargetPath("nested.gcc-O0")});
+  const TraceContent trace = Trace({"--probes=kernel", "--links", "perf", "--max-sites", "6"},
+                                   {TargetPath("nested.gcc-O0")});
   EXPECT_EQ(trace.Of("main").calls, 1);
   EXPECT_EQ(std::ranges::count(trace.profile().functions, false, &FunctionInfo::unprobed), 3);
   EXPECT_EQ(trace.profile().skipped.size(), 4);

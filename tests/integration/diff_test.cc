@@ -115,7 +115,7 @@ TEST_F(DiffTest, CompareFindsAForgottenFlagWithNoHint) {
   EXPECT_GT(first["target_calls"], 100);
   const Profile timed = TraceContent(folder_ / "runs/target/run-008.trace").profile();
   EXPECT_EQ(
-      std::ranges::find(timed.functions, "fill_formats", &FunctionInfo::name)->throttled_at_ns, 0);
+      std::ranges::find(timed.functions, "fill_formats", &FunctionInfo::name)->sparse_since_ns, 0);
 
   const Outcome fixed = compare("stages", {"--cutoff=50%", "--threshold=50%"});
   EXPECT_EQ(fixed.exit_code, 0) << fixed.out;

@@ -189,13 +189,16 @@ TEST_F(FirstAnswerTest, TimeInProbesGoesToNoFunction) {
 }
 
 TEST_F(FirstAnswerTest, CallerOfAThrottledFunctionHasAnUpperBound) {
-  Run({}, Pitfall("late"));
-  ASSERT_EQ(Of("hot")["state"], "throttled");
-  for (const char* caller : {"late", "late_by_pointer"}) {
-    EXPECT_EQ(Of(caller)["quality"]["exclusive"], "upper_bound") << caller;
-    EXPECT_EQ(Of(caller)["quality"]["inclusive"], "exact") << caller;
+  for (const auto& [probes, state] :
+       {std::pair("--probes=kernel", "throttled"), {"--count-all", "sampled"}}) {
+    Run({probes}, Pitfall("late"));
+    ASSERT_EQ(Of("hot")["state"], state);
+    for (const char* caller : {"late", "late_by_pointer"}) {
+      EXPECT_EQ(Of(caller)["quality"]["exclusive"], "upper_bound") << caller;
+      EXPECT_EQ(Of(caller)["quality"]["inclusive"], "exact") << caller;
+    }
+    EXPECT_THAT(Output({"export", "--format=folded"}), Not(ContainsRegex("hot;[^ ]*(early|main)")));
   }
-  EXPECT_THAT(Output({"export", "--format=folded"}), Not(ContainsRegex("hot;[^ ]*(early|main)")));
 }
 
 TEST_F(FirstAnswerTest, PercentilesOfSomeCallsAreMarkedInEveryView) {

@@ -36,7 +36,8 @@ TEST_F(LifecycleTest, ThousandsOfFunctionsNeedFewDescriptors) {
 }
 
 TEST_F(LifecycleTest, DurationStopsTheRecordingButNotTheTarget) {
-  Process tracer(RecordCommand({"-d", "500ms"}, {TargetPath("endings.gcc-O2"), "input"}));
+  Process tracer(
+      RecordCommand({"-d", "500ms", "--probes=kernel"}, {TargetPath("endings.gcc-O2"), "input"}));
   ASSERT_TRUE(tracer.Reports("runs on untraced"));
   const TraceContent trace(TracePath());
   EXPECT_TRUE(trace.profile().run.complete);
@@ -68,7 +69,7 @@ TEST_F(LifecycleTest, SignalsReachTheTargetAndLeaveAWholeTrace) {
 }
 
 TEST_F(LifecycleTest, KillingTheTracerLeavesTheTargetAndTheTraceSound) {
-  Process tracer(RecordCommand({}, {TargetPath("many_functions")}));
+  Process tracer(RecordCommand({"--probes=kernel"}, {TargetPath("many_functions")}));
   ASSERT_TRUE(Eventually([&] {
     return absl::StrContains(RunProgram({TracerPath(), "report", TracePath()}).out, "f4999");
   }));

@@ -19,6 +19,9 @@ std::string WhySkipped(const TraceContent& trace, const std::string& name) {
 
 class MovedCodeTest : public TracingTest {
  protected:
+  // Only breakpoints are a danger in a copy.
+  MovedCodeTest() { has_kernel_probes_ = true; }
+
   // Of a program that worked, moved one function, and worked again.
   static void ExpectLossIsMarked(const TraceContent& trace) {
     EXPECT_THAT(WhySkipped(trace, "moves"), HasSubstr("mapped a copy over its code"));
@@ -100,6 +103,18 @@ TEST_F(MovedCodeTest, SharedSegmentThatBeginsBelowTheCode) {
   const TraceContent trace = Trace(both_, {program_, "work", "segment-from-headers", "work"});
   EXPECT_EQ(traced_.exit_code, 0);
   EXPECT_THAT(WhySkipped(trace, "moves"), HasSubstr("mapped a copy over its code"));
+}
+
+TEST_P(WayToMoveCodeTest, Patched) {
+  has_kernel_probes_ = false;
+  const TraceContent trace = Trace(both_, {program_, "work", GetParam(), "work"});
+  trace.ExpectCallsOrLowerBounds({{"moves", 200}, {"stays", 200}});
+  EXPECT_GE(trace.Of("moves").calls, 100);
+}
+
+TEST_F(MovedCodeTest, ItsOwnFileMappedAgainLosesItsPatchesWithAMark) {
+  has_kernel_probes_ = false;
+  ExpectLossIsMarked(Trace(both_, {program_, "work", "own-file", "work"}));
 }
 
 TEST_F(MovedCodeTest, ItsOwnFileMappedAgainLosesNothing) {

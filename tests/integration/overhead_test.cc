@@ -30,7 +30,7 @@ class GovernorTest : public TracingTest {
   // `hot` would be called 400,000 times in each run of `rounds`.
   void ExpectHotThrottledAndTheRestExact(const std::string& kind, uint64_t runs,
                                          uint64_t slow_before = 0) {
-    const Json report = Run({"--returns", "ret"}, {kind});
+    const Json report = Run({"--returns", "ret", "--probes=kernel"}, {kind});
     Json hot = Row(report["functions"], "hot");
     EXPECT_EQ(hot["state"], "throttled");
     EXPECT_EQ(hot["quality"]["calls"], "lower_bound");

@@ -75,7 +75,8 @@ TEST_F(ReadingTest, JsonReportHasTheDocumentedMembers) {
                                       {"callee_id", leaf["id"]},
                                       {"calls", 150},
                                       {"inclusive_ns", leaf["inclusive_ns"]},
-                                      {"quality", "exact"}})));
+                                      {"quality", "exact"},
+                                      {"calls_quality", "exact"}})));
 }
 
 TEST_F(ReadingTest, DumpAddsUpToTheReport) {

@@ -60,6 +60,8 @@ TEST_F(ServiceTest, HotFunctionsGoBeforeTheRecordingAndTheOthersAreExact) {
   ExpectExact(trace, "rare_", 1);
   EXPECT_EQ(CountThrottled(trace, "hot_"), 10);
   EXPECT_EQ(trace.Of("hot_100").calls, 0);
+  EXPECT_EQ(absl::StrContains(traced_.err, "Before the recording, arming took"),
+            trace.profile().run.arming_overhead_ns >= 50 * kMillisecond);
   EXPECT_GT(trace.profile().run.arming_overhead_ns, 0);
   EXPECT_EQ(CountBreakpoints(service->pid()), 0);
 }
@@ -74,6 +76,17 @@ TEST_F(ServiceTest, KeptFunctionPassesItsTrialAndTheExceededBudgetIsReported) {
   EXPECT_EQ(overhead["budget_ns"], 500 * kMillisecond);
   EXPECT_GT(overhead["estimated_ns"], overhead["budget_ns"]);
   EXPECT_THAT(traced_.err, HasSubstr("The budget was exceeded by "));
+}
+
+TEST_F(ServiceTest, ReadyFileOfAnEarlierRecordingGoesBeforeArming) {
+  const std::string ready = folder_.Write("ready", "");
+  const auto service = StartPuppet({app_});
+  EXPECT_EQ(
+      Record(PidOption(service->pid()) + Words{"--ready-file", ready, "--strict", "-f", "absent"},
+             {})
+          .exit_code,
+      125);
+  EXPECT_FALSE(Exists(ready));
 }
 
 TEST_F(ServiceTest, ShortListIsArmedWithoutATrial) {

@@ -40,7 +40,9 @@ TEST_F(TrendTest, CountsAreExactEvenOfHotFunctions) {
 }
 
 TEST_F(TrendTest, ThrottledCountIsNeverFitted) {
-  const Json trend = Fitted({"--runs=1", "--count-time=0s", "--vary=n=16..64:x2", app_, "{n}"});
+  const Words words = {"--runs=1", "--count-time=0s", "--vary=n=16..64:x2", app_, "{n}"};
+  EXPECT_EQ(Row(Fitted(words), "cubic")["calls"]["points"][2]["cost"], 64 * 64 * 64) << "by stubs";
+  const Json trend = Fitted(Words{"--probes=kernel"} + words);
   EXPECT_EQ(Row(trend, "cubic")["calls"], nullptr);
   EXPECT_THAT(trend["notes"].dump(), HasSubstr("not counted from n=16 up"));
 }

@@ -48,6 +48,7 @@ class RandomProfile {
                                   .trivial = OneIn(8),
                                   .calls_unknown = OneIn(4)});
     if (id < kProbed && OneIn(5)) profile_.functions.back().throttled_at_ns = 1;
+    if (id < kProbed && OneIn(4)) profile_.functions.back().sparse_since_ns = 1;
   }
 
   ContextId FindContext(Context context) {
@@ -97,6 +98,8 @@ class RandomProfile {
       tally.pauses = own;
       if (call.flags == 0) profile_.measured.durations[function].Add(call.undisturbed_ns());
     }
+    if (profile_.functions[function].sparse_since_ns)
+      tally.passed_over = {UpTo(1000), 100 * AnyTime(), 100 * AnyTime()};
     profile_.measured.Add(id, context, 0, tally);
     return {call, 0};
   }

@@ -64,7 +64,9 @@ inline void ExpectCalleesWithinCallers(const ReportRows& report) {
     ExpectAscending({cpu_ns, Ns(figures.contexts[context].inclusive)}, "sampled callee, context",
                     profile.functions[profile.contexts[context].function].name);
     // A function that has probes would have been seen to recurse.
-    if (function == kNoFunction || !KeptItsProbes(profile.functions[function])) continue;
+    if (function == kNoFunction || profile.functions[function].unprobed ||
+        profile.functions[function].has_unseen_calls())
+      continue;
     for (ContextId above = context; above < profile.contexts.size();
          above = profile.contexts[above].parent) {
       EXPECT_NE(profile.contexts[above].function, function) << "it is shown as its own callee";

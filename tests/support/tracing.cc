@@ -117,7 +117,8 @@ void TracingTest::SetUp() {
 }
 
 Words TracingTest::RecordCommand(const Words& options, const Words& command) const {
-  const Words mode = exact_ ? Words{"--exact"} : Words();
+  Words mode = exact_ ? Words{"--exact"} : Words();
+  if (has_kernel_probes_) mode.emplace_back("--probes=kernel");
   return Words{TracerPath(), "record", "-o", TracePath()} + mode + options + Words{"--"} + command;
 }
 

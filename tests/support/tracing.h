@@ -99,6 +99,8 @@ class TracingTest : public testing::Test {
   Outcome traced_;
   // Some suites run a second time without --exact, as most recordings do.
   bool exact_ = std::getenv("TRACER_TEST_DEFAULT_MODE") == nullptr;
+  // Likewise without patches, which a launched command otherwise gets.
+  bool has_kernel_probes_ = std::getenv("TRACER_TEST_KERNEL_PROBES") != nullptr;
 };
 
 // For each build of a target: gcc and clang, with and without optimisation.

@@ -1,6 +1,6 @@
 // Leaf functions that differ only in how they start. leaves.c times calls to them.
 
-#define FUNCTION(name) .globl name; .type name, @function; name:
+#define FUNCTION(name) .p2align 4; .globl name; .type name, @function; name:
 #define END(name) .size name, . - name
 
         .text

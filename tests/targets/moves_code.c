@@ -1,6 +1,7 @@
 // Puts a copy of its code in the place of that code, as programs do to have it in huge pages. Like
 // the puppet, it does what its arguments say, then each line of input, and prints each order.
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -184,6 +185,8 @@ static void obey(const char* order) {
   if (IS("remap-shared")) remap(__start_moved, kPage, MAP_SHARED);
   if (IS("remap-all"))
     remap(__executable_start + kPage, __start_moved - __executable_start, MAP_PRIVATE);
+  if (IS("remap-from-headers"))
+    remap(__executable_start, __start_moved + kPage - __executable_start, MAP_PRIVATE);
   if (IS("private-file")) map_copy_in_file(MAP_PRIVATE, 0);
   if (IS("shared-file")) map_copy_in_file(MAP_SHARED, 0);
   if (IS("sealed-file")) map_copy_in_file(MAP_SHARED, F_SEAL_WRITE);
@@ -193,6 +196,9 @@ static void obey(const char* order) {
     map_file(open("/proc/self/exe", O_RDONLY), __start_moved - __executable_start, MAP_PRIVATE);
   if (IS("keep-calling")) pthread_create(&thread, NULL, keep_calling, NULL);
   if (IS("hand-over")) hand_over();
+#ifndef STATIC
+  if (IS("load")) check(dlopen("libm.so.6", RTLD_NOW) != NULL);
+#endif
   puts(order);
   fflush(stdout);
 }

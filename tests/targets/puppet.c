@@ -25,6 +25,7 @@
 static char* program;
 static char** orders_left;
 static void* library;
+static int loads_apart;
 static volatile sig_atomic_t terminations;
 
 static void* obey_all(void* unused);
@@ -113,9 +114,35 @@ static void leave_main(void) {
   pthread_exit(NULL);
 }
 
+static void* sleep_for_ever(void* unused) {
+  while (pause() != 0) continue;
+  return unused;
+}
+
+static void* load(const char* path) {
+#ifdef __GLIBC__
+  if (loads_apart) return dlmopen(LM_ID_NEWLM, path, RTLD_NOW);
+#endif
+  return dlopen(path, RTLD_NOW);
+}
+
 static void call_library(void) {
   int (*function)(int) = (int (*)(int))dlsym(library, "library_function");
   for (int i = 0; i < 7; ++i) function(i);
+}
+
+// Stubs cannot be unmapped while there are two threads. The next ones are made on another CPU.
+static void unload_beside_a_thread(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, sleep_for_ever, NULL);
+  dlclose(library);
+  pthread_cancel(thread);
+  pthread_join(thread, NULL);
+  usleep(20000);
+  cpu_set_t others;
+  memset(&others, 0xff, sizeof(others));
+  CPU_CLR(sched_getcpu(), &others);
+  sched_setaffinity(0, sizeof(others), &others);
 }
 
 static void ignore(int number) { (void)number; }
@@ -194,7 +221,9 @@ static void obey(const char* order) {
   for (int i = 0; i < 3000 && IS("threads"); ++i) on_thread(work_once);
   for (int i = 0; i < 10000 && IS("map"); ++i)
     munmap(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
-  if (strchr(order, '/') != NULL) library = dlopen(order, RTLD_NOW);
+  if (strchr(order, '/') != NULL) library = load(order);
+  if (IS("apart")) loads_apart = 1;
+  if (IS("unload-beside-a-thread")) unload_beside_a_thread();
   if (IS("call")) call_library();
   if (IS("unload")) dlclose(library);
   if (IS("next") && dlsym(RTLD_NEXT, "getpid") == NULL) abort();

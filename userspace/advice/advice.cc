@@ -24,14 +24,15 @@ absl::Status Advisors::Observe(const std::string& trace_path, const Profile& wat
     if (const std::optional<FunctionId> there = program_.FindIn(watched, id))
       timed_ids[*there] = id;
   }
-  // Once a caller is throttled, its callees appear under some other function.
+  // Once a caller is throttled or sparse, its callees appear under some other function.
   std::map<FunctionId, uint64_t> caller_known_until_ns;
   for (const Context& context : watched.contexts) {
     if (context.caller == kNoFunction) continue;
     uint64_t& until_ns =
         caller_known_until_ns.try_emplace(context.function, UINT64_MAX).first->second;
-    until_ns =
-        std::min(until_ns, watched.functions[context.caller].throttled_at_ns.value_or(UINT64_MAX));
+    const FunctionInfo& caller = watched.functions[context.caller];
+    until_ns = std::min({until_ns, caller.throttled_at_ns.value_or(UINT64_MAX),
+                         caller.sparse_since_ns.value_or(UINT64_MAX)});
   }
   return StoredCalls(trace_path, watched).ForEach([&](const Call& call) {
     const Context& context = watched.contexts[call.context];

@@ -47,7 +47,7 @@ absl::StatusOr<FunctionSummary> ReadFunction(const Json& in, bool uses_every) {
   out.source_line = reader.Count("source_line").value_or(0);
   const std::string state = reader.Text("state");
   out.unprobed = state == "unprobed";
-  out.throttled = state == "throttled";
+  out.throttled = state == "throttled" || reader.Count("sparse_since_ns");
   out.calls = reader.Count("calls");
   reader.Require("exclusive_ns");
   const std::optional<uint64_t> exclusive_ns = reader.Count("exclusive_ns");
@@ -59,7 +59,8 @@ absl::StatusOr<FunctionSummary> ReadFunction(const Json& in, bool uses_every) {
   out.self_ns = reader.Count("self_ns").value_or(exclusive_ns ? out.exclusive_ns : out.cpu_ns);
   out.waiting_ns = Minus(reader.Count("waiting_ns").value_or(0), runnable_ns);
   JsonReader quality(reader.Object("quality"));
-  out.calls_are_whole = !out.throttled && quality.Text("calls") != NameOf(Quality::kLowerBound);
+  out.calls_are_whole =
+      state != "throttled" && quality.Text("calls") != NameOf(Quality::kLowerBound);
   // The error of the probes' cost is much the same on both sides, so it is no reason for doubt.
   const std::string of_exclusive =
       quality.Text("raw_exclusive", quality.Text("exclusive", "exact").c_str());
@@ -113,7 +114,7 @@ RunSummary Summarise(const Profile& profile) {
          .source_file = function.source_file,
          .source_line = function.source_line,
          .unprobed = function.unprobed,
-         .throttled = function.throttled_at_ns.has_value(),
+         .throttled = function.has_unseen_calls(),
          .calls = function.unprobed ? std::nullopt : std::optional(measured.calls),
          .calls_are_whole = measured.calls_quality != Quality::kLowerBound,
          .exclusive_ns = Minus(measured.exclusive.ns.value_or(0), waits.runnable_ns),

@@ -20,7 +20,7 @@ struct FunctionSummary {
   std::string source_file;
   uint32_t source_line = 0;
   bool unprobed = false;
-  bool throttled = false;
+  bool throttled = false;  // Or sparse: most of its calls were not timed.
   std::optional<uint64_t> calls;
   bool calls_are_whole = true;  // Otherwise there were at least that many.
   uint64_t exclusive_ns = 0;

@@ -120,7 +120,7 @@ void TrendBuilder::AddTimedRun(double size, const Profile& profile) {
     const FunctionInfo& function = profile.functions[id];
     const FunctionFigures& own = figures.functions[id];
     // Its samples count here even in a run that has too few for a report.
-    const bool by_samples = own.by_samples || function.unprobed || function.throttled_at_ns;
+    const bool by_samples = own.by_samples || function.unprobed || function.has_unseen_calls();
     const auto ns =
         static_cast<double>(by_samples ? own.sampled_ns.value_or(0) + own.blocked.ns.value_or(0)
                                        : own.self.ns.value_or(0));

@@ -257,9 +257,20 @@ std::vector<ElfFile::LoadedPages> ElfFile::Pages() const {
     const uint64_t end = (segment.p_vaddr + segment.p_filesz + kPageBytes - 1) & ~(kPageBytes - 1);
     pages.push_back({{segment.p_vaddr - before, end},
                      segment.p_offset - before,
-                     (segment.p_flags & PF_X) != 0});
+                     (segment.p_flags & PF_X) != 0,
+                     {segment.p_vaddr, segment.p_vaddr + segment.p_filesz}});
   }
   return pages;
+}
+
+AddressRange ElfFile::SpanOfCode() const {
+  std::optional<AddressRange> span;
+  for (const LoadedPages& pages : Pages()) {
+    if (!pages.is_code) continue;
+    const AddressRange before = span.value_or(pages.range);
+    span = {std::min(before.start, pages.range.start), std::max(before.end, pages.range.end)};
+  }
+  return span.value_or(AddressRange());
 }
 
 bool ElfFile::HasFixedAddresses() const { return elf64_getehdr(elf())->e_type == ET_EXEC; }

@@ -111,8 +111,11 @@ class ElfFile {
     AddressRange range;
     uint64_t file_offset = 0;
     bool is_code = false;
+    AddressRange content;  // The segment itself.
   };
   std::vector<LoadedPages> Pages() const;
+  // From the first page of code to the last.
+  AddressRange SpanOfCode() const;
 
   // Whether it is loaded at its link-time addresses.
   bool HasFixedAddresses() const;

@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <map>
+
 #include "base/files.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -12,6 +14,7 @@
 #include "report/labels.h"
 #include "report/table.h"
 #include "target/proc.h"
+#include "target/stub_mappings.h"
 
 namespace tracer {
 namespace {
@@ -33,10 +36,35 @@ Json Identity(const SelectedFunction& function) {
           {"offset", OffsetOf(function)}};
 }
 
-std::string AsJson(const ProbePlan& plan) {
+// The kernel probes of each function, as a running process would get them.
+class KernelProbes {
+ public:
+  explicit KernelProbes(const ProbePlan& plan) {
+    for (const PlannedFunction& function : plan.functions)
+      by_symbol_[function.selected.symbol] = &function;
+  }
+
+  // A limit on probes may leave a function without, which is then described by its patches.
+  const PlannedFunction& Of(const PlannedFunction& function) const {
+    const auto found = by_symbol_.find(function.selected.symbol);
+    return found == by_symbol_.end() ? function : *found->second;
+  }
+
+ private:
+  absl::flat_hash_map<const FunctionSymbol*, const PlannedFunction*> by_symbol_;
+};
+
+const char* ProbeOf(const PlannedFunction& function) {
+  return function.is_patched() ? "patch" : "kernel";
+}
+
+std::string AsJson(const ProbePlan& plan, const KernelProbes& kernel) {
   Json functions = Json::array();
-  for (const PlannedFunction& function : plan.functions) {
+  for (const PlannedFunction& planned : plan.functions) {
+    const PlannedFunction& function = kernel.Of(planned);
     Json& out = functions.emplace_back(Identity(function.selected));
+    out["probe"] = ProbeOf(planned);
+    out["why_kernel"] = planned.why_unpatched.empty() ? Json() : Json(planned.why_unpatched);
     const SourceLine source = SourceOf(function.selected);
     out["source_file"] = source.line == 0 ? Json() : Json(source.file);
     out["source_line"] = source.line == 0 ? Json() : Json(source.line);
@@ -59,19 +87,24 @@ std::string AsJson(const ProbePlan& plan) {
   return JsonDocument(out);
 }
 
-std::string AsText(const ProbePlan& plan, const TextStyle& style) {
+std::string AsText(const ProbePlan& plan, const KernelProbes& kernel, const TextStyle& style) {
   const bool has_reasons = !plan.functions.empty() && !plan.functions[0].why.empty();
   Table table({{"Module", true, 1},
                {"Offset", false, 2},
+               {"Probe", true, 1},
                {"Entry", true, 4},
                {"Exit", true, 3},
                {"Source", true, 2},
                {"Function", true},
                {has_reasons ? "Why" : "", true}});
-  for (const PlannedFunction& function : plan.functions) {
+  std::map<std::string, std::vector<std::string>> unpatched;
+  for (const PlannedFunction& planned : plan.functions) {
+    const PlannedFunction& function = kernel.Of(planned);
+    if (!planned.why_unpatched.empty())
+      unpatched[planned.why_unpatched].push_back(BriefName(Demangle(planned.selected.name)));
     const SourceLine source = SourceOf(function.selected);
     table.AddRow({std::string(FileName(function.selected.module->path())),
-                  absl::StrCat("0x", absl::Hex(OffsetOf(function.selected))),
+                  absl::StrCat("0x", absl::Hex(OffsetOf(function.selected))), ProbeOf(planned),
                   function.entry.emulated ? "emulated" : "stepped",
                   function.uses_uretprobe() ? "uretprobe"
                                             : Counted(function.probed_exits().exits.size(), "site"),
@@ -79,6 +112,9 @@ std::string AsText(const ProbePlan& plan, const TextStyle& style) {
                   Demangle(function.selected.name), function.why});
   }
   std::string text = plan.functions.empty() ? "" : table.Render(style) + "\n";
+  for (auto& [reason, names] : unpatched)
+    text += style.Paragraph(
+        absl::StrCat("Kernel probes for ", FirstFew(std::move(names)), ": ", reason));
   for (const UnplannedFunction& function : plan.skipped) {
     text += style.Paragraph(absl::StrCat("Skipped ", Demangle(function.selected.name), " in ",
                                          FileName(function.selected.module->path()), ": ",
@@ -109,6 +145,8 @@ class ListCommand : public Command {
     if (arguments.words.empty() == (pid_ == 0)) {
       return absl::InvalidArgumentError("give either a file or -p PID, as in 'tracer list ./app'");
     }
+    if (pid_ != 0) options_.scope.pids = {static_cast<pid_t>(pid_)};
+    if (options_.arming.plan.probes == Probes::kPatch) RETURN_IF_ERROR(CheckOptionsAgree(options_));
     ArmingOptions& arming = options_.arming;
     ModuleCache modules = MakeModuleCache(arming);
     pid_t thread = getpid();
@@ -121,13 +159,19 @@ class ListCommand : public Command {
       ASSIGN_OR_RETURN(const std::vector<MappedModule> mapped, modules.OfProcess(thread));
       for (const MappedModule& entry : mapped) code.modules.push_back(entry.module);
       code.replaced = ReplacedCodeOf(mapped);
+      code.patched = FindPatchedCode(thread, FindBiases(pid, code.modules));
     }
     // Only root can ask the kernel; others see the plan for a current one.
     const LinkKind links =
         std::min(options_.programs.links, BestLinkKind().value_or(LinkKind::kSession));
     PlanLimits limits = LimitsFor(links, arming.max_sites);
     limits.has_seccomp_filter = HasSeccompFilter(thread);
-    const ProbePlan plan = PlanProbes(code, arming.plan, limits);
+    CodeFacts facts;
+    const ProbePlan kernel_plan = PlanProbes(code, arming.plan, limits, facts);
+    limits.may_patch = pid_ == 0 && !WhyOptionsRuleOutPatches(options_);
+    const ProbePlan plan =
+        limits.may_patch ? PlanProbes(code, arming.plan, limits, facts) : kernel_plan;
+    const KernelProbes kernel(kernel_plan);
     const std::vector<Complaint> complaints = ComplainOfUnused(arming, plan.matched, modules);
 
     for (const std::string& warning : modules.TakeWarnings()) PrintWarning(warning);
@@ -136,7 +180,8 @@ class ListCommand : public Command {
                                 : absl::NotFoundError(complaints[0].message);
     }
     for (const std::string& warning : plan.warnings) PrintWarning(warning);
-    RETURN_IF_ERROR(Print(json_ ? AsJson(plan) : AsText(plan, TextStyle::For(STDOUT_FILENO))));
+    RETURN_IF_ERROR(
+        Print(json_ ? AsJson(plan, kernel) : AsText(plan, kernel, TextStyle::For(STDOUT_FILENO))));
     int exit_code = 0;
     for (const Complaint& complaint : complaints) {
       complaint.is_error ? PrintMessage(complaint.message) : PrintWarning(complaint.message);

@@ -162,6 +162,10 @@ std::vector<Option> PlanningOptions(RecordOptions& options) {
       RecordingOption("--every", AppendEveryRule(options.arming.plan.every)),
       RecordingOption("--count-only", SetFlag(options.arming.plan.count_only)),
       RecordingOption("--paths", SetFlag(options.arming.plan.counts_paths)),
+      RecordingOption("--probes",
+                      SetChoice<Probes>(options.arming.plan.probes, {{"auto", Probes::kAuto},
+                                                                     {"kernel", Probes::kKernel},
+                                                                     {"patch", Probes::kPatch}})),
       RecordingOption("--returns", SetChoice<Returns>(options.arming.plan.returns,
                                                       {{"auto", Returns::kAuto},
                                                        {"ret", Returns::kRetSites},
@@ -208,6 +212,7 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
                                              ParseSamplePeriod)(text);
                           }),
           RecordingOption("--jitter", SetFlag(options.programs.jitter)),
+          RecordingOption("--count-all", SetFlag(options.counts_all)),
           RecordingOption("--exact", SetFlag(options.exact)),
           RecordingOption("--args", SetFlag(options.programs.records_values)),
           RecordingOption("--depth", SetCount(options.programs.max_depth, 1)),

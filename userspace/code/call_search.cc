@@ -68,6 +68,7 @@ class CallScanner {
 }  // namespace
 
 absl::flat_hash_map<size_t, std::vector<uint64_t>> FindReturnAddresses(const Module& module,
+                                                                       BodyCache& bodies,
                                                                        const WantedCallees& wanted,
                                                                        size_t limit) {
   std::vector<Suspect> suspects;
@@ -88,7 +89,8 @@ absl::flat_hash_map<size_t, std::vector<uint64_t>> FindReturnAddresses(const Mod
 
   absl::flat_hash_map<size_t, std::vector<uint64_t>> found;
   for (const auto& [caller, its_suspects] : by_caller) {
-    const absl::StatusOr<FunctionBody> body = FunctionBody::Decode(module, caller);
+    const BodyCache::Body decoded = bodies.At(caller);
+    const absl::StatusOr<FunctionBody>& body = *decoded;
     if (!body.ok()) continue;
     for (const Suspect& suspect : its_suspects) {
       const Instruction* after = body->At(suspect.return_address);

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "binary/module.h"
+#include "code/body_cache.h"
 
 namespace tracer {
 
@@ -21,6 +22,7 @@ struct WantedCallees {
 // For each index, the instructions that follow a direct call and can be probed. A callee with more
 // than `limit` calls gets none.
 absl::flat_hash_map<size_t, std::vector<uint64_t>> FindReturnAddresses(const Module& module,
+                                                                       BodyCache& bodies,
                                                                        const WantedCallees& wanted,
                                                                        size_t limit);
 

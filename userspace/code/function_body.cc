@@ -44,6 +44,7 @@ class BodyDecoder {
                     [&thunk](const Instruction& within) { return thunk.Contains(within.address); });
     }
     std::ranges::sort(instructions_, {}, &Instruction::address);
+    instructions_.shrink_to_fit();
     std::vector<AddressRange> ranges;
     ranges.reserve(parts_.size());
     for (const Part& part : parts_) ranges.push_back(part.range);

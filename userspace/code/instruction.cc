@@ -154,6 +154,61 @@ std::optional<uint8_t> ConditionOf(const ZydisDecodedInstruction& decoded) {
   return decoded.opcode & 0x0f;
 }
 
+bool IsTiedToAddress(const ZydisDecodedInstruction& decoded, const Instruction& instruction) {
+  if (instruction.IsDirectJump()) return !instruction.CanBeProbed();
+  return instruction.unlikely || instruction.flow == Flow::kStop || decoded.address_width != 64 ||
+         decoded.meta.category == ZYDIS_CATEGORY_INTERRUPT ||
+         decoded.meta.category == ZYDIS_CATEGORY_CET ||
+         instruction.operation == Operation::kSystemCall ||
+         (instruction.operation == Operation::kRepeatedString && instruction.flow == Flow::kNext);
+}
+
+bool MayTrap(const ZydisDecodedInstruction& decoded) {
+  switch (decoded.meta.category) {
+    case ZYDIS_CATEGORY_BINARY:
+      return decoded.mnemonic == ZYDIS_MNEMONIC_DIV || decoded.mnemonic == ZYDIS_MNEMONIC_IDIV;
+    // Vector instructions that only move or mask raise no floating-point exception.
+    case ZYDIS_CATEGORY_DATAXFER:
+    case ZYDIS_CATEGORY_LOGICAL:
+    case ZYDIS_CATEGORY_LOGICAL_FP:
+      return decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY;
+    case ZYDIS_CATEGORY_CONVERT:
+      return decoded.opcode_map != ZYDIS_OPCODE_MAP_DEFAULT;
+    case ZYDIS_CATEGORY_CMOV:
+    case ZYDIS_CATEGORY_COND_BR:
+    case ZYDIS_CATEGORY_NOP:
+    case ZYDIS_CATEGORY_POP:
+    case ZYDIS_CATEGORY_PUSH:
+    case ZYDIS_CATEGORY_RET:
+    case ZYDIS_CATEGORY_ROTATE:
+    case ZYDIS_CATEGORY_SETCC:
+    case ZYDIS_CATEGORY_SHIFT:
+    case ZYDIS_CATEGORY_UNCOND_BR:
+    case ZYDIS_CATEGORY_WIDENOP:
+      return false;
+    default:
+      return decoded.mnemonic != ZYDIS_MNEMONIC_LEA && decoded.mnemonic != ZYDIS_MNEMONIC_LEAVE;
+  }
+}
+
+void NoteHowItMoves(const ZydisDecodedInstruction& decoded, Instruction& instruction) {
+  constexpr ZydisAccessedFlagsMask kArithmetic = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF |
+                                                 ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF |
+                                                 ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+  if (instruction.memory && instruction.memory->base == Register::kRip)
+    instruction.distance_offset = decoded.raw.disp.offset;
+  instruction.is_tied_to_address = IsTiedToAddress(decoded, instruction);
+  instruction.may_trap = MayTrap(decoded);
+  instruction.is_thread_local = (decoded.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS) != 0;
+  const ZydisAccessedFlags& flags = *decoded.cpu_flags;
+  instruction.reads_flags = (flags.tested & kArithmetic) != 0;
+  // Not shifts and the like, which leave the flags alone for a count of zero.
+  instruction.replaces_flags =
+      (decoded.meta.category == ZYDIS_CATEGORY_BINARY ||
+       decoded.meta.category == ZYDIS_CATEGORY_LOGICAL) &&
+      ((flags.modified | flags.set_0 | flags.set_1 | flags.undefined) & kArithmetic) == kArithmetic;
+}
+
 void ReadOperands(Operands operands, Instruction& instruction) {
   for (const ZydisDecodedOperand& operand : operands) {
     const bool written_out = operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
@@ -214,6 +269,7 @@ std::optional<Instruction> Decode(absl::Span<const uint8_t> bytes, uint64_t addr
   }
   if (instruction.flow == Flow::kConditionalJump) instruction.condition = ConditionOf(decoded);
   instruction.handling = HandlingOf(decoded, instruction);
+  NoteHowItMoves(decoded, instruction);
   return instruction;
 }
 

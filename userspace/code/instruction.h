@@ -72,6 +72,14 @@ struct Instruction {
   // It leads to a retpoline, which goes to the address in `first`, or else returns: see thunks.h.
   bool through_thunk = false;
 
+  // For moving it elsewhere.
+  uint8_t distance_offset = 0;  // Where its bytes have the displacement from RIP, if any.
+  bool is_tied_to_address : 1 = false;
+  bool may_trap : 1 = false;  // Other than through its memory operand.
+  bool is_thread_local : 1 = false;
+  bool reads_flags : 1 = false;
+  bool replaces_flags : 1 = false;  // All six that arithmetic sets.
+
   uint64_t end() const { return address + length; }
   bool Writes(Register reg) const { return (writes & Only(reg)) != 0; }
   bool Reads(Register reg) const { return (reads & Only(reg)) != 0; }

@@ -76,7 +76,7 @@ class Governor {
   double dearness_ = 1;  // What a hit costs, over its estimate.
 };
 
-enum class Standing { kDetachable, kKept, kThrottled };
+enum class Standing { kDetachable, kKept, kSparse, kThrottled };
 
 // All that a function's probes have cost so far, by the estimate.
 struct Spent {

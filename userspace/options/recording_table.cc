@@ -25,6 +25,9 @@ constexpr auto kRecordingTable = std::to_array<OptionRow>({
     {"--count-only", "", "Probe only entries: count calls, but time none", kForSingleRuns},
     {"--paths", "", "Also count the blocks and paths of the -f functions, for 'tracer paths'",
      kForSingleRuns},
+    {"--probes", "KIND",
+     "auto (the default) patches a launched command where that is safe; patch, wherever its code "
+     "has room; kernel uses only the kernel's breakpoints"},
     {"--returns", "HOW",
      "How exits are seen: auto (the default) for the cheapest safe way, ret, or uretprobe, which "
      "may crash the target"},
@@ -67,6 +70,7 @@ constexpr auto kRecordingTable = std::to_array<OptionRow>({
      kReadsFiles},
     {"--sample-rate", "HZ", "Clock samples for each second of CPU time (499); 0 for none"},
     {"--jitter", "", "With --every, time a call at a varying place in each N", kPassesOverCalls},
+    {"--count-all", "", "Go on counting even the hottest patched functions, whatever it costs"},
     {"--exact", "", "Never detach a probe, whatever it costs"},
     {"--args", "", "Record the arguments and results of calls", kForSingleRuns},
     {"--depth", "D", "Ignore calls under more than D traced frames", kPassesOverCalls},

@@ -1,4 +1,4 @@
 tracer_library(plan
-  SOURCES callees.cc planner.cc selection.cc static_graph.cc tail_calls.cc thinning.cc
-          unmatched.cc uretprobe_safety.cc
-  DEPENDS tracer_code tracer_profile)
+  SOURCES callees.cc patch_planner.cc patch_safety.cc planner.cc process_traits.cc selection.cc
+          static_graph.cc tail_calls.cc thinning.cc unmatched.cc uretprobe_safety.cc
+  DEPENDS tracer_patch tracer_profile)

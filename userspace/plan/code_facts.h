@@ -4,18 +4,20 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
 #include "code/call_graph.h"
 #include "code/call_search.h"
+#include "patch/entrances.h"
 #include "plan/probe_plan.h"
 
 namespace tracer {
 
 struct FunctionFacts {
-  AddressRange range;
+  std::vector<AddressRange> parts;  // The main one first.
   bool is_trivial = false;
   bool is_lone_ret = false;  // At the entry that a uretprobe would use.
   std::vector<StackMove> stack_moves;
@@ -27,11 +29,15 @@ struct FunctionFacts {
 
 // The maps go by the start of a function.
 struct ModuleFacts {
-  explicit ModuleFacts(const Module& module) : call_graph(module) {}
+  explicit ModuleFacts(const Module& module) : bodies(module), call_graph(module) {}
 
+  BodyCache bodies;  // Only during a plan.
   absl::node_hash_map<uint64_t, absl::StatusOr<FunctionFacts>> functions;
   absl::node_hash_map<uint64_t, Callees> direct_callees;
   CallGraph call_graph;
+  // These two are found only for patches.
+  std::optional<Entrances> entrances;
+  std::optional<std::set<uint64_t>> always_probed;
   // The latest search for calls, with its result.
   WantedCallees wanted;
   absl::flat_hash_map<size_t, std::vector<uint64_t>> return_addresses;

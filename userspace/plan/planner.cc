@@ -13,6 +13,7 @@
 #include "code/split_stack.h"
 #include "code/thunks.h"
 #include "plan/callees.h"
+#include "plan/patch_planner.h"
 #include "plan/tail_calls.h"
 #include "plan/uretprobe_safety.h"
 #include "x86/platform.h"
@@ -32,7 +33,7 @@ absl::Status CheckKind(const SelectedFunction& function) {
     return absl::FailedPreconditionError(
         "it is an IFUNC that does not show which code it picks; select its implementations");
   }
-  if (absl::StartsWith(function.name, "Builtins_")) {
+  if (IsCopiedByItsProgram(function.name)) {
     return absl::FailedPreconditionError("V8 copies its builtins, and would copy the breakpoints");
   }
   if (function.name == "__restore_rt") {
@@ -68,16 +69,18 @@ bool IsNamedBy(const std::string& pattern, const SelectedFunction& function) {
 // Decodes a function only if the facts that are known do not suffice, and then once.
 class BodyOnDemand {
  public:
-  explicit BodyOnDemand(const SelectedFunction& function) : function_(function) {}
+  BodyOnDemand(const SelectedFunction& function, CodeFacts& facts)
+      : start_(function.symbol->range.start), cache_(facts.Of(*function.module).bodies) {}
 
   const absl::StatusOr<FunctionBody>& Get() {
-    if (!body_) body_ = FunctionBody::Decode(*function_.module, function_.symbol->range.start);
+    if (body_ == nullptr) body_ = cache_.At(start_);
     return *body_;
   }
 
  private:
-  const SelectedFunction& function_;
-  std::optional<absl::StatusOr<FunctionBody>> body_;
+  const uint64_t start_;
+  BodyCache& cache_;
+  BodyCache::Body body_;
 };
 
 class Planner {
@@ -98,7 +101,10 @@ class Planner {
     why_unsafe_ = limits_.system_wide
                       ? "any process may use the file"
                       : WhyUretprobesAreUnsafe(modules_, limits_.has_seccomp_filter);
+    // A child's plan may lack the modules whose patches it has inherited.
+    if (code_.has_stubs && !why_unsafe_) why_unsafe_ = "some of its code is patched";
     FindSegmentManagers();
+    if (limits_.may_patch) patch_planner_.emplace(code_, options_, facts_);
     for (const Module* module : modules_.subspan(code_.first_unwatched)) WatchStackMoves(*module);
     LeaveOutCallMachinery(selection.functions);
     for (const SelectedFunction& selected : selection.functions) {
@@ -109,14 +115,17 @@ class Planner {
     if (options_.thinning.frequent_calls && !options_.thinning.prior) {
       plan_.warnings.emplace_back("--dynamic-baseline does nothing without --prior TRACE");
     }
+    ResolveClashes();
     const size_t sites_left = KeepWhatFits();
     const TracedFunctions traced(plan_.functions);
     MarkLeaves(traced);
     for (PlannedFunction& function : plan_.functions)
       function.callees = callee_finder_.Find(function, traced);
     MarkJumpsToTraced(traced, plan_.functions);
-    AddReturnSites(modules_, traced, sites_left, facts_, plan_.functions);
+    AddReturnSites(ModulesWithoutPatches(), traced, sites_left, facts_, plan_.functions);
+    if (patch_planner_) patch_planner_->Gather(plan_);
     AddWarnings(selection.functions);
+    for (const Module* module : modules_) facts_.Of(*module).bodies.Clear();
     return std::move(plan_);
   }
 
@@ -199,7 +208,8 @@ class Planner {
   }
 
   // The kernel accepts a probe on such code, but plants no breakpoint.
-  absl::Status CheckWithinReach(const Module& module, const AddressRange& function) const {
+  absl::Status CheckWithinReach(const Module& module, absl::Span<const AddressRange> parts) const {
+    const AddressRange& function = parts[0];
     if (module.file().ConstantsAt(function.start).empty()) {
       return absl::FailedPreconditionError(
           "it is in a writable segment, which the kernel does not probe");
@@ -208,7 +218,28 @@ class Planner {
       if (owner == &module && range.Overlaps(function))
         return absl::FailedPreconditionError(kWhyReplacedIsSkipped);
     }
+    for (const AddressRange& part : parts) {
+      const auto next =
+          std::ranges::lower_bound(code_.patched, std::pair(&module, AddressRange{part.end, 0}));
+      if (next != code_.patched.begin() && next[-1].first == &module &&
+          next[-1].second.Overlaps(part)) {
+        return absl::FailedPreconditionError(
+            "the tracer that launched the process has patched it; launch with --probes kernel");
+      }
+    }
     return absl::OkStatus();
+  }
+
+  // Return sites may lie anywhere, and must not fall into patches that this plan knows nothing of.
+  // The executable stays first, or is null.
+  std::vector<const Module*> ModulesWithoutPatches() const {
+    std::vector<const Module*> modules(modules_.begin(), modules_.end());
+    if (code_.has_stubs) std::fill_n(modules.begin(), code_.first_new, nullptr);
+    const Module* latest = nullptr;
+    for (const auto& [module, range] : code_.patched) {
+      if (std::exchange(latest, module) != module) std::ranges::replace(modules, module, nullptr);
+    }
+    return modules;
   }
 
   absl::StatusOr<FunctionFacts> ReadFacts(const SelectedFunction& selected, BodyOnDemand& decoded) {
@@ -216,7 +247,7 @@ class Planner {
     const Module& module = *selected.module;
     const FunctionBody& body = *decoded.Get();
     callee_finder_.Read(module, body);
-    FunctionFacts facts{.range = body.range(),
+    FunctionFacts facts{.parts = body.parts(),
                         .is_trivial = IsTrivial(body),
                         .entries = FindEntrySites(module, body)};
     // Goroutines have their own frames, so their switches need no probes.
@@ -229,7 +260,7 @@ class Planner {
   absl::Status AddFunction(const SelectedFunction& selected) {
     const Module& module = *selected.module;
     RETURN_IF_ERROR(CheckKind(selected));
-    BodyOnDemand body(selected);
+    BodyOnDemand body(selected, facts_);
     const auto [entry, is_new] =
         facts_.Of(module).functions.try_emplace(selected.symbol->range.start);
     if (is_new) entry->second = ReadFacts(selected, body);
@@ -247,24 +278,83 @@ class Planner {
   absl::StatusOr<PlannedFunction> PlanFunction(const SelectedFunction& selected,
                                                FunctionFacts& facts, BodyOnDemand& body) {
     const Module& module = *selected.module;
-    RETURN_IF_ERROR(CheckWithinReach(module, facts.range));
+    RETURN_IF_ERROR(CheckWithinReach(module, facts.parts));
     AddStackMoves(module, facts.stack_moves);
-    ASSIGN_OR_RETURN(const EntrySites entries, absl::StatusOr<EntrySites>(facts.entries));
+    RETURN_IF_ERROR(facts.entries.status());
     PlannedFunction function{.selected = selected,
-                             .range = facts.range,
+                             .range = facts.parts[0],
                              .every = EveryFor(selected),
                              .throttling = ThrottlingOf(selected),
                              .trivial = facts.is_trivial,
                              .named = IsNamed(selected),
-                             .entry = entries.cheapest,
-                             .entry_in_new_segment = entries.in_new_segment,
                              .on_split_stack = SplitsStacks(),
                              .called_by_runtime = IsCalledByRuntime(selected)};
+    if (patch_planner_) {
+      const absl::Status patched = UsePatches(facts, body, function);
+      if (patched.ok()) return function;
+      function.why_unpatched = std::string(patched.message());
+    }
+    RETURN_IF_ERROR(UseKernelProbes(facts, body, function));
+    return function;
+  }
+
+  static absl::Status UseExits(FunctionFacts& facts, BodyOnDemand& body, ExitsByProbes probed,
+                               PlannedFunction& function) {
+    if (!facts.exits) {
+      RETURN_IF_ERROR(body.Get().status());
+      facts.exits = FindExitSites(*function.selected.module, *body.Get());
+    }
+    RETURN_IF_ERROR(facts.exits->status());
+    for (const ExitSite& exit : **facts.exits) probed.exits.push_back({exit});
+    function.ending = std::move(probed);
+    return absl::OkStatus();
+  }
+
+  absl::Status UsePatches(FunctionFacts& facts, BodyOnDemand& body, PlannedFunction& function) {
+    if (SplitsStacks())
+      return absl::FailedPreconditionError("a split stack may have no room for a stub");
+    if (!facts.stack_moves.empty()) return absl::FailedPreconditionError("it switches stacks");
+    RETURN_IF_ERROR(body.Get().status());
+    if (options_.count_only) {
+      RETURN_IF_ERROR(patch_planner_->AddPatches(*body.Get(), {}, function));
+      function.every = UINT32_MAX;
+      return absl::OkStatus();
+    }
+    RETURN_IF_ERROR(UseExits(facts, body, {}, function));
+    return patch_planner_->AddPatches(*body.Get(), facts.exits.value().value(), function);
+  }
+
+  void ResolveClashes() {
+    while (patch_planner_) {
+      std::vector<size_t> clashing = PatchPlanner::FindClashes(plan_);
+      if (clashing.empty()) return;
+      std::ranges::reverse(clashing);
+      for (const size_t index : clashing) {
+        PlannedFunction& function = plan_.functions[index];
+        function.patches.clear();
+        function.why_unpatched = "it shares code with another function";
+        BodyOnDemand body(function.selected, facts_);
+        FunctionFacts& facts =
+            *facts_.Of(*function.selected.module).functions.at(function.range.start);
+        const absl::Status probed = UseKernelProbes(facts, body, function);
+        if (probed.ok()) continue;
+        plan_.skipped.push_back({function.selected, std::string(probed.message())});
+        plan_.functions.erase(plan_.functions.begin() + static_cast<ptrdiff_t>(index));
+      }
+    }
+  }
+
+  absl::Status UseKernelProbes(FunctionFacts& facts, BodyOnDemand& body,
+                               PlannedFunction& function) {
+    const Module& module = *function.selected.module;
+    const EntrySites& entries = *facts.entries;
+    function.entry = entries.cheapest;
+    function.entry_in_new_segment = entries.in_new_segment;
     // Only its frame tells a loop that passes the entry from a new call.
     if (options_.count_only && !function.entry.repeats &&
         !entries.in_new_segment.value_or(EntrySite()).repeats) {
       function.every = UINT32_MAX;
-      return function;
+      return absl::OkStatus();
     }
     ExitsByProbes probed;
     // Only a probe on it tells which exit a path took.
@@ -277,16 +367,9 @@ class Planner {
                WantsUretprobe(module, facts, body, *entries.for_uretprobe)) {
       function.entry = *entries.for_uretprobe;
       function.ending = ExitsByUretprobe();
-      return function;
+      return absl::OkStatus();
     }
-    if (!facts.exits) {
-      RETURN_IF_ERROR(body.Get().status());
-      facts.exits = FindExitSites(module, *body.Get());
-    }
-    RETURN_IF_ERROR(facts.exits->status());
-    for (const ExitSite& exit : **facts.exits) probed.exits.push_back({exit});
-    function.ending = std::move(probed);
-    return function;
+    return UseExits(facts, body, std::move(probed), function);
   }
 
   bool WantsUretprobe(const Module& module, FunctionFacts& facts, BodyOnDemand& body,
@@ -300,7 +383,7 @@ class Planner {
       facts.closure = facts_.Of(module).call_graph.ClosureOf(*body.Get());
     const CallClosure* closure = why_unsafe_ ? nullptr : facts.closure.value_or(nullptr);
     const bool safe = closure != nullptr && ImportsAreHarmless(*closure, modules_);
-    if (safe) closures_[{&module, facts.range.start}] = closure;
+    if (safe) closures_[{&module, facts.parts[0].start}] = closure;
     if (forced && !safe) ++risky_uretprobes_;
     // The kernel gives it to every process with a breakpoint there, and others that use a library
     // may not bear it. A lone `ret` is entry and exit in one trap.
@@ -395,6 +478,7 @@ class Planner {
   const PlanLimits& limits_;
   CodeFacts& facts_;
   std::optional<std::string> why_unsafe_;
+  std::optional<PatchPlanner> patch_planner_;
   ProbePlan plan_;
   std::vector<BodySummary> bodies_;  // For Thin.
   CalleeFinder callee_finder_;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "plan/code_facts.h"
 #include "plan/probe_plan.h"
 #include "plan/selection.h"
@@ -13,6 +14,8 @@
 namespace tracer {
 
 enum class Returns { kAuto, kRetSites, kUretprobes };
+
+enum class Probes { kAuto, kKernel, kPatch };
 
 struct EveryRule {
   std::string pattern;  // Empty for all functions.
@@ -24,6 +27,8 @@ struct PlanOptions {
   Selection selection;
   std::vector<EveryRule> every;  // The last matching pattern wins, and beats a bare number.
   Returns returns = Returns::kAuto;
+  Probes probes = Probes::kAuto;
+  bool needs_arguments = false;
   bool count_only = false;
   bool counts_paths = false;
   std::vector<std::string> kept;
@@ -36,6 +41,7 @@ struct PlanLimits {
   bool has_session_links = false;
   bool has_seccomp_filter = false;
   bool system_wide = false;
+  bool may_patch = false;
   size_t max_functions = 0;
   size_t max_sites = 0;
   std::string why_max_sites;  // Completes the reason of a function that does not fit.
@@ -44,6 +50,11 @@ struct PlanLimits {
 constexpr absl::string_view kWhyReplacedIsSkipped =
     "the program mapped a copy over its code, as for huge pages, or made that writable, and the "
     "kernel probes neither; turn that off while tracing";
+
+// V8 does that to its builtins.
+inline bool IsCopiedByItsProgram(absl::string_view function) {
+  return absl::StartsWith(function, "Builtins_");
+}
 
 // For the new modules. The second uses and adds to what earlier plans have found.
 ProbePlan PlanProbes(const ProcessCode& code, const PlanOptions& options, const PlanLimits& limits);

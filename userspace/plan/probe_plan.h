@@ -12,6 +12,7 @@
 #include "code/path_sites.h"
 #include "code/sites.h"
 #include "code/stack_moves.h"
+#include "patch/patch.h"
 #include "plan/selection.h"
 
 namespace tracer {
@@ -62,7 +63,10 @@ struct PlannedFunction {
   bool may_skip_frame = false;  // It calls nothing that is traced.
   Callees callees;              // The traced ones.
   bool called_by_runtime = false;
+  std::vector<Patch> patches;  // For its entry and exits. With none, it has kernel probes.
+  std::string why_unpatched;   // Where others could be patched.
 
+  bool is_patched() const { return !patches.empty(); }
   bool is_kept() const { return throttling == Throttling::kNever; }
   bool uses_uretprobe() const { return std::holds_alternative<ExitsByUretprobe>(ending); }
   // Empty for the other two endings.
@@ -72,7 +76,9 @@ struct PlannedFunction {
     return probed != nullptr ? *probed : kNone;
   }
 
+  // Of kernel probes.
   size_t site_count() const {
+    if (is_patched()) return 0;
     const auto& [exits, return_sites, paths] = probed_exits();
     return (entry_in_new_segment ? 2 : 1) + (uses_uretprobe() ? 1 : 0) +
            (paths ? paths->sites().size() : exits.size()) + return_sites.size();
@@ -94,6 +100,7 @@ struct ProbePlan {
   std::vector<PlannedFunction> functions;
   std::vector<UnplannedFunction> skipped;
   std::vector<PlannedStackMove> stack_moves;
+  std::vector<ModulePatches> patches;  // The functions', with hooks for their return sites.
   PatternSet matched;
   std::vector<std::string> warnings;
 };

@@ -39,6 +39,9 @@ struct ProcessCode {
   bool is_helper = false;              // The user did not name the program; another one ran it.
   // Where the process has something other than the module's file, or can write to it.
   std::vector<std::pair<const Module*, AddressRange>> replaced;
+  bool has_stubs = false;  // The modules before `first_new` may have patches.
+  // Where the new ones have patches already, as from another tracer. In order.
+  std::vector<std::pair<const Module*, AddressRange>> patched;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in what the compiler generates.
   auto operator<=>(const ProcessCode&) const = default;

@@ -77,6 +77,7 @@ void AddReturnSites(absl::Span<const Module* const> modules, const TracedFunctio
     if (MayEndUnseen(traced, functions[i], visited)) needy.push_back(i);
   }
   for (const Module* module : modules) {
+    if (module == nullptr) continue;
     WantedCallees wanted;
     const bool is_programs_own = module == modules.front() || !module->IsSystemLibrary();
     for (const size_t index : needy) {
@@ -93,13 +94,15 @@ void AddReturnSites(absl::Span<const Module* const> modules, const TracedFunctio
     if (wanted.by_address.empty() && wanted.by_import.empty()) continue;
     ModuleFacts& known = facts.Of(*module);
     if (known.wanted != wanted) {
-      known.return_addresses = FindReturnAddresses(*module, wanted, kMaxCallsPerModule);
+      known.return_addresses =
+          FindReturnAddresses(*module, known.bodies, wanted, kMaxCallsPerModule);
       known.wanted = std::move(wanted);
     }
     for (const size_t index : needy) {
       const std::vector<uint64_t>& addresses = known.return_addresses[index];
-      if (addresses.size() > site_limit) continue;
-      site_limit -= addresses.size();
+      const size_t sites = functions[index].is_patched() ? 0 : addresses.size();
+      if (sites > site_limit) continue;
+      site_limit -= sites;
       for (const uint64_t address : addresses) {
         std::get<ExitsByProbes>(functions[index].ending).return_sites.push_back({module, address});
       }

@@ -26,7 +26,8 @@ class TracedFunctions {
 // Sets `reaches_traced` on each jump.
 void MarkJumpsToTraced(const TracedFunctions& traced, std::vector<PlannedFunction>& functions);
 
-// Gives return sites to the functions that may end in untraced code, `site_limit` in all.
+// Gives return sites to the functions that may end in untraced code, with `site_limit` kernel
+// probes in all. The executable is the first module. Null ones get none.
 void AddReturnSites(absl::Span<const Module* const> modules, const TracedFunctions& traced,
                     size_t site_limit, CodeFacts& facts, std::vector<PlannedFunction>& functions);
 

@@ -227,7 +227,7 @@ std::vector<std::string> FindHotFunctions(const Profile& profile) {
   for (FunctionId id = 0; id < profile.functions.size(); ++id) {
     const Figures& measured = figures.functions[id];
     const uint64_t cost_ns = measured.calls * figures.costs[id].total_ns;
-    if (profile.functions[id].throttled_at_ns ||
+    if (profile.functions[id].has_unseen_calls() ||
         cost_ns > std::max(measured.exclusive.ns.value_or(0), figures.total_ns / kMuchIsOneIn)) {
       names.push_back(Spellings(profile.functions[id].symbol).back());
     }

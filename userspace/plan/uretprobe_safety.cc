@@ -5,18 +5,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
-#include "base/text.h"
+#include "plan/process_traits.h"
 #include "x86/platform.h"
 
 namespace tracer {
 namespace {
-
-using Names = absl::Span<const absl::string_view>;
-
-// The C library and these do what follows only when the program asks them to.
-constexpr auto kRuntimeLibraries =
-    std::to_array<absl::string_view>({"libm.so", "libpthread", "libdl.so", "librt.so",
-                                      "libgcc_s.so", "libstdc++.so", "libc++.so", "libc++abi.so"});
 
 constexpr auto kUnsafeAlone = std::to_array<absl::string_view>({
     // Code that is not known yet.
@@ -34,9 +27,6 @@ constexpr auto kUnsafeAlone = std::to_array<absl::string_view>({
     "seccomp_load",
 });
 
-constexpr auto kSetsHandlers = std::to_array<absl::string_view>(
-    {"sigaction", "__sigaction", "signal", "sigset", "bsd_signal", "sysv_signal", "__sysv_signal"});
-
 constexpr auto kLeavesOrWalksStack = std::to_array<absl::string_view>(
     {"backtrace", "_Unwind_Backtrace", "unw_backtrace", "unw_step", kLibunwindLocalStep,
      kLibunwindGenericStep, "__cxa_throw", "_Unwind_Resume", "_Unwind_RaiseException",
@@ -52,10 +42,6 @@ constexpr auto kHarmlessImports = std::to_array<absl::string_view>({
     "clock_nanosleep", "__errno_location", "__stack_chk_fail"});
 // clang-format on
 
-bool IsRuntime(const Module& module) {
-  return module.IsCLibrary() || StartsWithAny(FileName(module.path()), kRuntimeLibraries);
-}
-
 // The first library that a module links and that is not among them.
 std::optional<std::string> FindMissingLibrary(absl::Span<const Module* const> modules) {
   absl::flat_hash_set<std::string> present;
@@ -65,19 +51,6 @@ std::optional<std::string> FindMissingLibrary(absl::Span<const Module* const> mo
   for (const Module* module : modules) {
     for (const std::string& name : module->file().DynamicStrings(DT_NEEDED)) {
       if (!present.contains(name)) return name;
-    }
-  }
-  return std::nullopt;
-}
-
-// "app uses dlopen", for the first such use outside the runtime libraries.
-std::optional<std::string> FindUse(absl::Span<const Module* const> modules, Names names) {
-  for (const Module* module : modules) {
-    if (IsRuntime(*module)) continue;
-    for (const absl::string_view name : names) {
-      if (module->symbols().Imports(name) || module->symbols().FindFunction(name) != nullptr) {
-        return absl::StrCat(FileName(module->path()), " uses ", name);
-      }
     }
   }
   return std::nullopt;
@@ -97,7 +70,7 @@ std::optional<std::string> WhyUretprobesAreUnsafe(absl::Span<const Module* const
   }
   if (const auto missing = FindMissingLibrary(modules)) return *missing + " is not known yet";
   if (std::optional<std::string> use = FindUse(modules, kUnsafeAlone)) return use;
-  const std::optional<std::string> handles = FindUse(modules, kSetsHandlers);
+  const std::optional<std::string> handles = FindUseOfSignalHandlers(modules);
   const std::optional<std::string> walks = FindUse(modules, kLeavesOrWalksStack);
   if (handles && walks) return absl::StrCat(*handles, " and ", *walks);
   return std::nullopt;

@@ -39,6 +39,8 @@ void Accounts::Throttle(FunctionId function) {
   WriteLive(accounts_[function].throttled, 1);
 }
 
+void Accounts::AskToUnpatch() { std::atomic_ref(control_.unpatch_round).fetch_add(1); }
+
 void Accounts::NoteReplaced(pid_t pid, FunctionId function) {
   WriteLive(control_.any_may_miss_returns, 1);
   WriteLive(accounts_[function].replaced, 1);

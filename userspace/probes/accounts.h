@@ -44,6 +44,9 @@ class Accounts {
   bool IsThrottled(FunctionId function) const;
   bool MayMissReturns(pid_t pid, FunctionId function) const;
 
+  // Each process that has one thread then waits at its next trap: see GateWait.
+  void AskToUnpatch();
+
   // Has the programs copy the strings that its arguments and result point to.
   void ReadStringsOf(FunctionId function, const Signature& signature);
 

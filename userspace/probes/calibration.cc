@@ -12,8 +12,8 @@
 #include "probes/site_encoding.h"
 #include "target/proc.h"
 
-// Each starts with an instruction that the kernel emulates (`push`) or steps (`lea`), and has its
-// `ret` at +4.
+// Each starts with an instruction that the kernel emulates (`push`, `nop`) or steps (`lea`), and
+// has the site for its return at +4.
 asm(R"(
   .pushsection .text
   .irp name, tracer_emulated_and_ret, tracer_emulated_and_uretprobe, tracer_emulated_only
@@ -22,6 +22,8 @@ asm(R"(
   .endr
   .hidden tracer_stepped_and_ret; .globl tracer_stepped_and_ret
 tracer_stepped_and_ret: lea 1(%rdi), %rax; ret
+  .hidden tracer_two_traps; .globl tracer_two_traps
+tracer_two_traps: nop; lea (%rdi), %rax; nop; ret
   .popsection
 )");
 
@@ -30,6 +32,7 @@ void tracer_emulated_and_ret();
 void tracer_emulated_and_uretprobe();
 void tracer_emulated_only();
 void tracer_stepped_and_ret();
+void tracer_two_traps();
 }
 
 namespace tracer {
@@ -39,7 +42,7 @@ constexpr uint64_t kRetOffset = 4;
 constexpr int kRounds = 15;
 constexpr int kCallsPerRound = 40;  // Their records fit in the smallest ring.
 
-struct Stub {
+struct Specimen {
   void (*function)();
   bool has_ret_site;
   call_site entry;
@@ -84,19 +87,20 @@ absl::StatusOr<HitCosts> MeasureHitCosts(Programs& programs, ProbeMechanism& upr
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> self,
                    Module::Open("/proc/self/exe", "the tracer"));
   const auto roles = static_cast<uint16_t>(with_uretprobes ? ROLE_HAS_URETPROBE : 0);
-  std::array<Stub, 4> stubs = {{
+  std::array<Specimen, 5> specimens = {{
       {tracer_emulated_and_ret, true, {.every = 1}},
       {tracer_stepped_and_ret, true, {.every = 1}},
       {tracer_emulated_and_uretprobe, !with_uretprobes, {.every = 1, .roles = roles}},
       {tracer_emulated_only, false, {.every = 0}},
+      {tracer_two_traps, true, {.every = 1}},
   }};
   std::vector<EncodedSite> sites;
-  for (Stub& stub : stubs) {
-    const uint64_t address = reinterpret_cast<uintptr_t>(stub.function) - LoadBias();
-    stub.entry.roles |= ROLE_ENTER;
+  for (Specimen& specimen : specimens) {
+    const uint64_t address = reinterpret_cast<uintptr_t>(specimen.function) - LoadBias();
+    specimen.entry.roles |= ROLE_ENTER;
     sites.push_back(
-        {{self.get(), address}, {.function = CALIBRATION_FUNCTION, .call = stub.entry}});
-    if (!stub.has_ret_site) continue;
+        {{self.get(), address}, {.function = CALIBRATION_FUNCTION, .call = specimen.entry}});
+    if (!specimen.has_ret_site) continue;
     sites.push_back({{self.get(), address + kRetOffset},
                      {.function = CALIBRATION_FUNCTION, .call = {.roles = ROLE_RETURN}}});
   }
@@ -108,14 +112,16 @@ absl::StatusOr<HitCosts> MeasureHitCosts(Programs& programs, ProbeMechanism& upr
   std::thread([&] {
     programs.phase().Begin(0);
     for (int round = 0; round < kRounds; ++round) {
-      for (Stub& stub : stubs) stub.rounds.push_back(TimeRound(programs, stub.function));
+      for (Specimen& specimen : specimens)
+        specimen.rounds.push_back(TimeRound(programs, specimen.function));
     }
     programs.phase().Pause();
   }).join();
   programs.processes().Remove(getpid());
   uprobes.Detach(link, Urgency::kLeisurely, nullptr);
-  return HitCosts{Median(stubs[0].rounds), Median(stubs[1].rounds), Median(stubs[2].rounds),
-                  Median(stubs[3].rounds).total_ns};
+  return HitCosts{Median(specimens[0].rounds), Median(specimens[1].rounds),
+                  Median(specimens[2].rounds), Median(specimens[4].rounds),
+                  Median(specimens[3].rounds).total_ns};
 }
 
 }  // namespace tracer

@@ -25,8 +25,9 @@ void Gates::OpenUnheld(const GateWait& wait) {
   Advance(wait, GATE_CLAIMED, GATE_MISSED);
 }
 
-void Gates::SetAnswering(bool is_answering) {
-  WriteLive(control_.gates_unanswered, is_answering ? 0 : 1);
+void Gates::SetAnswering(Answering answering) {
+  WriteLive(control_.gates_unanswered, answering == Answering::kNone ? 1 : 0);
+  WriteLive(control_.forks_unanswered, answering == Answering::kAll ? 0 : 1);
 }
 
 void Gates::SetStartSignal(int signal) { WriteLive(control_.start_signal, signal); }

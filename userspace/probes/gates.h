@@ -18,6 +18,8 @@ struct GateWait {
     kLoader,  // It has just mapped or unmapped libraries.
     kSpawn,   // It is about to fork or exec.
     kChild,   // It has forked, and the ids are those of the child, which has not run yet.
+    kExec,    // It has made an exec, and the new program has not run yet.
+    kTrap,    // It is alone in its process, in a stub, and there are patches to take out.
     kRemap,   // It is about to map something over `range`.
   };
 
@@ -39,8 +41,9 @@ class Gates {
   void OpenHeld(const GateWait& wait);
   void OpenUnheld(const GateWait& wait);
 
-  // If not, threads wait only before a remap.
-  void SetAnswering(bool is_answering);
+  // Where threads wait. They always do before a remap.
+  enum class Answering { kAll, kAllButForks, kNone };
+  void SetAnswering(Answering answering);
   // While it is not 0, the loader's gate sends this signal in place of a wait.
   void SetStartSignal(int signal);
   // For a hold, before it ends: other threads may be waiting for the one that is held.

@@ -19,9 +19,12 @@ CallCost HitCosts::OfCall(const PlannedFunction& function) const {
   };
   const std::vector<PlannedExit>& exits = function.probed_exits().exits;
   CallCost cost;
-  if (function.uses_uretprobe()) {
+  if (function.is_patched() && LeavesOnlyByRet(function)) {
+    cost = two_traps;
+  } else if (function.uses_uretprobe()) {
     cost = emulated ? emulated_and_uretprobe : with_stepped_entry(emulated_and_uretprobe);
-  } else if (exits.size() == 1 && exits[0].site.address == function.entry.address) {
+  } else if (!function.is_patched() && exits.size() == 1 &&
+             exits[0].site.address == function.entry.address) {
     // After a jump the call goes on, so the rest of the hit is within it.
     cost = {OfHit(emulated), exits[0].site.jump ? OfHit(emulated) : 0};
   } else if (LeavesOnlyByRet(function)) {

@@ -17,6 +17,7 @@ struct HitCosts {
   CallCost emulated_and_ret;
   CallCost stepped_and_ret;
   CallCost emulated_and_uretprobe;
+  CallCost two_traps;
   uint32_t emulated_ns = 0;
 
   uint32_t OfHit(bool emulated) const {

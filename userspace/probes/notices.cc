@@ -20,6 +20,10 @@ Notice DecodeNotice(const void* record) {
       return wait_at(GateWait::Place::kSpawn);
     case NOTICE_AT_CHILD:
       return wait_at(GateWait::Place::kChild);
+    case NOTICE_AT_EXEC:
+      return wait_at(GateWait::Place::kExec);
+    case NOTICE_AT_TRAP:
+      return wait_at(GateWait::Place::kTrap);
     case NOTICE_AT_REMAP: {
       const auto& remap = *static_cast<const remap_notice*>(record);
       return wait_at(GateWait::Place::kRemap, {remap.start, remap.end});

@@ -16,7 +16,8 @@ TracedProcess DescribeTraced(pid_t pid, const traced_process& entry) {
           .execs = entry.execs,
           .family = entry.family,
           .late_changes = entry.late_changes,
-          .changed_ns = entry.changed_ns};
+          .changed_ns = entry.changed_ns,
+          .changed_execs = entry.changed_execs};
 }
 
 // Most libraries lie side by side, so joining the closest takes in little else.
@@ -58,6 +59,16 @@ std::vector<TracedProcess> ProcessTable::All() const {
   std::vector<TracedProcess> all;
   for (const auto& [pid, entry] : processes_.Entries()) all.push_back(DescribeTraced(pid, entry));
   return all;
+}
+
+void ProcessTable::NoteArmament(pid_t pid, bool has_probed_functions, bool has_stubs) {
+  const uint32_t armament =
+      (has_probed_functions ? HAS_PROBED_FUNCTIONS : 0) | (has_stubs ? HAS_STUBS : 0);
+  std::atomic_ref(control_.armaments[pid / 16]).fetch_or(armament << pid % 16 * 2);
+}
+
+bool ProcessTable::HasProbedFunctions(pid_t pid) const {
+  return (ReadLive(control_.armaments[pid / 16]) >> pid % 16 * 2 & HAS_PROBED_FUNCTIONS) != 0;
 }
 
 void ProcessTable::SetCodeRanges(pid_t pid, std::vector<AddressRange> ranges) {

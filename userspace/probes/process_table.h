@@ -22,9 +22,10 @@ struct TracedProcess {
   pid_t pid = 0;
   uint64_t added_ns = 0;  // Tells it from an earlier process with its pid.
   uint32_t execs = 0;
-  uint64_t family = 0;        // The `added_ns` of the ancestor that we added.
-  uint32_t late_changes = 0;  // How often it went on with code that may lack probes,
-  uint64_t changed_ns = 0;    // and when it last did.
+  uint64_t family = 0;         // The `added_ns` of the ancestor that we added.
+  uint32_t late_changes = 0;   // How often it went on with code that may lack probes,
+  uint64_t changed_ns = 0;     // and when it last did,
+  uint32_t changed_execs = 0;  // after this many execs.
 
   bool RunsSameProgramAs(const TracedProcess& earlier) const {
     return added_ns == earlier.added_ns && execs == earlier.execs;
@@ -43,6 +44,11 @@ class ProcessTable {
   bool empty() const;
   std::optional<TracedProcess> Find(pid_t pid) const;
   std::vector<TracedProcess> All() const;
+
+  // Until its next exec. Without kernel probes on functions, its children miss no call while they
+  // wait to be armed.
+  void NoteArmament(pid_t pid, bool has_probed_functions, bool has_stubs);
+  bool HasProbedFunctions(pid_t pid) const;
 
   // A thread that maps something over these waits at a gate. Give none once the process is gone.
   void SetCodeRanges(pid_t pid, std::vector<AddressRange> ranges);

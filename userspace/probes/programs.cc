@@ -70,6 +70,7 @@ struct Programs::Loaded {
   std::unique_ptr<Ring> notices;
   std::unique_ptr<Ring> remap_notices;
   SkippedEvents skipped_events;
+  StubTable stubs;
   std::unique_ptr<Views> views;
 };
 
@@ -113,6 +114,7 @@ absl::Status Programs::LoadSkeleton() {
       .jitter = options_.jitter,
       .records_values = options_.records_values,
       .counts_paths = options_.counts_paths,
+      .patches = options_.patches,
   };
   const uint32_t contexts = FIRST_CONTEXT + options_.max_contexts + SPARE_CONTEXTS;
   bpf_map__set_max_entries(skeleton->maps.contexts, contexts);
@@ -185,6 +187,7 @@ Accounts& Programs::accounts() { return loaded_->views->accounts; }
 Gates& Programs::gates() { return loaded_->views->gates; }
 ProcessTable& Programs::processes() { return loaded_->views->processes; }
 SiteTable& Programs::sites() { return loaded_->views->sites; }
+StubTable& Programs::stubs() { return loaded_->stubs; }
 SkippedEvents& Programs::skipped_events() { return loaded_->skipped_events; }
 const Counters& Programs::counters() const { return loaded_->views->counters; }
 const ContextTable& Programs::contexts() const { return loaded_->views->contexts; }

@@ -22,6 +22,7 @@
 #include "probes/ring.h"
 #include "probes/site_table.h"
 #include "probes/skipped_events.h"
+#include "probes/stub_table.h"
 
 namespace tracer {
 
@@ -39,6 +40,7 @@ struct ProgramOptions {
   bool jitter = false;
   bool records_values = false;
   bool counts_paths = false;
+  bool patches = false;
 };
 
 class Programs {
@@ -72,6 +74,7 @@ class Programs {
   Gates& gates();
   ProcessTable& processes();
   SiteTable& sites();
+  StubTable& stubs();
   SkippedEvents& skipped_events();
   const Counters& counters() const;
   const ContextTable& contexts() const;

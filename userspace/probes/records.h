@@ -38,7 +38,7 @@ struct ThreadRecord {
 
 // Where a thread was at a tick of its CPU clock. Time in the kernel counts where it was entered.
 struct SampleRecord {
-  enum class Place { kInFile, kInMemory, kInVdso, kInProbe, kUnknown };
+  enum class Place { kInFile, kInMemory, kInVdso, kInProbe, kUnknown, kInStub };
 
   Place place = Place::kUnknown;
   uint32_t pid = 0;

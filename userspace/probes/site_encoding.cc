@@ -5,6 +5,7 @@
 
 #include "code/gate_sites.h"
 #include "code/remap_sites.h"
+#include "patch/stub_routines.h"
 #include "x86/saved_registers.h"
 
 namespace tracer {
@@ -52,6 +53,18 @@ void DescribeExit(const PlannedExit& exit, call_site& site) {
   if (exit.reaches_traced) site.roles |= ROLE_REACHES_TRACED;
 }
 
+EncodedSite SiteInFunction(const PlannedFunction& function, uint32_t id, uint64_t address,
+                           uint32_t cost_ns) {
+  return {
+      {function.selected.module, address},
+      {.kind = SITE_IN_FUNCTION,
+       .function = id,
+       .cost_ns = cost_ns,
+       .call = {.every = std::holds_alternative<ExitsUnseen>(function.ending) ? 0 : function.every,
+                .function_start = static_cast<int32_t>(function.range.start - address),
+                .function_bytes = static_cast<uint32_t>(function.range.size())}}};
+}
+
 // The table compares sites by their bytes, so the union is zeroed whole before a member is set.
 EncodedSite BlankSite(const Module& module, uint64_t address, site_kind kind) {
   return {{&module, address}, {.kind = static_cast<uint8_t>(kind), .call = {}}};
@@ -75,15 +88,7 @@ EncodedSite EncodeGate(const Module& module, const GateSite& gate, site_kind kin
 std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_t id,
                                         const HitCosts& costs) {
   const auto site_at = [&](uint64_t address, bool emulated) {
-    return EncodedSite{
-        {function.selected.module, address},
-        {.kind = SITE_IN_FUNCTION,
-         .function = id,
-         .cost_ns = costs.OfHit(emulated),
-         .call = {
-             .every = std::holds_alternative<ExitsUnseen>(function.ending) ? 0 : function.every,
-             .function_start = static_cast<int32_t>(function.range.start - address),
-             .function_bytes = static_cast<uint32_t>(function.range.size())}}};
+    return SiteInFunction(function, id, address, costs.OfHit(emulated));
   };
   std::vector<EncodedSite> entries;
   for (const std::optional<EntrySite>& entry :
@@ -126,6 +131,33 @@ std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_
   return sites;
 }
 
+EncodedSite EncodeHook(const PlannedFunction& function, uint32_t id, const Module& module,
+                       const Hook& hook, const HitCosts& costs) {
+  static_assert(TRAP_STACK_BYTES == kHookFrameBytes + sizeof(uint64_t));
+  EncodedSite encoded = SiteInFunction(function, id, hook.address, costs.OfHit(true));
+  probe_site& site = encoded.site;
+  if (hook.kind == Hook::Kind::kAfterCall) {
+    encoded = BlankSite(module, hook.address, SITE_AFTER_CALL);
+    site.function = id;
+    site.stack_offset = hook.stack_offset;
+    site.cost_ns = costs.OfHit(true);
+  } else if (hook.kind == Hook::Kind::kEntry) {
+    DescribeEntry(function, function.entry, costs.OfCall(function), site);
+  } else {
+    DescribeExit(*std::ranges::find(function.probed_exits().exits, hook.address,
+                                    [](const PlannedExit& exit) { return exit.site.address; }),
+                 site.call);
+    if (LeavesOnlyByRet(function)) site.flags |= SITE_IN_CALL_COST;
+  }
+  if (hook.kind == Hook::Kind::kTailJump) {
+    site.call.condition = CONDITION_ALWAYS;
+    if (site.call.jump_target.base == OffsetInRegisters(Register::kRsp))
+      site.call.jump_target.displacement += TRAP_STACK_BYTES;
+  }
+  site.flags |= SITE_IS_HOOK;
+  return encoded;
+}
+
 std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned, const HitCosts& costs) {
   const StackMove& move = planned.move;
   std::vector<EncodedSite> sites = {
@@ -153,11 +185,7 @@ std::vector<EncodedSite> EncodeGates(const Module& module, bool with_spawns) {
 }
 
 std::vector<EncodedSite> EncodeGatesOfSharedFile(const Module& module) {
-  AddressRange code{UINT64_MAX, 0};
-  for (const ElfFile::LoadedPages& pages : module.file().Pages()) {
-    if (pages.is_code)
-      code = {std::min(code.start, pages.range.start), std::max(code.end, pages.range.end)};
-  }
+  const AddressRange code = module.file().SpanOfCode();
   std::vector<EncodedSite> sites;
   for (const auto find : {FindRemapSites, FindRemapStubs}) {
     for (const RemapSite& remap : find(module)) {

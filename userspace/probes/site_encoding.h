@@ -19,6 +19,10 @@ struct EncodedSite {
 std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_t id,
                                         const HitCosts& costs = {});
 
+// For a function with patches, one of which may be in `module`.
+EncodedSite EncodeHook(const PlannedFunction& function, uint32_t id, const Module& module,
+                       const Hook& hook, const HitCosts& costs);
+
 std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned, const HitCosts& costs);
 
 std::vector<EncodedSite> EncodeGates(const Module& module, bool with_spawns);

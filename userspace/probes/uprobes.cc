@@ -33,6 +33,22 @@ absl::StatusOr<SiteList> Uprobes::DefineGates(const Module& module) {
                                                       : EncodeGates(module, options.holds));
 }
 
+absl::StatusOr<uint32_t> Uprobes::DefineHook(const PlannedFunction& function, FunctionId id,
+                                             const Module& module, const Hook& hook) {
+  ASSIGN_OR_RETURN(const SiteList sites,
+                   programs_.sites().Define({EncodeHook(function, id, module, hook, costs_)}));
+  return sites[0].index;
+}
+
+absl::StatusOr<LinkId> Uprobes::AttachTraps(int stub_file, std::vector<uint64_t> traps) {
+  std::vector<uint64_t> cookies(traps.size(), TRAP_COOKIE);
+  return holders_.Attach({{.kind = std::min(programs_.options().links, LinkKind::kMulti),
+                           .program_fd = programs_.handlers().on_site,
+                           .path = PathOfDescriptor(stub_file),
+                           .file_offsets = std::move(traps),
+                           .cookies = std::move(cookies)}});
+}
+
 LinkGroup Uprobes::RequestsFor(const LinkTarget& target, const SiteList& sites,
                                uint32_t generation) const {
   static_assert(uint64_t{kLastGeneration + 1} * MAX_SITES < UINT32_MAX);

@@ -7,7 +7,7 @@
 
 namespace tracer {
 
-// The kernel's breakpoints. They also serve as gates.
+// The kernel's breakpoints. They also serve as gates, and as the traps of stubs.
 class Uprobes : public ProbeMechanism {
  public:
   // `programs` must outlive it.
@@ -32,6 +32,12 @@ class Uprobes : public ProbeMechanism {
 
   // Those that the scope needs in a module.
   absl::StatusOr<SiteList> DefineGates(const Module& module);
+
+  // Returns the index of its site.
+  absl::StatusOr<uint32_t> DefineHook(const PlannedFunction& function, FunctionId id,
+                                      const Module& module, const Hook& hook);
+  // In every process that maps the file, at those offsets.
+  absl::StatusOr<LinkId> AttachTraps(int stub_file, std::vector<uint64_t> traps);
 
   // Links that do nothing, but keep the breakpoints there for as long as they are open.
   absl::StatusOr<std::vector<UniqueFd>> Pin(const LinkTarget& target,

@@ -8,8 +8,9 @@ namespace tracer {
 namespace {
 
 bool MayHaveMissedCalls(const Profile& profile, FunctionId function) {
+  const FunctionInfo& of = profile.functions[function];
   return profile.losses.uncounted > 0 || profile.gaps.affect_all ||
-         profile.functions[function].armed_late || profile.functions[function].throttled_at_ns;
+         (profile.gaps.processes > 0 && !of.patched) || of.armed_late || of.throttled_at_ns;
 }
 
 // Whether a call without a time was passed over or lost, rather than still open.
@@ -22,8 +23,10 @@ bool Extrapolates(const Profile& profile, FunctionId function) {
 CallCost CostInRun(const FunctionInfo& function, const ContextTally& tally) {
   const CallCost& cost = function.cost;
   if (!function.trivial || cost.inside_ns == 0 || tally.measured_calls() == 0) return cost;
+  // Rounded up, so that nothing is left.
   const uint64_t inside_ns =
-      Minus(tally.inclusive_ns, tally.pauses.waiting_ns() + tally.pauses.tracer_ns) /
+      (Minus(tally.inclusive_ns, tally.pauses.waiting_ns() + tally.pauses.tracer_ns) +
+       tally.measured_calls() - 1) /
       tally.measured_calls();
   // Far more is no drift, but a page fault or the like.
   if (inside_ns > 3 * uint64_t{cost.inside_ns}) return cost;
@@ -75,7 +78,8 @@ class ContextTimer {
   Quality CoverageOf(FunctionId function, const ContextTally& tally) const {
     if (QualityOfCalls(profile_, function) == Quality::kEstimate) return Quality::kEstimate;
     const bool is_partial = tally.measured_calls() < tally.calls || tally.end_unseen_calls > 0 ||
-                            MayHaveMissedCalls(profile_, function);
+                            MayHaveMissedCalls(profile_, function) ||
+                            profile_.functions[function].sparse_since_ns;
     const Quality quality = is_partial ? Quality::kLowerBound : Quality::kExact;
     // A call from an earlier file brings its time, but not the count of the probes beneath it.
     return subtracts_ && BeganEarlier(tally) ? Combine(quality, Quality::kUpperBound) : quality;
@@ -116,7 +120,7 @@ class ContextTimer {
     if (context.folds_into) time.folded_calls += calls;
     // Such calls may lie within each other.
     if (context.folds_into || context.recursive) {
-      tally.inclusive_ns = 0;
+      tally.inclusive_ns = tally.passed_over.inclusive_ns = 0;
       tally.pauses_of_calls = {};
     }
     time.tally.Merge(tally);
@@ -149,9 +153,9 @@ class ContextTimer {
     caller.cost_ns +=
         frameless * cost.entry_ns + (calls - frameless) * Minus(cost.total_ns, cost.inside_ns);
     Quality effect = Quality::kExact;
-    if (!function.throttled_at_ns && (frameless > 0 || function.every > 1)) {
+    if (!function.has_unseen_calls() && (frameless > 0 || function.every > 1)) {
       effect = Quality::kEstimate;
-    } else if (function.throttled_at_ns || tally.end_unseen_calls > tally.unfinished_calls) {
+    } else if (function.has_unseen_calls() || tally.end_unseen_calls > tally.unfinished_calls) {
       effect = Quality::kUpperBound;
     }
     caller.coverage_by_callees = Combine(caller.coverage_by_callees, effect);
@@ -254,7 +258,8 @@ Quality QualityOfCalls(const Profile& profile, FunctionId function) {
 }
 
 bool HasUnrecordedCalls(const Profile& profile, FunctionId function) {
-  return Extrapolates(profile, function) || profile.losses.ring_full > 0;
+  return Extrapolates(profile, function) || profile.losses.ring_full > 0 ||
+         profile.functions[function].sparse_since_ns;
 }
 
 bool IsWaitingKnown(const Profile& profile, FunctionId function) {

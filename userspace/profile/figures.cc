@@ -71,12 +71,18 @@ class Calculator {
         samples_(subtracts_ ? FitSamples(profile, times_) : WithoutSamples(times_)),
         has_samples_(subtracts_ && HasEnoughSamples(profile)),
         any_throttled_(std::ranges::any_of(
-            profile.functions,
-            [](const FunctionInfo& of) { return of.throttled_at_ns.has_value(); })),
+            profile.functions, [](const FunctionInfo& of) { return of.has_unseen_calls(); })),
         subtrees_(profile.contexts.size()),
         of_function_(profile.functions.size()),
         records_(profile.functions.size()),
-        sampled_outside_ns_(profile.functions.size()) {}
+        sampled_outside_ns_(profile.functions.size()),
+        passed_over_exclusive_ns_(profile.functions.size()),
+        calls_sparse_(profile.functions.size()) {
+    for (const Context& context : profile.contexts) {
+      if (context.caller != kNoFunction && profile.functions[context.function].sparse_since_ns)
+        calls_sparse_[context.caller] = true;
+    }
+  }
 
   ProfileFigures Run() {
     result_.contexts.resize(profile_.contexts.size());
@@ -84,6 +90,7 @@ class Calculator {
     AddSampledParts();
     // Callees come after their callers.
     for (size_t id = profile_.contexts.size(); id-- > 0;) AddContext(id);
+    for (ContextId id = 0; id < profile_.contexts.size(); ++id) AddPassedOver(id);
     const TreeTotals totals = AddUp(result_.stacks);
     for (FunctionId id = 0; id < profile_.functions.size(); ++id) {
       const auto total = totals.functions.find(id);
@@ -111,7 +118,7 @@ class Calculator {
       if (context != kRootContext) subtrees_[context].self_ns += cpu_ns;
     }
     for (const auto& [context, function, count] : profile_.samples.by_context) {
-      if (context == kRootContext || !profile_.functions[function].throttled_at_ns) continue;
+      if (context == kRootContext || !profile_.functions[function].has_unseen_calls()) continue;
       ContextTime& time = times_.of[times_.fold_targets[context]];
       time.coverage_by_callees = Combine(time.coverage_by_callees, Quality::kUpperBound);
     }
@@ -187,7 +194,7 @@ class Calculator {
     const bool knows_waiting = IsWaitingKnown(profile_, context.function);
     const uint64_t inflated_ns = subtracts_ ? time.waits.inflated_ns : 0;
     // The figures of a throttled function are lower bounds, whatever its callees did.
-    const Quality coverage = profile_.functions[context.function].throttled_at_ns
+    const Quality coverage = profile_.functions[context.function].has_unseen_calls()
                                  ? time.coverage
                                  : Combine(time.coverage, time.coverage_by_callees);
     const Quality of_cpu = knows_waiting ? coverage : Combine(coverage, Quality::kUpperBound);
@@ -216,11 +223,11 @@ class Calculator {
 
   Figures JudgeAll(FunctionId id, Readings readings) const {
     const FunctionInfo& function = profile_.functions[id];
-    if (!function.throttled_at_ns && MayIncludeThrottledCallee(function, readings)) {
+    if (!function.has_unseen_calls() && MayIncludeThrottledCallee(function, readings)) {
       for (Reading* own : {&readings.exclusive, &readings.cpu, &readings.blocked})
         own->coverage = Combine(own->coverage, Quality::kUpperBound);
     }
-    if (function.throttled_at_ns) {
+    if (function.has_unseen_calls()) {
       readings.inclusive.slack_ns = readings.exclusive.slack_ns = readings.cpu.slack_ns =
           SlackOfThrottled(id);
     }
@@ -239,7 +246,8 @@ class Calculator {
     figures.blocked = Judge(readings.blocked);
     figures.self = Judge(self);
     const uint64_t cost_ns =
-        std::max(figures.probe_cost_ns, figures.calls * function.cost.entry_ns);
+        std::max(figures.probe_cost_ns,
+                 function.sparse_since_ns ? 0 : figures.calls * function.cost.entry_ns);
     if (subtracts_ && figures.inclusive.ns && IsTooShortToTime(*figures.inclusive.ns, cost_ns)) {
       figures.inclusive.too_short = figures.exclusive.too_short = true;
       // Samples do not depend on the cost of probes.
@@ -272,11 +280,71 @@ class Calculator {
                           time.tally.unrecorded_calls;
       if (!context.recursive) of_edge = readings.inclusive;
       result_.contexts[id] = JudgeAll(context.function, readings);
+      result_.contexts[id].calls_quality = context.caller == kNoFunction
+                                               ? QualityOfShare(context.function)
+                                               : QualityOfEdge(context.caller, context.function);
     }
     if (context.caller == kNoFunction || calls == 0) return;
     auto& [edge_calls, edge_time] = edges_[{context.caller, context.function}];
     edge_calls += calls;
     edge_time.Add(of_edge);
+  }
+
+  // Otherwise the error of the probes' cost would swamp its calls' times, once they are scaled up.
+  bool AreTimedCallsLongEnough(FunctionId id) const {
+    const auto durations = profile_.measured.durations.find(id);
+    const CallCost& cost = times_.costs[id];
+    return durations != profile_.measured.durations.end() && !durations->second.empty() &&
+           durations->second.Percentile(50) >= cost.inside_ns + uint64_t{cost.total_ns};
+  }
+
+  // The time of these calls lies in their caller's, which has its figures by now.
+  void AddPassedOver(ContextId id) {
+    const Context& context = profile_.contexts[id];
+    const auto tally = profile_.measured.contexts.find(id);
+    if (tally == profile_.measured.contexts.end() || tally->second.passed_over.calls == 0) return;
+    const PassedOver& passed = tally->second.passed_over;
+    Figures& figures = result_.contexts[times_.fold_targets[id]];
+    Readings& of_function = of_function_[context.function];
+    const bool is_recursive = context.recursive || context.folds_into;
+    for (Figures* counts : {&figures, &of_function.counts}) {
+      counts->calls += passed.calls;
+      if (is_recursive) counts->recursive_calls += passed.calls;
+    }
+    Reading added{.ns = 0, .coverage = Quality::kEstimate};
+    if (!is_recursive && figures.inclusive.ns && AreTimedCallsLongEnough(context.function)) {
+      const uint64_t cost_ns =
+          subtracts_ ? passed.calls * times_.costs[context.function].inside_ns : 0;
+      const uint64_t room_ns =
+          context.parent < id
+              ? result_.contexts[context.parent].inclusive.ns.value_or(0)
+              : profile_.run.duration_ns * std::max<size_t>(profile_.threads.size(), 1);
+      added.ns =
+          std::min(Minus(passed.inclusive_ns, cost_ns), Minus(room_ns, *figures.inclusive.ns));
+      const uint64_t exclusive_ns = std::min(Minus(passed.exclusive_ns, cost_ns), *added.ns);
+      figures.inclusive.Add({added.ns, Quality::kEstimate});
+      figures.exclusive.Add({exclusive_ns, Quality::kEstimate});
+      of_function.inclusive.Add(added);
+      passed_over_exclusive_ns_[context.function] += exclusive_ns;
+    }
+    if (context.caller == kNoFunction) return;
+    auto& [edge_calls, edge_time] = edges_[{context.caller, context.function}];
+    edge_calls += passed.calls;
+    if (added.ns > 0U) edge_time.Add(added);
+  }
+
+  // Of the calls that one of its contexts or edges has.
+  Quality QualityOfShare(FunctionId id) const {
+    const Quality quality = QualityOfCalls(profile_, id);
+    return profile_.functions[id].sparse_since_ns && quality == Quality::kExact ? Quality::kEstimate
+                                                                                : quality;
+  }
+
+  // What a passed-over call calls is seen as called by the nearest caller that has a frame.
+  Quality QualityOfEdge(FunctionId caller, FunctionId callee) const {
+    const FunctionInfo& from = profile_.functions[caller];
+    const bool may_be_misplaced = from.sparse_since_ns || calls_sparse_[caller];
+    return Combine(QualityOfShare(callee), may_be_misplaced ? Quality::kEstimate : Quality::kExact);
   }
 
   CallCorrection CorrectionFor(FunctionId id, const Figures& figures) const {
@@ -288,11 +356,15 @@ class Calculator {
         .quality =
             Judge({sums.net_ns, Quality::kExact, inclusive.cost_ns, inclusive.inflated_ns}).quality,
         .saw_all_ends =
-            sums.unseen_ends == 0 && !sums.is_scaled && figures.calls_quality == Quality::kExact};
+            sums.unseen_ends == 0 && !sums.is_scaled && QualityOfShare(id) == Quality::kExact};
     // The records of some calls say nothing of the cost in the others.
     if (sums.is_scaled || (profile_.run.splits_waiting && figures.timed_calls < figures.calls))
       return correction;
-    correction.excess_ns = Minus(sums.recorded_ns, sums.net_ns);
+    const uint64_t excess_ns = Minus(sums.recorded_ns, sums.net_ns);
+    // A call that is long because it waits has had no more probes than the others.
+    const uint64_t evenly_ns = Granted(excess_ns, figures.inclusive_waits.waiting_ns(), sums.net_ns);
+    correction.own_cost_ns += Scale(evenly_ns, 1, sums.calls);
+    correction.excess_ns = excess_ns - evenly_ns;
     correction.per_call_ns = Scale(Minus(sums.net_ns, sums.recorded_ns), 1, sums.calls);
     return correction;
   }
@@ -300,9 +372,14 @@ class Calculator {
   void AddFunction(FunctionId id, const StackTotal& total) {
     Readings readings = of_function_[id];
     const uint64_t outside_ns = sampled_outside_ns_[id];
-    const bool lost_probes = profile_.functions[id].throttled_at_ns.has_value();
+    const bool lost_probes = profile_.functions[id].has_unseen_calls();
     if (outside_ns > 0 || (lost_probes && has_samples_))
       readings.cpu.Add({outside_ns, Quality::kEstimate});
+    const bool is_sparse = profile_.functions[id].sparse_since_ns.has_value();
+    if (is_sparse && readings.exclusive.ns) {
+      readings.exclusive.Add(
+          {std::max(outside_ns, passed_over_exclusive_ns_[id]), Quality::kEstimate});
+    }
     // Samples show time outside the calls that the probes saw.
     const uint64_t least_ns = std::max(total.total_ns + readings.counts.inclusive_waits.runnable_ns,
                                        readings.exclusive.ns.value_or(0));
@@ -312,6 +389,11 @@ class Calculator {
     }
 
     FunctionFigures figures{JudgeAll(id, readings)};
+    if (is_sparse && subtracts_) {
+      // Only its own code's time is known then, from samples.
+      figures.inclusive.too_short = figures.inclusive.ns && !AreTimedCallsLongEnough(id);
+      figures.exclusive.too_short = figures.inclusive.too_short;
+    }
     figures.by_samples = 2 * (outside_ns + records_[id].sampled_ns) > figures.cpu.ns.value_or(0);
     const bool is_timed = figures.inclusive.ns.has_value();
     figures.total = is_timed ? figures.inclusive : figures.self;
@@ -336,13 +418,14 @@ class Calculator {
     for (auto [ends, sums] : edges_) {
       const auto [caller, callee] = ends;
       auto& [calls, reading] = sums;
-      if (profile_.functions[callee].throttled_at_ns) reading.slack_ns = SlackOfThrottled(callee);
+      if (profile_.functions[callee].has_unseen_calls())
+        reading.slack_ns = SlackOfThrottled(callee);
       Time inclusive = Judge(reading);
       // Past the cap on contexts, nothing else ties the two together.
       const Time& of_caller = result_.functions[caller].inclusive;
       if (inclusive.ns && of_caller.ns) inclusive.ns = std::min(inclusive.ns, of_caller.ns);
       inclusive.too_short = result_.functions[callee].inclusive.too_short;
-      result_.edges.push_back({caller, callee, calls, inclusive});
+      result_.edges.push_back({caller, callee, calls, inclusive, QualityOfEdge(caller, callee)});
     }
   }
 
@@ -356,6 +439,8 @@ class Calculator {
   std::vector<Readings> of_function_;
   std::vector<RecordSums> records_;
   std::vector<uint64_t> sampled_outside_ns_;
+  std::vector<uint64_t> passed_over_exclusive_ns_;
+  std::vector<bool> calls_sparse_;
   std::map<std::pair<FunctionId, FunctionId>, std::pair<uint64_t, Reading>> edges_;
   ProfileFigures result_;
 };

@@ -70,6 +70,7 @@ struct Edge {
   FunctionId callee = 0;
   uint64_t calls = 0;
   Time inclusive;  // Of outermost calls only, so a function's edges add up to its own.
+  Quality calls_quality = Quality::kExact;
 };
 
 struct ThreadFunction {

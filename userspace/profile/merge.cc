@@ -111,6 +111,8 @@ void ProfileMerger::AddFunctions(const Profile& part, Renumbering& ids) {
     known.calls_unknown |= function.calls_unknown;
     known.calls_throttled |= function.calls_throttled;
     if (!known.throttled_at_ns) known.throttled_at_ns = function.throttled_at_ns;
+    if (!known.sparse_since_ns) known.sparse_since_ns = function.sparse_since_ns;
+    known.patched &= function.patched || function.unprobed;
     if (known.parameters.empty()) known.parameters = function.parameters;
     if (known.source_line == 0)
       std::tie(known.source_file, known.source_line) =

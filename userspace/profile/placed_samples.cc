@@ -29,7 +29,7 @@ class SamplePlacer {
     for (const auto& [context, function, count] : rows) {
       // A few samples fall just before an entry probe, or just after an exit.
       constexpr uint64_t kFewestOutsideCalls = 3;
-      if (IsOf(context, function) || !KeptItsProbes(function) ||
+      if (IsOf(context, function) || !SawAllCalls(function) ||
           outside_calls[function] >= kFewestOutsideCalls) {
         Add(context, function, count);
       }
@@ -48,27 +48,27 @@ class SamplePlacer {
     return context != kRootContext && profile_.contexts[context].function == function;
   }
 
-  bool KeptItsProbes(FunctionId id) const {
-    return !profile_.functions[id].unprobed && !profile_.functions[id].throttled_at_ns;
+  bool SawAllCalls(FunctionId id) const {
+    return !profile_.functions[id].unprobed && !profile_.functions[id].has_unseen_calls();
   }
 
   ContextId TrueContext(ContextId context, FunctionId function) const {
     if (IsOf(context, function) || profile_.functions[function].unprobed) return context;
     // A call that --every passed over has no frame, but its time goes to its context.
     const auto callee = sampled_callees_.find({context, function});
-    if (callee != sampled_callees_.end() && KeptItsProbes(function)) return callee->second;
+    if (callee != sampled_callees_.end() && SawAllCalls(function)) return callee->second;
     if (context == kRootContext) {
       // In older traces, samples in Go have no context.
       const std::vector<ContextId>& contexts = times_.by_function[function];
       const bool lost_its_context = profile_.functions[function].changes_thread &&
-                                    !profile_.run.splits_waiting && KeptItsProbes(function);
+                                    !profile_.run.splits_waiting && SawAllCalls(function);
       return lost_its_context && !contexts.empty()
                  ? std::ranges::max(contexts, {},
                                     [this](ContextId id) { return times_.of[id].cpu_ns; })
                  : context;
     }
     // The frame of a call that is over may stay, and then seems to call its own caller.
-    if (!KeptItsProbes(function) && !times_.of[context].ends_unseen) return context;
+    if (!SawAllCalls(function) && !times_.of[context].ends_unseen) return context;
     return times_.fold_targets[FindOnStack(profile_, context, function).value_or(context)];
   }
 

@@ -74,6 +74,7 @@ void ContextTally::Merge(const ContextTally& other) {
   unrecorded_calls += other.unrecorded_calls;
   pauses.Add(other.pauses);
   pauses_of_calls.Add(other.pauses_of_calls);
+  passed_over.Add(other.passed_over);
 }
 
 void ThreadTally::Merge(const ThreadTally& other) {
@@ -100,7 +101,7 @@ void Measurements::Merge(const Measurements& other) {
 std::vector<uint64_t> EntriesByFunction(const Profile& profile) {
   std::vector<uint64_t> entries(profile.functions.size());
   for (const auto& [id, tally] : profile.measured.contexts)
-    entries[profile.contexts[id].function] += tally.calls;
+    entries[profile.contexts[id].function] += tally.calls + tally.passed_over.calls;
   return entries;
 }
 

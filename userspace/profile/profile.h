@@ -50,13 +50,19 @@ struct FunctionInfo {
   bool unprobed = false;        // Only the clock sampler saw it.
   bool changes_thread = false;  // Its waiting is not its thread's, and so not known.
   bool trivial = false;         // All the time measured in it is that of its probes.
+  bool patched = false;         // In every process, so that children needed no arming for it.
   bool calls_unknown = false;   // It may call any function, as through a pointer.
 
   std::vector<std::string> parameters;  // Their names, with --args.
   // These are learnt after it is defined.
   uint32_t source_line = 0;
   std::optional<uint64_t> throttled_at_ns;
-  bool calls_throttled = false;  // Its code calls a function that was throttled.
+  // From then on its stubs counted all its calls, but passed most of them over.
+  std::optional<uint64_t> sparse_since_ns;
+  bool calls_throttled = false;  // Its code calls a function that was throttled, or sparse.
+
+  // Those have no frames, so their time and their callees fall to their callers.
+  bool has_unseen_calls() const { return throttled_at_ns || sparse_since_ns; }
 };
 
 struct SkippedFunction {
@@ -131,6 +137,21 @@ struct Call {
   uint64_t undisturbed_ns() const { return inclusive_ns - pauses.tracer_ns; }
 };
 
+// Calls that only a stub saw. Their sum over a function is exact. The rest is estimated from its
+// timed calls, and the times take in what probes would have added.
+struct PassedOver {
+  uint64_t calls = 0;
+  uint64_t inclusive_ns = 0;
+  uint64_t exclusive_ns = 0;
+
+  void Add(const PassedOver& other) {
+    calls += other.calls;
+    inclusive_ns += other.inclusive_ns;
+    exclusive_ns += other.exclusive_ns;
+  }
+  bool operator==(const PassedOver&) const = default;
+};
+
 // Sums over the calls of one context. The times are those of the timed calls, which each sent a
 // record, and of the unrecorded ones, which the kernel added up instead.
 struct ContextTally {
@@ -145,6 +166,7 @@ struct ContextTally {
   uint64_t unrecorded_calls = 0;
   Pauses pauses;           // Within exclusive time, without the hits that a CallCost covers.
   Pauses pauses_of_calls;  // The sum over the timed calls.
+  PassedOver passed_over;  // Not in any of the above.
 
   uint64_t measured_calls() const { return timed_calls + unrecorded_calls; }
   void AddTimed(const Call& call) {
@@ -236,7 +258,8 @@ struct ArmingGaps {
   uint64_t execs = 0;
   uint64_t library_changes = 0;
   uint64_t longest_ns = 0;
-  bool affect_all = false;  // Otherwise only the functions that were armed late.
+  // Otherwise only the functions that were armed late, and for processes also the unpatched ones.
+  bool affect_all = false;
 
   uint64_t total() const { return processes + execs + library_changes; }
 };

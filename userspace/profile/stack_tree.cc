@@ -72,7 +72,7 @@ StackTree BuildStackTree(const Profile& profile, const ContextTimes& times,
                               ? nodes[times.fold_targets[id]]
                               : add(context.parent, context.function, samples.own[id].ns);
     nodes.push_back(node);
-    tree[node].calls += times.of[id].calls;
+    tree[node].calls += times.of[id].calls + times.of[id].tally.passed_over.calls;
     tree[node].self_ns += times.of[id].waits.blocked_ns;
   }
   for (const SampledPart& part : samples.parts) add(part.context, part.function, part.cpu_ns);

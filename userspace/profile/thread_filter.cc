@@ -93,6 +93,9 @@ Profile FilteredProfile::Take(Profile whole) {
     const bool complete = whole.run.complete;  // Otherwise calls without a record may be open.
     tally.calls = complete ? Scale(all.calls, tally.timed_calls, timed) : tally.timed_calls;
     tally.frameless_calls = Scale(all.frameless_calls, tally.timed_calls, timed);
+    for (const auto sum :
+         {&PassedOver::calls, &PassedOver::inclusive_ns, &PassedOver::exclusive_ns})
+      tally.passed_over.*sum = Scale(all.passed_over.*sum, tally.timed_calls, timed);
   }
   if (whole.has_pauses) FindOwnPauses(whole, part_);
   whole.measured = std::move(part_);

@@ -51,13 +51,21 @@ void Consumer::AddCall(const CallRecord& record) {
   known.latest.AddTimed(call);
   if ((call.flags & Call::kEndUnseen) == 0)
     unsorted_.emplace_back(known.function, call.undisturbed_ns());
+  if (options_.stubs != nullptr &&
+      call.start_ns >= profile_.functions[known.function].sparse_since_ns.value_or(UINT64_MAX))
+    passed_over_.NoteTimed(known.function, call);
   if (unsorted_.size() == kDurationsPerBatch) SortDurations();
   if (options_.keeps_calls && call.inclusive_ns >= options_.min_duration_ns) writer_.AddCall(call);
 }
 
-void Consumer::AddSample(const SampleRecord& record, KernelContextId context) {
+void Consumer::AddSample(const SampleRecord& sample, KernelContextId context) {
+  SampleRecord record = options_.stubs == nullptr ? sample : options_.stubs->Explain(sample);
   ++sample_totals_.all;
   if (record.place == SampleRecord::Place::kInProbe) ++sample_totals_.in_probes;
+  if (record.place == SampleRecord::Place::kInStub) {
+    ++sample_totals_.in_stubs;
+    record.place = SampleRecord::Place::kInProbe;
+  }
   if (record.place == SampleRecord::Place::kInProbe ||
       record.place == SampleRecord::Place::kUnknown) {
     ++samples_[{{.place = record.place}, kRootContext}];
@@ -137,7 +145,7 @@ void Consumer::ForgetEndedThreads() {
   }
 }
 
-Measurements Consumer::TakeMeasurements() {
+Measurements Consumer::TakeMeasurements(const StubCounts& counts) {
   counted_.resize(kernel_contexts_.end());
   for (KernelContextId kernel_id = ContextTable::kFirst; kernel_id < counted_.size(); ++kernel_id) {
     if (!kernel_contexts_.IsInUse(kernel_id)) continue;
@@ -154,6 +162,7 @@ Measurements Consumer::TakeMeasurements() {
     }
   }
   catalog_.CopyNewInto(profile_);
+  passed_over_.Share(counts, profile_, recent_);
   SortDurations();
   for (FunctionId id = 0; id < durations_.size(); ++id) {
     if (!durations_[id].empty()) recent_.durations[id] = std::exchange(durations_[id], {});

@@ -5,8 +5,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "probes/records.h"
+#include "probes/stub_table.h"
 #include "profile/profile.h"
 #include "record/function_catalog.h"
+#include "record/passed_over_calls.h"
 #include "record/sample_names.h"
 #include "record/value_reader.h"
 #include "tracefile/writer.h"
@@ -20,9 +22,10 @@ class Consumer : public RecordReader {
     uint64_t start_ns = 0;  // Of the run, on the monotonic clock.
     uint64_t min_duration_ns = 0;
     bool keeps_calls = true;
+    const StubTable* stubs = nullptr;
   };
 
-  // All but the options must outlive it.
+  // All but the options themselves must outlive it.
   Consumer(const Options& options, const ContextTable& contexts, const FunctionCatalog& catalog,
            Profile& profile, TraceWriter& writer)
       : options_(options),
@@ -43,6 +46,7 @@ class Consumer : public RecordReader {
   struct SampleTotals {
     uint64_t all = 0;
     uint64_t in_probes = 0;
+    uint64_t in_stubs = 0;
   };
   SampleTotals sample_totals() const { return sample_totals_; }
 
@@ -50,7 +54,7 @@ class Consumer : public RecordReader {
   void ForgetEndedThreads();
 
   // All since the last time, the kernel's counters included.
-  Measurements TakeMeasurements();
+  Measurements TakeMeasurements(const StubCounts& counts = {});
 
  private:
   struct KnownContext {
@@ -73,6 +77,7 @@ class Consumer : public RecordReader {
   Profile& profile_;
   TraceWriter& writer_;
   ValueReader values_;
+  PassedOverCalls passed_over_;
   Measurements recent_;
   SampleCounts samples_;
   SampleTotals sample_totals_;

@@ -77,6 +77,7 @@ void Follower::Look(ProcessArmer& armer) {
       ArmLate(armer, process.pid, since_ns);
     Wake();
   }
+  armer.CloseUnusedStubs();
   debuggers_.LookIfDue(armer);
 }
 
@@ -90,6 +91,23 @@ void Follower::ArmLate(ProcessArmer& armer, pid_t pid, uint64_t since_ns) {
   });
 }
 
+void Follower::ArmLateChange(ProcessArmer& armer, const TracedProcess& process) {
+  if (!programs_.options().patches) return ArmLate(armer, process.pid, process.changed_ns);
+  // A child that misses no call can wait, and most are gone by then or run another program.
+  constexpr uint64_t kRespiteNs = 20'000'000;
+  const bool can_wait = process.execs == 0 && process.late_changes == 1 &&
+                        !programs_.processes().HasProbedFunctions(process.pid);
+  const auto arm = [this, process, can_wait](ProcessArmer& later) {
+    // A later exec is held, or is a late change itself.
+    const std::optional<TracedProcess> now = programs_.processes().Find(process.pid);
+    if (!now || now->execs != process.changed_execs || has_finished_) return;
+    const auto restore_priority = UsePriorityForNow(Priority::kUsual);
+    later.UpdateOrWarn(process.pid, ProcessArmer::Moment::kLate);
+    if (!can_wait) gaps_.NoteLength(MonotonicNs() - process.changed_ns);
+  };
+  arming_.Post(arm, can_wait ? kRespiteNs : 0);
+}
+
 void Follower::ArmLateChanges(ProcessArmer& armer) {
   auto handled_before = std::exchange(handled_, {});
   for (const TracedProcess& process : programs_.processes().All()) {
@@ -97,7 +115,7 @@ void Follower::ArmLateChanges(ProcessArmer& armer) {
     handled_[process.pid] = process;
     const TracedProcess& before = handled_before[process.pid];
     if (before.added_ns != process.added_ns || before.late_changes != process.late_changes)
-      ArmLate(armer, process.pid, process.changed_ns);
+      ArmLateChange(armer, process);
   }
   armer.DropDeparted();
 }

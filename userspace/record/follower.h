@@ -36,6 +36,7 @@ class Follower {
  private:
   void LookRegularly(ProcessArmer& armer);
   void Look(ProcessArmer& armer);
+  void ArmLateChange(ProcessArmer& armer, const TracedProcess& process);
   void ArmLateChanges(ProcessArmer& armer);
   void FollowCgroup(ProcessArmer& armer, uint64_t since_ns);
   void ArmLate(ProcessArmer& armer, pid_t pid, uint64_t since_ns);

@@ -63,7 +63,15 @@ FunctionId FunctionCatalog::Add(const PlannedFunction& function, const CallCost&
   const MutexLock lock(mutex_);
   const Place place(ModuleIndex(function.selected.module), function.range.start);
   const auto [entry, is_new] = ids_.try_emplace(place, functions_.size());
-  if (!is_new && !functions_[entry->second].unprobed) return entry->second;
+  if (FunctionInfo* known = is_new ? nullptr : &functions_[entry->second];
+      known != nullptr && !known->unprobed) {
+    // Kernel probes cost more, and so are what matters where it has both.
+    if (!function.is_patched() && std::exchange(known->patched, false)) {
+      known->cost = cost;
+      changed_.push_back(entry->second);
+    }
+    return entry->second;
+  }
   if (!is_new) changed_.push_back(entry->second);
   FunctionInfo& info = is_new ? functions_.emplace_back() : functions_[entry->second];
   info = Describe(function.selected);
@@ -77,6 +85,7 @@ FunctionId FunctionCatalog::Add(const PlannedFunction& function, const CallCost&
   info.every = function.every;
   info.armed_late = armed_late || skipped_places_.contains(place);
   info.cost = cost;
+  info.patched = function.is_patched();
   info.trivial = function.trivial;
   info.calls_unknown = function.callees.unknown;
   NoteCalls(entry->second, function);
@@ -106,7 +115,7 @@ void FunctionCatalog::MarkCallersOfThrottled(Profile& profile) const {
   };
   bool runtime_calls_throttled = false;
   for (FunctionId id = 0; id < profile.functions.size(); ++id) {
-    if (!profile.functions[id].throttled_at_ns) continue;
+    if (!profile.functions[id].has_unseen_calls()) continue;
     const FunctionInfo& callee = functions_[id];
     runtime_calls_throttled |= called_by_runtime_.contains(id);
     mark_under(callers_by_file_offset_, Place(callee.module, callee.file_offset));
@@ -207,6 +216,8 @@ void FunctionCatalog::CopyNewInto(Profile& profile) const {
   for (const FunctionId id : std::exchange(changed_, {})) {
     if (profile.functions[id].unprobed) profile.functions[id] = functions_[id];
     profile.functions[id].armed_late = functions_[id].armed_late;
+    profile.functions[id].patched = functions_[id].patched;
+    profile.functions[id].cost = functions_[id].cost;
   }
   AppendNew(skipped_, profile.skipped);
 }

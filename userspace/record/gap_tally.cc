@@ -25,7 +25,9 @@ ArmingGaps GapTally::Read() const {
       processes_in_doubt_ +
       std::max<uint64_t>(counters_.CgroupJoins() - joins_at_restart_, found_processes_);
   gaps.longest_ns = longest_ns_;
-  gaps.affect_all = gaps.processes + gaps.execs > 0 || has_unmarked_;
+  // A child inherits its patches.
+  gaps.affect_all = (has_patches_ ? processes_in_doubt_.load() : gaps.processes) + gaps.execs > 0 ||
+                    has_unmarked_;
   return gaps;
 }
 

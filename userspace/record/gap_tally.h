@@ -12,7 +12,8 @@ namespace tracer {
 // Thread-safe.
 class GapTally {
  public:
-  explicit GapTally(const Counters& counters) : counters_(counters) {}
+  explicit GapTally(const Counters& counters, bool has_patches = false)
+      : counters_(counters), has_patches_(has_patches) {}
 
   // It was in the cgroup, but not in scope.
   void AddFoundProcess() { ++found_processes_; }
@@ -30,6 +31,7 @@ class GapTally {
 
  private:
   const Counters& counters_;
+  const bool has_patches_;
   ArmingGaps at_restart_;
   uint64_t joins_at_restart_ = 0;
   std::atomic<uint64_t> found_processes_ = 0;

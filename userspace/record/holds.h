@@ -9,7 +9,8 @@
 
 namespace tracer {
 
-// Holds the threads that wait at the loader, a fork or an exec, until their new code is armed.
+// Holds the threads that wait at the loader, a fork or an exec, until their new code is armed,
+// and those at a trap until patches are out.
 //
 // One thread has all these holds, and never waits for any of them: a target may take for ever to
 // get to its exec, and any number may be on their way.
@@ -36,8 +37,11 @@ class Holds {
 
   void Begin(const GateWait& wait);
   // Takes the hold, if there is one, on to its release.
-  void Arm(pid_t pid, ProcessArmer::Moment moment, Hold* hold,
-           std::function<void()> once_armed = {});
+  void Arm(pid_t pid, GateWait::Place place, Hold* hold, std::function<void()> once_armed = {});
+  void Unpatch(pid_t pid, Hold& hold);
+  // These two are for the arming thread.
+  absl::Status RunWhileHeld(Hold& hold, const std::function<absl::Status()>& task);
+  void LetGo(Hold& hold);
   void Advance();
   void Changed();
 

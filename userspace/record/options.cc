@@ -1,5 +1,8 @@
 #include "record/options.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "base/status.h"
@@ -37,6 +40,15 @@ bool IsSamePath(const std::string& a, const std::string& b) {
   return plain(a) == plain(b);
 }
 
+// Whoever waits for it would otherwise begin too soon. One with content is not ours.
+void RemoveOldReadyFile(const std::string& path) {
+  UserFiles().TryAccess([&path] {
+    struct stat status {};
+    if (lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0)
+      unlink(path.c_str());
+  });
+}
+
 absl::Status CheckOutputs(const RecordOptions& options) {
   const UserFiles files;
   RETURN_IF_ERROR(files.CheckOutput(options.output.path));
@@ -49,8 +61,28 @@ absl::Status CheckOutputs(const RecordOptions& options) {
 
 }  // namespace
 
+std::optional<std::string> WhyOptionsRuleOutPatches(const RecordOptions& options) {
+  const PlanOptions& plan = options.arming.plan;
+  if (plan.probes == Probes::kKernel) return "--probes kernel was given";
+  if (plan.counts_paths) return "--paths needs probes on its branches";
+  if (plan.returns == Returns::kUretprobes) return "--returns uretprobe was given";
+  if (plan.probes == Probes::kAuto && !options.programs.follows_forks)
+    return "with --no-follow, children would add to the counts of its stubs";
+  return std::nullopt;
+}
+
 absl::Status CheckOptionsAgree(const RecordOptions& options) {
   const PlanOptions& plan = options.arming.plan;
+  const ScopeOptions& scope = options.scope;
+  const bool attaches =
+      !scope.pids.empty() || !scope.cgroup.empty() || !scope.unit.empty() || scope.system_wide;
+  if (plan.probes == Probes::kPatch && attaches) {
+    return absl::InvalidArgumentError(
+        "a running process is never patched; launch the command under tracer, or leave out "
+        "--probes patch");
+  }
+  if (const auto why = WhyOptionsRuleOutPatches(options); why && plan.probes == Probes::kPatch)
+    return absl::InvalidArgumentError(absl::StrCat("--probes patch cannot be used, since ", *why));
   const bool rotates = options.output.rotation.is_on();
   if (std::error_code ignored; rotates && std::filesystem::is_other(options.output.path, ignored))
     return absl::InvalidArgumentError("a device or a pipe cannot be rotated; give -o a file");
@@ -80,6 +112,13 @@ absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& 
   programs.cgroup_id = scope.cgroup.empty() ? 0 : CgroupId(scope.cgroup);
   programs.governed = !options.exact;
   programs.counts_paths = arming.plan.counts_paths;
+  programs.patches = programs.holds && !WhyOptionsRuleOutPatches(options);
+  arming.plan.needs_arguments = programs.records_values;
+  if (options.counts_all && !options.exact && !MayBeSparse(programs)) {
+    messages.warning(
+        "--count-all does nothing for a running process, or with --probes kernel, --depth or "
+        "--no-follow; --exact counts all calls there");
+  }
   if (programs.system_wide) arming.plan.selection.modules = scope.files;
 
   if (programs.links == LinkKind::kPerfEvent) RETURN_IF_ERROR(CheckPerfEventProbes());
@@ -90,6 +129,7 @@ absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& 
     arming.sample_period_ns = 0;
   }
   RETURN_IF_ERROR(CheckOutputs(options));
+  RemoveOldReadyFile(options.ready_file);
   return options;
 }
 

@@ -26,7 +26,8 @@ struct RecordOptions {
   std::optional<uint64_t> duration_ns;
   std::string ready_file;
   Budget budget;
-  bool exact = false;  // There is no budget.
+  bool exact = false;       // There is no budget.
+  bool counts_all = false;  // No function loses its patches.
   bool sample_rate_is_given = false;
   bool strict = false;
   bool as_root = false;
@@ -46,6 +47,14 @@ struct Messages {
   std::function<bool()> attend;
   int input_fd = -1;
 };
+
+// Why a command would get kernel probes alone with these options, if it would.
+std::optional<std::string> WhyOptionsRuleOutPatches(const RecordOptions& options);
+
+// Stubs know neither how deep a call is, nor in which process.
+inline bool MayBeSparse(const ProgramOptions& programs) {
+  return programs.patches && programs.max_depth == 0 && programs.follows_forks;
+}
 
 // Needs no privileges.
 absl::Status CheckOptionsAgree(const RecordOptions& options);

@@ -11,34 +11,81 @@ namespace tracer {
 ProbeSets::ProbeSets(const PlanOptions& options, const ArmingServices& services)
     : options_(options),
       with_(services),
+      patched_files_(services.uprobes, services.programs),
       why_nothing_(absl::NotFoundError("no process ran in the scope; start one, or trace longer")) {
 }
 
-const ModuleSites& ProbeSets::Arm(const ProcessCode& code, const PlanLimits& limits, bool late,
-                                  const LinkTarget& target) {
+PlannedPtr ProbeSets::PlanOnce(const ProcessCode& code, const PlanLimits& limits, bool late) {
   const size_t functions_before = with_.catalog.function_count();
-  const auto [entry, is_new] =
-      planned_.try_emplace({code, limits.has_seccomp_filter, limits.max_sites});
-  Planned& planned = entry->second;
-  if (is_new) planned = Plan(code, limits, late);
-  if (late && with_.catalog.function_count() - functions_before < planned.function_count)
+  PlannedPtr& planned =
+      planned_[{code, limits.has_seccomp_filter, limits.max_sites, limits.may_patch}];
+  if (planned == nullptr) planned = std::make_shared<const Planned>(Plan(code, limits, late));
+  if (late && with_.catalog.function_count() - functions_before < planned->function_count)
     with_.gaps.NoteUnmarkedFunctions();
+  return planned;
+}
+
+ProbeSets::Armed ProbeSets::Arm(const ProcessCode& code, const PlanLimits& limits, bool late,
+                                const LinkTarget& target, const PatchAccess* access) {
+  const auto without_patches = [&](absl::string_view why) {
+    if (options_.probes == Probes::kPatch) {
+      with_.warnings.Add(
+          absl::StrCat(FileName(code.modules[0]->path()), " gets kernel probes, since ", why));
+    }
+    return Arm(code, limits, late, target, nullptr);
+  };
+  if (const auto why = access == nullptr ? std::nullopt : WhyProcessCannotBePatched(target.pid))
+    return without_patches(*why);
+  PlanLimits here = limits;
+  here.may_patch = access != nullptr;
+  const PlannedPtr planned = PlanOnce(code, here, late);
+  const auto give_up = [&](const absl::Status& why) {
+    why_nothing_ = why;
+    with_.warnings.Add(std::string(why.message()));
+    with_.gaps.NoteUnmarkedFunctions();
+    return Armed{planned->sites, !planned->stubs.empty()};
+  };
   // The plan may then have been made from the wrong bytes.
-  const auto new_modules = absl::MakeSpan(code.modules).subspan(code.first_new);
-  const auto overwritten = std::ranges::find_if(
-      new_modules, [](const Module* module) { return module->file().WasOverwritten(); });
-  if (overwritten != new_modules.end()) {
-    why_nothing_ = absl::AbortedError(absl::StrCat(
-        (*overwritten)->path(), " changed while it was being read, so its process is not traced"));
-    with_.warnings.Add(std::string(why_nothing_.message()));
-    with_.gaps.NoteUnmarkedFunctions();
-  } else if (planned.set != nullptr) {
-    // Or it would be the reason why an earlier program had nothing to trace.
-    why_nothing_ = absl::NotFoundError("the program ended before its probes were in place");
-    with_.linker.Link(target, planned.set);
-    TakeInResults();
+  for (const Module* module : absl::MakeSpan(code.modules).subspan(code.first_new)) {
+    if (!module->file().WasOverwritten()) continue;
+    return give_up(absl::AbortedError(absl::StrCat(
+        module->path(), " changed while it was being read, so its process is not traced")));
   }
-  return planned.sites;
+  if (planned->function_count == 0) return {};
+  // Or it would be the reason why an earlier program had nothing to trace.
+  why_nothing_ = absl::NotFoundError("the program ended before its probes were in place");
+  if (access != nullptr && !planned->stubs.empty()) {
+    const absl::Status patched = patched_files_.Install(
+        *access->thread, planned, absl::MakeSpan(code.modules).subspan(code.first_unwatched),
+        access->biases);
+    if (!patched.ok() && !FindLiveThread(target.pid)) return {};
+    if (absl::IsDataLoss(patched))
+      return give_up(WithContext(patched, DescribeProcess(target.pid)));
+    if (!patched.ok()) return without_patches(patched.message());
+    armed_any_ = true;
+  }
+  Link(*planned, target);
+  return {planned->sites, !planned->stubs.empty()};
+}
+
+void ProbeSets::Link(const Planned& planned, const LinkTarget& target) {
+  with_.programs.processes().NoteArmament(target.pid, planned.has_probed_functions,
+                                          !planned.stubs.empty());
+  if (planned.set == nullptr) return;
+  with_.linker.Link(target, planned.set);
+  TakeInResults();
+}
+
+ModuleSet ProbeSets::ArmInherited(const LinkTarget& target, ModuleSites& sites) {
+  ModuleSet armed;
+  patched_files_.FindInherited(target.live_thread,
+                               [&](const Planned& planned, const ModuleBiases& covered) {
+                                 for (const auto& [module, bias] : covered) armed.insert(module);
+                                 for (const auto& [module, count] : planned.sites)
+                                   sites[module] += count;
+                                 Link(planned, target);
+                               });
+  return armed;
 }
 
 void ProbeSets::TakeInResults() {
@@ -75,6 +122,7 @@ void ProbeSets::Forget(const ModuleSet& modules) {
     probed_.erase(module);
     facts_.Forget(module);
   }
+  patched_files_.Forget(modules);
   std::erase_if(planned_, [&modules](const auto& entry) {
     return std::ranges::any_of(
         std::get<ProcessCode>(entry.first).modules,
@@ -95,10 +143,11 @@ FunctionId ProbeSets::AddToCatalog(const PlannedFunction& function, bool late) {
   } else if (with_.programs.options().records_values) {
     with_.warnings.Add("--args records nothing for Go");
   }
-  const FunctionId id =
-      with_.catalog.Add(function, with_.uprobes.CostOf(function), late, signature);
+  const CallCost cost = with_.uprobes.CostOf(function);
+  const FunctionId id = with_.catalog.Add(function, cost, late, signature);
   if (signature) with_.programs.accounts().ReadStringsOf(id, *signature);
-  with_.throttler.AddFunction(id, function.is_kept());
+  with_.throttler.AddFunction(id, function.is_kept(),
+                              function.is_patched() ? std::optional(cost.total_ns) : std::nullopt);
   if (function.throttling == Throttling::kFromStart && with_.programs.options().governed) {
     with_.throttler.ThrottleFromStart(id);
     armed_any_ = true;  // The sampler measures it.
@@ -106,7 +155,7 @@ FunctionId ProbeSets::AddToCatalog(const PlannedFunction& function, bool late) {
   return id;
 }
 
-ProbeSets::Planned ProbeSets::Plan(const ProcessCode& code, const PlanLimits& limits, bool late) {
+Planned ProbeSets::Plan(const ProcessCode& code, const PlanLimits& limits, bool late) {
   ++plans_made_;
   const ProbePlan plan = PlanProbes(code, options_, limits, facts_);
   matched_.insert(plan.matched.begin(), plan.matched.end());
@@ -120,31 +169,62 @@ ProbeSets::Planned ProbeSets::Plan(const ProcessCode& code, const PlanLimits& li
   ProbeSet set;
   for (const PlannedStackMove& move : plan.stack_moves)
     set.units.push_back({kStackMovesAccount, with_.uprobes.Define(move).value_or(SiteList())});
+  std::vector<FunctionId> ids;
   for (const PlannedFunction& function : plan.functions) {
     absl::StatusOr<SiteList> sites = absl::ResourceExhaustedError("the table of functions is full");
-    FunctionId id = 0;
+    FunctionId& id = ids.emplace_back(kNoFunction);
     if (with_.catalog.function_count() < kMostProbedFunctions) {
       id = AddToCatalog(function, late);
-      sites = with_.uprobes.Define(function, id);
+      sites = function.is_patched() ? SiteList() : with_.uprobes.Define(function, id);
     }
     if (!sites.ok()) {
       with_.catalog.AddSkipped(function.selected, sites.status().message());
       continue;
     }
+    ++planned.function_count;
+    planned.sites[function.selected.module] += function.site_count();
+    if (function.is_patched()) continue;
+    planned.has_probed_functions = true;
     set.units.push_back({.account = id,
                          .sites = *std::move(sites),
                          .function = function.selected,
                          .is_kept = function.is_kept(),
                          .has_uretprobe = function.uses_uretprobe()});
-    ++planned.function_count;
-    planned.sites[function.selected.module] += function.site_count();
   }
   for (const ProbeUnit& unit : set.units) {
     for (const DefinedSite& site : unit.sites)
       probed_[site.place.module].try_emplace({site.place.address, unit.account}, site);
   }
-  if (planned.function_count > 0) planned.set = std::make_shared<ProbeSet>(std::move(set));
+  if (planned.function_count > 0 && !set.units.empty())
+    planned.set = std::make_shared<ProbeSet>(std::move(set));
+  planned.stubs = DefineStubs(plan, ids);
   return planned;
+}
+
+// `ids` are those of the plan's functions.
+std::vector<ModuleStubs> ProbeSets::DefineStubs(const ProbePlan& plan,
+                                                absl::Span<const FunctionId> ids) {
+  std::vector<ModuleStubs> stubs;
+  for (const ModulePatches& in_module : plan.patches) {
+    std::vector<Patch> patches = in_module.patches;
+    for (Patch& patch : patches) {
+      for (Hook& hook : patch.hooks) {
+        const PlannedFunction& function = plan.functions[hook.function];
+        hook.function = ids[hook.function];
+        if (hook.function == kNoFunction) continue;
+        const absl::StatusOr<uint32_t> site =
+            with_.uprobes.DefineHook(function, hook.function, *in_module.module, hook);
+        if (!site.ok()) {
+          with_.catalog.AddSkipped(function.selected, site.status().message());
+          with_.throttler.ThrottleNow(hook.function);
+        }
+        hook.site = site.value_or(0);
+      }
+      std::erase_if(patch.hooks, [](const Hook& hook) { return hook.function == kNoFunction; });
+    }
+    stubs.push_back({in_module.module, StubImage(std::move(patches))});
+  }
+  return stubs;
 }
 
 }  // namespace tracer

@@ -12,12 +12,11 @@
 #include "record/function_catalog.h"
 #include "record/gap_tally.h"
 #include "record/linker.h"
+#include "record/patched_files.h"
 #include "record/throttler.h"
 #include "record/warnings.h"
 
 namespace tracer {
-
-using ModuleSites = absl::flat_hash_map<const Module*, size_t>;
 
 // What the parts that arm a recording share. All of it is thread-safe, and outlives them.
 struct ArmingServices {
@@ -36,9 +35,22 @@ class ProbeSets {
  public:
   ProbeSets(const PlanOptions& options, const ArmingServices& services);
 
-  // Returns the sites of the functions that were planned in each module.
-  const ModuleSites& Arm(const ProcessCode& code, const PlanLimits& limits, bool late,
-                         const LinkTarget& target);
+  struct PatchAccess {
+    const HeldThread* thread = nullptr;
+    const ModuleBiases& biases;
+  };
+  struct Armed {
+    ModuleSites sites;  // The kernel probes of the functions that were planned in each module.
+    bool has_patched = false;
+  };
+  // Without `access`, or if patching fails, all functions get kernel probes.
+  Armed Arm(const ProcessCode& code, const PlanLimits& limits, bool late, const LinkTarget& target,
+            const PatchAccess* access);
+  // Gives a child the kernel probes that go with the patches that it has. Returns the modules which
+  // are armed by that, and adds their sites.
+  ModuleSet ArmInherited(const LinkTarget& target, ModuleSites& sites);
+  PatchedFiles& patched_files() { return patched_files_; }
+  const PatchedFiles& patched_files() const { return patched_files_; }
   // Arm does this itself, except during a trial.
   void TakeInResults();
 
@@ -56,20 +68,18 @@ class ProbeSets {
   void ExplainNothingArmed(absl::Status why) { why_nothing_ = std::move(why); }
 
  private:
-  struct Planned {
-    std::shared_ptr<ProbeSet> set;  // Null if it has no function.
-    size_t function_count = 0;
-    ModuleSites sites;
-  };
-
   FunctionId AddToCatalog(const PlannedFunction& function, bool late);
+  PlannedPtr PlanOnce(const ProcessCode& code, const PlanLimits& limits, bool late);
   Planned Plan(const ProcessCode& code, const PlanLimits& limits, bool late);
+  std::vector<ModuleStubs> DefineStubs(const ProbePlan& plan, absl::Span<const FunctionId> ids);
+  void Link(const Planned& planned, const LinkTarget& target);
 
   const PlanOptions& options_;
   const ArmingServices with_;
 
-  std::map<std::tuple<ProcessCode, bool, size_t>, Planned>
-      planned_;  // With seccomp and site limit.
+  PatchedFiles patched_files_;
+  // With seccomp, the limit on sites, and whether it may patch.
+  std::map<std::tuple<ProcessCode, bool, size_t, bool>, PlannedPtr> planned_;
   // By address and account. A module's breakpoints outlast the plan that it shared with another.
   absl::flat_hash_map<const Module*, std::map<std::pair<uint64_t, FunctionId>, DefinedSite>>
       probed_;

@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "probes/features.h"
 #include "target/proc.h"
+#include "target/stub_mappings.h"
 
 namespace tracer {
 namespace {
@@ -75,7 +76,7 @@ void ProcessArmer::SampleClock(pid_t pid, const TracedProcess& process) {
   }
 }
 
-absl::Status ProcessArmer::Update(pid_t pid, Moment moment) {
+absl::Status ProcessArmer::Update(pid_t pid, Moment moment, const HeldThread* held) {
   const std::optional<TracedProcess> now = with_.programs.processes().Find(pid);
   const std::optional<pid_t> thread = FindLiveThread(pid);
   if (!thread) with_.programs.processes().Remove(pid);
@@ -101,6 +102,9 @@ absl::Status ProcessArmer::Update(pid_t pid, Moment moment) {
 
   const Module& executable = *process.code.modules[0];
   const Role role = roles_.contains(pid) ? roles_[pid] : Role::kFound;
+  // It has begun an exec meanwhile, which will be announced in its turn.
+  if (program_options_.patches && role == Role::kFound && now->execs == 0 && !HasOnlyForked(pid))
+    return absl::OkStatus();
   if (role != Role::kFound) named_programs_.insert(&executable);
   if (moment == Moment::kAtExec && process.has_loader_gate &&
       !executable.file().Interpreter().empty()) {
@@ -129,12 +133,20 @@ absl::Status ProcessArmer::Update(pid_t pid, Moment moment) {
   process.code.is_helper = !named_programs_.contains(&executable);
   process.code.replaced = ReplacedCodeOf(mapped);
   // Where a debugger has a breakpoint already, it will take ours away with its own.
-  ArmNewCode(process, target, moment == Moment::kLate || DebuggerOf(pid));
+  const bool late = moment == Moment::kLate || DebuggerOf(pid);
+  if (process.code.first_new == 0) ArmInherited(process, target, late);
+  if (process.code.has_stubs) {
+    for (const Module* module : probe_sets_.patched_files().Follow(*thread, held, process.biases))
+      with_.catalog.SkipProbed(
+          *module, module->file().SpanOfCode(),
+          "a second mapping of its file could not be patched; use --probes kernel");
+  }
+  ArmNewCode(process, target, late, held);
   return absl::OkStatus();
 }
 
-void ProcessArmer::UpdateOrWarn(pid_t pid, Moment moment) {
-  const absl::Status status = Update(pid, moment);
+void ProcessArmer::UpdateOrWarn(pid_t pid, Moment moment, const HeldThread* held) {
+  const absl::Status status = Update(pid, moment, held);
   if (!status.ok() && !absl::IsNotFound(status))
     with_.warnings.Add(absl::StrCat("not traced: ", status.message()));
 }
@@ -206,7 +218,28 @@ void ProcessArmer::DropLinks(pid_t pid) {
   with_.programs.accounts().ForgetReplaced(pid);
 }
 
-void ProcessArmer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late) {
+// A child has its parent's patches, and so must get the very kernel probes that fit beside them.
+void ProcessArmer::ArmInherited(ArmedProcess& process, const LinkTarget& target, bool late) {
+  if (!program_options_.patches) return;
+  ProcessCode& code = process.code;
+  const ModuleSet inherited = probe_sets_.ArmInherited(target, process.sites);
+  if (inherited.empty()) return;
+  code.has_stubs = true;
+  const auto is_inherited = [&](const Module* module) { return inherited.contains(module); };
+  if (!is_inherited(code.modules[0])) {
+    // The executable must be first, so the rest are armed first.
+    std::erase_if(code.modules, is_inherited);
+    ArmNewCode(process, target, late, nullptr);
+    code.modules.insert(code.modules.end(), inherited.begin(), inherited.end());
+    code.first_new = code.first_unwatched = code.modules.size();
+    return;
+  }
+  std::stable_partition(code.modules.begin(), code.modules.end(), is_inherited);
+  code.first_new = code.first_unwatched = inherited.size();
+}
+
+void ProcessArmer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late,
+                              const HeldThread* held) {
   ProcessCode& code = process.code;
   if (code.first_new == code.modules.size()) return;
   // In an order that another process with the same code will have too.
@@ -219,13 +252,26 @@ void ProcessArmer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, b
     limits.max_sites -= std::min(limits.max_sites, sites);
   limits.has_seccomp_filter = HasSeccompFilter(target.live_thread);
 
-  const ModuleSites& added = probe_sets_.Arm(code, limits, late, target);
+  ModuleBiases new_modules;
+  for (const Module* module : absl::MakeSpan(code.modules).subspan(code.first_new)) {
+    if (const auto bias = process.biases.find(module); bias != process.biases.end())
+      new_modules.insert(*bias);
+  }
+  code.patched = FindPatchedCode(target.live_thread, new_modules);
+  const ProbeSets::PatchAccess access{held, process.biases};
+  const bool may_patch =
+      program_options_.patches && held != nullptr && !late && code.patched.empty();
+
+  const auto [added, has_patched] =
+      probe_sets_.Arm(code, limits, late, target, may_patch ? &access : nullptr);
+  code.has_stubs |= has_patched || !code.patched.empty();
   for (const auto& [module, sites] : added) process.sites[module] += sites;
   code.first_new = code.modules.size();
   if (!added.empty()) code.first_unwatched = code.first_new;
 }
 
-absl::Status ProcessArmer::ArmEverywhere(const std::vector<std::string>& paths, bool force) {
+absl::Status ProcessArmer::ArmEverywhere(const std::vector<std::string>& paths,
+                                         absl::Span<const pid_t> users, bool force) {
   ProcessCode code;
   for (const std::string& path : paths) {
     ASSIGN_OR_RETURN(const Module* module, modules_.OfFile(path));
@@ -239,12 +285,16 @@ absl::Status ProcessArmer::ArmEverywhere(const std::vector<std::string>& paths, 
   for (std::string& warning : modules_.TakeWarnings()) with_.warnings.Add(std::move(warning));
   PlanLimits limits = LimitsFor(program_options_.links, options_.max_sites);
   limits.system_wide = true;
+  for (const pid_t pid : users)
+    std::ranges::move(FindPatchedCode(pid, FindBiases(pid, code.modules)),
+                      std::back_inserter(code.patched));
+  std::ranges::sort(code.patched);
   shared_files_ = code.modules;
   for (const Module* module : code.modules) {
     ASSIGN_OR_RETURN(gates_[module], with_.uprobes.DefineGates(*module));
     if (!gates_[module].empty()) RETURN_IF_ERROR(with_.linker.LinkGates({}, gates_[module]));
   }
-  probe_sets_.Arm(code, limits, false, {});
+  probe_sets_.Arm(code, limits, false, {}, nullptr);
   return absl::OkStatus();
 }
 
@@ -334,6 +384,7 @@ ProbedCode ProcessArmer::ProbedCodeOf(pid_t pid) const {
   const ModuleBiases modules = ProbedModulesOf(pid);
   ProbedCode code{.pages = LoadedCodeOf(modules)};
   for (const auto& [module, bias] : modules) {
+    code.has_patches |= probe_sets_.patched_files().HasPatches(*module);
     for (const DefinedSite& site : SitesAndGatesIn(*module, ProbeSets::Throttled::kIncluded))
       code.breakpoints.insert(site.place.address + bias);
   }

@@ -55,14 +55,20 @@ class ProcessArmer {
   // Puts a process in scope and samples its clock, without probes so far.
   absl::Status Add(pid_t pid, Role role);
 
-  // Arms the code that a process in scope has gained. NotFound if it has exited.
-  absl::Status Update(pid_t pid, Moment moment);
+  // Arms the code that a process in scope has gained. NotFound if it has exited. It can be patched
+  // only if it is `held`.
+  absl::Status Update(pid_t pid, Moment moment, const HeldThread* held = nullptr);
   // For when nobody waits for the result: a failure becomes a warning.
-  void UpdateOrWarn(pid_t pid, Moment moment);
+  void UpdateOrWarn(pid_t pid, Moment moment, const HeldThread* held = nullptr);
+  // See Stubs::Unpatch.
+  void Unpatch(pid_t pid) const { probe_sets_.patched_files().Unpatch(pid); }
+  // At intervals.
+  void CloseUnusedStubs() { probe_sets_.patched_files().CloseUnused(); }
   bool WaitsForLoader(pid_t pid) const;
 
   // In every process that maps them, now or later.
-  absl::Status ArmEverywhere(const std::vector<std::string>& paths, bool force);
+  absl::Status ArmEverywhere(const std::vector<std::string>& paths, absl::Span<const pid_t> users,
+                             bool force);
 
   // For such a process, which needs nothing else.
   void Sample(pid_t pid);
@@ -108,7 +114,9 @@ class ProcessArmer {
 
   void SampleClock(pid_t pid, const TracedProcess& process);
   absl::Status Scan(ArmedProcess& process, LinkTarget& target, std::vector<MappedModule>& mapped);
-  void ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late);
+  void ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late,
+                  const HeldThread* held);
+  void ArmInherited(ArmedProcess& process, const LinkTarget& target, bool late);
   void DropUnloaded(pid_t pid, ArmedProcess& process, const std::vector<MappedModule>& mapped);
   void DropLinks(pid_t pid);
   void StopSamplingEndedFamilies();

@@ -56,6 +56,11 @@ TargetState StateOf(const LinkTarget& target, const ProcessTable& processes) {
   return thread == target.live_thread ? TargetState::kAsLinked : TargetState::kLostItsThread;
 }
 
+std::optional<Throttler::Patching> PatchingFor(const RecordOptions& options, Programs& programs) {
+  if (!options.programs.patches) return std::nullopt;
+  return Throttler::Patching{programs.stubs(), MayBeSparse(options.programs), options.counts_all};
+}
+
 // The descriptors of modules and links must not run out. A command must have forked by now.
 void RaiseDescriptorLimit() {
   rlimit limit{};
@@ -74,8 +79,8 @@ Recording::Recording(RecordOptions options, Messages messages, Scope scope, Sign
       signals_(std::move(signals)),
       programs_(std::move(programs)),
       uprobes_(*programs_),
-      gaps_(programs_->counters()),
-      throttler_(options_.budget, programs_->accounts()),
+      gaps_(programs_->counters(), options_.programs.patches),
+      throttler_(options_.budget, programs_->accounts(), PatchingFor(options_, *programs_)),
       linker_(uprobes_, throttler_, !options_.exact,
               [this](const LinkTarget& target) { return StateOf(target, programs_->processes()); }),
       arming_(options_.arming, ArmingServices{*programs_, uprobes_, linker_, catalog_, throttler_,
@@ -126,14 +131,15 @@ absl::Status Recording::Prepare() {
 }
 
 absl::Status Recording::ArmAtStart(const std::function<absl::Status(ProcessArmer&)>& request) {
-  std::future<absl::Status> armed = arming_.Start([&request](ProcessArmer& armer) {
+  std::future<absl::Status> armed = arming_.Start([this, &request](ProcessArmer& armer) {
     const auto restore_priority = UsePriorityForNow(Priority::kUsual);
+    const absl::Cleanup wake = [this] { errands_.Finish(); };
     return request(armer);
   });
-  if (slow_start_ns_ && armed.wait_for(std::chrono::nanoseconds(
-                            Minus(*slow_start_ns_, MonotonicNs()))) != std::future_status::ready) {
+  if (!errands_.RunUntilFinished(slow_start_ns_)) {
     messages_.progress("still arming probes; fewer functions, with -f or -m, would be quicker");
     slow_start_ns_.reset();
+    errands_.RunUntilFinished(std::nullopt);
   }
   return armed.get();
 }
@@ -147,10 +153,12 @@ absl::Status Recording::Launch() {
   const pid_t pid = process_->pid();
   profile_.run.pids.push_back(pid);
   programs_->processes().SetCommand(pid);
+  const HeldThread held{
+      pid, [this](const std::function<absl::Status()>& task) { return errands_.Ask(task); }};
   bool waits_for_loader = false;
   const auto arm_at_exec = [&](ProcessArmer& armer) {
     RETURN_IF_ERROR(armer.Add(pid, ProcessArmer::Role::kNamed));
-    RETURN_IF_ERROR(armer.Update(pid, ProcessArmer::Moment::kAtExec));
+    RETURN_IF_ERROR(armer.Update(pid, ProcessArmer::Moment::kAtExec, &held));
     waits_for_loader = armer.WaitsForLoader(pid);
     return absl::OkStatus();
   };
@@ -161,7 +169,7 @@ absl::Status Recording::Launch() {
   RETURN_IF_ERROR(process_->RunUntilSignalled());
   programs_->gates().SetStartSignal(0);
   return ArmAtStart(
-      [pid](ProcessArmer& armer) { return armer.Update(pid, ProcessArmer::Moment::kInTime); });
+      [&](ProcessArmer& armer) { return armer.Update(pid, ProcessArmer::Moment::kInTime, &held); });
 }
 
 absl::Status Recording::Attach(const TargetLoad& load, PacedArming& pace) {
@@ -175,7 +183,7 @@ absl::Status Recording::Attach(const TargetLoad& load, PacedArming& pace) {
   }
   if (options_.scope.system_wide) {
     RETURN_IF_ERROR(ArmAtStart([this](ProcessArmer& armer) {
-      return armer.ArmEverywhere(scope_.files, options_.scope.force);
+      return armer.ArmEverywhere(scope_.files, scope_.users_of_files, options_.scope.force);
     }));
   }
   // Hot functions are best found in a busy process, before the others get them.
@@ -317,6 +325,7 @@ absl::Status Recording::Run() {
     profile_.run.exit_code = ShellExitCode(*process_->PollExitCode());
     PassOnSignals();  // The command has had these. A later Ctrl-C is ours alone.
   }
+  programs_->stubs().SwitchOff();
   programs_->phase().Stop();
   remaps_.reset();
   holds_.Stop();
@@ -360,7 +369,7 @@ absl::Status Recording::RecordUntilEnd() {
       RETURN_IF_ERROR(output_->Rotate(StateAt(now_ns)));
     }
     if (now_ns >= tick_at_ns) {
-      throttler_.Tick(now_ns - start_ns_, CostsSoFar());
+      if (throttler_.Tick(now_ns - start_ns_, CostsSoFar())) linker_.DropThrottled();
       tick_at_ns = now_ns + kDrainEveryNs;
     }
     if (output_) events[1].fd = programs_->records().wakeup_fd();
@@ -396,7 +405,11 @@ bool Recording::ScopeHasEnded() {
 }
 
 void Recording::AnswerNotices() {
-  programs_->gates().SetAnswering(options_.exact || throttler_.MayHold());
+  // Only a held program can be patched, so that is always worth its time.
+  const auto beyond_budget =
+      options_.programs.patches ? Gates::Answering::kAllButForks : Gates::Answering::kNone;
+  programs_->gates().SetAnswering(options_.exact || throttler_.MayHold() ? Gates::Answering::kAll
+                                                                         : beyond_budget);
   programs_->notices().Drain([this](const void* record) {
     std::visit([this](const auto& notice) { Answer(notice); }, DecodeNotice(record));
   });
@@ -407,6 +420,10 @@ void Recording::Answer(const ScopeChanged& /*notice*/) { follower_.Wake(); }
 void Recording::Answer(const LimitReached& notice) {
   if (start_ns_ == 0) return;  // It has woken the trial, which judges all functions together.
   if (throttler_.Review(notice.function, MonotonicNs() - start_ns_)) linker_.DropThrottled();
+  // At once, so that the calls which are drained next count as typical of its sparse ones.
+  catalog_.CopyNewInto(profile_);
+  if (notice.function < profile_.functions.size())
+    profile_.functions[notice.function].sparse_since_ns = throttler_.SparseSinceNs(notice.function);
 }
 
 void Recording::Answer(const ProcessAppeared& notice) {
@@ -430,13 +447,16 @@ Throttler::Totals Recording::CostsSoFar() const {
       .sampler_ns = samples.all * uprobes_.costs().OfHit(false) + static_cast<uint64_t>(timers_ns),
       .gates_ns = programs_->gates().RemapHits() * uprobes_.costs().OfHit(true),
       .in_probes_ns = samples.in_probes * period_ns,
+      .in_stubs_ns = samples.in_stubs * period_ns,
       .period_ns = period_ns};
 }
 
 RunState Recording::StateAt(uint64_t now_ns) {
+  RunState state{.elapsed_ns = now_ns - start_ns_,
+                 .gaps = gaps_.Read(),
+                 .stubs = throttler_.Counts(CostsSoFar())};
   catalog_.CopyNewInto(profile_);
   throttler_.MarkThrottled(profile_);
-  RunState state{.elapsed_ns = now_ns - start_ns_, .gaps = gaps_.Read()};
   if (options_.exact) return state;
   state.overhead_ns = throttler_.OverheadNs(CostsSoFar());
   state.budget_ns = options_.budget.AllowedNs(state.elapsed_ns);
@@ -450,7 +470,8 @@ void Recording::NoteWhatWasNotTraced() {
   }
   if (throttler_.IsThrottled(kStackMovesAccount)) {
     profile_.run.notes.emplace_back(
-        "Unwinding and stack switches cost too much to watch to the end; --exact does.");
+        "Unwinding and stack switches cost too much to watch to the end, so later calls may be "
+        "shown under the wrong caller. To watch them all, use --exact.");
   }
   if (programs_->counters().ForeignHits() > 0) {
     profile_.run.notes.emplace_back("Not traced: processes outside the tracer's PID namespace.");

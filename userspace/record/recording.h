@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/errands.h"
 #include "os/signals.h"
 #include "probes/notices.h"
 #include "probes/uprobes.h"
@@ -83,6 +84,7 @@ class Recording {
   std::unique_ptr<LaunchedProcess> process_;
   const std::unique_ptr<Programs> programs_;
   Uprobes uprobes_;
+  Errands errands_;  // Only this thread holds the command.
   Warnings warnings_;
   GapTally gaps_;
   FunctionCatalog catalog_;

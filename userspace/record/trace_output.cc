@@ -66,7 +66,8 @@ absl::Status TraceOutput::Open() {
   catalog_.CopyNewInto(profile_);
   RETURN_IF_ERROR(
       CreateFile([this](UniqueFd file) { writer_.emplace(std::move(file), profile_); }));
-  consumer_.emplace(Consumer::Options{start_ns_, options_.min_duration_ns, options_.keeps_calls},
+  consumer_.emplace(Consumer::Options{start_ns_, options_.min_duration_ns, options_.keeps_calls,
+                                      programs_.options().patches ? &programs_.stubs() : nullptr},
                     programs_.contexts(), catalog_, profile_, *writer_);
   return absl::OkStatus();
 }
@@ -78,7 +79,7 @@ void TraceOutput::Drain() {
 void TraceOutput::Update(const RunState& state) { Update(state, Naming::kWhatIsReady); }
 
 void TraceOutput::Update(const RunState& state, Naming naming) {
-  Measurements measured = consumer_->TakeMeasurements();
+  Measurements measured = consumer_->TakeMeasurements(state.stubs);
   ClockSamples samples{.period_ns = sample_period_ns_};
   namer_.Add(consumer_->TakeSamples());
   const auto name = [&](ProcessArmer& armer) {

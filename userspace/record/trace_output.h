@@ -31,6 +31,7 @@ struct RunState {
   uint64_t overhead_ns = 0;
   uint64_t budget_ns = 0;
   ArmingGaps gaps;
+  StubCounts stubs;
 };
 
 class TraceOutput {

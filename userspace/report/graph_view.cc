@@ -59,7 +59,7 @@ class GraphWriter {
     const Figures& callee = figures_.functions[edge.callee];
     table_.AddRow(
         {"", "", marks_.Show(edge.inclusive), "",
-         absl::StrCat(marks_.ShowCount(edge.calls, callee.calls_quality), "/",
+         absl::StrCat(marks_.ShowCount(edge.calls, edge.calls_quality), "/",
                       FormatCount(callee.calls)),
          absl::StrCat("    ", labels_[other],
                       numbers_[other] > 0 ? absl::StrCat(" [", numbers_[other], "]") : "")});

@@ -58,7 +58,7 @@ Json FunctionOf(const ReportRows& report, FunctionId id) {
               {"every", function.every}};
   AddFigures(figures, report.raw_figures().functions[id], out);
   const std::optional<Latencies>& latencies = report.LatenciesOf(id);
-  out["probe"] = function.unprobed ? Json() : Json("kernel");
+  out["probe"] = function.unprobed ? Json() : Json(function.patched ? "patch" : "kernel");
   out["cpu_self_ns"] = OrNull(figures.sampled_ns);
   for (const auto& [name, time] : {std::pair("self", figures.self),
                                    {"cpu", figures.cpu},
@@ -79,6 +79,7 @@ Json FunctionOf(const ReportRows& report, FunctionId id) {
   out["too_short"] = figures.inclusive.too_short;
   out["probe_cost_per_call_ns"] = report.figures().costs[id].total_ns;
   out["throttled_at_ns"] = OrNull(function.throttled_at_ns);
+  out["sparse_since_ns"] = OrNull(function.sparse_since_ns);
   for (const auto& [name, member] : kLatencyFields) {
     out[name] = latencies ? OrNull((*latencies.*member).ns) : Json();
   }
@@ -177,7 +178,8 @@ std::string JsonReport(const ReportRows& report, const Details& details) {
                      {"callee_id", edge.callee},
                      {"calls", edge.calls},
                      {"inclusive_ns", OrNull(edge.inclusive.ns)},
-                     {"quality", QualityAsJson(edge.inclusive)}});
+                     {"quality", QualityAsJson(edge.inclusive)},
+                     {"calls_quality", std::string(NameOf(edge.calls_quality))}});
   }
   Json skipped = Json::array();
   for (const SkippedFunction& function : profile.skipped) {

@@ -15,22 +15,42 @@ namespace {
 
 constexpr size_t kMostReasons = 3;
 
-void NoteThrottled(const Profile& profile, std::vector<std::string>& notes) {
+// Those with most samples first. Nothing if there is none.
+std::optional<std::string> NameFunctions(const Profile& profile,
+                                         bool (*is_meant)(const FunctionInfo&)) {
   std::vector<uint64_t> samples(profile.functions.size());
   for (const ContextSamples& row : profile.samples.by_context) samples[row.function] += row.count;
-  std::vector<FunctionId> throttled;
+  std::vector<FunctionId> ids;
   for (FunctionId id = 0; id < samples.size(); ++id) {
-    if (profile.functions[id].throttled_at_ns) throttled.push_back(id);
+    if (is_meant(profile.functions[id])) ids.push_back(id);
   }
-  if (throttled.empty()) return;
-  std::ranges::stable_sort(throttled, std::greater(), [&](FunctionId id) { return samples[id]; });
+  if (ids.empty()) return std::nullopt;
+  std::ranges::stable_sort(ids, std::greater(), [&](FunctionId id) { return samples[id]; });
   std::vector<std::string> names;
-  names.reserve(throttled.size());
-  for (const FunctionId id : throttled) names.push_back(BriefName(profile.functions[id].name));
-  notes.push_back(absl::StrCat(
-      "Throttled ", FirstFew(std::move(names)),
-      ": called too often to trace within the budget, so calls were counted only at "
-      "first, if at all. To trace them exactly, use --keep NAME, or --exact for all."));
+  names.reserve(ids.size());
+  for (const FunctionId id : ids) names.push_back(BriefName(profile.functions[id].name));
+  return FirstFew(std::move(names));
+}
+
+void NoteHotFunctions(const Profile& profile, std::vector<std::string>& notes) {
+  using Function = const FunctionInfo&;
+  if (const auto names =
+          NameFunctions(profile, [](Function of) { return of.throttled_at_ns.has_value(); })) {
+    const bool could_be_counted = std::ranges::any_of(
+        profile.functions, [](Function of) { return of.throttled_at_ns && of.sparse_since_ns; });
+    notes.push_back(absl::StrCat(
+        "Throttled ", *names,
+        ": called too often to trace within the budget, so calls were counted only at "
+        "first, if at all. To trace them exactly, use --keep NAME, or --exact for all.",
+        could_be_counted ? " To count those with patches, use --count-all." : ""));
+  }
+  if (const auto names = NameFunctions(
+          profile, [](Function of) { return of.sparse_since_ns && !of.throttled_at_ns; })) {
+    notes.push_back(absl::StrCat(
+        "Timed only some calls of ", *names,
+        ", to stay within the budget. All were counted, but shares by caller, thread or process "
+        "are rough. To time all, use --keep NAME."));
+  }
 }
 
 void NoteModuleWithoutProbes(const Profile& profile, const ProfileFigures& figures,
@@ -51,6 +71,13 @@ void NoteModuleWithoutProbes(const Profile& profile, const ProfileFigures& figur
                                  ", which has no probes. To count and time its functions, use -m ",
                                  ShellWord(FileName(path)), "."));
   }
+}
+
+std::optional<std::string> NoteOnCostOfArming(const RunInfo& run) {
+  constexpr uint64_t kLeastNs = 50'000'000;
+  if (run.arming_overhead_ns < kLeastNs) return std::nullopt;
+  return absl::StrCat("Before the recording, arming took ", FormatDuration(run.arming_ns),
+                      " and cost the target about ", FormatDuration(run.arming_overhead_ns), ".");
 }
 
 }  // namespace
@@ -135,7 +162,7 @@ std::vector<std::string> NotesOnMissedCalls(const Profile& profile) {
   }
   std::ranges::move(NotesOnLosses(profile.losses), std::back_inserter(notes));
   if (profile.gaps.total() > 0) notes.push_back(NoteOnArmingGaps(profile.gaps));
-  NoteThrottled(profile, notes);
+  NoteHotFunctions(profile, notes);
   std::ranges::move(NotesOnSkipped(profile), std::back_inserter(notes));
   return notes;
 }
@@ -157,6 +184,8 @@ std::vector<std::string> NotesOnReport(const Profile& profile, const ProfileFigu
   if (!profile.run.scope.empty() && profile.contexts.empty() && figures.total_cpu_ns == 0)
     notes.emplace_back("The target was idle. Calls that began before the attach are not seen.");
   if (std::optional<std::string> note = NoteOnExceededBudget(profile.run))
+    notes.push_back(*std::move(note));
+  if (std::optional<std::string> note = NoteOnCostOfArming(profile.run))
     notes.push_back(*std::move(note));
   if (HasEnoughSamples(profile)) NoteModuleWithoutProbes(profile, figures, notes);
   return notes;

@@ -53,7 +53,7 @@ struct ReportOptions {
 inline const char* StateOf(const FunctionInfo& function) {
   if (function.unprobed) return "unprobed";
   if (function.throttled_at_ns) return "throttled";
-  return function.every > 1 ? "sampled" : "exact";
+  return function.every > 1 || function.sparse_since_ns ? "sampled" : "exact";
 }
 
 // Otherwise the times of its first few calls would only mislead a reader.

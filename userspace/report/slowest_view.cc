@@ -229,7 +229,7 @@ class SlowestWriter {
         time.ns = net_ns;
         // Recursive calls overlap with their siblings.
         if (!profile_.contexts[context].folds_into) left_ns -= net_ns;
-        if (HasUnrecordedCalls(profile_, id) || profile_.functions[id].throttled_at_ns)
+        if (HasUnrecordedCalls(profile_, id) || profile_.functions[id].has_unseen_calls())
           time.quality = Combine(time.quality, Quality::kLowerBound);
         const Pauses waits = sums.pauses.Within(net_ns);
         out.push_back({{"function_id", id},

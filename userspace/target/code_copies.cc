@@ -63,7 +63,8 @@ CodeCopies::CodeCopies(pid_t pid, pid_t tid, ProbedCode code,
       code_(std::move(code.pages)),
       on_replace_(std::move(on_replace)),
       memory_(open(ProcPath(tid, "mem").c_str(), O_RDWR | O_CLOEXEC)),
-      probed_(std::move(code.breakpoints)) {}
+      probed_(std::move(code.breakpoints)),
+      has_patches_(code.has_patches) {}
 
 std::string CodeCopies::OriginalOf(const Page& page) {
   const LoadedCode& code = *page.code;
@@ -105,6 +106,7 @@ void CodeCopies::BeforeMmap(absl::Span<const uint64_t> arguments) {
   // The kernel itself plants the breakpoints in such a mapping of the original.
   if (FileStamp::Of(file.get()).MayBeOverlayOf(FileStamp::Of(pages[0].code->file.get())) &&
       (flags & MAP_TYPE) == MAP_PRIVATE && (protection & PROT_WRITE) == 0) {
+    if (has_patches_) on_replace_(range);  // Those it lacks.
     return;
   }
   const bool can_write = (fcntl(file.get(), F_GETFL) & (O_ACCMODE | O_APPEND)) == O_RDWR;
@@ -189,6 +191,11 @@ CodeCopies::Content CodeCopies::Clean(const Page& page, int copy, uint64_t offse
   size_t matches = 0;
   size_t changes = 0;
   for (size_t i = 0; i < copied.size(); ++i) {
+    // Patches may have changed most bytes of a page of small functions.
+    if (has_patches_ && copied[i] == kJumpOpcode && original[i] != kJumpOpcode) {
+      i += sizeof(int32_t);
+      continue;
+    }
     if (!MayBeFiller(copied[i])) ++(copied[i] == original[i] ? matches : changes);
   }
   if (matches + changes == 0) return Content::kUnfilled;

@@ -30,6 +30,7 @@ struct LoadedCode {
 struct ProbedCode {
   std::vector<LoadedCode> pages;
   std::set<uint64_t> breakpoints;  // Wherever it has or had one.
+  bool has_patches = false;
 };
 
 // Watches the system calls of one thread that is held, and takes the breakpoints out of the copies.
@@ -78,6 +79,7 @@ class CodeCopies {
   const std::function<void(const AddressRange&)> on_replace_;
   const UniqueFd memory_;
   std::set<uint64_t> probed_;
+  const bool has_patches_;
   std::vector<Page> unfilled_;
   absl::flat_hash_set<uint64_t> removed_breakpoints_;
   std::optional<uint64_t> shmat_address_;  // Of the call in progress.

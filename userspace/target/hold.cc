@@ -132,6 +132,12 @@ std::optional<int> ThreadHold::WaitForStop(uint64_t deadline_ns) {
   }
 }
 
+bool ThreadHold::StopsQuietly() {
+  constexpr uint64_t kPatienceNs = 1'000'000'000;
+  const std::optional<int> stop = WaitForStop(MonotonicNs() + kPatienceNs);
+  return stop == kAtSystemCall || (stop && *stop >> 8 != 0 && !IsJobControl(*stop));
+}
+
 bool ThreadHold::RunToSpawn() {
   while (const std::optional<int> stop = CurrentStop()) {
     if (!GoesOnToSpawn(*stop)) return true;

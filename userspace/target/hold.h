@@ -39,6 +39,9 @@ class ThreadHold {
   bool RunToSpawn();
   bool Release();
 
+  // Waits a moment for it to stop. Returns whether it has, for us and not for a signal.
+  bool StopsQuietly();
+
   // Nothing if the fork or exec failed, or could not be held without harm.
   const std::optional<Spawned>& spawned() const { return spawned_; }
 

@@ -46,7 +46,7 @@ absl::StatusOr<std::unique_ptr<LaunchedProcess>> LaunchedProcess::Start(
   ASSIGN_OR_RETURN(const Forked forked, ForkAndExec(command, std::move(variables), prepare));
   const pid_t pid = forked.pid;
   auto process = std::make_unique<LaunchedProcess>(pid);
-  if (ptrace(PTRACE_SEIZE, pid, nullptr, PTRACE_O_TRACEEXEC) != 0) {
+  if (ptrace(PTRACE_SEIZE, pid, nullptr, PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD) != 0) {
     return WithRemedy(ErrnoError("cannot hold the command with ptrace"),
                       "run outside any debugger or sandbox that forbids it");
   }

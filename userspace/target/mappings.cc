@@ -10,6 +10,12 @@
 
 namespace tracer {
 
+bool Mapping::HasStubs() const {
+  absl::string_view rest = path;
+  return absl::ConsumePrefix(&rest, "/memfd:") && absl::ConsumePrefix(&rest, kStubFileName) &&
+         rest == " (deleted)";
+}
+
 absl::StatusOr<std::vector<Mapping>> MappingsOf(pid_t thread) {
   ASSIGN_OR_RETURN(const std::string maps, ReadFile(ProcPath(thread, "maps")));
   std::vector<Mapping> mappings;
@@ -46,7 +52,9 @@ std::vector<const Mapping*> FilesThatMayContainCode(absl::Span<const Mapping> al
     const bool precedes_code = mapping.file_offset == 0 && i + 1 < all.size() &&
                                all[i + 1].is_executable &&
                                all[i + 1].range.start == mapping.range.end;
-    if (!mapping.path.starts_with('/') || !(mapping.is_executable || precedes_code)) continue;
+    if (!mapping.path.starts_with('/') || mapping.HasStubs() ||
+        !(mapping.is_executable || precedes_code))
+      continue;
     const auto [index, is_new] = indexes.try_emplace({mapping.device, mapping.inode}, files.size());
     if (is_new) files.push_back(&mapping);
     if (mapping.is_executable && !files[index->second]->is_executable)

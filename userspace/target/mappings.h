@@ -14,6 +14,9 @@
 
 namespace tracer {
 
+// Of the memory files that have stubs.
+constexpr absl::string_view kStubFileName = "tracer-stubs";
+
 struct Mapping {
   AddressRange range;  // In the process.
   uint64_t file_offset = 0;
@@ -23,6 +26,7 @@ struct Mapping {
   uint64_t inode = 0;
   std::string path;
 
+  bool HasStubs() const;
   bool HasSameFile(const Mapping& other) const {
     return inode == other.inode && device == other.device;
   }

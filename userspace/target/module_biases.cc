@@ -27,10 +27,26 @@ ModuleBiases FindBiases(pid_t pid, absl::Span<const Module* const> modules) {
   return biases;
 }
 
+std::vector<uint64_t> BiasesOfCode(const Module& module, absl::Span<const Mapping> mappings) {
+  std::vector<uint64_t> biases;
+  for (const Mapping& mapping : mappings) {
+    if (mapping.file_offset != 0 || !module.file().stamp().MayHaveInode(mapping.inode)) continue;
+    const std::optional<Placement> placement = PlacementOf(module.file(), mapping, mappings);
+    if (!placement) continue;
+    // Otherwise the program has only mapped the file to read it.
+    const AddressRange code = module.file().SpanOfCode().MovedBy(placement->bias);
+    if (std::ranges::any_of(mappings, [&](const Mapping& other) {
+          return other.is_executable && other.range.Contains(code.start);
+        }))
+      biases.push_back(placement->bias);
+  }
+  return biases;
+}
+
 std::vector<AddressRange> CodeRangesOf(const ModuleBiases& biases) {
   std::set<AddressRange> ranges;
   for (const auto& [module, bias] : biases) {
-    for (const auto& [range, file_offset, is_code] : module->file().Pages()) {
+    for (const auto& [range, file_offset, is_code, content] : module->file().Pages()) {
       if (is_code) ranges.insert(range.MovedBy(bias));
     }
   }
@@ -40,7 +56,7 @@ std::vector<AddressRange> CodeRangesOf(const ModuleBiases& biases) {
 std::vector<LoadedCode> LoadedCodeOf(const ModuleBiases& biases) {
   std::vector<LoadedCode> code;
   for (const auto& [module, bias] : biases) {
-    for (const auto& [range, file_offset, is_code] : module->file().Pages()) {
+    for (const auto& [range, file_offset, is_code, content] : module->file().Pages()) {
       if (!is_code) continue;
       code.push_back({range.MovedBy(bias), UniqueFd(fcntl(module->file().fd(), F_DUPFD_CLOEXEC, 0)),
                       file_offset});
@@ -53,7 +69,7 @@ std::vector<std::pair<const Module*, AddressRange>> CodeWithin(const ModuleBiase
                                                                const AddressRange& range) {
   std::vector<std::pair<const Module*, AddressRange>> parts;
   for (const auto& [module, bias] : biases) {
-    for (const auto& [code, file_offset, is_code] : module->file().Pages()) {
+    for (const auto& [code, file_offset, is_code, content] : module->file().Pages()) {
       if (is_code && range.Overlaps(code.MovedBy(bias)))
         parts.emplace_back(module, range.SharedWith(code.MovedBy(bias)).MovedBy(-bias));
     }

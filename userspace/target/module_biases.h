@@ -11,6 +11,7 @@
 #include "absl/types/span.h"
 #include "binary/module.h"
 #include "target/code_copies.h"
+#include "target/mappings.h"
 
 namespace tracer {
 
@@ -19,6 +20,9 @@ using ModuleBiases = absl::flat_hash_map<const Module*, uint64_t>;
 
 // Of those `modules` that the process has mapped.
 ModuleBiases FindBiases(pid_t pid, absl::Span<const Module* const> modules);
+
+// One for each time that the loader has mapped it. A copy may have replaced its code since.
+std::vector<uint64_t> BiasesOfCode(const Module& module, absl::Span<const Mapping> mappings);
 
 // These two give the process's addresses.
 std::vector<AddressRange> CodeRangesOf(const ModuleBiases& biases);

@@ -19,8 +19,9 @@
 namespace tracer {
 namespace {
 
-// PF_EXITING and PF_KTHREAD in the kernel's include/linux/sched.h.
+// PF_EXITING, PF_FORKNOEXEC and PF_KTHREAD in the kernel's include/linux/sched.h.
 constexpr uint32_t kExiting = 0x4;
+constexpr uint32_t kForkedWithoutExec = 0x40;
 constexpr uint32_t kKernelThread = 0x200000;
 
 std::string StatusField(pid_t id, absl::string_view name) {
@@ -33,17 +34,21 @@ std::string StatusField(pid_t id, absl::string_view name) {
   return "";
 }
 
-// A thread that is gone counts as exiting.
-uint32_t KernelFlags(pid_t id) {
-  constexpr size_t kFlagsAfterName = 7;
+// By its number in proc(5).
+std::optional<uint64_t> StatField(pid_t id, size_t number) {
+  constexpr size_t kNumberOfName = 2;
   const std::string stat = ReadFile(ProcPath(id, "stat")).value_or("");
   const std::vector<absl::string_view> fields =
       absl::StrSplit(absl::ClippedSubstr(stat, stat.rfind(')')), ' ');
-  uint32_t flags = 0;
-  return fields.size() > kFlagsAfterName && absl::SimpleAtoi(fields[kFlagsAfterName], &flags)
-             ? flags
-             : kExiting;
+  uint64_t value = 0;
+  if (fields.size() <= number - kNumberOfName ||
+      !absl::SimpleAtoi(fields[number - kNumberOfName], &value))
+    return std::nullopt;
+  return value;
 }
+
+// A thread that is gone counts as exiting.
+uint64_t KernelFlags(pid_t id) { return StatField(id, 9).value_or(kExiting); }
 
 std::vector<pid_t> IdsIn(const std::string& folder) {
   std::vector<pid_t> ids;
@@ -154,6 +159,10 @@ pid_t PtracerOf(pid_t thread) {
   pid_t ptracer = 0;
   return absl::SimpleAtoi(StatusField(thread, "TracerPid"), &ptracer) ? ptracer : 0;
 }
+
+uint64_t StartOfHeap(pid_t pid) { return StatField(pid, 47).value_or(0); }
+
+bool HasOnlyForked(pid_t pid) { return (KernelFlags(pid) & kForkedWithoutExec) != 0; }
 
 bool RunSameProgram(pid_t a, pid_t b) {
   std::error_code ignored;

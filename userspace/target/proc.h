@@ -38,6 +38,10 @@ std::optional<pid_t> InnermostPid(pid_t pid);
 bool HasSeccompFilter(pid_t id);
 // The thread that traces one with ptrace; 0 if none does.
 pid_t PtracerOf(pid_t thread);
+// Where brk begins. 0 if that is not known.
+uint64_t StartOfHeap(pid_t pid);
+// Whether it still runs the program that it was forked in.
+bool HasOnlyForked(pid_t pid);
 bool RunSameProgram(pid_t a, pid_t b);
 std::string NameOfProcess(pid_t pid);
 // As "gdb (pid 7)".

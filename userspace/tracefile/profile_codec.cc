@@ -120,6 +120,7 @@ void EncodeFunction(const FunctionInfo& function, wire::Function& out) {
   out.set_unprobed(function.unprobed);
   out.set_changes_thread(function.changes_thread);
   out.set_trivial(function.trivial);
+  out.set_patched(function.patched);
   out.set_calls_unknown(function.calls_unknown);
   Assign(out.mutable_parameters(), function.parameters);
 }
@@ -188,12 +189,17 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
                      .unprobed = in.unprobed(),
                      .changes_thread = in.changes_thread(),
                      .trivial = in.trivial(),
+                     .patched = in.patched(),
                      .calls_unknown = in.calls_unknown(),
                      .parameters = ToVector(in.parameters())};
   }
   for (const wire::Throttling& in : update.throttlings()) {
     RETURN_IF_ERROR(Require(in.function() < profile.functions.size(), "a bad throttling"));
     profile.functions[in.function()].throttled_at_ns = in.at_ns();
+  }
+  for (const wire::Throttling& in : update.sparse_functions()) {
+    RETURN_IF_ERROR(Require(in.function() < profile.functions.size(), "a bad throttling"));
+    profile.functions[in.function()].sparse_since_ns = in.at_ns();
   }
   for (const uint32_t caller : update.callers_of_throttled()) {
     RETURN_IF_ERROR(Require(caller < profile.functions.size(), "a bad throttling"));
@@ -259,6 +265,9 @@ void EncodeMeasurements(const Measurements& measured, wire::ProfileUpdate& updat
     AddPauses(tally.pauses, *contexts.mutable_pauses());
     contexts.add_waiting_of_calls_ns(tally.pauses_of_calls.waiting_ns());
     AddPauses(tally.pauses_of_calls, *contexts.mutable_pauses_of_calls());
+    contexts.add_passed_over_calls(tally.passed_over.calls);
+    contexts.add_passed_over_inclusive_ns(tally.passed_over.inclusive_ns);
+    contexts.add_passed_over_exclusive_ns(tally.passed_over.exclusive_ns);
   }
   wire::ThreadTallies& threads = *update.mutable_thread_tallies();
   for (const auto* entry : SortedByKey(measured.threads)) {
@@ -304,7 +313,10 @@ absl::Status DecodeContextTallies(const wire::ContextTallies& in, Profile& profi
          .unrecorded_calls = in.unrecorded_calls(i),
          .pauses = PausesInRow(in.waiting_ns(i), in.pauses(), i),
          .pauses_of_calls =
-             PausesInRow(CellOrZero(in.waiting_of_calls_ns(), i), in.pauses_of_calls(), i)});
+             PausesInRow(CellOrZero(in.waiting_of_calls_ns(), i), in.pauses_of_calls(), i),
+         .passed_over = {CellOrZero(in.passed_over_calls(), i),
+                         CellOrZero(in.passed_over_inclusive_ns(), i),
+                         CellOrZero(in.passed_over_exclusive_ns(), i)}});
   }
   return absl::OkStatus();
 }
@@ -424,34 +436,28 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
   }
   for (; functions_ < profile.functions.size(); ++functions_) {
     EncodeFunction(profile.functions[functions_], *update.add_functions());
-    is_unprobed_.push_back(profile.functions[functions_].unprobed);
-    is_armed_late_.push_back(profile.functions[functions_].armed_late);
+    written_.push_back(Written::AsDefined(profile.functions[functions_]));
   }
-  has_source_line_.resize(functions_);
-  is_throttled_.resize(functions_);
-  calls_throttled_.resize(functions_);
   for (FunctionId id = 0; id < functions_; ++id) {
     const FunctionInfo& function = profile.functions[id];
-    if (is_unprobed_[id] != function.unprobed || is_armed_late_[id] != function.armed_late) {
-      is_unprobed_[id] = function.unprobed;
-      is_armed_late_[id] = function.armed_late;
-      has_source_line_[id] = is_throttled_[id] = calls_throttled_[id] = false;
+    Written& written = written_[id];
+    if (const Written now = Written::AsDefined(function); now.definition != written.definition) {
+      written = now;
       wire::Function& out = *update.add_functions();
       EncodeFunction(function, out);
       out.set_replaces(id);
     }
-    if (function.throttled_at_ns && !is_throttled_[id]) {
-      is_throttled_[id] = true;
-      wire::Throttling& out = *update.add_throttlings();
+    const auto set = [id](wire::Throttling& out, uint64_t at_ns) {
       out.set_function(id);
-      out.set_at_ns(*function.throttled_at_ns);
-    }
-    if (function.calls_throttled && !calls_throttled_[id]) {
-      calls_throttled_[id] = true;
+      out.set_at_ns(at_ns);
+    };
+    if (function.throttled_at_ns && !std::exchange(written.is_throttled, true))
+      set(*update.add_throttlings(), *function.throttled_at_ns);
+    if (function.sparse_since_ns && !std::exchange(written.is_sparse, true))
+      set(*update.add_sparse_functions(), *function.sparse_since_ns);
+    if (function.calls_throttled && !std::exchange(written.calls_throttled, true))
       update.add_callers_of_throttled(id);
-    }
-    if (function.source_line == 0 || has_source_line_[id]) continue;
-    has_source_line_[id] = true;
+    if (function.source_line == 0 || std::exchange(written.has_source_line, true)) continue;
     wire::SourceLine& out = *update.add_source_lines();
     out.set_function(id);
     out.set_file(function.source_file);

@@ -23,17 +23,26 @@ class UpdateEncoder {
   static std::string EncodeWhole(const Profile& profile);
 
  private:
+  // What the file says of a function so far.
+  struct Written {
+    static Written AsDefined(const FunctionInfo& function) {
+      return {{function.unprobed, function.armed_late, function.patched}};
+    }
+
+    std::array<bool, 3> definition{};  // What may change in that.
+    bool has_source_line = false;
+    bool is_throttled = false;
+    bool is_sparse = false;
+    bool calls_throttled = false;
+  };
+
   size_t modules_ = 0;
   size_t functions_ = 0;
   size_t skipped_ = 0;
   size_t contexts_ = 0;
   size_t paths_ = 0;
   std::vector<Thread> threads_;
-  std::vector<bool> has_source_line_;
-  std::vector<bool> is_throttled_;
-  std::vector<bool> calls_throttled_;
-  std::vector<bool> is_unprobed_;
-  std::vector<bool> is_armed_late_;
+  std::vector<Written> written_;  // By function.
   bool starts_over_ = false;
 };
 

@@ -4,6 +4,7 @@
 namespace tracer {
 
 constexpr char kBreakpointOpcode = '\xcc';  // int3
+constexpr char kJumpOpcode = '\xe9';        // With four bytes of distance.
 constexpr char kNopOpcode = '\x90';
 
 }  // namespace tracer

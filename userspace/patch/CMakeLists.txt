@@ -1,0 +1,3 @@
+tracer_library(patch
+  SOURCES borrowed_thread.cc entrances.cc patch_chooser.cc stub_image.cc stub_routines.cc
+  DEPENDS tracer_code)
