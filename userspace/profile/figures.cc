@@ -361,8 +361,11 @@ class Calculator {
     if (sums.is_scaled || (profile_.run.splits_waiting && figures.timed_calls < figures.calls))
       return correction;
     const uint64_t excess_ns = Minus(sums.recorded_ns, sums.net_ns);
-    // A call that is long because it waits has had no more probes than the others.
-    const uint64_t evenly_ns = Granted(excess_ns, figures.inclusive_waits.waiting_ns(), sums.net_ns);
+    // A call that is long because it waits has had no more probes than the others. In the first
+    // release's traces, waiting may itself be the cost of probes.
+    const uint64_t waiting_ns =
+        profile_.run.splits_waiting ? figures.inclusive_waits.waiting_ns() : 0;
+    const uint64_t evenly_ns = Granted(excess_ns, waiting_ns, sums.net_ns);
     correction.own_cost_ns += Scale(evenly_ns, 1, sums.calls);
     correction.excess_ns = excess_ns - evenly_ns;
     correction.per_call_ns = Scale(Minus(sums.net_ns, sums.recorded_ns), 1, sums.calls);
