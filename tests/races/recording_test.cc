@@ -30,8 +30,18 @@ class RecordingRaceTest : public TracingTest {
 
 TEST_F(RecordingRaceTest, GovernorDetachesWhileThreadsAndChildrenRun) {
   for (const char* mode : {"threads", "forks"}) {
+    RecordOptions options{.scope = {.command = {TargetPath("workload"), mode}}};
+    options.arming.plan.probes = Probes::kKernel;
+    EXPECT_TRUE(RecordHere(options).HasThrottled()) << mode;
+  }
+}
+
+TEST_F(RecordingRaceTest, GovernorThinsTimingWhileThreadsAndChildrenRun) {
+  for (const char* mode : {"threads", "forks"}) {
     const TraceContent trace = RecordHere({.scope = {.command = {TargetPath("workload"), mode}}});
-    EXPECT_TRUE(trace.HasThrottled()) << mode;
+    EXPECT_TRUE(std::ranges::any_of(trace.profile().functions, [](const FunctionInfo& function) {
+      return function.sparse_since_ns.has_value();
+    })) << mode;
   }
 }
 

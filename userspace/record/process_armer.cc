@@ -102,9 +102,7 @@ absl::Status ProcessArmer::Update(pid_t pid, Moment moment, const HeldThread* he
 
   const Module& executable = *process.code.modules[0];
   const Role role = roles_.contains(pid) ? roles_[pid] : Role::kFound;
-  // It has begun an exec meanwhile, which will be announced in its turn.
-  if (program_options_.patches && role == Role::kFound && now->execs == 0 && !HasOnlyForked(pid))
-    return absl::OkStatus();
+  if (HasLostInheritedCode(target)) return absl::OkStatus();
   if (role != Role::kFound) named_programs_.insert(&executable);
   if (moment == Moment::kAtExec && process.has_loader_gate &&
       !executable.file().Interpreter().empty()) {
@@ -218,6 +216,14 @@ void ProcessArmer::DropLinks(pid_t pid) {
   with_.programs.accounts().ForgetReplaced(pid);
 }
 
+// A child that is not held may exit or exec at any time, and would then seem to have had no
+// patches. An exec will be announced in its turn.
+bool ProcessArmer::HasLostInheritedCode(const LinkTarget& target) const {
+  return program_options_.patches && !roles_.contains(target.pid) && target.execs == 0 &&
+         (!HasOnlyForked(target.pid) ||
+          MappingsOf(target.live_thread).value_or(std::vector<Mapping>()).empty());
+}
+
 // A child has its parent's patches, and so must get the very kernel probes that fit beside them.
 void ProcessArmer::ArmInherited(ArmedProcess& process, const LinkTarget& target, bool late) {
   if (!program_options_.patches) return;
@@ -258,6 +264,7 @@ void ProcessArmer::ArmNewCode(ArmedProcess& process, const LinkTarget& target, b
       new_modules.insert(*bias);
   }
   code.patched = FindPatchedCode(target.live_thread, new_modules);
+  if (HasLostInheritedCode(target)) return;
   const ProbeSets::PatchAccess access{held, process.biases};
   const bool may_patch =
       program_options_.patches && held != nullptr && !late && code.patched.empty();

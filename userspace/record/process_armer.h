@@ -116,6 +116,7 @@ class ProcessArmer {
   absl::Status Scan(ArmedProcess& process, LinkTarget& target, std::vector<MappedModule>& mapped);
   void ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late,
                   const HeldThread* held);
+  bool HasLostInheritedCode(const LinkTarget& target) const;
   void ArmInherited(ArmedProcess& process, const LinkTarget& target, bool late);
   void DropUnloaded(pid_t pid, ArmedProcess& process, const std::vector<MappedModule>& mapped);
   void DropLinks(pid_t pid);
