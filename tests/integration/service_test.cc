@@ -136,7 +136,7 @@ TEST_F(ServiceTest, ChildrenTakesInTheDescendantsThatAreRunning) {
   const auto service = StartPuppet({app_});
   Order(*service, "hand-over");
   Order(*service, "hand-over");
-  const auto tracer = Attach(PidOption(service->pid()) + Words{"--children"});
+  const auto tracer = Attach(PidOption(service->pid()) + Words{"--children", "-f", "rare_*"});
   Order(*service, "rare");
   const TraceContent trace = Stop(*tracer);
   ExpectExact(trace, "rare_", 1);
