@@ -148,7 +148,7 @@ class RandomFunction {
         return code_.PutRelative(
             {rex, static_cast<uint8_t>(arithmetic + 1 + 2 * Below(2)), relative}, word);
       case 3:  // With an immediate after the distance.
-        return code_.PutRelative({rex, 0x83, static_cast<uint8_t>(arithmetic | 5)}, word, "\x7b");
+        return code_.PutRelative({rex, 0x83, static_cast<uint8_t>(arithmetic | 5)}, word, "\x05");
       case 4:
         return code_.PutRelative({0x48, 0x8d, relative}, word);  // lea
       case 5:

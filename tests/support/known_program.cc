@@ -80,7 +80,7 @@ class BodyWriter {
 KnownProgram::KnownProgram(int seed, const TempFolder& folder)
     : path_(folder / absl::StrCat("known", seed)) {
   const Outcome built = RunProgram({seed % 2 == 0 ? "gcc" : "clang", "-O2", "-g", "-pthread", "-I",
-                                    SOURCE_FOLDER "/tests/targets", "-o", path_,
+                                    std::string(SOURCE_FOLDER) + "/tests/targets", "-o", path_,
                                     folder.Write("known.c", BodyWriter(seed).Write())});
   if (built.exit_code != 0) throw std::runtime_error(built.err);
 }
