@@ -185,8 +185,11 @@ TEST_F(PatchingTest, PatchStaysWhereThreadsMayBeRunningIt) {
   const auto tracer = StartServer({"-f", "tiny"}, "serve-on-thread", 50'000'000);
   EXPECT_TRUE(Eventually([&] {
     Order(*tracer, "more");
-    return Reported("tiny")["state"] == "throttled";
+    // The file has no row until its first update.
+    const Json rows = JsonOutput({"report"})["functions"];
+    return !rows.empty() && rows[0]["state"] == "throttled";
   }));
+  EXPECT_EQ(Reported("tiny")["state"], "throttled");
   Order(*tracer, "last");
   EXPECT_GT(CountBreakpoints(server_), 0);
   tracer->CloseInput();
