@@ -1,11 +1,9 @@
 #include "plan/planner.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -13,44 +11,16 @@
 #include "code/split_stack.h"
 #include "code/thunks.h"
 #include "plan/callees.h"
+#include "plan/fitting.h"
 #include "plan/patch_planner.h"
 #include "plan/tail_calls.h"
 #include "plan/uretprobe_safety.h"
-#include "x86/platform.h"
 
 namespace tracer {
 namespace {
 
 constexpr absl::string_view kNamesRemedy =
     "install its debug package, give --debug-file, or use an unstripped build";
-
-absl::Status CheckKind(const SelectedFunction& function) {
-  if (function.module->IsGo() &&
-      function.module->symbols().FindFunction(kMarkOfGoRegisterAbi) == nullptr) {
-    return absl::FailedPreconditionError("its Go is too old; build it with Go 1.17 or later");
-  }
-  if (function.symbol->resolver) {
-    return absl::FailedPreconditionError(
-        "it is an IFUNC that does not show which code it picks; select its implementations");
-  }
-  if (IsCopiedByItsProgram(function.name)) {
-    return absl::FailedPreconditionError("V8 copies its builtins, and would copy the breakpoints");
-  }
-  if (function.name == "__restore_rt") {
-    return absl::FailedPreconditionError("unwinders recognise it by its bytes");
-  }
-  if (absl::StartsWith(function.name, "runtime.sigreturn")) {
-    return absl::FailedPreconditionError("it is no function, but the way out of a signal handler");
-  }
-  // Its return address is not where a probe would look, so it would take the time of what follows.
-  // The names serve for a loader that has no unwind table.
-  if (function.module->unwind_table().FrameIsSetUp(function.symbol->range.start) ||
-      StartsWithAny(function.name, {"_dl_runtime_resolve", "_dl_runtime_profile"})) {
-    return absl::FailedPreconditionError(
-        "it is no function: a jump enters it, with words already on the stack");
-  }
-  return absl::OkStatus();
-}
 
 bool IsTrivial(const FunctionBody& body) {
   constexpr size_t kMostInstructions = 12;
@@ -115,8 +85,8 @@ class Planner {
     if (options_.thinning.frequent_calls && !options_.thinning.prior) {
       plan_.warnings.emplace_back("--dynamic-baseline does nothing without --prior TRACE");
     }
-    ResolveClashes();
-    const size_t sites_left = KeepWhatFits();
+    if (patch_planner_) ResolveClashes();
+    const size_t sites_left = KeepWhatFits(limits_, plan_);
     const TracedFunctions traced(plan_.functions);
     MarkLeaves(traced);
     for (PlannedFunction& function : plan_.functions)
@@ -207,29 +177,6 @@ class Planner {
     selected.erase(machinery, selected.end());
   }
 
-  // The kernel accepts a probe on such code, but plants no breakpoint.
-  absl::Status CheckWithinReach(const Module& module, absl::Span<const AddressRange> parts) const {
-    const AddressRange& function = parts[0];
-    if (module.file().ConstantsAt(function.start).empty()) {
-      return absl::FailedPreconditionError(
-          "it is in a writable segment, which the kernel does not probe");
-    }
-    for (const auto& [owner, range] : code_.replaced) {
-      if (owner == &module && range.Overlaps(function))
-        return absl::FailedPreconditionError(kWhyReplacedIsSkipped);
-    }
-    for (const AddressRange& part : parts) {
-      const auto next =
-          std::ranges::lower_bound(code_.patched, std::pair(&module, AddressRange{part.end, 0}));
-      if (next != code_.patched.begin() && next[-1].first == &module &&
-          next[-1].second.Overlaps(part)) {
-        return absl::FailedPreconditionError(
-            "the tracer that launched the process has patched it; launch with --probes kernel");
-      }
-    }
-    return absl::OkStatus();
-  }
-
   // Return sites may lie anywhere, and must not fall into patches that this plan knows nothing of.
   // The executable stays first, or is null.
   std::vector<const Module*> ModulesWithoutPatches() const {
@@ -278,7 +225,7 @@ class Planner {
   absl::StatusOr<PlannedFunction> PlanFunction(const SelectedFunction& selected,
                                                FunctionFacts& facts, BodyOnDemand& body) {
     const Module& module = *selected.module;
-    RETURN_IF_ERROR(CheckWithinReach(module, facts.parts));
+    RETURN_IF_ERROR(CheckWithinReach(code_, module, facts.parts));
     AddStackMoves(module, facts.stack_moves);
     RETURN_IF_ERROR(facts.entries.status());
     PlannedFunction function{.selected = selected,
@@ -324,10 +271,9 @@ class Planner {
     return patch_planner_->AddPatches(*body.Get(), facts.exits.value().value(), function);
   }
 
+  // The kernel probes that replace a clashing patch may clash with others in turn.
   void ResolveClashes() {
-    while (patch_planner_) {
-      std::vector<size_t> clashing = PatchPlanner::FindClashes(plan_);
-      if (clashing.empty()) return;
+    for (std::vector<size_t> clashing; !(clashing = PatchPlanner::FindClashes(plan_)).empty();) {
       std::ranges::reverse(clashing);
       for (const size_t index : clashing) {
         PlannedFunction& function = plan_.functions[index];
@@ -396,44 +342,6 @@ class Planner {
         plan_.stack_moves.push_back({&module, move, SplitsStacks()});
       }
     }
-  }
-
-  // Prefers `main` and named functions, then large functions, which tend to take the time. Returns
-  // the sites left.
-  size_t KeepWhatFits() {
-    const auto rank = [this](size_t index) {
-      const PlannedFunction& function = plan_.functions[index];
-      return std::pair(function.selected.name == "main" || function.named || function.is_kept(),
-                       function.range.size());
-    };
-    std::vector<size_t> order(plan_.functions.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), rank);
-
-    size_t sites_left = limits_.max_sites;
-    std::vector<size_t> fitting;
-    for (const size_t index : order) {
-      const PlannedFunction& function = plan_.functions[index];
-      if (fitting.size() == limits_.max_functions) {
-        Skip(function, Counted(limits_.max_functions, "function"), "");
-      } else if (function.site_count() > sites_left) {
-        Skip(function, Counted(limits_.max_sites, "probe"), limits_.why_max_sites);
-      } else {
-        sites_left -= function.site_count();
-        fitting.push_back(index);
-      }
-    }
-    std::ranges::sort(fitting);
-    std::vector<PlannedFunction> kept;
-    kept.reserve(fitting.size());
-    for (const size_t index : fitting) kept.push_back(std::move(plan_.functions[index]));
-    plan_.functions = std::move(kept);
-    return sites_left;
-  }
-
-  void Skip(const PlannedFunction& function, absl::string_view limit, absl::string_view why) {
-    plan_.skipped.push_back({function.selected, absl::StrCat("it is beyond the limit of ", limit,
-                                                             why, "; select fewer with -f")});
   }
 
   void MarkLeaves(const TracedFunctions& traced) {

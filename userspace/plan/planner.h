@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "plan/code_facts.h"
+#include "plan/out_of_reach.h"
 #include "plan/probe_plan.h"
 #include "plan/selection.h"
 #include "plan/thinning.h"
@@ -46,15 +46,6 @@ struct PlanLimits {
   size_t max_sites = 0;
   std::string why_max_sites;  // Completes the reason of a function that does not fit.
 };
-
-constexpr absl::string_view kWhyReplacedIsSkipped =
-    "the program mapped a copy over its code, as for huge pages, or made that writable, and the "
-    "kernel probes neither; turn that off while tracing";
-
-// V8 does that to its builtins.
-inline bool IsCopiedByItsProgram(absl::string_view function) {
-  return absl::StartsWith(function, "Builtins_");
-}
 
 // For the new modules. The second uses and adds to what earlier plans have found.
 ProbePlan PlanProbes(const ProcessCode& code, const PlanOptions& options, const PlanLimits& limits);
