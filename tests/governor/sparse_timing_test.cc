@@ -11,7 +11,6 @@ namespace {
 class SparseTimingTest : public testing::Test {
  protected:
   static constexpr uint32_t kCallCostNs = 2500;
-  static constexpr uint64_t kTickNs = 100'000'000;
 
   struct Function {
     uint64_t calls_in_tick = 0;

@@ -8,7 +8,6 @@
 namespace tracer::test {
 namespace {
 
-constexpr uint64_t kTickNs = 100'000'000;
 constexpr uint64_t kPeriodNs = 2'000'000;
 
 class ThrottlerTest : public testing::Test {

@@ -9,7 +9,6 @@ namespace {
 
 // How long spending counts as recent.
 constexpr double kMemory = 10e9;
-constexpr double kTick = 0.1e9;
 
 // Any function may spend this part of the allowance. In a large program some 700 are hot, and each
 // wastes it about twice over before its probes are gone.
@@ -77,13 +76,13 @@ void Governor::Tick(uint64_t now_ns) {
   spare_ =
       std::min(spare_ + static_cast<double>(budget_.AllowedNs(now_ns) - budget_.AllowedNs(now_ns_)),
                std::max(allowance, budget_.share * kMemory));
-  const double elapsed = std::max(static_cast<double>(now_ns - now_ns_), kTick);
+  const auto elapsed = static_cast<double>(std::max(now_ns - now_ns_, kTickNs));
   const double fading = std::exp(-elapsed / kMemory);
   now_ns_ = now_ns;
   recent_holds_ *= fading;
   for (auto& [account, spending] : accounts_) {
-    spending.pace = std::max((spending.recent - spending.recent_at_tick) * kTick / elapsed,
-                             spending.recent * kTick / kMemory);
+    spending.pace = std::max((spending.recent - spending.recent_at_tick) * kTickNs / elapsed,
+                             spending.recent * kTickNs / kMemory);
     spending.recent_at_tick = spending.recent *= fading;
   }
   steady_level_ = SteadyLevel();
@@ -93,7 +92,7 @@ void Governor::Tick(uint64_t now_ns) {
 double Governor::SteadyLevel() const {
   std::vector<double> claims;
   const bool in_debt = -spare_ > kOverdraft * static_cast<double>(budget_.allowance_ns);
-  double room = (in_debt ? kSteadyShareInDebt : kSteadyShare) * budget_.share * kTick;
+  double room = (in_debt ? kSteadyShareInDebt : kSteadyShare) * budget_.share * kTickNs;
   for (const auto& [account, spending] : accounts_) {
     if (spending.detachable && static_cast<double>(spending.total) > floor_)
       claims.push_back(spending.pace);
@@ -113,7 +112,7 @@ double Governor::Headroom(const Spending& spending) const {
   const double by_floor = floor_ - static_cast<double>(spending.total);
   const double by_burst = share * spare_ - (1 - share) * spending.recent;
   // One that is hot from its first call gets next to nothing before it has a pace.
-  double leeway = share * budget_.share * kTick;
+  double leeway = share * budget_.share * kTickNs;
   if (spending.pace > 0) leeway += 2 * spending.pace + (spare_ > 0 ? floor_ : floor_ / 4);
   const double by_steadiness =
       spending.pace <= steady_level_ ? spending.recent_at_tick + leeway - spending.recent : 0;

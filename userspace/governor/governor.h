@@ -9,6 +9,9 @@
 
 namespace tracer {
 
+// How often the policies of a recording are brought up to date.
+constexpr uint64_t kTickNs = 100'000'000;
+
 struct Budget {
   double share = 0.05;                  // Of the run,
   uint64_t allowance_ns = 500'000'000;  // or this much if that is more.
@@ -42,7 +45,7 @@ class Governor {
   // Any excess is charged, and expected of later hits too.
   void Correct(uint64_t estimated_ns, uint64_t measured_ns);
 
-  // About ten times a second, after observing every function that was hit.
+  // Every kTickNs, after observing every function that was hit.
   void Tick(uint64_t now_ns);
 
   // The total at which an observed function is due for review. It may have reached that already.

@@ -5,7 +5,6 @@
 namespace tracer {
 namespace {
 
-constexpr double kTickNs = 0.1e9;
 // Of the budget, for all sparse functions together.
 constexpr double kTimingShare = 0.15;
 constexpr double kCountingShare = 0.6;
@@ -51,8 +50,8 @@ void SparseTiming::Observe(Account account, uint64_t spent_ns, uint64_t passed_o
 }
 
 std::vector<SparseTiming::Account> SparseTiming::Tick(uint64_t now_ns, double counting_ns) {
-  const double elapsed_ns =
-      std::max(static_cast<double>(now_ns - std::exchange(now_ns_, now_ns)), kTickNs);
+  const auto elapsed_ns =
+      static_cast<double>(std::max(now_ns - std::exchange(now_ns_, now_ns), kTickNs));
   debt_ns_ -= kCountingShare * budget_.share * elapsed_ns;
   for (auto& [account, function] : functions_) {
     debt_ns_ += function.recent_passed_over * counting_ns;

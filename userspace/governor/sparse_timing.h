@@ -34,7 +34,7 @@ class SparseTiming {
 
   // Before each tick, with the totals of a sparse function.
   void Observe(Account account, uint64_t spent_ns, uint64_t passed_over);
-  // About ten times a second. Returns the functions that must lose their patches.
+  // Every kTickNs. Returns the functions that must lose their patches.
   std::vector<Account> Tick(uint64_t now_ns, double counting_ns);
 
  private:
