@@ -221,7 +221,7 @@ bool Stubs::AreInPlace(pid_t pid, uint64_t inode, const Module& module) const {
 
 void Stubs::Unpatch(pid_t pid) const {
   const ProcessMemory memory(pid, O_RDWR);
-  for (const uint64_t inode : StubFilesIn(MappingsOf(pid).value_or(std::vector<Mapping>()))) {
+  for (const uint64_t inode : StubFilesIn(MappingsOrNone(pid))) {
     const auto file = files_.find(inode);
     if (file == files_.end()) continue;
     for (const File::Image& image : file->second->images) {

@@ -37,7 +37,7 @@ std::vector<std::pair<uint64_t, PatchedFiles::Use>> PatchedFiles::UsesIn(
 
 void PatchedFiles::FindInherited(
     pid_t thread, const std::function<void(const Planned&, const ModuleBiases&)>& found) const {
-  const std::vector<Mapping> mappings = MappingsOf(thread).value_or(std::vector<Mapping>());
+  const std::vector<Mapping> mappings = MappingsOrNone(thread);
   ModuleSet taken;
   for (const auto& [file, use] : UsesIn(mappings)) {
     const auto is_free = [&taken](const auto& entry) { return !taken.contains(entry.first); };
@@ -68,7 +68,7 @@ bool PatchedFiles::PatchAgain(const ModuleStubs& stubs, uint64_t bias, const Hel
 
 std::vector<const Module*> PatchedFiles::Follow(pid_t thread, const HeldThread* held,
                                                 const ModuleBiases& all) {
-  const std::vector<Mapping> mappings = MappingsOf(thread).value_or(std::vector<Mapping>());
+  const std::vector<Mapping> mappings = MappingsOrNone(thread);
   std::vector<PlannedPtr> plans;
   std::set<std::pair<const Module*, uint64_t>> patched;
   for (const auto& [file, use] : UsesIn(mappings)) {

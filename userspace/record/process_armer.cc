@@ -220,8 +220,7 @@ void ProcessArmer::DropLinks(pid_t pid) {
 // patches. An exec will be announced in its turn.
 bool ProcessArmer::HasLostInheritedCode(const LinkTarget& target) const {
   return program_options_.patches && !roles_.contains(target.pid) && target.execs == 0 &&
-         (!HasOnlyForked(target.pid) ||
-          MappingsOf(target.live_thread).value_or(std::vector<Mapping>()).empty());
+         (!HasOnlyForked(target.pid) || MappingsOrNone(target.live_thread).empty());
 }
 
 // A child has its parent's patches, and so must get the very kernel probes that fit beside them.

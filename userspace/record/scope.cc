@@ -25,8 +25,7 @@ std::vector<pid_t> ProcessesThatMap(const std::vector<std::string>& paths) {
   };
   std::vector<pid_t> pids = AllProcesses();
   std::erase_if(pids, [&](pid_t pid) {
-    return pid == getpid() ||
-           std::ranges::none_of(MappingsOf(pid).value_or(std::vector<Mapping>()), is_of_a_file);
+    return pid == getpid() || std::ranges::none_of(MappingsOrNone(pid), is_of_a_file);
   });
   return pids;
 }

@@ -36,7 +36,7 @@ UniqueFd BorrowFile(pid_t pid, int fd) {
 }
 
 std::optional<Mapping> MappingAt(pid_t thread, uint64_t address) {
-  for (Mapping& mapping : MappingsOf(thread).value_or(std::vector<Mapping>())) {
+  for (Mapping& mapping : MappingsOrNone(thread)) {
     if (mapping.range.Contains(address)) return std::move(mapping);
   }
   return std::nullopt;

@@ -34,6 +34,10 @@ struct Mapping {
 
 // Ordered by address.
 absl::StatusOr<std::vector<Mapping>> MappingsOf(pid_t thread);
+// For a caller to whom a process that has gone is no error.
+inline std::vector<Mapping> MappingsOrNone(pid_t thread) {
+  return MappingsOf(thread).value_or(std::vector<Mapping>());
+}
 
 // A link to the very file, even a deleted one. To follow it takes CAP_CHECKPOINT_RESTORE.
 std::string PathOfMapping(pid_t thread, const Mapping& mapping);

@@ -12,8 +12,7 @@ namespace tracer {
 ModuleBiases FindBiases(pid_t pid, absl::Span<const Module* const> modules) {
   ModuleBiases biases;
   if (modules.empty()) return biases;
-  const auto mappings =
-      MappingsOf(FindLiveThread(pid).value_or(pid)).value_or(std::vector<Mapping>());
+  const auto mappings = MappingsOrNone(FindLiveThread(pid).value_or(pid));
   for (const Mapping& mapping : mappings) {
     for (const Module* module : modules) {
       if (!module->file().stamp().MayHaveInode(mapping.inode) ||

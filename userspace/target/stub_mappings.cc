@@ -31,7 +31,7 @@ std::optional<AddressRange> FindRoomBelow(std::vector<AddressRange> taken, uint6
 std::vector<std::pair<const Module*, AddressRange>> FindPatchedCode(pid_t thread,
                                                                     const ModuleBiases& modules) {
   std::vector<std::pair<const Module*, AddressRange>> patched;
-  if (StubFilesIn(MappingsOf(thread).value_or(std::vector<Mapping>())).empty()) return patched;
+  if (StubFilesIn(MappingsOrNone(thread)).empty()) return patched;
   const ProcessMemory memory(thread, O_RDONLY);
   for (const auto& [module, bias] : modules) {
     for (const ElfFile::LoadedPages& pages : module->file().Pages()) {
