@@ -4,9 +4,9 @@
 
 build_packages=(
   bpftool clang cmake g++ git libabsl-dev libboost-math-dev libbpf-dev libcli11-dev
-  libdebuginfod-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libncurses-dev libprotobuf-dev
-  libseccomp-dev libtomlplusplus-dev libzstd-dev libzydis-dev ninja-build nlohmann-json3-dev
-  pkg-config protobuf-compiler zlib1g-dev
+  libdebuginfod-dev libdeflate-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libncurses-dev
+  libprotobuf-dev libseccomp-dev libtomlplusplus-dev libzstd-dev libzydis-dev ninja-build
+  nlohmann-json3-dev pkg-config protobuf-compiler
 )
 test_packages=(
   binutils binutils-gold bsdutils busybox-static ccache dwz gdb golang-go libcap2-bin

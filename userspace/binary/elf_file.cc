@@ -1,6 +1,7 @@
 #include "binary/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <libdeflate.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <zstd.h>
@@ -59,6 +60,19 @@ bool UnpacksToMoreThan(Elf* elf, uint64_t bytes_left) {
     bytes_left -= bytes;
   }
   return false;
+}
+
+// Whether that fills `plain` exactly.
+bool Decompress(uint32_t type, absl::string_view packed, std::vector<char>& plain) {
+  constexpr uint32_t kZstd = 2;  // ELFCOMPRESS_ZSTD
+  if (type == kZstd)
+    return ZSTD_decompress(plain.data(), plain.size(), packed.data(), packed.size()) ==
+           plain.size();
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  return type == ELFCOMPRESS_ZLIB && inflater != nullptr &&
+         libdeflate_zlib_decompress(inflater.get(), packed.data(), packed.size(), plain.data(),
+                                    plain.size(), nullptr) == LIBDEFLATE_SUCCESS;
 }
 
 void PutZerosInPlace(int signal, siginfo_t* fault, void* /*context*/) {
@@ -175,30 +189,26 @@ bool ReplaceSectionContent(Elf_Scn* section, absl::string_view content) {
   return true;
 }
 
-// libelf knows zstd only from 0.189 on.
-bool ElfFile::UnpackZstd(const ElfSection& section, uint64_t size) const {
+// libelf knows zstd only from 0.189 on, and takes three times as long over zlib's format.
+bool ElfFile::Unpack(const ElfSection& section, const GElf_Chdr& format) const {
   Elf_Data* data = elf_getdata(section.handle, nullptr);
   if (data == nullptr || data->d_size < sizeof(Elf64_Chdr)) return false;
-  std::vector<char> plain(size);
+  const absl::string_view packed(static_cast<char*>(data->d_buf), data->d_size);
+  std::vector<char> plain(format.ch_size);
   GElf_Shdr header = section.header;
   header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
-  if (ZSTD_decompress(plain.data(), size, static_cast<char*>(data->d_buf) + sizeof(Elf64_Chdr),
-                      data->d_size - sizeof(Elf64_Chdr)) != size ||
+  if (!Decompress(format.ch_type, packed.substr(sizeof(Elf64_Chdr)), plain) ||
       gelf_update_shdr(section.handle, &header) == 0) {
     return false;
   }
   return ReplaceSectionContent(section.handle,
-                               {unpacked_.emplace_back(std::move(plain)).data(), size});
+                               {unpacked_.emplace_back(std::move(plain)).data(), format.ch_size});
 }
 
 absl::string_view ElfFile::UnpackedBytes(const ElfSection& section) const {
-  constexpr uint32_t kZstd = 2;  // ELFCOMPRESS_ZSTD
-  GElf_Chdr packed;
-  if (gelf_getchdr(section.handle, &packed) != nullptr &&
-      !(packed.ch_type == kZstd ? UnpackZstd(section, packed.ch_size)
-                                : elf_compress(section.handle, 0, 0) == 1)) {
+  if (GElf_Chdr format;
+      gelf_getchdr(section.handle, &format) != nullptr && !Unpack(section, format))
     return "";
-  }
   const Elf_Data* data = elf_getdata(section.handle, nullptr);
   if (data == nullptr || data->d_buf == nullptr) return "";
   return {static_cast<const char*>(data->d_buf), data->d_size};

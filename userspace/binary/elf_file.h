@@ -144,7 +144,7 @@ class ElfFile {
 
   ElfFile() = default;
   void ReadHeaders();
-  bool UnpackZstd(const ElfSection& section, uint64_t size) const;
+  bool Unpack(const ElfSection& section, const GElf_Chdr& format) const;
   const GElf_Phdr* SegmentOf(uint64_t address) const;
 
   UniqueFd fd_;

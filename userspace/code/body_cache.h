@@ -17,13 +17,14 @@ class BodyCache {
 
   // As FunctionBody::Decode.
   Body At(uint64_t start) {
-    constexpr size_t kMostInstructions = 500'000;
     if (const auto known = bodies_.find(start); known != bodies_.end()) return known->second;
     Body body = std::make_shared<Body::element_type>(FunctionBody::Decode(module_, start));
     if (body->ok()) instructions_ += (*body)->instructions().size();
-    if (instructions_ <= kMostInstructions) bodies_[start] = body;
+    if (!IsFull()) bodies_[start] = body;
     return body;
   }
+
+  bool IsFull() const { return instructions_ > kMostInstructions; }
 
   void Clear() {
     bodies_ = {};
@@ -31,6 +32,8 @@ class BodyCache {
   }
 
  private:
+  static constexpr size_t kMostInstructions = 500'000;
+
   const Module& module_;
   absl::flat_hash_map<uint64_t, Body> bodies_;
   size_t instructions_ = 0;

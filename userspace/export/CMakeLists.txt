@@ -18,4 +18,4 @@ configure_file(page_files.cc.in page_files.cc @ONLY)
 tracer_library(export
   SOURCES callgrind.cc chrome.cc flame_graph.cc html.cc perfetto.cc perun.cc pprof.cc prometheus.cc
           timeline.cc ${CMAKE_CURRENT_BINARY_DIR}/page_files.cc
-  DEPENDS tracer_report tracer_export_proto ZLIB::ZLIB)
+  DEPENDS tracer_report tracer_export_proto PkgConfig::libdeflate)

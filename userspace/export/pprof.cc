@@ -1,4 +1,4 @@
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "absl/container/flat_hash_map.h"
 #include "base/status.h"
@@ -11,20 +11,14 @@
 namespace tracer {
 namespace {
 
-absl::StatusOr<std::string> Gzip(std::string bytes) {
-  constexpr int kWithGzipHeader = MAX_WBITS + 16;
-  z_stream stream{};
-  deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWithGzipHeader, MAX_MEM_LEVEL,
-               Z_DEFAULT_STRATEGY);
-  std::string packed(deflateBound(&stream, bytes.size()), '\0');
-  stream.next_in = reinterpret_cast<Bytef*>(bytes.data());
-  stream.avail_in = bytes.size();
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = packed.size();
-  const int result = deflate(&stream, Z_FINISH);
-  deflateEnd(&stream);
-  if (result != Z_STREAM_END) return absl::ResourceExhaustedError("cannot compress the profile");
-  packed.resize(stream.total_out);
+absl::StatusOr<std::string> Gzip(absl::string_view bytes) {
+  constexpr int kUsualLevel = 6;
+  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> deflater(
+      libdeflate_alloc_compressor(kUsualLevel), libdeflate_free_compressor);
+  if (deflater == nullptr) return absl::ResourceExhaustedError("cannot compress the profile");
+  std::string packed(libdeflate_gzip_compress_bound(deflater.get(), bytes.size()), '\0');
+  packed.resize(libdeflate_gzip_compress(deflater.get(), bytes.data(), bytes.size(), packed.data(),
+                                         packed.size()));
   return packed;
 }
 

@@ -35,6 +35,9 @@ class ProbeSets {
  public:
   ProbeSets(const PlanOptions& options, const ArmingServices& services);
 
+  // Before the first plan.
+  void Adopt(CodeFacts facts) { facts_ = std::move(facts); }
+
   struct PatchAccess {
     const HeldThread* thread = nullptr;
     const ModuleBiases& biases;

@@ -24,34 +24,17 @@ const Module* FindSameFile(absl::Span<const Module* const> known, const Module& 
 
 }  // namespace
 
-ModuleCache MakeModuleCache(const ArmingOptions& options) {
-  const auto wants_names = [&selection = options.plan.selection](const Module& module,
-                                                                 bool is_executable) {
-    return selection.Searches(module, is_executable) &&
-           !(is_executable && selection.PassesOver(module));
-  };
-  return ModuleCache({wants_names, options.debug_files, SudoUser()});
-}
-
-std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const PatternSet& matched,
-                                        const ModuleCache& modules) {
-  std::vector<Complaint> complaints;
-  for (const std::string& path : modules.UnusedDebugFiles()) {
-    complaints.push_back(
-        {absl::StrCat("--debug-file ", path, " does not match the build ID or ",
-                      "debuglink of any selected module; give the one from the same build")});
-  }
-  std::ranges::move(ExplainUnmatched(options.plan, matched, modules.All()),
-                    std::back_inserter(complaints));
-  return complaints;
-}
-
 ProcessArmer::ProcessArmer(const ArmingOptions& options, const ArmingServices& services)
     : options_(options),
       program_options_(services.programs.options()),
       with_(services),
       modules_(MakeModuleCache(options)),
       probe_sets_(options.plan, services) {}
+
+void ProcessArmer::Adopt(KnownCode known) {
+  modules_ = std::move(known.modules);
+  probe_sets_.Adopt(std::move(known.facts));
+}
 
 absl::Status ProcessArmer::Add(pid_t pid, Role role) {
   if (role != Role::kFound) roles_[pid] = role;

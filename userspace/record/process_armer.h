@@ -10,29 +10,15 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "base/task_thread.h"
-#include "plan/planner.h"
-#include "plan/unmatched.h"
 #include "probes/uprobes.h"
+#include "record/arming_options.h"
 #include "record/probe_sets.h"
+#include "record/read_ahead.h"
 #include "target/debugger.h"
 #include "target/module_biases.h"
 #include "target/modules.h"
 
 namespace tracer {
-
-struct ArmingOptions {
-  PlanOptions plan;
-  std::optional<uint32_t> max_sites;
-  std::vector<std::string> debug_files;
-  uint64_t sample_period_ns = 2'003'000;  // Odd, so as not to keep step with timers. 0 for none.
-};
-
-// Downloads debug files only where `options` may select something.
-ModuleCache MakeModuleCache(const ArmingOptions& options);
-
-// The patterns that matched nothing, and the debug files that belong to nothing.
-std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const PatternSet& matched,
-                                        const ModuleCache& modules);
 
 // Keeps the probes of each process in step with its code. It owns the modules and plans, and
 // lives on the ArmingThread, since libelf and libdw fill caches as they are read.
@@ -51,6 +37,9 @@ class ProcessArmer {
 
   // All arguments must outlive it.
   ProcessArmer(const ArmingOptions& options, const ArmingServices& services);
+
+  // Before all else.
+  void Adopt(KnownCode known);
 
   // Puts a process in scope and samples its clock, without probes so far.
   absl::Status Add(pid_t pid, Role role);

@@ -50,8 +50,8 @@ class Recording {
   Recording(RecordOptions options, Messages messages, Scope scope, SignalWatch signals,
             std::unique_ptr<Programs> programs);
 
-  absl::Status Prepare();
-  absl::Status Launch();
+  absl::Status Prepare(std::future<KnownCode> known_code);
+  absl::Status ArmCommand();
   absl::Status Attach(const TargetLoad& load, PacedArming& pace);
   absl::Status AttachTo(pid_t pid, ProcessArmer& armer) const;
   absl::Status TryFunctions(PacedArming& pace);

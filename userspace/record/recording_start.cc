@@ -97,27 +97,43 @@ absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions option
   PacedArming pace(options.budget, load);
   ASSIGN_OR_RETURN(SignalWatch signals, SignalWatch::Start());
   ASSIGN_OR_RETURN(options, SettleOptions(std::move(options), scope, messages));
+  std::unique_ptr<LaunchedProcess> process;
+  std::future<KnownCode> known_code;
+  if (options.programs.holds) {
+    ASSIGN_OR_RETURN(
+        process,
+        LaunchedProcess::Start(options.scope.command, options.as_root ? std::nullopt : SudoUser(),
+                               options.environment, signals, options.command_streams));
+    known_code = std::async(std::launch::async | std::launch::deferred, ReadAheadAtExec,
+                            options.arming, process->pid());
+  }
+  RaiseDescriptorLimit();
   ASSIGN_OR_RETURN(std::unique_ptr<Programs> programs, Programs::Load(options.programs));
   const TimerCosts timer_costs = MeasureTimerCosts();
   const std::optional<std::string> note = FitSampleRate(options, timer_costs, load.Switching());
   std::unique_ptr<Recording> recording(new Recording(std::move(options), std::move(messages),
                                                      std::move(scope), std::move(signals),
                                                      std::move(programs)));
+  recording->process_ = std::move(process);
   recording->timer_costs_ = timer_costs;
   if (note) recording->profile_.run.notes.push_back(*note);
-  RETURN_IF_ERROR(recording->Prepare());
-  RETURN_IF_ERROR(recording->options_.programs.holds ? recording->Launch()
-                                                     : recording->Attach(load, pace));
+  RETURN_IF_ERROR(recording->Prepare(std::move(known_code)));
+  RETURN_IF_ERROR(recording->process_ ? recording->ArmCommand() : recording->Attach(load, pace));
   RETURN_IF_ERROR(recording->CheckStart());
   if (!recording->process_) recording->profile_.run.arming_ns = MonotonicNs() - called_ns;
   RETURN_IF_ERROR(recording->Begin());
   return recording;
 }
 
-absl::Status Recording::Prepare() {
+absl::Status Recording::Prepare(std::future<KnownCode> known_code) {
+  slow_start_ns_ = MonotonicNs() + kPatienceForStartNs;
+  // Calibration traces this process, and would follow the child that lists the libraries.
+  RETURN_IF_ERROR(ArmAtStart([&known_code](ProcessArmer& armer) {
+    if (known_code.valid()) armer.Adopt(known_code.get());
+    return absl::OkStatus();
+  }));
   RETURN_IF_ERROR(uprobes_.Calibrate());
   ASSIGN_OR_RETURN(remaps_, RemapWatch::Start(*programs_, arming_, warnings_));
-  slow_start_ns_ = MonotonicNs() + kPatienceForStartNs;
   return absl::OkStatus();
 }
 
@@ -135,12 +151,8 @@ absl::Status Recording::ArmAtStart(const std::function<absl::Status(ProcessArmer
   return armed.get();
 }
 
-absl::Status Recording::Launch() {
-  ASSIGN_OR_RETURN(
-      process_,
-      LaunchedProcess::Start(options_.scope.command, options_.as_root ? std::nullopt : SudoUser(),
-                             options_.environment, signals_, options_.command_streams));
-  RaiseDescriptorLimit();
+absl::Status Recording::ArmCommand() {
+  RETURN_IF_ERROR(CheckNotInterrupted());
   const pid_t pid = process_->pid();
   profile_.run.pids.push_back(pid);
   programs_->processes().SetCommand(pid);
@@ -164,7 +176,6 @@ absl::Status Recording::Launch() {
 }
 
 absl::Status Recording::Attach(const TargetLoad& load, PacedArming& pace) {
-  RaiseDescriptorLimit();
   linker_.BeginTrial();
   // Loading the programs and planning all functions would together take too much of one second.
   if (!options_.exact && options_.arming.plan.selection.functions.empty()) {

@@ -136,22 +136,26 @@ absl::StatusOr<std::vector<const Module*>> ModuleCache::OfFileAndLibraries(
     const std::string& path) {
   ASSIGN_OR_RETURN(const Module* first, OfFile(path));
   std::vector<const Module*> modules = {first};
-  if (first->file().DynamicStrings(DT_NEEDED).empty()) return modules;
+  if (const absl::Status added = AddLibraries(modules); !added.ok())
+    warnings_.emplace_back(added.message());
+  return modules;
+}
 
-  const absl::StatusOr<std::vector<std::string>> paths = LinkedLibraries(*first, options_.user);
-  if (!paths.ok()) {
-    warnings_.push_back(absl::StrCat("its libraries are left out: ", paths.status().message()));
-    return modules;
-  }
+absl::Status ModuleCache::AddLibraries(std::vector<const Module*>& modules) {
+  if (modules[0]->file().DynamicStrings(DT_NEEDED).empty()) return absl::OkStatus();
+  const absl::StatusOr<std::vector<std::string>> paths =
+      LinkedLibraries(*modules[0], options_.user);
+  if (!paths.ok()) return WithContext(paths.status(), "its libraries are left out");
+  absl::Status status;
   for (const std::string& library_path : *paths) {
     const absl::StatusOr<const Module*> library = OpenPath(library_path, {});
     if (!library.ok()) {
-      warnings_.push_back(absl::StrCat("a library is left out: ", library.status().message()));
+      status.Update(WithContext(library.status(), "a library is left out"));
     } else if (std::ranges::count(modules, *library) == 0) {  // musl lists itself twice.
       modules.push_back(*library);
     }
   }
-  return modules;
+  return status;
 }
 
 std::vector<const Module*> ModuleCache::All() const {

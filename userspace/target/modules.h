@@ -47,6 +47,8 @@ class ModuleCache {
   absl::StatusOr<const Module*> OfFile(const std::string& path);
   // And after it the libraries that it links, as the system's loader finds them.
   absl::StatusOr<std::vector<const Module*>> OfFileAndLibraries(const std::string& path);
+  // Adds those of the first of `modules`. It goes on after a failure, and returns the first.
+  absl::Status AddLibraries(std::vector<const Module*>& modules);
 
   // Those that can still be read.
   std::vector<const Module*> All() const;
