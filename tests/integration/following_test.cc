@@ -205,7 +205,9 @@ TEST_F(HoldingTest, ReportsSplitAndFilterByProcessAndCommand) {
       for (const char* option : {"--pid", "--tid"}) {
         const Json function = report({option, process["pid"].dump()})["functions"][0];
         EXPECT_EQ(function["calls"], process["calls"]);
-        EXPECT_EQ(function["exclusive_ns"], process["exclusive_ns"]);
+        // The cost of probes is estimated anew for a part, and is all the time that `work` has.
+        EXPECT_GT(function["raw_exclusive_ns"], 0);
+        EXPECT_EQ(function["raw_exclusive_ns"], process["functions"][0]["raw_exclusive_ns"]);
         EXPECT_EQ(function["p50_ns"].is_number(), stores_calls);
       }
     }

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "profile/thread_filter.h"
 #include "tests/support/profiles.h"
 
 namespace tracer::test {
@@ -52,6 +53,22 @@ TEST(FiguresTest, TrivialFunctionCorrectsTheCostOfItsProbes) {
   profile.functions[tiny].cost = {1000, 600, 500};
   profile.functions[tiny].trivial = true;
   EXPECT_EQ(ComputeFigures(profile, Times::kLessProbeCost).functions[caller].inclusive.ns, 50'000);
+}
+
+TEST(FiguresTest, ProbeCostComesOffAPartThatIsMadeFromTotals) {
+  Profile profile = EmptyProfile();
+  // As above, and the caller was also held for 9,000 ns.
+  ContextTally held = Timed(1, 79'700, 67'600);
+  held.pauses.tracer_ns = 9000;
+  held.pauses_of_calls.tracer_ns = 29'000;
+  const ContextId caller = AddCallee(profile, kRootContext, "caller", held);
+  AddCallee(profile, caller, "tiny", Timed(20, 12'100, 12'100));
+  for (FunctionInfo& function : profile.functions) function.cost = {1000, 600, 500};
+
+  const Profile part = FilteredProfile({.pids = {7}}).Take(profile);
+  const Figures figures = ComputeFigures(part, Times::kLessProbeCost).functions[caller];
+  EXPECT_EQ(figures.exclusive.ns, 50'000);
+  EXPECT_EQ(figures.inclusive.ns, 50'100);
 }
 
 TEST(FiguresTest, UnseenEndBoundsBothCalleeAndCaller) {

@@ -57,7 +57,13 @@ void FilteredProfile::AddCalls(const Profile& so_far, absl::Span<const Call> cal
 void FilteredProfile::AddTotalsOfThreads(Profile& whole) {
   Measurements by_function;
   for (const auto& [id, tally] : whole.measured.contexts) {
-    by_function.contexts[whole.contexts.size() + whole.contexts[id].function].Merge(tally);
+    const Context& context = whole.contexts[id];
+    by_function.contexts[whole.contexts.size() + context.function].Merge(tally);
+    // With no callers left, nothing else says that this lies in their time.
+    if (const CallCost& cost = whole.functions[context.function].cost;
+        context.caller != kNoFunction)
+      by_function.contexts[whole.contexts.size() + context.caller].pauses.tracer_ns +=
+          tally.calls * Minus(cost.total_ns, cost.inside_ns);
   }
   // Stored calls refer to the old ones, which so keep their ids.
   const ContextId first = whole.contexts.size();
@@ -68,11 +74,16 @@ void FilteredProfile::AddTotalsOfThreads(Profile& whole) {
   for (const auto& [ids, tally] : whole.measured.threads) {
     const auto [thread, function] = ids;
     if (!filter_.Matches(whole.threads[thread])) continue;
-    part_.Add(first + function, whole.contexts[first + function], thread,
-              {.timed_calls = tally.timed_calls,
-               .inclusive_ns = tally.inclusive_ns,
-               .exclusive_ns = tally.exclusive_ns,
-               .end_unseen_calls = by_function.contexts[first + function].end_unseen_calls});
+    const ContextTally& all = by_function.contexts[first + function];
+    part_.Add(
+        first + function, whole.contexts[first + function], thread,
+        {.timed_calls = tally.timed_calls,
+         .inclusive_ns = tally.inclusive_ns,
+         .exclusive_ns = tally.exclusive_ns,
+         .end_unseen_calls = all.end_unseen_calls,
+         .pauses = {.tracer_ns = Scale(all.pauses.tracer_ns, tally.exclusive_ns, all.exclusive_ns)},
+         .pauses_of_calls = {.tracer_ns = Scale(all.pauses_of_calls.tracer_ns, tally.inclusive_ns,
+                                                all.inclusive_ns)}});
   }
   whole.measured = std::move(by_function);
   whole.has_pauses = false;
