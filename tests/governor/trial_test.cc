@@ -24,7 +24,7 @@ TEST(TrialTest, DropsTheDearestUntilTheRestFit) {
 
 TEST(TrialTest, FirstOfManyProcessesGetsOnlyItsShare) {
   const auto hot = [](double armed_share) {
-    return Trial(Budget()).Look(1000 * kTrialMs, {{0, 5 * kTrialMs}}, {.armed_share = armed_share});
+    return Trial(Budget()).Look(1000 * kTrialMs, {{0, 5 * kTrialMs}}, {}, armed_share);
   };
   EXPECT_THAT(hot(1), IsEmpty());
   EXPECT_THAT(hot(0.1), ElementsAre(0));
@@ -37,7 +37,7 @@ TEST(TrialTest, AFewCallsInARowAreNotHeat) {
 TEST(TrialTest, KeptFunctionIsNeitherDroppedNorWaitedFor) {
   Trial trial{Budget()};
   EXPECT_THAT(trial.Look(kTrialMs, {{0, 900 * kTrialMs, Standing::kKept}}, {}), IsEmpty());
-  EXPECT_EQ(trial.PauseNs(), 0);
+  EXPECT_EQ(trial.pace().PauseNs(), 0);
 }
 
 TEST(TrialTest, PausesUntilHitsAreASmallShareOfTheTime) {
@@ -45,18 +45,26 @@ TEST(TrialTest, PausesUntilHitsAreASmallShareOfTheTime) {
   // Hits after the decision to drop count too.
   const std::vector<Spent> spent = {{0, 100 * kTrialMs, Standing::kThrottled}};
   trial.Look(0, spent, {.busy_cpus = 1});
-  const uint64_t pause_ns = trial.PauseNs();
+  const uint64_t pause_ns = trial.pace().PauseNs();
   EXPECT_GT(pause_ns, 500 * kTrialMs);
   EXPECT_LT(pause_ns, 1000 * kTrialMs);
   trial.Look(pause_ns + 1, spent, {.busy_cpus = 1});
-  EXPECT_EQ(trial.PauseNs(), 0);
+  EXPECT_EQ(trial.pace().PauseNs(), 0);
+}
+
+TEST(PaceTest, LongWorkIsFollowedByLessThanASecond) {
+  Pace pace{Budget()};
+  pace.Look(0, {.busy_cpus = 2, .all_cpus = 2, .own_cpu_ns = 5000 * kTrialMs, .is_linking = true});
+  EXPECT_GT(pace.PauseNs(), 500 * kTrialMs);
+  EXPECT_LT(pace.PauseNs(), 1000 * kTrialMs);
+  EXPECT_GT(pace.own_cost_ns(), 5000 * kTrialMs);
 }
 
 TEST(TrialTest, OwnWorkCountsOnlyWhereItTakesTheTargetsCpu) {
   const auto pause_ns = [](double busy_cpus, double all_cpus) {
     Trial trial{Budget()};
     trial.Look(0, {}, {busy_cpus, all_cpus, 200 * kTrialMs});
-    return trial.PauseNs();
+    return trial.pace().PauseNs();
   };
   EXPECT_EQ(pause_ns(0, 2), 0);
   EXPECT_EQ(pause_ns(1, 64), 0);

@@ -59,7 +59,7 @@ LinkHolders::~LinkHolders() {
   std::vector<std::unique_ptr<Holder>> holders;
   {
     const MutexLock lock(mutex_);
-    while (closers_ > 0) closer_ended_.wait(mutex_);
+    while (closers_ > 0 || !leisurely_.empty()) closer_ended_.wait(mutex_);
     holders.swap(holders_);
   }
   for (const auto& holder : holders) holder->thread.Start([] {}).wait();
@@ -125,7 +125,8 @@ void LinkHolders::StartClosers() {
   for (const Urgency urgency : {Urgency::kUrgent, Urgency::kLeisurely}) {
     const bool is_urgent = urgency == Urgency::kUrgent;
     std::deque<Descriptors>& queue = is_urgent ? urgent_ : leisurely_;
-    for (; !queue.empty() && closers_ < (is_urgent ? most_closers_ : for_leisurely); ++closers_) {
+    const size_t most = is_urgent ? most_closers_ : for_leisurely;
+    for (; !queue.empty() && closers_ < most && turns_ > 0; ++closers_, --turns_) {
       queue.front().holder->thread.Post(
           [this, links = queue.front(), urgency]() { Close(links, urgency); });
       queue.pop_front();
@@ -166,7 +167,20 @@ void LinkHolders::Closed(bool was_slow) {
   closer_ended_.notify_all();
 }
 
-void LinkHolders::DetachAll() {
+// On the holder's thread.
+void LinkHolders::GiveTurns(Holder& holder, std::function<uint64_t()> pause_ns) {
+  // A closer's cost must have begun to show before the next is judged.
+  constexpr uint64_t kLeastPauseNs = 2'000'000;
+  const uint64_t wait_ns = pause_ns();
+  const MutexLock lock(mutex_);
+  turns_ = wait_ns == 0 ? 1 : 0;
+  StartClosers();
+  if (leisurely_.empty()) return;
+  holder.thread.Post([this, &holder, next = std::move(pause_ns)] { GiveTurns(holder, next); },
+                     std::max(wait_ns, kLeastPauseNs));
+}
+
+void LinkHolders::DetachAll(const std::function<uint64_t()>& pause_ns) {
   const MutexLock lock(mutex_);
   if (std::exchange(is_ending_, true)) return;
   std::ranges::move(std::exchange(urgent_, {}), std::front_inserter(leisurely_));
@@ -178,7 +192,10 @@ void LinkHolders::DetachAll() {
   std::erase_if(leisurely_,
                 [&](const Descriptors& links) { return slow_holders.contains(links.holder); });
   for (Holder* holder : slow_holders) holder->thread.Post(CloseTableInChild);
-  StartClosers();
+  if (!pause_ns || leisurely_.empty()) return StartClosers();
+  turns_ = 0;
+  Holder& holder = *leisurely_.front().holder;
+  holder.thread.Post([this, &holder, pause_ns] { GiveTurns(holder, pause_ns); });
 }
 
 }  // namespace tracer

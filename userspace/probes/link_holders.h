@@ -12,6 +12,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -46,8 +47,9 @@ class LinkHolders {
   void Detach(LinkId link, Urgency urgency, const std::shared_ptr<void>& until_closed);
   Closing closing() const;
 
-  // Returns at once. Nothing may be attached afterwards.
-  void DetachAll();
+  // Returns at once. Nothing may be attached afterwards. With `pause_ns`, each link begins to close
+  // only when that returns 0.
+  void DetachAll(const std::function<uint64_t()>& pause_ns = nullptr);
 
  private:
   struct Holder;
@@ -62,6 +64,7 @@ class LinkHolders {
   Holder& NextHolder();
   void Enqueue(const Descriptors& links, Urgency urgency) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void StartClosers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void GiveTurns(Holder& holder, std::function<uint64_t()> pause_ns);
   void Close(const Descriptors& links, Urgency urgency);
   void Closed(bool was_slow);
 
@@ -77,6 +80,7 @@ class LinkHolders {
   std::deque<Descriptors> urgent_ ABSL_GUARDED_BY(mutex_);
   std::deque<Descriptors> leisurely_ ABSL_GUARDED_BY(mutex_);
   size_t closers_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t turns_ ABSL_GUARDED_BY(mutex_) = SIZE_MAX;  // How many more may start.
   size_t quick_links_closing_ ABSL_GUARDED_BY(mutex_) = 0;
   bool is_ending_ ABSL_GUARDED_BY(mutex_) = false;
 };

@@ -27,8 +27,8 @@ class Uprobes : public ProbeMechanism {
   }
   Closing closing() const override { return holders_.closing(); }
   bool HasLinkForEachSite(const LinkTarget& target) const override;
-  // The probes go in the background.
-  void DetachAll() { holders_.DetachAll(); }
+  // The probes go in the background: see LinkHolders.
+  void DetachAll(const std::function<uint64_t()>& pause_ns) { holders_.DetachAll(pause_ns); }
 
   // Those that the scope needs in a module.
   absl::StatusOr<SiteList> DefineGates(const Module& module);

@@ -21,13 +21,24 @@ constexpr uint64_t kMeasureLoadEveryNs = 200'000'000;
 // For the last bundle, which no later one keeps watched.
 constexpr uint64_t kLastWatchNs = 20'000'000;
 
+double CountCpus() { return std::max(std::thread::hardware_concurrency(), 1U); }
+
 }  // namespace
 
+std::function<uint64_t()> PausesBetweenUnlinking(const Budget& budget,
+                                                 absl::Span<const pid_t> pids) {
+  return [target = TargetLoad(pids), pace = Pace(budget), all_cpus = CountCpus(),
+          start_ns = MonotonicNs(), cpu_before_ns = ProcessCpuNs(getpid())]() mutable {
+    pace.Look(MonotonicNs() - start_ns, {.busy_cpus = target.BusyCpus(),
+                                         .all_cpus = all_cpus,
+                                         .own_cpu_ns = ProcessCpuNs(getpid()) - cpu_before_ns,
+                                         .is_linking = true});
+    return pace.PauseNs();
+  };
+}
+
 PacedArming::PacedArming(const Budget& budget, const TargetLoad& load)
-    : target_(load),
-      start_ns_(MonotonicNs()),
-      trial_(budget),
-      load_{.all_cpus = static_cast<double>(std::max(std::thread::hardware_concurrency(), 1U))} {}
+    : target_(load), start_ns_(MonotonicNs()), trial_(budget), load_{.all_cpus = CountCpus()} {}
 
 std::vector<FunctionId> PacedArming::Look(absl::Span<const Spent> spent) {
   const uint64_t now_ns = MonotonicNs();
@@ -37,17 +48,17 @@ std::vector<FunctionId> PacedArming::Look(absl::Span<const Spent> spent) {
     measured_ns_ = now_ns;
   }
   load_.own_cpu_ns = ProcessCpuNs(getpid());
-  return trial_.Look(now_ns - start_ns_, spent, load_);
+  return trial_.Look(now_ns - start_ns_, spent, load_, armed_share_);
 }
 
 uint64_t PacedArming::PauseNs() {
   Look({});
-  return trial_.PauseNs();
+  return trial_.pace().PauseNs();
 }
 
 uint64_t PacedArming::OwnCostNs() {
   Look({});
-  return trial_.own_cost_ns();
+  return trial_.pace().own_cost_ns();
 }
 
 bool PacedArming::TryMore(Throttler& throttler, Linker& linker, int wakeup_fd) {
@@ -55,12 +66,12 @@ bool PacedArming::TryMore(Throttler& throttler, Linker& linker, int wakeup_fd) {
   const double linked_share = 1 - static_cast<double>(before.waiting_units) /
                                       static_cast<double>(std::max<size_t>(before.units, 1));
   // The busiest process comes first.
-  load_.armed_share = std::max(share_of_busiest_, linked_share);
+  armed_share_ = std::max(share_of_busiest_, linked_share);
   const std::vector<Spent> spent = throttler.Spending();
   const std::vector<FunctionId> hot = Look(spent);
   load_.is_linking = true;
   for (const FunctionId function : hot) throttler.ThrottleFromStart(function);
-  const uint64_t pause_ns = trial_.PauseNs();
+  const uint64_t pause_ns = trial_.pace().PauseNs();
   linker.PauseTrial(pause_ns > 0);
   if (!hot.empty()) linker.DropThrottled();
   hot_count_ += hot.size();

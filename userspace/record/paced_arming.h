@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,10 @@
 #include "record/target_load.h"
 
 namespace tracer {
+
+// For the end of a recording. Each call says how long to wait before another link may close.
+std::function<uint64_t()> PausesBetweenUnlinking(const Budget& budget,
+                                                 absl::Span<const pid_t> pids);
 
 // Carries out a Trial. It is made before anything else, since loading and planning take the
 // target's CPU too.
@@ -36,7 +41,8 @@ class PacedArming {
   const TargetLoad& target_;
   const uint64_t start_ns_;
   Trial trial_;
-  Trial::Load load_;
+  Pace::Load load_;
+  double armed_share_ = 1;
   double share_of_busiest_ = 1;
   uint64_t measured_ns_ = 0;  // When the target's load was.
   uint64_t worked_ns_ = 0;    // When the linker was last seen to have work.

@@ -1,5 +1,5 @@
 // Reads a process's code before its first plan, so that this can be done while the kernel checks
-// the BPF programs, or at a pace.
+// the BPF programs.
 #pragma once
 
 #include <sys/types.h>

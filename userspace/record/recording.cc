@@ -48,7 +48,9 @@ absl::Status Recording::Run() {
   holds_.Stop();
   follower_.Finish();
   linker_.Stop();
-  uprobes_.DetachAll();
+  std::vector<pid_t> pids;
+  for (const TracedProcess& process : programs_->processes().All()) pids.push_back(process.pid);
+  uprobes_.DetachAll(had_trial_ ? PausesBetweenUnlinking(options_.budget, pids) : nullptr);
   ShowWarnings();
   if (status.ok()) status = CreateTraceOnceArmed();
   RETURN_IF_ERROR(status);
@@ -157,15 +159,17 @@ Throttler::Totals Recording::CostsSoFar() const {
   const Consumer::SampleTotals samples =
       output_ ? output_->sample_totals() : Consumer::SampleTotals();
   const uint64_t period_ns = options_.arming.sample_period_ns;
-  // A tick of the clock is an interrupt, and so about as dear as a single step.
-  const double timers_ns =
-      static_cast<double>(programs_->counters().Switches()) * timer_costs_.OfSwitchNs(period_ns);
+  // A tick of the clock, and what runs at a switch of threads, are each about as dear as a single
+  // step.
+  const uint64_t switches = programs_->counters().Switches();
+  const double timers_ns = static_cast<double>(switches) * timer_costs_.OfSwitchNs(period_ns);
   return {
       .sampler_ns = samples.all * uprobes_.costs().OfHit(false) + static_cast<uint64_t>(timers_ns),
       .gates_ns = programs_->gates().RemapHits() * uprobes_.costs().OfHit(true),
       .in_probes_ns = samples.in_probes * period_ns,
       .in_stubs_ns = samples.in_stubs * period_ns,
-      .period_ns = period_ns};
+      .period_ns = period_ns,
+      .switches_ns = switches * uprobes_.costs().OfHit(false)};
 }
 
 RunState Recording::StateAt(uint64_t now_ns) {

@@ -96,6 +96,7 @@ class Recording {
   std::unique_ptr<RemapWatch> remaps_;
   std::vector<std::string> complained_of_;
   std::optional<uint64_t> slow_start_ns_;  // When to tell the user that arming takes a while.
+  bool had_trial_ = false;
   TimerCosts timer_costs_;
   uint64_t start_ns_ = 0;
   Profile profile_;

@@ -222,13 +222,13 @@ absl::Status Recording::TryFunctions(PacedArming& pace) {
   constexpr uint64_t kProgressEveryNs = 1'000'000'000;
   const auto restore_priority = UsePriorityForNow(Priority::kRaised);
   // Perf events go too slowly for a trial to gain anything.
-  const bool needs_trial = !options_.exact && catalog_.function_count() > kMostArmedAtOnce &&
-                           options_.programs.links != LinkKind::kPerfEvent;
+  had_trial_ = !options_.exact && catalog_.function_count() > kMostArmedAtOnce &&
+               options_.programs.links != LinkKind::kPerfEvent;
   uint64_t progress_at_ns = MonotonicNs() + kProgressEveryNs;
   uint64_t look_at_ns = 0;
   for (int catch_ups = 0;; ++catch_ups) {
-    while (!(needs_trial ? pace.TryMore(throttler_, linker_, programs_->notices().wakeup_fd())
-                         : PacedArming::LinkAtOnce(linker_))) {
+    while (!(had_trial_ ? pace.TryMore(throttler_, linker_, programs_->notices().wakeup_fd())
+                        : PacedArming::LinkAtOnce(linker_))) {
       AnswerNotices();
       const uint64_t now_ns = MonotonicNs();
       if (now_ns < look_at_ns) continue;

@@ -243,7 +243,7 @@ uint64_t Throttler::OverheadNs(const Totals& totals) const {
   double counting_ns = 0;
   for (const auto& [function, calls] : counts.passed_over)
     counting_ns += counts.counting_ns * static_cast<double>(calls);
-  return totals.sampler_ns + static_cast<uint64_t>(counting_ns) +
+  return totals.sampler_ns + totals.switches_ns + static_cast<uint64_t>(counting_ns) +
          (is_refuted ? totals.in_probes_ns : estimate_ns);
 }
 

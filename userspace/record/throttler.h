@@ -56,6 +56,8 @@ class Throttler {
     uint64_t in_probes_ns = 0;  // What clock samples found there,
     uint64_t in_stubs_ns = 0;   // and in stubs,
     uint64_t period_ns = 0;     // and the time for which each stands.
+    // Of watching threads sleep and wake. No throttling lessens it, so it is only reported.
+    uint64_t switches_ns = 0;
   };
   // Returns whether that throttled any function.
   bool Tick(uint64_t now_ns, const Totals& totals);
