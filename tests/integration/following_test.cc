@@ -169,6 +169,17 @@ TEST_F(HoldingTest, PerfEventsAreRenewedWhenTheMainThreadExits) {
   EXPECT_THAT(tracer.Wait().err, HasSubstr("armed late"));
 }
 
+// The libraries are guessed beforehand, without knowing of --env.
+TEST_F(HoldingTest, LibraryGoesByTheNameUnderWhichItWasLoaded) {
+  const std::string program = folder_.Copy(TargetPath("uses_library.gcc-O0"), "app");
+  std::filesystem::create_directory(folder_ / "other");
+  std::filesystem::create_hard_link(folder_.Copy(TargetPath("libsample.so"), "libsample.so"),
+                                    folder_ / "other/libsample.so");
+  const TraceContent trace = Trace(
+      {"--env=LD_LIBRARY_PATH=" + folder_ / "other", "-m", "*/other/libsample.so"}, {program});
+  EXPECT_GT(trace.Of("library_helper").calls, 0);
+}
+
 TEST_F(HoldingTest, AllOfTheCLibraryCanBeProbed) {
   const TraceContent trace = Trace({"-m", "libc.so.6", "-m", "ld-linux*", "-m", "puppet"},
                                    {puppet_, "next", TargetPath("libsample.so"), "call", "unload",

@@ -16,8 +16,7 @@ KnownCode ReadAheadAtExec(const ArmingOptions& options, pid_t pid) {
   KnownCode known{.modules = MakeModuleCache(options)};
   const absl::StatusOr<std::vector<MappedModule>> mapped = known.modules.OfProcess(pid);
   if (!mapped.ok() || options.plan.selection.PassesOver(*mapped->front().module)) return known;
-  ProcessCode code{.modules = {mapped->front().module}};
-  known.modules.AddLibraries(code.modules).IgnoreError();
+  const ProcessCode code{known.modules.WithGuessedLibraries(*mapped->front().module)};
   DecodeSelected(code, options.plan.selection, known.facts);
   return known;
 }

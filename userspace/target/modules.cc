@@ -35,7 +35,8 @@ void PutProgramBeforeLoader(std::vector<MappedModule>& modules) {
 
 }  // namespace
 
-void ModuleCache::FindNames(Module& module, const RootFolder& root, Use use) {
+void ModuleCache::FindNames(Entry& entry, const RootFolder& root, Use use) const {
+  Module& module = *entry.module;
   const bool is_program = module.IsProgram() || (use.is_executable && !module.IsLoader());
   const bool selected = options_.wants_names && options_.wants_names(module, is_program) &&
                         (use.is_named || !module.IsSystemProgram());
@@ -53,25 +54,33 @@ void ModuleCache::FindNames(Module& module, const RootFolder& root, Use use) {
   FoundDebugFiles found = FindDebugFiles(module.file(), module.path(), search);
   if (!selected) found.mismatched.clear();
   for (const std::string& path : found.mismatched) {
-    warnings_.push_back(absl::StrCat(path, " is not used, since it is from another build than ",
-                                     module.path(), "; install the one that matches"));
+    entry.warnings.push_back(absl::StrCat(path,
+                                          " is not used, since it is from another build than ",
+                                          module.path(), "; install the one that matches"));
   }
-  std::erase(unused_debug_files_, found.path);
+  entry.debug_file = found.path;
   module.UseDebugFiles(std::move(found.files));
 }
 
 absl::StatusOr<const Module*> ModuleCache::Open(int fd, const std::string& path,
                                                 const RootFolder& root, Use use) {
-  for (Entry& entry : entries_) {
-    if (!IsSameFile(entry.module->file(), fd)) continue;
-    entry.idle_rounds = 0;
-    return entry.module.get();
-  }
   const std::string name(absl::StripSuffix(path, kDeleted));
-  ASSIGN_OR_RETURN(ElfFile file, ElfFile::Open(PathOfDescriptor(fd), name));
-  auto module = std::make_unique<Module>(name, root.AsSeenInside(name), std::move(file));
-  FindNames(*module, root, use);
-  return entries_.emplace_back(Entry{std::move(module)}).module.get();
+  auto entry = std::ranges::find_if(entries_, [&](const Entry& known) {
+    return IsSameFile(known.module->file(), fd) &&
+           (!known.is_guess || known.module->path() == name);
+  });
+  if (entry == entries_.end()) {
+    ASSIGN_OR_RETURN(ElfFile file, ElfFile::Open(PathOfDescriptor(fd), name));
+    entry = entries_.insert(
+        entry, {std::make_unique<Module>(name, root.AsSeenInside(name), std::move(file))});
+    FindNames(*entry, root, use);
+  }
+  entry->idle_rounds = 0;
+  if (!use.is_guess && std::exchange(entry->is_guess, false)) {
+    std::ranges::move(entry->warnings, std::back_inserter(warnings_));
+    std::erase(unused_debug_files_, entry->debug_file);
+  }
+  return entry->module.get();
 }
 
 absl::StatusOr<std::vector<MappedModule>> ModuleCache::OfProcess(pid_t thread, bool named) {
@@ -136,32 +145,38 @@ absl::StatusOr<std::vector<const Module*>> ModuleCache::OfFileAndLibraries(
     const std::string& path) {
   ASSIGN_OR_RETURN(const Module* first, OfFile(path));
   std::vector<const Module*> modules = {first};
-  if (const absl::Status added = AddLibraries(modules); !added.ok())
-    warnings_.emplace_back(added.message());
+  std::ranges::move(AddLibraries({}, modules), std::back_inserter(warnings_));
   return modules;
 }
 
-absl::Status ModuleCache::AddLibraries(std::vector<const Module*>& modules) {
-  if (modules[0]->file().DynamicStrings(DT_NEEDED).empty()) return absl::OkStatus();
+std::vector<const Module*> ModuleCache::WithGuessedLibraries(const Module& program) {
+  std::vector<const Module*> modules = {&program};
+  AddLibraries({.is_guess = true}, modules);
+  return modules;
+}
+
+std::vector<std::string> ModuleCache::AddLibraries(Use use, std::vector<const Module*>& modules) {
+  if (modules[0]->file().DynamicStrings(DT_NEEDED).empty()) return {};
   const absl::StatusOr<std::vector<std::string>> paths =
       LinkedLibraries(*modules[0], options_.user);
-  if (!paths.ok()) return WithContext(paths.status(), "its libraries are left out");
-  absl::Status status;
+  if (!paths.ok()) return {absl::StrCat("its libraries are left out: ", paths.status().message())};
+  std::vector<std::string> warnings;
   for (const std::string& library_path : *paths) {
-    const absl::StatusOr<const Module*> library = OpenPath(library_path, {});
+    const absl::StatusOr<const Module*> library = OpenPath(library_path, use);
     if (!library.ok()) {
-      status.Update(WithContext(library.status(), "a library is left out"));
+      warnings.push_back(absl::StrCat("a library is left out: ", library.status().message()));
     } else if (std::ranges::count(modules, *library) == 0) {  // musl lists itself twice.
       modules.push_back(*library);
     }
   }
-  return status;
+  return warnings;
 }
 
 std::vector<const Module*> ModuleCache::All() const {
   std::vector<const Module*> readable;
-  for (const auto& [module, idle_rounds] : entries_) {
-    if (!module->file().WasOverwritten()) readable.push_back(module.get());
+  for (const Entry& entry : entries_) {
+    if (!entry.is_guess && !entry.module->file().WasOverwritten())
+      readable.push_back(entry.module.get());
   }
   return readable;
 }
@@ -180,7 +195,7 @@ ModuleSet ModuleCache::FindSurplus(const ModuleSet& in_use) {
   size_t kept = 0;
   for (const Entry* entry : idle) {
     const ElfFile& file = entry->module->file();
-    if (file.WasDeleted() || file.WasOverwritten() || ++kept > kMostIdleKept)
+    if (entry->is_guess || file.WasDeleted() || file.WasOverwritten() || ++kept > kMostIdleKept)
       surplus.insert(entry->module.get());
   }
   return surplus;

@@ -47,8 +47,8 @@ class ModuleCache {
   absl::StatusOr<const Module*> OfFile(const std::string& path);
   // And after it the libraries that it links, as the system's loader finds them.
   absl::StatusOr<std::vector<const Module*>> OfFileAndLibraries(const std::string& path);
-  // Adds those of the first of `modules`. It goes on after a failure, and returns the first.
-  absl::Status AddLibraries(std::vector<const Module*>& modules);
+  // Likewise for a program whose process has yet to map them. They count only once one does.
+  std::vector<const Module*> WithGuessedLibraries(const Module& program);
 
   // Those that can still be read.
   std::vector<const Module*> All() const;
@@ -66,17 +66,23 @@ class ModuleCache {
   struct Use {
     bool is_executable = false;
     bool is_named = false;  // The user asked for its process, or for the file.
+    bool is_guess = false;
   };
   struct Entry {
     std::unique_ptr<Module> module;
     uint32_t idle_rounds = 0;
+    bool is_guess = true;
+    std::vector<std::string> warnings;  // These two take effect once it is no mere guess.
+    std::string debug_file;
   };
 
   // `root` is that of the process which has the file.
   absl::StatusOr<const Module*> Open(int fd, const std::string& path, const RootFolder& root,
                                      Use use);
   absl::StatusOr<const Module*> OpenPath(const std::string& path, Use use);
-  void FindNames(Module& module, const RootFolder& root, Use use);
+  void FindNames(Entry& entry, const RootFolder& root, Use use) const;
+  // Those of the first of `modules`. Returns warnings about the ones that are left out.
+  std::vector<std::string> AddLibraries(Use use, std::vector<const Module*>& modules);
 
   Options options_;
   std::vector<Entry> entries_;
