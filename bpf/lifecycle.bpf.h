@@ -40,7 +40,7 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 	pid = current_pid();
 	parent = bpf_map_lookup_elem(&processes, &pid);
 	if (!parent) {
-		if (role == LEAD)
+		if (role == LEAD && pid != trace_settings.tracer_pid)
 			note_if_joining(BPF_CORE_READ(task, cgroups, dfl_cgrp));
 		return;
 	}

@@ -61,10 +61,15 @@ AttachTimes AttachOnce(const Service& service, int signal, double seconds,
   kill(tracer.pid(), signal);
   times.ended = wait_until(
       [&] { return ThreadsOf(tracer.pid()).size() <= 1 && !FindLiveThread(tracer.pid()); });
+  const auto has_probes = [](pid_t pid) { return CountBreakpoints(pid) > 0; };
+  // Its helpers may outlive a kill.
+  if (std::ranges::any_of(service.pids, has_probes)) {
+    Require(signal == SIGKILL, "the probes stayed");
+    times.ended = wait_until([&] { return std::ranges::none_of(service.pids, has_probes); });
+  }
   const Outcome outcome = tracer.Wait();
   if (signal != SIGKILL)
     times.megabytes = static_cast<double>(Succeeded(outcome).peak_memory_bytes) / 1e6;
-  for (const pid_t pid : service.pids) Require(CountBreakpoints(pid) == 0, "the probes stayed");
   return times;
 }
 

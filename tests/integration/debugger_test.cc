@@ -49,6 +49,30 @@ class DebuggerTest : public TracingTest {
   const Words work_ = PidOption(puppet_->pid()) + Words{"-f", "work"};
 };
 
+TEST_F(DebuggerTest, IsNoticedWhileProbesAreBeingRemoved) {
+  exact_ = false;
+  const Process target({folder_.Copy(TargetPath("many_functions"), "many_functions")});
+  ASSERT_TRUE(Eventually([&] { return NameOfProcess(target.pid()) == "many_functions"; }));
+  // Frozen with much left to remove, since gdb is slower to start than that is.
+  std::unique_ptr<Process> tracer;
+  ASSERT_TRUE(Eventually([&] {
+    tracer = Attach(PidOption(target.pid()));
+    const int armed = CountBreakpoints(target.pid());
+    kill(tracer->pid(), SIGTERM);
+    while (CountBreakpoints(target.pid()) == armed && FindLiveThread(tracer->pid())) continue;
+    kill(tracer->pid(), SIGSTOP);
+    return CountBreakpoints(target.pid()) > armed / 2;
+  }));
+  Process gdb({"gdb", "--nx", "--quiet", "-iex", "set debuginfod enabled off", "-p",
+               absl::StrCat(target.pid())});
+  ASSERT_TRUE(Eventually([&] { return PtracerOf(target.pid()) != 0; }));
+  kill(tracer->pid(), SIGCONT);
+  EXPECT_THAT(tracer->Wait().err, HasSubstr("is debugging"));
+  gdb.Type("detach\nquit\n");
+  gdb.Wait();
+  EXPECT_TRUE(Eventually([&] { return CountBreakpoints(target.pid()) == 0; }));
+}
+
 class ArrivingDebuggerTest : public DebuggerTest,
                              public testing::WithParamInterface<std::string> {};
 

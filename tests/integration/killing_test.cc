@@ -3,6 +3,7 @@
 #include <random>
 
 #include "absl/time/clock.h"
+#include "target/proc.h"
 #include "tests/support/tracing.h"
 
 namespace tracer::test {
@@ -61,10 +62,33 @@ TEST_F(KillingTest, WhileItAttachesToABusyProcess) {
     KillWithin(tracer, start_up * 1.5);
     ASSERT_EQ(tracer.Wait().exit_code, 128 + SIGKILL) << "the target ended";
   }
-  EXPECT_EQ(CountBreakpoints(pid), 0);
+  EXPECT_TRUE(Eventually([&] { return CountBreakpoints(pid) == 0; }));
   kill(ChildOf(target.pid(), "yes"), SIGKILL);
   EXPECT_THAT(target.Wait().out, testing::MatchesRegex(" *[0-9]+ 5000\n"))
       << "every round gives 5000";
+}
+
+// Most of this time is spent in system calls that the kill would cut short.
+TEST_F(KillingTest, WhileProbesArePlacedOrRemoved) {
+  const std::string app = folder_.Copy(TargetPath("many_functions"), "many_functions");
+  const Process target({app});
+  ASSERT_TRUE(Eventually([&] { return NameOfProcess(target.pid()) == "many_functions"; }));
+  for (const bool is_removing : {false, true, false, true}) {
+    Process tracer(WithReadyFile(PidOption(target.pid()) + Words{"--returns=ret"}));
+    int most = 0;
+    if (is_removing) {
+      ASSERT_TRUE(BecomesReady());
+      most = CountBreakpoints(target.pid());
+      kill(tracer.pid(), SIGTERM);
+    }
+    constexpr int kMoreThanGates = 100;
+    while (std::abs(CountBreakpoints(target.pid()) - most) < kMoreThanGates &&
+           FindLiveThread(tracer.pid()))
+      continue;
+    kill(tracer.pid(), SIGKILL);
+    EXPECT_THAT(tracer.Wait().exit_code, testing::AnyOf(0, 128 + SIGKILL));
+    ASSERT_TRUE(Eventually([&] { return CountBreakpoints(target.pid()) == 0; })) << is_removing;
+  }
 }
 
 }  // namespace

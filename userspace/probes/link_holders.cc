@@ -1,6 +1,7 @@
 #include "probes/link_holders.h"
 
 #include <sched.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <list>
@@ -11,6 +12,7 @@
 #include "base/priority.h"
 #include "base/status.h"
 #include "base/task_thread.h"
+#include "os/shielded_call.h"
 
 namespace tracer {
 namespace {
@@ -140,7 +142,7 @@ void LinkHolders::Close(const Descriptors& links, Urgency urgency) {
   const auto close_all = [fds = links.fds, urgency] {
     const auto restore_priority =
         UsePriorityForNow(urgency == Urgency::kUrgent ? Priority::kRaised : Priority::kUsual);
-    for (const int fd : fds) close(fd);
+    for (const int fd : fds) ShieldedSystemCall(SYS_close, {static_cast<uintptr_t>(fd)});
   };
   const auto closer = holder.closers.emplace(holder.closers.end());
   try {

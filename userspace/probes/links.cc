@@ -7,6 +7,8 @@
 #include "absl/strings/numbers.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "base/untrusted_paths.h"
+#include "os/shielded_call.h"
 
 namespace tracer {
 namespace {
@@ -73,17 +75,22 @@ absl::StatusOr<UniqueFd> CreatePerfLink(const LinkRequest& request, size_t index
 }  // namespace
 
 int CreateMultiLink(const LinkRequest& request) {
+  // The path may be one that means something only in this process.
+  const UniqueFd file = Locate(request.path);
+  if (!file.valid()) return -1;
+  const std::string path = absl::StrCat("/proc/thread-self/fd/", file.get());
   const MultiLinkAttributes attributes{
       .program_fd = static_cast<uint32_t>(request.program_fd),
       .attach_type = AttachTypeOf(request.kind),
-      .path = request.path.c_str(),
+      .path = path.c_str(),
       .offsets = request.file_offsets.data(),
       .cookies = request.cookies.data(),
       .count = static_cast<uint32_t>(request.file_offsets.size()),
       .on_return = request.on_return ? 1U : 0U,
       .pid = static_cast<uint32_t>(request.pid),
   };
-  return static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes)));
+  return static_cast<int>(ShieldedSystemCall(
+      SYS_bpf, {BPF_LINK_CREATE, reinterpret_cast<uintptr_t>(&attributes), sizeof(attributes)}));
 }
 
 absl::StatusOr<std::vector<UniqueFd>> CreateLinks(const LinkRequest& request) {

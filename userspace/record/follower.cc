@@ -11,6 +11,9 @@ namespace {
 // For what the programs do not announce, such as a process that leaves the cgroup.
 constexpr uint64_t kLookEveryNs = 50'000'000;
 
+// We may be in the cgroup ourselves, and have children that make our links.
+bool IsOursOrGone(pid_t pid) { return ParentOf(pid) == getpid() || !FindLiveThread(pid); }
+
 }  // namespace
 
 Follower::Follower(Programs& programs, ArmingThread& arming, GapTally& gaps, Warnings& warnings,
@@ -133,7 +136,7 @@ void Follower::FollowCgroup(ProcessArmer& armer, uint64_t since_ns) {
     Wake();
   }
   for (const pid_t pid : *members) {
-    if (processes.Find(pid) || !FindLiveThread(pid) ||
+    if (processes.Find(pid) || IsOursOrGone(pid) ||
         !armer.Add(pid, ProcessArmer::Role::kFound).ok())
       continue;
     if (has_started_) gaps_.AddFoundProcess();

@@ -50,7 +50,11 @@ absl::Status Recording::Run() {
   linker_.Stop();
   std::vector<pid_t> pids;
   for (const TracedProcess& process : programs_->processes().All()) pids.push_back(process.pid);
-  uprobes_.DetachAll(had_trial_ ? PausesBetweenUnlinking(options_.budget, pids) : nullptr);
+  const auto pause_ns = [this, at_pace = PausesBetweenUnlinking(options_.budget, pids)] {
+    return must_hurry_ ? 0 : at_pace();
+  };
+  const bool is_paced = had_trial_ && !follower_.file_was_overwritten();
+  uprobes_.DetachAll(is_paced ? pause_ns : std::function<uint64_t()>());
   ShowWarnings();
   if (status.ok()) status = CreateTraceOnceArmed();
   RETURN_IF_ERROR(status);
@@ -228,7 +232,27 @@ bool Recording::PassOnSignals() {
   return any;
 }
 
+void Recording::WaitForRemoval() {
+  constexpr int kLookEveryMs = 10;
+  uint64_t tell_at_ns = MonotonicNs() + 1000 * kMillisecond;
+  while (uprobes_.closing().links > 0) {
+    follower_.LookForDebuggers();
+    ShowWarnings();
+    if (MonotonicNs() > tell_at_ns) {
+      messages_.progress(
+          had_trial_ && !must_hurry_
+              ? "removing the probes at a pace that spares the target; Ctrl-C hurries that"
+              : "still removing the probes");
+      tell_at_ns = UINT64_MAX;
+    }
+    pollfd signalled{signals_.fd(), POLLIN};
+    poll(&signalled, 1, kLookEveryMs);
+    if (PassOnSignals()) must_hurry_ = true;
+  }
+}
+
 int Recording::WaitForCommand() {
+  if (!process_) WaitForRemoval();
   if (profile_.run.exit_code) return *process_->PollExitCode();
   if (command_is_running()) {
     messages_.progress("recording has stopped; waiting for the command, which runs on untraced");

@@ -1,6 +1,7 @@
 // One recording, of a command or of what is running. docs/architecture.md describes its threads.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <future>
 #include <memory>
@@ -26,8 +27,8 @@ namespace tracer {
 // The thread that calls it owns the profile, and drains the rings.
 class Recording {
  public:
-  // Returns with the probes armed, and a command held. After a failure none of the command's code
-  // has run, and the output is as it was.
+  // Returns with the probes armed, and a command held. After a failure the command
+  // has not begun, and the output is as it was.
   static absl::StatusOr<std::unique_ptr<Recording>> Start(RecordOptions options, Messages messages);
 
   Recording(const Recording&) = delete;
@@ -43,7 +44,7 @@ class Recording {
   const TraceOutput* output() const { return output_.get(); }
 
   // Returns the command's exit status or ExitCodeAfter(signal), passing signals on to it meanwhile;
-  // 0 if there is none.
+  // 0 if there is none, once the probes are gone.
   int WaitForCommand();
 
  private:
@@ -62,6 +63,7 @@ class Recording {
   absl::Status Begin();
   absl::Status CreateTraceOnceArmed();
   absl::Status RecordUntilEnd();
+  void WaitForRemoval();
   bool ScopeHasEnded();
   void AnswerNotices();
   void Answer(const ScopeChanged& notice);
@@ -82,6 +84,7 @@ class Recording {
   const Scope scope_;
   SignalWatch signals_;
   std::unique_ptr<LaunchedProcess> process_;
+  std::atomic<bool> must_hurry_ = false;  // With removing the probes.
   const std::unique_ptr<Programs> programs_;
   Uprobes uprobes_;
   Errands errands_;  // Only this thread holds the command.
