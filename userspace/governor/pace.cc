@@ -30,8 +30,7 @@ void Pace::Look(uint64_t now_ns, const Load& load) {
   // what it calls on, may keep as many busy as it does.
   const double own_ns =
       static_cast<double>(load.own_cpu_ns - std::exchange(own_cpu_ns_, load.own_cpu_ns)) *
-      std::min(2 * load.busy_cpus / load.all_cpus, 1.0) *
-      (load.is_linking ? kWeightOfLinking : 1);
+      std::min(2 * load.busy_cpus / load.all_cpus, 1.0) * (load.is_linking ? kWeightOfLinking : 1);
   own_cost_ns_ += own_ns;
   credit_ns_ = std::max(credit_ns_ - own_ns, -refill_ * kLongestPauseNs);
 }
