@@ -134,8 +134,13 @@ TEST_F(HoldingTest, LeakSanitizerStillWorks) {
 }
 
 TEST_F(HoldingTest, TargetThatIsBeingDebuggedRunsOnAndTheGapIsReported) {
-  const Outcome outcome =
-      Record({"-f", "work"}, {"strace", "-f", "-o", "/dev/null", puppet_, "work", "fork"});
+  Process tracer(
+      RecordCommand({"-f", "work"}, {"strace", "-f", "-o", "/dev/null", puppet_, "work"}));
+  const pid_t puppet = ChildOf(ChildOf(tracer.pid(), "strace"), "puppet");
+  EXPECT_TRUE(Eventually([puppet] { return CountBreakpoints(puppet) > 0; }));
+  Order(tracer, "fork");
+  tracer.CloseInput();
+  const Outcome outcome = tracer.Wait();
   EXPECT_EQ(outcome.out, "work\nfork\n");
   EXPECT_THAT(outcome.err, HasSubstr("armed late"));
 }
@@ -217,7 +222,8 @@ TEST_F(HoldingTest, ReportsSplitAndFilterByProcessAndCommand) {
         const Json function = report({option, process["pid"].dump()})["functions"][0];
         EXPECT_EQ(function["calls"], process["calls"]);
         // The cost of probes is estimated anew for a part, and is all the time that `work` has.
-        EXPECT_GT(function["raw_exclusive_ns"], 0);
+        // Its only instruction takes one kernel probe, for both entry and exit.
+        EXPECT_EQ(function["raw_exclusive_ns"] == 0, has_kernel_probes_);
         EXPECT_EQ(function["raw_exclusive_ns"], process["functions"][0]["raw_exclusive_ns"]);
         EXPECT_EQ(function["p50_ns"].is_number(), stores_calls);
       }

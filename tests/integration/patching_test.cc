@@ -186,7 +186,7 @@ TEST_F(PatchingTest, PatchStaysWhereThreadsMayBeRunningIt) {
   EXPECT_TRUE(Eventually([&] {
     Order(*tracer, "more");
     // The file has no row until its first update.
-    const Json rows = JsonOutput({"report"})["functions"];
+    const Json rows = JsonOutput({"report", "-f", "tiny"})["functions"];
     return !rows.empty() && rows[0]["state"] == "throttled";
   }));
   EXPECT_EQ(Reported("tiny")["state"], "throttled");

@@ -49,6 +49,8 @@ std::string FunctionHint(const std::string& pattern, absl::Span<const Module* co
       for (const absl::string_view name : symbol.names) names.push_back(Spellings(name).back());
     }
   }
+  if (MatchesAny(pattern, names))
+    return "only a program that was passed over, or ended too soon, has one";
   const std::string hint = NearNamesHint(pattern, names);
   return hint.empty() ? "it may be inlined or stripped: see 'tracer list'" : hint;
 }
