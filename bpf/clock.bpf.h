@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Samples of the CPU clock, which show where time goes between probes. */
+/* Samples of the CPU clock, which show where time goes between probes, and of other events. */
 #pragma once
 
 #include "goroutines.bpf.h"
 #include "hits.bpf.h"
 #include "processes.bpf.h"
+#include "stack_copies.bpf.h"
 
 #define MAX_ENDED_FRAMES 4096
 
@@ -36,11 +37,12 @@ static long pass_ended_frame(__u32 step, struct live_frame_search *search)
 	return 0;
 }
 
-/* That of the innermost call that is in progress. */
-static __always_inline __u32 context_of_sample(const struct thread_state *thread, __u32 pid,
-					       const struct pt_regs *regs)
+/* Fills in the innermost call that is in progress, and its context. */
+static __always_inline void find_innermost_call(const struct thread_state *thread,
+						const struct pt_regs *regs,
+						struct stack_request *request)
 {
-	struct goroutine_key running = {running_goroutine(regs), pid};
+	struct goroutine_key running = {running_goroutine(regs), request->sample.pid};
 	const struct goroutine *goroutine = bpf_map_lookup_elem(&goroutines, &running);
 	struct live_frame_search search = {};
 	const struct open_frame *frame;
@@ -55,7 +57,8 @@ static __always_inline __u32 context_of_sample(const struct thread_state *thread
 	search.position = stack_pointer(regs) - search.to_address;
 	bpf_loop(MAX_ENDED_FRAMES, pass_ended_frame, &search, 0);
 	frame = find_frame(&search.key);
-	return frame ? frame->context : ROOT_CONTEXT;
+	request->innermost = search.key;
+	request->sample.context = frame ? frame->context : ROOT_CONTEXT;
 }
 
 static long locate_sample(struct task_struct *task, struct vm_area_struct *vma,
@@ -76,40 +79,50 @@ static long locate_sample(struct task_struct *task, struct vm_area_struct *vma,
 	return 0;
 }
 
-/*
- * A thread may have an event of its own beside one that it inherited, and only the newer counts.
- * An event's cookie is the time when it was made. The kernel does not copy that to an heir.
- */
-static __always_inline bool is_newest_clock(const void *tick, struct traced_process *process)
+/* The kernel does not copy an event's cookie to an heir. */
+static __always_inline __u64 cookie_of_event(const void *tick)
 {
 	const struct perf_event *event =
 		BPF_CORE_READ((const struct bpf_perf_event_data_kern *)tick, event);
 	const struct perf_event *first = BPF_CORE_READ(event, parent) ?: event;
-	__u64 made_ns = BPF_CORE_READ(first, bpf_cookie);
+
+	return BPF_CORE_READ(first, bpf_cookie);
+}
+
+/* A thread may have an event of its own beside one that it inherited, and only the newer counts. */
+static __always_inline bool is_newest_event(__u64 cookie, struct traced_process *process)
+{
+	__u64 made_ns = cookie & ~OTHER_EVENT_BIT;
 
 	if (made_ns > process->clock_made_ns)
 		process->clock_made_ns = made_ns;
 	return made_ns == process->clock_made_ns;
 }
 
-static __always_inline void take_sample(__u32 pid, bool in_kernel)
+/* `events` is 0 for the clock. Global, so that it is verified once. */
+__noinline int take_sample(__u32 pid, __u64 image_ns, bool in_kernel, __u64 events)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 	const struct thread_state *thread = state_of_thread();
-	struct sample_record sample = {
-		.kind = RECORD_SAMPLE,
-		.place = SAMPLE_IN_PROBE,
-		.pid = pid,
-		.address = instruction_pointer(regs),
-		.user = bpf_get_current_uid_gid(),
-	};
+	struct stack_request request = {.image_ns = image_ns, .events = events};
+	struct sample_record *sample = &request.sample;
 
+	sample->kind = RECORD_SAMPLE;
+	sample->place = SAMPLE_IN_PROBE;
+	sample->pid = pid;
+	sample->address = instruction_pointer(regs);
+	sample->user = bpf_get_current_uid_gid();
 	if (!is_in_probe(thread, in_kernel)) {
-		sample.place = SAMPLE_UNKNOWN;
-		sample.context = context_of_sample(thread, pid, regs);
-		bpf_find_vma(task, sample.address, locate_sample, &sample, 0);
+		sample->place = SAMPLE_UNKNOWN;
+		find_innermost_call(thread, regs, &request);
+		bpf_find_vma(task, sample->address, locate_sample, sample, 0);
+		if ((trace_settings.copies_stacks || (trace_settings.samples_event && events)) &&
+		    send_stack(&request))
+			return 0;
+		__sync_fetch_and_add(&trace_control.losses[LOSS_EVENTS], events);
 	}
-	if (bpf_ringbuf_output(&records, &sample, sizeof(sample), BPF_RB_NO_WAKEUP))
+	if (!events && bpf_ringbuf_output(&records, sample, sizeof(*sample), BPF_RB_NO_WAKEUP))
 		count_loss(LOSS_SAMPLES);
+	return 0;
 }

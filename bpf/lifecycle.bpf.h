@@ -9,6 +9,7 @@
 #pragma once
 
 #include "gates.bpf.h"
+#include "process_runs.bpf.h"
 #include "stacks.bpf.h"
 
 enum role { LEAD, UNDERSTUDY };
@@ -45,6 +46,8 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 		return;
 	}
 	entry.family = parent->family;
+	entry.parent_added_ns = parent->added_ns;
+	entry.image_ns = parent->image_ns;
 	entry.clock_made_ns = parent->clock_made_ns;
 	entry.unpatch_round = parent->unpatch_round;
 	armament = armament_of(pid);
@@ -107,7 +110,9 @@ static __always_inline void follow_exec(enum role role)
 		return;
 	}
 	process->exec_id = exec_id;
+	process->image_ns = bpf_ktime_get_ns();
 	process->execs++;
+	emit_process(RECORD_EXEC, pid, process->added_ns, process->parent_added_ns);
 	set_armament(pid, 0);
 	if (!is_held(thread) &&
 	    !(trace_settings.patches && role == LEAD && wait_in_tracepoint(NOTICE_AT_EXEC, pid)))
@@ -134,6 +139,8 @@ static __always_inline void follow_exit(enum role role)
 	if (!process)
 		return;
 	if (!task->signal->live.counter) {
+		/* First, since userspace stops once the map is empty. It ignores a second one. */
+		emit_process(RECORD_EXIT, pid, process->added_ns, process->parent_added_ns);
 		bpf_map_delete_elem(&processes, &pid);
 		send_notice(NOTICE_CHANGE, 0, 0, 0);
 	} else if (trace_settings.links_die_with_main_thread && is_main && role == LEAD &&

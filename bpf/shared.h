@@ -30,11 +30,17 @@ enum {
 	SITES_AT_ONE_ADDRESS = 4,
 	SWITCH_COUNTERS = 64,
 	CACHE_LINE_BYTES = 64,
+	COMMAND_BYTES = 256,
+	SAVED_REGISTERS = 21,
+	MAX_TAIL_CALLERS = 16,
+	MAX_PYTHON_IMAGES = 4096,
+	MAX_PYTHON_WORDS = 512,
 };
 
 /* Set before loading, so the verifier prunes what is switched off. */
 struct trace_settings {
 	__u64 ring_bytes;
+	__u64 stack_ring_bytes;
 	__u64 cgroup_id;     /* Of the scope, or 0. */
 	__u32 pid_namespace; /* The tracer's, by inode. All ids are as it sees them. */
 	__u32 tracer_pid;
@@ -50,9 +56,11 @@ struct trace_settings {
 	__u8 records_values;
 	__u8 counts_paths;
 	__u8 patches;
-	__u8 padding[6];
+	__u8 copies_stacks;
+	__u8 samples_event;
+	__u8 padding[4];
 };
-ASSERT_SIZE(struct trace_settings, 48);
+ASSERT_SIZE(struct trace_settings, 56);
 
 /* A process in scope. Userspace only adds and deletes these. */
 struct traced_process {
@@ -60,14 +68,17 @@ struct traced_process {
 	__u64 changed_ns;   /* When the latest of `late_changes` was. */
 	__u32 late_changes; /* How often it went on with code that may lack probes. */
 	__u32 execs;
-	__u64 exec_id; /* The kernel's number for the latest of `execs`. */
-	__u64 family;  /* The `added_ns` of the ancestor that userspace added. */
+	__u64 exec_id;	       /* The kernel's number for the latest of `execs`. */
+	__u64 family;	       /* The `added_ns` of the ancestor that userspace added. */
+	__u64 parent_added_ns; /* 0 if userspace added it. */
+	/* When its program was started or added. A child shares it, and so its addresses. */
+	__u64 image_ns;
 	/* When its newest clock events were made. Older ones, which it inherited, do not count. */
 	__u64 clock_made_ns;
 	__u32 changed_execs; /* What `execs` was at `changed_ns`. */
 	__u32 unpatch_round; /* The latest of trace_control's that it has waited for. */
 };
-ASSERT_SIZE(struct traced_process, 56);
+ASSERT_SIZE(struct traced_process, 72);
 
 /* Where a process has code. A range may take in gaps; those that are not needed are empty. */
 struct code_ranges {
@@ -332,6 +343,8 @@ enum record_kind {
 	RECORD_SAMPLE = 4,
 	RECORD_ARGUMENTS = 5,
 	RECORD_RESULT = 6,
+	RECORD_EXEC = 7,
+	RECORD_EXIT = 8,
 };
 
 enum call_flag {
@@ -381,6 +394,18 @@ struct thread_record {
 };
 ASSERT_SIZE(struct thread_record, 44);
 
+struct process_record {
+	__u32 kind;
+	__u32 pid;
+	__u64 added_ns;
+	__u64 parent_added_ns;
+	__u64 time_ns;
+	__u64 cpu_ns;
+	__u64 command_bytes; /* At an exec. Those that do not fit are left out. */
+	char name[THREAD_NAME_BYTES];
+	char command[COMMAND_BYTES]; /* Each word ends with a zero. */
+};
+
 enum sample_place {
 	SAMPLE_IN_FILE,
 	SAMPLE_IN_MEMORY,
@@ -402,6 +427,79 @@ struct sample_record {
 	__u64 file_offset;
 };
 ASSERT_SIZE(struct sample_record, 48);
+
+/* In the cookie of a perf event that is not the clock. The rest is the time when it was made. */
+#define OTHER_EVENT_BIT (1ULL << 63)
+
+/* These have a ring of their own. A sample's Python records come before its native stack. */
+enum stack_record_kind {
+	STACK_RECORD_NATIVE,
+	STACK_RECORD_PYTHON_FRAMES,
+	STACK_RECORD_PYTHON_CODE
+};
+
+/* The pages follow it. */
+struct stack_record {
+	struct sample_record sample;
+	__u64 task;
+	__u64 time_ns;
+	__u64 image_ns;
+	__u64 events; /* How many it stands for. 0 for a tick of the clock. */
+	__u64 vdso;
+	__u64 start; /* Of the first page. */
+	__u64 top;   /* Of the stack, or 0 if that is not known. */
+	__u32 pages;
+	__u32 tail_caller_count;
+	__u64 registers[SAVED_REGISTERS]; /* As in struct pt_regs. */
+	struct {
+		__u64 slot;
+		__u64 function;
+	} tail_callers[MAX_TAIL_CALLERS]; /* The innermost first. */
+};
+
+/* Where one version of CPython keeps things: see userspace/unwind/python_layout.h. */
+struct python_layout {
+	__u64 interpreters;
+	__u16 interpreter_next, interpreter_threads;
+	__u16 thread_next, thread_id, thread_frame;
+	__u16 c_frame_current, c_frame_previous;
+	__u16 frame_previous, frame_code, frame_instruction, frame_mark;
+	__u16 code_name, code_file, code_first_line, code_lines, code_instructions;
+	__u16 ascii_header_bytes, text_header_bytes;
+	__u16 has_c_frames, marks_entry_frames;
+};
+ASSERT_SIZE(struct python_layout, 48);
+
+/* From this owner on, a frame has no code, and lies on the C stack. */
+enum { PYTHON_FIRST_C_OWNER = 3 };
+/* The key of a code object changes once in 2 to the power of this many nanoseconds. */
+enum { PYTHON_EPOCH_BITS = 33 };
+#define PYTHON_CODE_BIT (1ULL << 63)
+
+/*
+ * Each word with PYTHON_CODE_BIT is the key of a frame's code, the innermost first. Any other ends
+ * a run of those, and is an address within the native frame that evaluates them.
+ */
+struct python_frames_record {
+	__u32 kind;
+	__u32 word_count;
+	__u64 task;
+	__u64 time_ns;
+	__u32 instruction; /* How many bytes into its code the innermost frame is. */
+	__u32 lacks_frames;
+	__u64 words[MAX_PYTHON_WORDS];
+};
+
+struct python_code_record {
+	__u32 kind;
+	__u32 first_line;
+	__u64 key;
+	__u32 ascii_header_bytes;
+	__u32 text_header_bytes;
+	char name[512]; /* These three are the starts of objects, with their headers. */
+	char file[512];
+	char lines[PAGE_BYTES];
+};
 
 enum notice_kind {
 	NOTICE_CHANGE,
@@ -445,6 +543,8 @@ enum loss_kind {
 	LOSS_CONTEXTS_FULL,
 	LOSS_UNCOUNTED,
 	LOSS_SAMPLES,
+	LOSS_EVENTS,
+	LOSS_PROCESS_RECORDS,
 	LOSS_VALUES,
 	LOSS_UNFOLLOWED_FORKS,
 	LOSS_FOREIGN_HITS, /* By processes that have no id in the tracer's namespace. */

@@ -115,6 +115,12 @@ static __always_inline bool in_range(__u64 value, __u64 start, __u64 size)
 	return value - start < size;
 }
 
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 32;
+}
+
 /* Fibonacci hashing. */
 static __always_inline __u32 hash_bits(__u64 value, int bits)
 {

@@ -262,13 +262,17 @@ int on_signal(__u64 *arguments)
 }
 
 SEC("perf_event")
-int on_clock_tick(struct pt_regs *regs)
+int on_clock_tick(struct bpf_perf_event_data *tick)
 {
 	__u32 pid = current_pid();
 	struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
+	__u64 cookie = cookie_of_event(tick);
+	__u64 events = tick->sample_period;
 
-	if (trace_control.phase == PHASE_RECORDING && process && is_newest_clock(regs, process))
-		take_sample(pid, is_kernel_address(instruction_pointer(regs)));
+	if (trace_control.phase == PHASE_RECORDING && process && is_newest_event(cookie, process))
+		take_sample(pid, process->image_ns,
+			    is_kernel_address(instruction_pointer(&tick->regs)),
+			    cookie & OTHER_EVENT_BIT ? events : 0);
 	return 0;
 }
 

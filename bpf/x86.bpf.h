@@ -27,6 +27,12 @@ static __always_inline __u64 running_goroutine(const struct pt_regs *regs)
 	return regs->r14;
 }
 
+/* What pthread_self returns. */
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+	return BPF_CORE_READ(task, thread.fsbase);
+}
+
 /* Negative if the task entered the kernel in another way. */
 static __always_inline __s64 system_call_number(const struct pt_regs *regs)
 {

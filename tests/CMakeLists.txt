@@ -69,7 +69,8 @@ else()
                HoldingTest.LibraryRewritten* AttachingTest.*_auto GovernorTest.Holds*
                SamplerTest.LinesName* PathsTest.BranchThatLater* MemoryTest.*Module*
                MovedCodeTest.* WayToMoveCodeTest.Launched* DebuggerTest.* RewrittenLibraryTest.*
-               UntrustedFilesTest.* PatchingTest.Hazards* PatchingTest.Forks* PatchingTest.FunctionWhose*)
+               UntrustedFilesTest.* PatchingTest.Hazards* PatchingTest.Forks* PatchingTest.FunctionWhose*
+               NativeStacksTest.Corrupt* KnownPythonTest.Running*/Debian ProcessTreeTest.*)
   add_subdirectory(benchmarks)
   # So that one run of CTest takes in the builds with sanitizers, which scripts/test makes.
   set(checking_builds ${CMAKE_CURRENT_BINARY_DIR}/checking_builds.cmake)

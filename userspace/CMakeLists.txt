@@ -19,7 +19,7 @@ function(tracer_proto_library name)
 endfunction()
 
 # In dependency order: a folder uses only those before it.
-foreach(folder base options x86 binary code patch profile plan governor tracefile os target
-               probes record analysis history report advice export top experiment session cli)
+foreach(folder base options x86 binary unwind code patch profile plan governor tracefile os
+               target probes record analysis history report advice export top experiment session cli)
   add_subdirectory(${folder})
 endforeach()

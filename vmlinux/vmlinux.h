@@ -43,10 +43,21 @@ struct pt_regs {
 	__u64 orig_ax, ip, cs, flags, sp, ss;
 };
 
+struct bpf_perf_event_data {
+	struct pt_regs regs;
+	__u64 sample_period;
+};
+
+struct bpf_dynptr {
+	__u64 opaque[2];
+} __attribute__((aligned(8)));
+
 #define KERNEL_TYPE __attribute__((preserve_access_index))
 
 struct return_instance {
+	unsigned long stack;
 	unsigned long orig_ret_vaddr;
+	struct return_instance *next;
 } KERNEL_TYPE;
 
 struct uprobe_task {
@@ -73,6 +84,9 @@ typedef struct {
 
 struct mm_struct {
 	atomic_t mm_users;
+	unsigned long start_stack;
+	unsigned long arg_start;
+	unsigned long arg_end;
 	mm_context_t context;
 	struct uprobes_state uprobes_state;
 } KERNEL_TYPE;
@@ -104,7 +118,13 @@ struct pid {
 	struct upid numbers[];
 } KERNEL_TYPE;
 
+struct list_head {
+	struct list_head *next;
+} KERNEL_TYPE;
+
 struct signal_struct {
+	struct list_head thread_head;
+	__u64 sum_sched_runtime;
 	atomic_t live;
 	unsigned int flags;
 	struct task_struct *group_exec_task;
@@ -135,7 +155,18 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 } KERNEL_TYPE;
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+} KERNEL_TYPE;
+
+struct thread_struct {
+	unsigned long fsbase;
+} KERNEL_TYPE;
+
 struct task_struct {
+	struct sched_entity se;
+	struct list_head thread_node;
+	struct thread_struct thread;
 	struct css_set *cgroups;
 	int pid;
 	int tgid;

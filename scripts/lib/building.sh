@@ -35,6 +35,15 @@ install_newest_compilers() {
   install_from_conda rust rust=1.96.0 rust-std-x86_64-unknown-linux-gnu=1.96.0
 }
 
+# One of each version whose frames can be read, and an older one.
+install_pythons() {
+  local version
+  for version in 3.10 3.11 3.12 3.13 3.14; do
+    # Builds without the GIL end in a "t".
+    install_from_conda "python$version" "python[version=$version.*,build='^.*[^t]$']"
+  done
+}
+
 # Takes the targets to build; all of them if there is none.
 build_with_tests() {
   install_packages "${build_packages[@]}" "${test_packages[@]}"

@@ -26,23 +26,9 @@ fetch_kernel() {
   find "$kernels_folder/$package" -type f -name 'vmlinuz*' -print -quit
 }
 
-# Likewise from Debian 13's backports, on the system's own mirror. apt gets a configuration of its
-# own for this, so the system's sources and lists stay as they are.
+# Likewise from Debian 13's backports.
 fetch_backported_kernel() (
-  local folder=$kernels_folder/apt mirror
-  mirror=$(debian_mirror)
-  mkdir -p "$folder"/{lists/partial,cache,no-sources}
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie-backports main" \
-    >"$folder/sources.list"
-  cat >"$folder/apt.conf" <<END
-Dir::Etc::SourceList "$folder/sources.list";
-Dir::Etc::SourceParts "$folder/no-sources";
-Dir::State::Lists "$folder/lists";
-Dir::State::status "/dev/null";
-Dir::Cache "$folder/cache";
-END
-  export APT_CONFIG=$folder/apt.conf
-  apt-get update -qq --error-on=any -o APT::Sandbox::User="$(id -un)" >&2 || return
+  use_own_apt_source "$kernels_folder/apt" deb trixie-backports || return
   fetch_kernel "$1"
 )
 

@@ -9,18 +9,17 @@ build_packages=(
   nlohmann-json3-dev pkg-config protobuf-compiler
 )
 test_packages=(
-  binutils binutils-gold bsdutils busybox-static ccache dwz gdb golang-go libcap2-bin
-  libclang-rt-dev libgmock-dev libgtest-dev lld llvm mold mount musl-tools nodejs python3-dbg
-  redis-tools rustc sqlite3 strace sudo util-linux xz-utils
+  binutils binutils-gold bsdutils busybox-static ccache default-jdk-headless dwz gdb golang-go
+  libcap2-bin libclang-rt-dev libgmock-dev libgtest-dev lld llvm make mold mount musl-tools nodejs
+  python3-dbg redis-tools rustc sqlite3 strace sudo util-linux xz-utils
 )
 # Other tools, which read what tracer writes.
 reader_packages=(chromium curl graphviz groff-base libdevel-nytprof-perl tmux valgrind zsh)
 packaging_packages=(dpkg-dev file)
 kernel_packages=(cpio debian-archive-keyring qemu-system-x86)
-benchmark_packages=(bpftrace elfutils jq libc6-dbg linux-perf uftrace)
+benchmark_packages=(bpftrace debian-archive-keyring elfutils jq libc6-dbg linux-perf ripgrep uftrace)
 program_packages=(
-  bzip2 dc default-jdk-headless elfutils fd-find file gawk gnat hexyl jq
-  lua5.4 lz4 m4 make mawk openssl ripgrep zsh zstd
+  bzip2 dc elfutils fd-find file gawk gnat hexyl jq lua5.4 lz4 m4 mawk openssl ripgrep zsh zstd
 )
 lint_packages=(clang-format clang-tidy shellcheck)
 
@@ -65,6 +64,38 @@ dependencies_of() {
   update_package_lists
   apt-cache depends "$1" | sed -n 's/^  Depends: //p'
 }
+
+# use_own_apt_source FOLDER TYPE SUITE: from here on, apt knows only that suite of the system's own
+# mirror. Its configuration is in the folder, so the system's sources and lists stay as they are.
+use_own_apt_source() {
+  local folder=$1 mirror
+  mirror=$(debian_mirror)
+  mkdir -p "$folder"/{lists/partial,cache,no-sources}
+  echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $3 main" \
+    >"$folder/sources.list"
+  cat >"$folder/apt.conf" <<END
+Dir::Etc::SourceList "$folder/sources.list";
+Dir::Etc::SourceParts "$folder/no-sources";
+Dir::State::Lists "$folder/lists";
+Dir::State::status "/dev/null";
+Dir::Cache "$folder/cache";
+END
+  export APT_CONFIG=$folder/apt.conf
+  apt-get update -qq --error-on=any -o APT::Sandbox::User="$(id -un)" >&2
+}
+
+# unpack_sources FOLDER NAME...: the upstream sources of Debian 12's packages, each in FOLDER/NAME.
+unpack_sources() (
+  local folder=$1 name
+  [[ ! -d $folder/${*: -1} ]] || return 0
+  use_own_apt_source "$folder/apt" deb-src bookworm
+  cd "$folder" || return
+  for name in "${@:2}"; do
+    apt-get source -qq --download-only -o APT::Sandbox::User="$(id -un)" "$name" >&2
+    mkdir -p "$name"
+    tar -xf "$name"_*.orig.tar.gz -C "$name" --strip-components=1
+  done
+)
 
 # unpack_package NAME FOLDER: for what must not be installed, such as a kernel or a server that would
 # start as a service.

@@ -2,30 +2,16 @@
 #include <list>
 #include <map>
 #include <random>
-#include <set>
-#include <sstream>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/json.h"
 #include "tests/benchmarks/benchmark.h"
+#include "tests/benchmarks/perf_samples.h"
 
 namespace tracer::test {
 namespace {
-
-// A file, and where a function starts in it.
-using CodePlace = std::pair<std::string, uint64_t>;
-
-// By binutils, since perf has no names for stripped code.
-std::set<uint64_t> StartsOfFunctions(const std::string& path) {
-  std::set<uint64_t> starts = {0};
-  std::istringstream frames(RunProgram({"readelf", "-wfN", path}).out);
-  for (std::string word; frames >> word;) {
-    if (word.starts_with("pc=")) starts.insert(std::stoull(word.substr(3), nullptr, 16));
-  }
-  return starts;
-}
 
 // In percent. Like tracer's, a sample in the kernel goes to the function that entered it.
 std::map<CodePlace, double> SharesByPerf(const Words& command, const TempFolder& folder) {
@@ -33,20 +19,10 @@ std::map<CodePlace, double> SharesByPerf(const Words& command, const TempFolder&
       Words{"perf", "record", "-qNe", "cpu-clock", "-F", "999", "-g", "--user-callchains"} +
           command,
       folder.path()));
-  std::istringstream samples(
-      Succeeded(RunProgram({"perf", "script", "-i", "perf.data", "-F", "ip,dso", "--max-stack=1"},
-                           folder.path()))
-          .out);
-  std::map<std::string, std::set<uint64_t>> starts;
+  const std::vector<std::vector<CodePlace>> stacks = StacksByPerf(folder, 1);
   std::map<CodePlace, double> shares;
-  double all = 0;
-  uint64_t address = 0;
-  for (std::string in_brackets; samples >> std::hex >> address >> in_brackets; ++all) {
-    const std::string path = in_brackets.substr(1, in_brackets.size() - 2);
-    if (!starts.contains(path)) starts[path] = StartsOfFunctions(path);
-    ++shares[{path, *std::prev(starts[path].upper_bound(address))}];
-  }
-  for (auto& [place, share] : shares) share *= 100 / all;
+  for (const std::vector<CodePlace>& stack : stacks)
+    shares[stack[0]] += 100 / static_cast<double>(stacks.size());
   return shares;
 }
 

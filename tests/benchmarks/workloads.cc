@@ -75,7 +75,8 @@ TracedRun RunTraced(const Words& options, const Words& command, const TempFolder
   const Outcome outcome =
       Succeeded(RunProgram(Words{TracerPath()} + options + command, folder.path()));
   const double all_seconds = SecondsSince(start);
-  TracedRun run{.megabytes = static_cast<double>(outcome.peak_memory_bytes) / 1e6,
+  TracedRun run{.cpu_seconds = outcome.cpu_seconds,
+                .megabytes = static_cast<double>(outcome.peak_memory_bytes) / 1e6,
                 .file_kilobytes =
                     static_cast<double>(std::filesystem::file_size(folder / "tracer.trace")) / 1e3,
                 .profile = ReadTrace(folder / "tracer.trace").value().profile};

@@ -19,6 +19,7 @@ struct TracedRun {
   double seconds = 0;  // From the release of the command to its exit.
   double arming_seconds = 0;
   double teardown_seconds = 0;
+  double cpu_seconds = 0;  // Of the command and tracer together.
   double megabytes = 0;
   double file_kilobytes = 0;
   Profile profile;

@@ -1,5 +1,5 @@
 add_library(fuzz_harnesses STATIC elf_harness.cc report_harness.cc session_harness.cc
-                                  trace_harness.cc)
+                                  stack_harnesses.cc trace_harness.cc)
 set_target_properties(fuzz_harnesses PROPERTIES UNITY_BUILD ON)
 target_link_libraries(fuzz_harnesses PUBLIC tracer_cli)
 

@@ -8,6 +8,7 @@
 #include "code/signature.h"
 #include "plan/planner.h"
 #include "tests/fuzz/harnesses.h"
+#include "unwind/python_layout.h"
 
 namespace tracer::test {
 namespace {
@@ -18,7 +19,7 @@ void Describe(const Module& module, const FunctionSymbol& function) {
   const DebugInfo& debug = module.debug_info();
   debug.SourceOf(start);
   debug.LineOf(start + 1);
-  debug.InlinedFunctionAt(start + 1);
+  debug.InlinedAt(start + 1);
   debug.InlinedCallsIn(start);
   SignatureOf(module, function);
   const absl::StatusOr<FunctionBody> body = FunctionBody::Decode(module, start);
@@ -46,6 +47,7 @@ bool FuzzElf(absl::string_view bytes) {
   FingerprintAll(module);
   FindSpawnSites(module);
   FindLoaderSite(module);
+  FindPythonLayout(module).IgnoreError();
   return !plan.functions.empty();
 }
 

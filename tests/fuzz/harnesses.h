@@ -19,12 +19,21 @@ bool FuzzSession(absl::string_view bytes);
 bool FuzzTrace(absl::string_view bytes);
 std::string UnpackChunks(const std::string& trace_path);
 
+// These take what a target's memory may hold: a program whose last bytes also serve as a stack, and
+// the objects of a Python function. They return whether a caller or a line was found.
+bool FuzzUnwinder(absl::string_view bytes);
+bool FuzzPython(absl::string_view bytes);
+
 struct Harness {
   absl::string_view name;
   bool (*run)(absl::string_view bytes);
 };
 
-constexpr auto kHarnesses = std::to_array<Harness>(
-    {{"elf", FuzzElf}, {"report", FuzzReport}, {"session", FuzzSession}, {"trace", FuzzTrace}});
+constexpr auto kHarnesses = std::to_array<Harness>({{"elf", FuzzElf},
+                                                    {"report", FuzzReport},
+                                                    {"session", FuzzSession},
+                                                    {"trace", FuzzTrace},
+                                                    {"unwinder", FuzzUnwinder},
+                                                    {"python", FuzzPython}});
 
 }  // namespace tracer::test

@@ -32,7 +32,7 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** words) {
     }
   }
   if (chosen != nullptr) return 0;
-  std::cerr << "give --harness=elf, report, session or trace\n";
+  std::cerr << "give --harness=elf, report, session, trace, unwinder or python\n";
   _exit(2);
 }
 

@@ -49,6 +49,8 @@ void ShowViews(const Profile& profile, const StoredCalls& calls) {
   FrequentValues(rows, calls, kNarrow).IgnoreError();
   Histograms(rows, kNarrow);
   CallGraphBlocks(rows, kNarrow);
+  CallersOfFunctions(rows, kNarrow);
+  ProcessTree(rows, kNarrow);
   for (const auto write : {ExportHtml, ExportFlameGraph, ExportFolded, ExportPprof, ExportCallgrind,
                            ExportPerfetto, ExportChrome, ExportPerun}) {
     write({rows, calls}, [](absl::string_view) { return absl::OkStatus(); }).IgnoreError();

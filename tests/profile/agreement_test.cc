@@ -22,6 +22,9 @@ class RandomProfile {
     profile_.samples.period_ns = OneIn(6) ? 0 : 2'000'000;
     most_contexts_ = OneIn(5) ? 6 : 1000;
     for (FunctionId id = 0; id < kFunctions; ++id) AddFunction(id);
+    profile_.functions.push_back(
+        {.name = "inlined", .symbol = "inlined", .unprobed = true, .kind = FunctionKind::kInlined});
+    has_stacks_ = OneIn(2);
     for (int root = 0; root < 3; ++root) Call(kRootContext, kNoFunction, {});
     for (uint64_t rows = UpTo(30); rows > 0 && profile_.samples.period_ns > 0; --rows) AddSamples();
     return profile_;
@@ -30,6 +33,7 @@ class RandomProfile {
  private:
   static constexpr FunctionId kProbed = 6;
   static constexpr FunctionId kFunctions = 8;
+  static constexpr FunctionId kInlined = kFunctions;
 
   uint64_t UpTo(uint64_t most) { return random_() % (most + 1); }
   bool OneIn(uint64_t chances) { return UpTo(chances - 1) == 0; }
@@ -110,18 +114,39 @@ class RandomProfile {
     if (OneIn(6)) {
       profile_.samples.unattributed += count;
       if (context != kRootContext) profile_.samples.unattributed_under[context] += count;
+      AddStack(context, kNoFunction, count);
     } else {
       const bool is_own = context != kRootContext && OneIn(2);
-      profile_.samples.Add(ContextSamples{context,
-                                          is_own ? profile_.contexts[context].function
-                                                 : static_cast<FunctionId>(UpTo(kFunctions - 1)),
-                                          count});
+      const FunctionId function = is_own ? profile_.contexts[context].function : AnyFunction();
+      profile_.samples.Add(ContextSamples{context, function, count});
+      AddStack(context, function, count);
     }
+  }
+
+  FunctionId AnyFunction() { return static_cast<FunctionId>(UpTo(kFunctions - 1)); }
+
+  // It may lack calls that probes saw, and have any that they did not.
+  void AddStack(ContextId context, FunctionId innermost, uint64_t count) {
+    if (!has_stacks_ || OneIn(8)) return;
+    std::vector<FunctionId> functions = {innermost};
+    for (ContextId id = context; id < profile_.contexts.size(); id = profile_.contexts[id].parent) {
+      if (OneIn(3)) functions.push_back(AnyFunction());
+      if (!OneIn(8)) functions.push_back(profile_.contexts[id].function);
+    }
+    ClockSamples& samples = profile_.samples;
+    StackId stack = kEmptyStack;
+    for (auto function = functions.rbegin(); function != functions.rend(); ++function) {
+      const StackFrame frame{*function, *function != kNoFunction && OneIn(4) ? 1U : 0U};
+      if (frame.place > 0) samples.inlined[frame] = {kInlined};
+      stack = samples.stacks.table.Add(stack, frame);
+    }
+    samples.stacks.counts[{context, stack, !OneIn(4)}] += count;
   }
 
   std::mt19937_64 random_;
   Profile profile_ = EmptyProfile();
   size_t most_contexts_ = 0;
+  bool has_stacks_ = false;
   std::map<std::tuple<ContextId, FunctionId, FunctionId, bool>, ContextId> ids_;
 };
 

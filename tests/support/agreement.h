@@ -83,7 +83,7 @@ inline void ExpectFlameGraphEqualsTable(const ReportRows& report) {
     uint32_t above = node.parent;
     while (above != StackNode::kNoParent && tree[above].function != node.function)
       above = tree[above].parent;
-    self_ns[node.function] += node.self_ns;
+    self_ns[tree[HostOf(tree, &node - tree.data())].function] += node.self_ns;
     widths_ns[node.function] += above == StackNode::kNoParent ? node.total_ns : 0;
     all_ns += node.parent == StackNode::kNoParent ? node.total_ns : 0;
   }

@@ -92,7 +92,9 @@ Outcome Process::Wait() {
   rusage usage{};
   wait4(std::exchange(pid_, 0), &status, 0, &usage);
   return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), OutputSoFar(),
-          ErrorsSoFar(), static_cast<uint64_t>(usage.ru_maxrss) * 1024};
+          ErrorsSoFar(), static_cast<uint64_t>(usage.ru_maxrss) * 1024,
+          absl::ToDoubleSeconds(absl::DurationFromTimeval(usage.ru_utime) +
+                                absl::DurationFromTimeval(usage.ru_stime))};
 }
 
 Outcome RunProgram(Words command, const std::string& folder) {

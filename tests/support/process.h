@@ -27,6 +27,7 @@ struct Outcome {
   std::string out;
   std::string err;
   uint64_t peak_memory_bytes = 0;
+  double cpu_seconds = 0;  // With that of the children that it waited for.
 };
 
 // A running program. Its input is a pipe; it is killed if nobody waits for it.

@@ -125,6 +125,7 @@ add_program(moving_pages "${go_build}" SOURCES moving_pages.go)
 include(code_shapes.cmake)
 include(figures.cmake)
 include(toolchains.cmake)
+include(stacks.cmake)
 
 get_property(programs DIRECTORY PROPERTY programs)
 add_custom_target(test_targets DEPENDS ${programs})

@@ -20,9 +20,16 @@ std::set<std::string> Advisors::SymbolsToWatch() const {
 
 absl::Status Advisors::Observe(const std::string& trace_path, const Profile& watched) {
   std::vector<FunctionId> timed_ids(watched.functions.size(), kNoFunction);
+  const ProfileFigures figures = ComputeFigures(watched);
   for (const FunctionId id : watched_) {
-    if (const std::optional<FunctionId> there = program_.FindIn(watched, id))
-      timed_ids[*there] = id;
+    const std::optional<FunctionId> there = program_.FindIn(watched, id);
+    if (!there) continue;
+    timed_ids[*there] = id;
+    WatchedFunction seen{.probes_ns =
+                             static_cast<double>(watched.functions[*there].cost.inside_ns)};
+    if (figures.functions[*there].calls_quality == Quality::kExact)
+      seen.calls = figures.functions[*there].calls;
+    for (const auto& advisor : advisors_) advisor->Count(id, seen);
   }
   // Once a caller is throttled or sparse, its callees appear under some other function.
   std::map<FunctionId, uint64_t> caller_known_until_ns;

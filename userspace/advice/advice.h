@@ -23,6 +23,11 @@ struct Advice {
   std::string caveat;
 };
 
+struct WatchedFunction {
+  std::optional<uint64_t> calls;  // If all were counted.
+  double probes_ns = 0;           // What they add within the time of a call.
+};
+
 // Finds one kind of advice. It names candidates from the timed run, and is shown their calls in a
 // second run, with arguments and results.
 class Advisor {
@@ -31,6 +36,7 @@ class Advisor {
 
   // By their ids in the timed run.
   virtual std::set<FunctionId> FunctionsToWatch() const { return {}; }
+  virtual void Count(FunctionId /*function*/, const WatchedFunction& /*watched*/) {}
   // The ids are those of the timed run too. `caller` is nothing if that is not known, and
   // kNoFunction if it is not watched.
   virtual void Observe(FunctionId /*function*/, std::optional<FunctionId> /*caller*/,

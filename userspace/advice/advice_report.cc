@@ -1,5 +1,6 @@
 #include "advice/advice_report.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/ascii.h"
@@ -10,14 +11,33 @@
 
 namespace tracer {
 
-std::string AdviceAsText(const std::vector<Advice>& advice, double total_ns,
+namespace {
+
+std::string WhereTimeGoes(const TimedProgram& program) {
+  const std::vector<FunctionFigures>& functions = program.figures().functions;
+  const auto hottest = std::ranges::max_element(
+      functions, {}, [](const FunctionFigures& function) { return function.cpu.ns; });
+  if (hottest == functions.end() || hottest->cpu.ns.value_or(0) == 0) return "";
+  const FunctionId id = hottest - functions.begin();
+  const std::string& module =
+      program.profile().modules[program.profile().functions[id].module].path;
+  return absl::StrCat(
+      " The hottest function is ", BriefNameOf(program, id), " in ", FileName(module), ", with ",
+      FormatShare(*hottest->cpu.ns, program.figures().total_cpu_ns), " of the CPU time.",
+      program.CodeOf(id) ? "" : " The system's libraries, Go and scripts get no advice.");
+}
+
+}  // namespace
+
+std::string AdviceAsText(const std::vector<Advice>& advice, const TimedProgram& program,
                          const TextStyle& style) {
-  const uint64_t whole_ns = std::llround(total_ns);
+  const uint64_t whole_ns = std::llround(program.total_ns());
   if (advice.empty()) {
     return style.Paragraph(
         absl::StrCat("No advice: in this run of ", FormatDuration(whole_ns),
                      ", no reordering of checks, inlining or memoizing is seen to "
-                     "save more than noise. 'sudo tracer COMMAND' shows where the time goes."));
+                     "save more than noise.",
+                     WhereTimeGoes(program), " 'sudo tracer COMMAND' shows where the time goes."));
   }
   std::string text;
   for (const Advice& item : advice) {

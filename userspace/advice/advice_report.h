@@ -9,9 +9,9 @@
 
 namespace tracer {
 
-// `total_ns` is the time of the whole run.
-std::string AdviceAsText(const std::vector<Advice>& advice, double total_ns,
+std::string AdviceAsText(const std::vector<Advice>& advice, const TimedProgram& program,
                          const TextStyle& style);
+// `total_ns` is the time of the whole run.
 Json AdviceAsJson(const std::vector<Advice>& advice, double total_ns);
 
 }  // namespace tracer

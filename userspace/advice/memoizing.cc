@@ -20,6 +20,7 @@ struct Memo {
   std::map<std::vector<Value>, Value> results;
   uint64_t calls = 0;
   uint64_t repeats = 0;
+  double probes_ns = 0;  // Within each call.
   double all_ns = 0;
   double repeated_ns = 0;
 };
@@ -58,6 +59,10 @@ class MemoizingAdvisor : public Advisor {
     return functions;
   }
 
+  void Count(FunctionId function, const WatchedFunction& watched) override {
+    if (memos_.contains(function)) memos_[function].probes_ns = watched.probes_ns;
+  }
+
   void Observe(FunctionId function, std::optional<FunctionId> /*caller*/,
                const Call& call) override {
     const auto found = memos_.find(function);
@@ -86,8 +91,7 @@ class MemoizingAdvisor : public Advisor {
     for (const auto& [id, memo] : memos_) {
       if (!memo.is_function_of_arguments || memo.repeats < kFewestRepeats) continue;
       // Only a call that outlasts its probes is surely dearer than a look-up.
-      const double probes_ns = program_.profile().functions[id].cost.inside_ns;
-      if (memo.all_ns < 2 * probes_ns * static_cast<double>(memo.calls)) continue;
+      if (memo.all_ns < 2 * memo.probes_ns * static_cast<double>(memo.calls)) continue;
       const double cost_ns = program_.CostNs(id);
       const double saving_ns = cost_ns * memo.repeated_ns / memo.all_ns;
       if (!program_.IsAboveNoise(saving_ns, cost_ns)) continue;

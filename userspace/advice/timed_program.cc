@@ -62,10 +62,10 @@ TimedProgram::TimedProgram(const Profile& profile)
       module = *std::move(opened);
     }
   }
+  total_ns_ = static_cast<double>(std::max(figures_.total_cpu_ns, profile.run.duration_ns));
   for (FunctionId id = 0; id < profile.functions.size(); ++id) {
-    total_ns_ += static_cast<double>(figures_.functions[id].self.ns.value_or(0));
     const std::optional<Place> place = PlaceOf(id);
-    if (!place || (figures_.functions[id].calls == 0 && SampledNs(id) == 0)) continue;
+    if (!place || (figures_.functions[id].calls == 0 && CostNs(id) == 0)) continue;
     ids_[*place] = id;
     own_functions_.push_back(id);
   }
@@ -74,7 +74,7 @@ TimedProgram::TimedProgram(const Profile& profile)
 std::optional<TimedProgram::Place> TimedProgram::PlaceOf(FunctionId id) const {
   const FunctionInfo& function = profile_.functions[id];
   const Module* module = modules_[function.module].get();
-  if (module == nullptr) return std::nullopt;
+  if (module == nullptr || function.kind != FunctionKind::kNative) return std::nullopt;
   return Place{module, module->file().AddressOfOffset(function.file_offset).value_or(0)};
 }
 
@@ -122,7 +122,6 @@ TimedProgram::Closure TimedProgram::ClosureOf(FunctionId id) const {
   for (std::vector<Place> pending = {*start}; !pending.empty() && closure.is_pure;) {
     const Place place = pending.back();
     pending.pop_back();
-    if (ids_.contains(place)) closure.functions.insert(ids_.at(place));
     const absl::StatusOr<FunctionBody> body = FunctionBody::Decode(*place.first, place.second);
     if (!body.ok() || seen.size() > kLargestClosure) return {.is_pure = false};
     const Effects effects = EffectsOf(*place.first, *body);
@@ -136,24 +135,6 @@ TimedProgram::Closure TimedProgram::ClosureOf(FunctionId id) const {
     }
   }
   return closure;
-}
-
-double TimedProgram::CostNs(FunctionId id) const {
-  const Figures& measured = figures_.functions[id];
-  const uint64_t inclusive_ns =
-      Minus(measured.inclusive.ns.value_or(0), measured.inclusive_waits.runnable_ns);
-  // What is left after subtracting a large cost is mostly the error of that cost.
-  if (measured.calls_quality == Quality::kExact && inclusive_ns > 2 * measured.probe_cost_ns)
-    return static_cast<double>(inclusive_ns);
-  const std::set<FunctionId> beneath = ClosureOf(id).functions;
-  double ns = SampledNs(id);
-  for (const FunctionId callee : beneath) {
-    const bool has_other_callers = std::ranges::any_of(figures_.edges, [&](const Edge& edge) {
-      return edge.callee == callee && !beneath.contains(edge.caller);
-    });
-    if (callee != id && !has_other_callers) ns += SampledNs(callee);
-  }
-  return ns;
 }
 
 bool TimedProgram::IsAboveNoise(double saving_ns, double basis_ns) const {

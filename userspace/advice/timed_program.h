@@ -24,7 +24,6 @@ class TimedProgram {
   struct Closure {
     bool is_pure = true;  // It surely writes no shared memory, and makes no system call.
     bool reads_shared_memory = false;
-    std::set<FunctionId> functions;
   };
 
   // `profile` must outlive it.
@@ -47,8 +46,10 @@ class TimedProgram {
   double SampledNs(FunctionId id) const {
     return static_cast<double>(figures_.functions[id].sampled_ns.value_or(0));
   }
-  // With its callees. For a hot function it is too low by those that others call too.
-  double CostNs(FunctionId id) const;
+  // With its callees.
+  double CostNs(FunctionId id) const {
+    return static_cast<double>(figures_.functions[id].total_cpu.ns.value_or(0));
+  }
   // Whether to speak of a saving that was worked out from `basis_ns` of measured time.
   bool IsAboveNoise(double saving_ns, double basis_ns) const;
 

@@ -113,7 +113,10 @@ class Comparer {
          .label = function.sides[kTarget].seen ? Label::kNoChange : Label::kNotInTarget,
          .shift = by_intervals() ? own_shifts_.back() : ShiftOfMeans(function.sides),
          .measure = function.measure,
-         .calls = {CountOf(function.sides[kBase]), CountOf(function.sides[kTarget])}});
+         .calls = {CountOf(function.sides[kBase]), CountOf(function.sides[kTarget])},
+         .called_from = function.called_from,
+         .total_cpu_ns = {function.sides[kBase].total_cpu_ns,
+                          function.sides[kTarget].total_cpu_ns}});
   }
 
   void LabelByOutliers() {

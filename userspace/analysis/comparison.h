@@ -86,6 +86,8 @@ struct Change {
   std::array<CallCount, 2> calls;
   Cause cause = Cause::kUnknown;
   std::array<std::string, 2> orders;  // Of its growth, where trends are compared.
+  std::string called_from;
+  std::array<double, 2> total_cpu_ns{};
 
   bool IsOfModule() const {
     return label == Label::kTotalDegradation || label == Label::kTotalOptimization;

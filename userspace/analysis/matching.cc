@@ -156,6 +156,9 @@ class Matcher {
                                        function.raw_exclusive_ns / 2 > function.exclusive_ns;
     MatchedFunction& matched = matched_.functions[index];
     matched.is_probed |= !function.unprobed;
+    if (matched.called_from.empty()) matched.called_from = function.called_from;
+    matched.sides[side].total_cpu_ns +=
+        static_cast<double>(function.total_cpu_ns) / static_cast<double>(runs_[side].size());
     matched.sides[side].seen = true;
     matched.sides[side].calls_are_whole &= function.calls_are_whole;
   }

@@ -24,6 +24,7 @@ struct Series {
   std::vector<double> calls;  // Empty unless every run counted them.
   bool calls_are_whole = true;
   bool seen = false;
+  double total_cpu_ns = 0;  // The mean, with all beneath it.
 
   std::vector<double> TimesNs() const;
   void AddTimes(const Series& other);
@@ -42,6 +43,7 @@ struct MatchedFunction {
   uint32_t source_line = 0;
   Measure measure = Measure::kExclusive;
   bool is_probed = false;
+  std::string called_from;  // Mostly, if it has no probes.
   std::array<Series, 2> sides;
   // For a function of one side only: its nearest caller that both have. Inlining and renaming only
   // move time among the functions of one host.

@@ -41,11 +41,12 @@ std::vector<PairedStack> PairStacks(absl::Span<const RunSummary> base,
       std::vector<std::string> names;
       for (const FunctionSummary& function : run.functions)
         names.push_back(StableName(function.name));
+      for (const std::string& name : run.other_names) names.push_back(StableName(name));
       std::vector<uint32_t> paired;
       for (const StackNode& node : run.stacks.empty() ? TreeOfMainCallers(run) : run.stacks) {
         const uint32_t parent =
             node.parent == StackNode::kNoParent ? node.parent : paired[node.parent];
-        // Code with no name, and a caller that began before the recording, are passed over.
+        // Code with no name is passed over.
         if (node.function == kNoFunction) {
           paired.push_back(parent);
           continue;

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/status.h"
+#include "profile/callers.h"
 #include "profile/figures.h"
 
 namespace tracer {
@@ -58,6 +59,8 @@ absl::StatusOr<FunctionSummary> ReadFunction(const Json& in, bool uses_every) {
   out.cpu_ns = reader.Count("cpu_self_ns").value_or(0);
   out.self_ns = reader.Count("self_ns").value_or(exclusive_ns ? out.exclusive_ns : out.cpu_ns);
   out.waiting_ns = Minus(reader.Count("waiting_ns").value_or(0), runnable_ns);
+  out.total_cpu_ns = reader.Count("cpu_inclusive_ns").value_or(0);
+  out.called_from = reader.Text("called_from");
   JsonReader quality(reader.Object("quality"));
   out.calls_are_whole =
       state != "throttled" && quality.Text("calls") != NameOf(Quality::kLowerBound);
@@ -97,6 +100,7 @@ RunSummary Summarise(const Profile& profile) {
   const bool uses_every = std::ranges::any_of(
       profile.functions, [](const FunctionInfo& function) { return function.every > 1; });
   RunSummary summary{profile.run, profile.samples.period_ns};
+  const std::vector<FunctionId> main_callers = FindMainCallers(profile, figures.stacks);
   CallerLists callers;
   std::vector<FunctionId> indexes(profile.functions.size(), kNoFunction);
   for (FunctionId id = 0; id < profile.functions.size(); ++id) {
@@ -123,7 +127,10 @@ RunSummary Summarise(const Profile& profile) {
          .raw_exclusive_ns = Minus(raw_exclusive.ns.value_or(0), waits.runnable_ns),
          .self_ns = measured.self.ns.value_or(0),
          .cpu_ns = measured.sampled_ns.value_or(0),
-         .waiting_ns = waits.blocked_ns});
+         .waiting_ns = waits.blocked_ns,
+         .total_cpu_ns = measured.total_cpu.ns.value_or(0),
+         .called_from =
+             main_callers[id] == kNoFunction ? "" : profile.functions[main_callers[id]].name});
   }
   for (const Edge& edge : figures.edges) {
     callers.Add(edge.caller, edge.callee, edge.inclusive.ns.value_or(0));
@@ -133,9 +140,16 @@ RunSummary Summarise(const Profile& profile) {
     callers.Add(profile.contexts[context].function, function, count * profile.samples.period_ns);
   }
   callers.WriteInto(summary);
-  summary.stacks = figures.stacks;
+  // What is inlined differs from build to build, and would keep their stacks apart.
+  summary.stacks = WithoutInlined(figures.stacks);
   for (StackNode& node : summary.stacks) {
-    if (node.function != kNoFunction) node.function = indexes[node.function];
+    if (node.function == kNoFunction) continue;
+    FunctionId& index = indexes[node.function];
+    if (index == kNoFunction) {
+      index = summary.functions.size() + summary.other_names.size();
+      summary.other_names.push_back(profile.functions[node.function].name);
+    }
+    node.function = index;
   }
   return summary;
 }
@@ -157,7 +171,9 @@ absl::StatusOr<RunSummary> SummariseReport(const Json& report) {
     if (!function.ok()) {
       return WithContext(function.status(), "function ", &in - &functions[0] + 1, " of the list");
     }
-    if (function->calls == 0U && function->self_ns == 0) continue;
+    if (function->calls.value_or(0) == 0 && function->self_ns == 0 &&
+        (function->calls || function->unprobed))
+      continue;
     if (const auto id = JsonReader(in).Count("id")) callers.Name(*id, summary.functions.size());
     summary.functions.push_back(*std::move(function));
   }

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/json.h"
+#include "profile/profile.h"
 #include "profile/stack_tree.h"
 
 namespace tracer {
@@ -29,6 +30,8 @@ struct FunctionSummary {
   uint64_t self_ns = 0;
   uint64_t cpu_ns = 0;  // From clock samples.
   uint64_t waiting_ns = 0;
+  uint64_t total_cpu_ns = 0;
+  std::string called_from;      // See FindMainCallers.
   std::vector<size_t> callers;  // Indexes of functions, the one with the most time in it first.
 };
 
@@ -36,7 +39,9 @@ struct RunSummary {
   RunInfo run;
   uint64_t sample_period_ns = 0;           // 0 without clock samples.
   std::vector<FunctionSummary> functions;  // Those that were called or sampled.
-  StackTree stacks;         // With indexes of those, in place of ids. A JSON report has none.
+  StackTree stacks;  // With indexes of those, in place of ids. A JSON report has none.
+  // Of the functions that are only in `stacks`. Their indexes follow those of `functions`.
+  std::vector<std::string> other_names;
   bool is_partial = false;  // A limit or a filter left functions out.
 
   uint64_t TotalNs() const;

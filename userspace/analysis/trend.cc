@@ -6,6 +6,8 @@
 #include "absl/strings/match.h"
 #include "analysis/matching.h"
 #include "analysis/statistics.h"
+#include "profile/callers.h"
+#include "profile/figures.h"
 
 namespace tracer {
 namespace {
@@ -115,6 +117,7 @@ void TrendBuilder::AddTimedRun(double size, const Profile& profile) {
     measured.times_ns[size].resize(run + 1);
     measured.times_ns[size][run] += ns;
   };
+  const std::vector<FunctionId> main_callers = FindMainCallers(profile, figures.stacks);
   double whole_ns = 0;
   for (FunctionId id = 0; id < profile.functions.size(); ++id) {
     const FunctionInfo& function = profile.functions[id];
@@ -129,6 +132,8 @@ void TrendBuilder::AddTimedRun(double size, const Profile& profile) {
     Measured& measured = Find(profile, id);
     measured.by_samples |= by_samples;
     add(measured, ns);
+    if (main_callers[id] != kNoFunction && size >= measured.times_ns.rbegin()->first)
+      measured.identity.called_from = StableName(profile.functions[main_callers[id]].name);
   }
   std::map<Measured*, uint64_t> most_on_one_line;
   for (const LineSamples& line : profile.samples.by_line) {

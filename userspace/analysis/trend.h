@@ -29,7 +29,8 @@ struct FunctionTrend {
   uint32_t source_line = 0;
   std::optional<GrowthFit> calls;
   std::optional<GrowthFit> time;
-  double largest_ns = 0;  // Its time at the largest size.
+  double largest_ns = 0;    // Its time at the largest size.
+  std::string called_from;  // Mostly, at that size, if it has no probes.
 
   std::vector<LoopTrend> loops;  // With --blocks; the one with the most rounds first.
 

@@ -77,6 +77,7 @@ Json TrendAsJson(const Trend& trend, size_t limit) {
         {{"name", function.name},
          {"module", function.module},
          {"inlined_in", function.inlined_in.empty() ? Json() : Json(function.inlined_in)},
+         {"called_from", function.called_from.empty() ? Json() : Json(function.called_from)},
          {"source_file", function.source_line == 0 ? Json() : Json(function.source_file)},
          {"source_line", function.source_line == 0 ? Json() : Json(function.source_line)},
          {"largest_ns", Whole(function.largest_ns)},
@@ -119,6 +120,7 @@ absl::StatusOr<Trend> ReadTrend(const Json& document) {
                                                    .inlined_in = in.Text("inlined_in"),
                                                    .source_file = in.Text("source_file")});
     function.source_line = in.Count("source_line").value_or(0);
+    function.called_from = in.Text("called_from");
     function.largest_ns = static_cast<double>(in.Count("largest_ns").value_or(0));
     ASSIGN_OR_RETURN(function.calls, ReadFit(in.Object("calls"), CostKind::kCount));
     ASSIGN_OR_RETURN(function.time, ReadFit(in.Object("time"), CostKind::kTime));

@@ -13,6 +13,8 @@ constexpr size_t kMostUnpackedBytes = 1024 * kMebibyte;
 
 constexpr size_t kMostDemangledBytes = 64 << 10;
 constexpr size_t kMostContextDepth = 4096;
+constexpr size_t kMostStackDepth = 1024;
+constexpr size_t kMostInlinedDepth = 32;  // At one place of a function.
 
 // The system's loader, as it lists a file's libraries.
 constexpr unsigned kMostLoaderSeconds = 10;

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/limits.h"
 
 namespace tracer {
 namespace {
@@ -131,35 +132,32 @@ std::optional<SourceLine> DebugInfo::LineOf(uint64_t address) const {
   return unit ? Describe(dwarf_getsrc_die(&*unit, address)) : std::nullopt;
 }
 
-std::string DebugInfo::InlinedFunctionAt(uint64_t address) const {
-  std::optional<Dwarf_Die> unit = EntriesOf(UnitAt(address));
-  if (!unit) return "";
-  const char* name = nullptr;
-  Dwarf_Die entry;
-  // Depth first, but only into namespaces and into what contains the address.
-  std::vector<Dwarf_Die> pending;
-  if (dwarf_child(&*unit, &entry) == 0) pending.push_back(entry);
-  while (!pending.empty()) {
-    entry = pending.back();
-    pending.pop_back();
+std::vector<std::string> DebugInfo::InlinedAt(uint64_t address) const {
+  const Functions* functions = FunctionsOfUnitAt(address);
+  if (functions == nullptr) return {};
+  const auto after = functions->upper_bound(address);
+  if (after == functions->begin()) return {};
+  Dwarf_Die entry = std::prev(after)->second;
+  std::vector<std::string> names;
+  bool goes_on = dwarf_haspc(&entry, address) == 1 && dwarf_child(&entry, &entry) == 0;
+  while (goes_on && names.size() < kMostInlinedDepth) {
     const int tag = dwarf_tag(&entry);
-    const bool contains_it = MayContainCode(tag) && dwarf_haspc(&entry, address) == 1;
-    if (contains_it) pending.clear();
-    if (contains_it && tag == DW_TAG_inlined_subroutine) name = SymbolOrName(entry);
-    Dwarf_Die next;
-    if (!contains_it && dwarf_siblingof(&entry, &next) == 0) pending.push_back(next);
-    if ((contains_it || tag == DW_TAG_namespace) && dwarf_child(&entry, &next) == 0)
-      pending.push_back(next);
+    if ((tag != DW_TAG_lexical_block && tag != DW_TAG_inlined_subroutine) ||
+        dwarf_haspc(&entry, address) != 1) {
+      goes_on = dwarf_siblingof(&entry, &entry) == 0;
+      continue;
+    }
+    if (const char* name = tag == DW_TAG_inlined_subroutine ? SymbolOrName(entry) : nullptr)
+      names.emplace_back(name);
+    goes_on = dwarf_child(&entry, &entry) == 0;
   }
-  return name == nullptr ? "" : name;
+  return names;
 }
 
-std::optional<Dwarf_Die> DebugInfo::FunctionAt(uint64_t address) const {
+const DebugInfo::Functions* DebugInfo::FunctionsOfUnitAt(uint64_t address) const {
   std::optional<Dwarf_Die> unit = EntriesOf(UnitAt(address));
-  // Without the common file, its types and names would be missing.
-  if (!unit || !debug_files_.missing_common.empty() || HasSupplement(file_)) return std::nullopt;
+  if (!unit) return nullptr;
   const auto [of_unit, is_new] = functions_.try_emplace(unit->cu);
-  using Functions = std::map<uint64_t, Dwarf_Die>;
   const auto add = [](Dwarf_Die* function, void* functions) -> int {
     for (const AddressRange& range : RangesOf(*function)) {
       static_cast<Functions*>(functions)->emplace(range.start, *function);
@@ -167,8 +165,15 @@ std::optional<Dwarf_Die> DebugInfo::FunctionAt(uint64_t address) const {
     return DWARF_CB_OK;
   };
   if (is_new) dwarf_getfuncs(&*unit, add, &of_unit->second, 0);
-  const auto found = of_unit->second.find(address);
-  return found == of_unit->second.end() ? std::nullopt : std::optional(found->second);
+  return &of_unit->second;
+}
+
+std::optional<Dwarf_Die> DebugInfo::FunctionAt(uint64_t address) const {
+  // Without the common file, its types and names would be missing.
+  if (!debug_files_.missing_common.empty() || HasSupplement(file_)) return std::nullopt;
+  const Functions* functions = FunctionsOfUnitAt(address);
+  if (functions == nullptr || !functions->contains(address)) return std::nullopt;
+  return functions->at(address);
 }
 
 std::vector<std::pair<AddressRange, uint32_t>> DebugInfo::InlinedCallsIn(uint64_t address) const {

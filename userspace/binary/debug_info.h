@@ -46,9 +46,10 @@ class DebugInfo {
   // Where the function that starts there is defined.
   std::optional<SourceLine> SourceOf(uint64_t address) const;
 
-  // Of any instruction: its line, and the name of the inlined function that it belongs to, if any.
+  // Of any instruction: its line, and the symbols or names of the inlined functions that it belongs
+  // to, the outermost first.
   std::optional<SourceLine> LineOf(uint64_t address) const;
-  std::string InlinedFunctionAt(uint64_t address) const;
+  std::vector<std::string> InlinedAt(uint64_t address) const;
 
   // The code that was inlined into the function that starts there, with the line that calls it.
   std::vector<std::pair<AddressRange, uint32_t>> InlinedCallsIn(uint64_t address) const;
@@ -65,6 +66,9 @@ class DebugInfo {
     Dwarf_Die unit;
   };
 
+  using Functions = std::map<uint64_t, Dwarf_Die>;  // By the start of each part.
+
+  const Functions* FunctionsOfUnitAt(uint64_t address) const;
   std::optional<SourceLine> FirstLineAt(uint64_t address) const;
   std::optional<Dwarf_Die> UnitAt(uint64_t address) const;
   // The root of its functions and types, which for a skeleton are in another file.
@@ -80,8 +84,7 @@ class DebugInfo {
   // Ordered by address. clang writes no .debug_aranges, which libdw would need for this.
   std::vector<UnitRange> ranges_;
   mutable std::map<const Dwarf_CU*, std::unique_ptr<SplitUnit>> split_units_;  // By skeleton.
-  mutable std::map<const Dwarf_CU*, std::map<uint64_t, Dwarf_Die>>
-      functions_;  // By unit and start.
+  mutable std::map<const Dwarf_CU*, Functions> functions_;
 };
 
 }  // namespace tracer

@@ -25,8 +25,25 @@ struct GoTableRow {
   uint32_t entry, details;
 };
 struct GoDetails {
-  uint32_t entry, name;
+  uint32_t entry, name, arguments, deferred, frame_sizes;
 };
+// Of the flags in _func, and two of their bits.
+constexpr uint64_t kOffsetOfFlagsSince118 = 37;
+constexpr uint64_t kOffsetOfFlagsSince120 = 41;
+constexpr uint8_t kTopFrameFlag = 1;
+constexpr uint8_t kWritesStackPointerFlag = 2;
+
+// Seven bits a byte, the low ones first. 0 at the end.
+uint32_t TakeGoNumber(absl::string_view& bytes) {
+  uint32_t value = 0;
+  for (int shift = 0; shift < 32 && !bytes.empty(); shift += 7) {
+    const auto byte = static_cast<uint8_t>(bytes[0]);
+    bytes.remove_prefix(1);
+    value |= (byte & 0x7fU) << shift;
+    if (byte < 0x80) break;
+  }
+  return value;
+}
 
 // The words of moduledata that contain pcHeader, funcnametab, pclntable, minpc, maxpc and text.
 enum class GoField { kHeader = 0, kNames = 1, kRows = 13, kFirst = 20, kEnd = 21, kText = 22 };
@@ -55,14 +72,23 @@ std::vector<GoFunction> ReadGoRows(absl::string_view table, const GoHeader& head
                                    uint64_t text_start) {
   const absl::string_view names = absl::ClippedSubstr(table, header.names);
   const absl::string_view rows = absl::ClippedSubstr(table, header.functions);
+  const uint64_t offset_of_flags =
+      header.magic == kMagicSince118 ? kOffsetOfFlagsSince118 : kOffsetOfFlagsSince120;
   std::vector<GoFunction> functions;
   for (uint64_t i = 0; i < header.function_count; ++i) {
     const auto row = ValueAt<GoTableRow>(rows, i * sizeof(GoTableRow));
     const auto end = ValueAt<uint32_t>(rows, (i + 1) * sizeof(GoTableRow));
     const auto details = row ? ValueAt<GoDetails>(rows, row->details) : std::nullopt;
     if (!end || !details || details->entry != row->entry || *end < row->entry) return {};
+    const uint8_t flags = ValueAt<uint8_t>(rows, row->details + offset_of_flags).value_or(0);
     functions.push_back(
-        {{text_start + row->entry, text_start + *end}, StringAt(names, details->name)});
+        {.range = {text_start + row->entry, text_start + *end},
+         .name = StringAt(names, details->name),
+         .frame_sizes = details->frame_sizes == 0
+                            ? ""
+                            : absl::ClippedSubstr(table, header.values + details->frame_sizes),
+         .is_outermost = (flags & kTopFrameFlag) != 0,
+         .switches_stacks = (flags & kWritesStackPointerFlag) != 0});
   }
   return functions;
 }
@@ -95,6 +121,21 @@ std::optional<std::vector<GoFunction>> ReadModuleData(const ElfFile& file,
 }
 
 }  // namespace
+
+// Pairs of a change to the size, with its sign in the lowest bit, and for how many bytes of code it
+// holds. That is what `step` reads in Go's runtime/symtab.go.
+std::optional<uint32_t> GoFunction::FrameBytesAt(uint64_t address) const {
+  absl::string_view rest = frame_sizes;
+  uint32_t size = UINT32_MAX;
+  for (uint64_t end = range.start; end <= address;) {
+    const uint32_t change = TakeGoNumber(rest);
+    const uint32_t bytes = TakeGoNumber(rest);
+    if (change == 0 || bytes == 0) return std::nullopt;
+    size += (change & 1) != 0 ? ~(change >> 1) : change >> 1;
+    end += bytes;
+  }
+  return size;
+}
 
 bool HasGoCode(const ElfFile& file) {
   return file.FindSection(".go.buildinfo") != nullptr || file.FindSection(".gopclntab") != nullptr;

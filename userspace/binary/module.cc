@@ -24,6 +24,11 @@ const DebugInfo& Module::debug_info() const {
   return *debug_info_;
 }
 
+bool Module::MayHaveDebugInfo() const {
+  const ElfFile& file = debug_files_.own ? *debug_files_.own : file_;
+  return file.FindSection(".debug_info") != nullptr || file.FindSection(".zdebug_info") != nullptr;
+}
+
 const std::vector<FunctionSymbol>& Module::unnamed_functions() const {
   if (unnamed_functions_) return *unnamed_functions_;
   std::vector<FunctionSymbol>& functions = unnamed_functions_.emplace();

@@ -35,6 +35,8 @@ class Module {
   const SymbolTable& symbols() const;
   const UnwindTable& unwind_table() const;
   const DebugInfo& debug_info() const;
+  // Far cheaper than reading it.
+  bool MayHaveDebugInfo() const;
 
   // Those that only the unwind table shows, named "sub_" and their address. Ordered by address.
   const std::vector<FunctionSymbol>& unnamed_functions() const;

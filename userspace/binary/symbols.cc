@@ -184,7 +184,8 @@ std::vector<RawSymbol> ReadTable(const ElfFile& file, uint32_t type) {
 
 std::vector<RawSymbol> ReadGoTable(const ElfFile& file) {
   std::vector<RawSymbol> symbols;
-  for (const auto& [range, name] : ReadGoFunctions(file)) {
+  for (const GoFunction& function : ReadGoFunctions(file)) {
+    const auto& [range, name] = std::tie(function.range, function.name);
     symbols.push_back({{.st_info = GELF_ST_INFO(STB_GLOBAL, STT_FUNC),
                         .st_shndx = SHN_ABS,
                         .st_value = range.start,

@@ -27,7 +27,9 @@ class AdviseCommand : public Command {
     if (!path_.empty()) RETURN_IF_ERROR(UserFiles().CheckOutput(path_));
     ASSIGN_OR_RETURN(ChildRecorder recorder, repeated_.MakeRecorder());
     repeated_.Progress()("a first run, for the times");
-    ASSIGN_OR_RETURN(const Profile timed, recorder.Record(arguments.words, {"--no-events"}));
+    // Even a stub would distort the time of a tiny function.
+    const std::string how = repeated_.CanSampleStacks() ? "--probes=none" : "--no-events";
+    ASSIGN_OR_RETURN(const Profile timed, recorder.Record(arguments.words, {how}));
     const TimedProgram program(timed);
     for (const std::string& path : program.unread_modules())
       PrintWarning(
@@ -35,9 +37,8 @@ class AdviseCommand : public Command {
     Advisors advisors(program);
     RETURN_IF_ERROR(Watch(arguments.words, recorder, advisors));
     const std::vector<Advice> advice = advisors.Conclude();
-    RETURN_IF_ERROR(
-        PrintTo(path_, json_ ? JsonDocument(AdviceAsJson(advice, program.total_ns()))
-                             : AdviceAsText(advice, program.total_ns(), StyleFor(path_))));
+    RETURN_IF_ERROR(PrintTo(path_, json_ ? JsonDocument(AdviceAsJson(advice, program.total_ns()))
+                                         : AdviceAsText(advice, program, StyleFor(path_))));
     return 0;
   }
 
@@ -46,9 +47,10 @@ class AdviseCommand : public Command {
                      Advisors& advisors) const {
     const std::set<std::string> symbols = advisors.SymbolsToWatch();
     if (symbols.empty()) return absl::OkStatus();
-    repeated_.Progress()(absl::StrCat("a second run, for the arguments and results of ",
+    repeated_.Progress()(absl::StrCat("a second run, for the counts, arguments and results of ",
                                       Counted(symbols.size(), "function")));
     std::vector<std::string> options = {"--args", "--sample-rate=0"};
+    if (repeated_.CanCountAll()) options.emplace_back("--count-all");
     for (const std::string& symbol : symbols) options.push_back("--function=" + symbol);
     const std::string path = recorder.ScratchPath("calls");
     ASSIGN_OR_RETURN(const Profile watched, recorder.Record(command, options, path));

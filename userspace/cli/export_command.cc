@@ -52,6 +52,9 @@ class ExportCommand : public Command {
           {"--from", "TIME", "Only calls from this long after the start, such as 1.5s",
            SetParsed(range_.from_ns, ParseDurationNs)},
           {"--to", "TIME", "Only calls until then", SetParsed(range_.to_ns, ParseDurationNs)},
+          {"--weight", "WHAT",
+           "For flamegraph and folded: time, or event, which is the default after --sample-event",
+           SetChoice<bool>(by_event_, {{"time", false}, {"event", true}})},
           {"--commit", "REVISION", "For perun: the commit that was traced (HEAD)",
            SetText(commit_)}},
          ThreadFilterOptions(filter_)});
@@ -68,7 +71,11 @@ class ExportCommand : public Command {
     RETURN_IF_ERROR(CheckFilter(filter_, trace.profile));
     const ReportRows report(trace.profile, {});
     StoredCalls calls(trace_path, trace.profile, filter_, range_);
-    ExportInput input{report, calls};
+    const bool has_event = !trace.profile.samples.event.name.empty();
+    ExportInput input{.report = report, .calls = calls, .by_event = by_event_.value_or(has_event)};
+    if (input.by_event && !has_event)
+      return absl::NotFoundError(
+          "the trace has no samples of an event; record with --sample-event");
     if (format_->write == ExportPerun) {
       ASSIGN_OR_RETURN(input.commit, FindCommit());
     }
@@ -138,6 +145,7 @@ class ExportCommand : public Command {
   const ExportFormat* format_ = nullptr;
   std::string path_;
   std::string commit_;
+  std::optional<bool> by_event_;
   TimeRange range_;
   ThreadFilter filter_;
 };

@@ -165,7 +165,8 @@ std::vector<Option> PlanningOptions(RecordOptions& options) {
       RecordingOption("--probes",
                       SetChoice<Probes>(options.arming.plan.probes, {{"auto", Probes::kAuto},
                                                                      {"kernel", Probes::kKernel},
-                                                                     {"patch", Probes::kPatch}})),
+                                                                     {"patch", Probes::kPatch},
+                                                                     {"none", Probes::kNone}})),
       RecordingOption("--returns", SetChoice<Returns>(options.arming.plan.returns,
                                                       {{"auto", Returns::kAuto},
                                                        {"ret", Returns::kRetSites},
@@ -211,6 +212,8 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
                             return SetParsed(options.arming.sample_period_ns,
                                              ParseSamplePeriod)(text);
                           }),
+          RecordingOption("--sample-event", SetParsed(options.arming.sample_event, FindPerfEvent)),
+          RecordingOption("--no-stacks", SetFlag(options.programs.copies_stacks, false)),
           RecordingOption("--jitter", SetFlag(options.programs.jitter)),
           RecordingOption("--count-all", SetFlag(options.counts_all)),
           RecordingOption("--exact", SetFlag(options.exact)),
@@ -252,6 +255,17 @@ std::vector<Option> RepeatedRecording::Options() {
     options.push_back(std::move(option));
   }
   return options;
+}
+
+bool RepeatedRecording::CanSampleStacks() const {
+  return checked_.arming.sample_period_ns > 0 && checked_.programs.copies_stacks &&
+         CheckClockSamples().ok();
+}
+
+bool RepeatedRecording::CanCountAll() const {
+  ProgramOptions programs = checked_.programs;
+  programs.patches = !WhyOptionsRuleOutPatches(checked_);
+  return MayBeSparse(programs);
 }
 
 absl::StatusOr<ChildRecorder> RepeatedRecording::MakeRecorder() const {

@@ -21,6 +21,8 @@ class RepeatedRecording {
   std::vector<Option> Options();
 
   bool is_exact() const { return checked_.exact; }
+  bool CanSampleStacks() const;
+  bool CanCountAll() const;
   const std::vector<std::string>& functions() const {
     return checked_.arming.plan.selection.functions;
   }

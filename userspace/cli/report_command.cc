@@ -18,6 +18,8 @@ absl::StatusOr<Details> DetailsOf(const ReportRows& rows, const StoredCalls& cal
   if (view == View::kSlowest) return SlowestCalls(rows, calls, style);
   if (view == View::kValues) return FrequentValues(rows, calls, style);
   if (view == View::kHistogram) return Histograms(rows, style);
+  if (view == View::kCallers) return CallersOfFunctions(rows, style);
+  if (view == View::kProcessTree) return ProcessTree(rows, style);
   return view == View::kGraph ? CallGraphBlocks(rows, style) : Details();
 }
 
@@ -32,10 +34,11 @@ class ReportCommand : public Command {
   std::vector<Option> Options() override {
     std::vector<Option> options = {
         {"--view", "VIEW",
-         "flat (the default), tree, graph, slowest, histogram, values, lines, threads, processes "
-         "or commands",
+         "flat (the default), tree, callers, graph, slowest, histogram, values, lines, threads, "
+         "processes, commands or process-tree",
          SetChoice<View>(options_.view, {{"flat", View::kFlat},
                                          {"tree", View::kTree},
+                                         {"callers", View::kCallers},
                                          {"graph", View::kGraph},
                                          {"slowest", View::kSlowest},
                                          {"histogram", View::kHistogram},
@@ -43,7 +46,8 @@ class ReportCommand : public Command {
                                          {"lines", View::kLines},
                                          {"threads", View::kThreads},
                                          {"processes", View::kProcesses},
-                                         {"commands", View::kCommands}})},
+                                         {"commands", View::kCommands},
+                                         {"process-tree", View::kProcessTree}})},
         {"--format", "FORMAT", "text (the default), json or csv",
          SetChoice<Format>(
              format_, {{"text", Format::kText}, {"json", Format::kJson}, {"csv", Format::kCsv}})},
@@ -79,6 +83,9 @@ class ReportCommand : public Command {
       // Programs depend on these orders: by self_ns, and by cpu_self_ns.
       if (!options_.sort && options_.view == View::kFlat) options_.sort = SortKey::kSelf;
       if (options_.sort == SortKey::kCpu) options_.sort = SortKey::kSamples;
+    } else if (options_.sort == SortKey::kInclusive ||
+               (!options_.sort && options_.view == View::kGraph)) {
+      options_.sort = SortKey::kInclusiveOrTotal;
     }
     const std::string trace_path = TracePath(arguments);
     RETURN_IF_ERROR(CheckIsNotInput(path_, {trace_path}));

@@ -25,7 +25,7 @@ class NameTable {
 
 absl::Status ExportCallgrind(const ExportInput& input, const Sink& sink) {
   const Profile& profile = input.report.profile();
-  const TreeTotals totals = AddUp(input.report.Stacks());
+  const TreeTotals totals = AddUp(WithoutInlined(input.report.Stacks()));
   NameTable objects;
   NameTable files;
   NameTable functions;

@@ -15,7 +15,8 @@ namespace tracer {
 struct ExportInput {
   const ReportRows& report;
   const StoredCalls& calls;
-  std::string commit;  // For Perun.
+  std::string commit;     // For Perun.
+  bool by_event = false;  // For flame graphs and folded stacks: that of --sample-event, not time.
 };
 
 // Gets the output, piece by piece.

@@ -49,7 +49,7 @@ Json FunctionRow(const ReportRows& report, FunctionId id, const std::string& lab
       {"blocked", Marked(figures.blocked.ns > 0U ? figures.blocked : Time())},
       {"self", Marked(figures.self)},
       {"total", Marked(figures.total)},
-      {"inclusive", Marked(is_timed ? figures.inclusive : Time())},
+      {"inclusive", Marked(report.InclusiveOrTotal(id))},
       {"calls", Marked(function.unprobed ? Time() : Time{figures.calls, figures.calls_quality})},
       {"p50", Marked(latencies.p50)},
       {"p99", Marked(latencies.p99)},

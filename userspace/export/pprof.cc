@@ -27,11 +27,9 @@ class PprofBuilder {
   explicit PprofBuilder(const Profile& profile) : profile_(profile) {
     Text("");
     // The last is the one that pprof shows first.
-    for (const auto& [name, unit] : {std::pair{"calls", "count"}, {"time", "nanoseconds"}}) {
-      pprof::ValueType& type = *out_.add_sample_type();
-      type.set_type(Text(name));
-      type.set_unit(Text(unit));
-    }
+    AddType("calls", "count");
+    AddType("time", "nanoseconds");
+    if (!profile.samples.event.name.empty()) AddType(profile.samples.event.name, "count");
     out_.set_time_nanos(profile.run.started_unix_ns + static_cast<int64_t>(profile.run.offset_ns));
     out_.set_duration_nanos(static_cast<int64_t>(profile.run.duration_ns));
     for (const std::string& note : NotesOnOmissions(profile)) out_.add_comment(Text(note));
@@ -44,21 +42,33 @@ class PprofBuilder {
     }
   }
 
-  std::string Build(const StackTree& tree) {
-    for (const StackNode& leaf : tree) {
-      if (leaf.self_ns == 0 && leaf.calls == 0) continue;
-      pprof::Sample& sample = *out_.add_sample();
-      sample.add_value(static_cast<int64_t>(leaf.calls));
-      sample.add_value(static_cast<int64_t>(leaf.self_ns));
-      for (const StackNode* node = &leaf;; node = &tree[node->parent]) {
-        sample.add_location_id(LocationOf(node->function));
-        if (node->parent == StackNode::kNoParent) break;
-      }
-    }
+  std::string Build(const ProfileFigures& figures) {
+    for (const StackNode& node : figures.stacks)
+      AddSample(figures.stacks, node, {node.calls, node.self_ns, 0});
+    for (const StackNode& node : figures.event_stacks)
+      AddSample(figures.event_stacks, node, {0, 0, node.self_ns});
     return out_.SerializeAsString();
   }
 
  private:
+  void AddType(absl::string_view name, absl::string_view unit) {
+    pprof::ValueType& type = *out_.add_sample_type();
+    type.set_type(Text(name));
+    type.set_unit(Text(unit));
+  }
+
+  void AddSample(const StackTree& tree, const StackNode& leaf,
+                 const std::array<uint64_t, 3>& values) {
+    if (values == std::array<uint64_t, 3>{}) return;
+    pprof::Sample& sample = *out_.add_sample();
+    for (int type = 0; type < out_.sample_type_size(); ++type)
+      sample.add_value(static_cast<int64_t>(values[type]));
+    for (const StackNode* node = &leaf;; node = &tree[node->parent]) {
+      sample.add_location_id(LocationOf(node->function));
+      if (node->parent == StackNode::kNoParent) break;
+    }
+  }
+
   int64_t Text(absl::string_view text) {
     const auto [entry, is_new] = texts_.try_emplace(text, texts_.size());
     if (is_new) out_.add_string_table(Printable(text));
@@ -95,7 +105,7 @@ class PprofBuilder {
 
 absl::Status ExportPprof(const ExportInput& input, const Sink& sink) {
   ASSIGN_OR_RETURN(const std::string packed,
-                   Gzip(PprofBuilder(input.report.profile()).Build(input.report.Stacks())));
+                   Gzip(PprofBuilder(input.report.profile()).Build(input.report.figures())));
   return sink(packed);
 }
 

@@ -34,7 +34,8 @@ void PrometheusMetrics::Add(const Profile& interval) {
     const FunctionInfo& function = interval.functions[id];
     const FunctionFigures& figures = report.Of(id);
     const bool all_fit = probed <= most_functions_;
-    if (function.unprobed ? figures.sampled_ns.value_or(0) == 0 : !all_fit && !report.WasSeen(id))
+    if (function.unprobed ? figures.sampled_ns.value_or(0) == 0
+                          : !all_fit && !report.HasOwnFigures(id))
       continue;
     std::string labels =
         absl::StrCat("function=", LabelValue(WithoutCloneSuffix(function.name)),

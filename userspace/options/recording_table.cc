@@ -27,7 +27,7 @@ constexpr auto kRecordingTable = std::to_array<OptionRow>({
      kForSingleRuns},
     {"--probes", "KIND",
      "auto (the default) patches a launched command where that is safe; patch, wherever its code "
-     "has room; kernel uses only the kernel's breakpoints"},
+     "has room; kernel uses only the kernel's breakpoints; none only takes samples"},
     {"--returns", "HOW",
      "How exits are seen: auto (the default) for the cheapest safe way, ret, or uretprobe, which "
      "may crash the target"},
@@ -69,6 +69,9 @@ constexpr auto kRecordingTable = std::to_array<OptionRow>({
     {"--skip-hot", "TRACE", "Throttle from the start what was too hot for probes in that trace",
      kReadsFiles},
     {"--sample-rate", "HZ", "Clock samples for each second of CPU time (499); 0 for none"},
+    {"--sample-event", "NAME",
+     "Also sample on this event, named as by perf: page-faults, cycles, cache-misses and more"},
+    {"--no-stacks", "", "Samples carry no stacks, so functions without probes get no callers"},
     {"--jitter", "", "With --every, time a call at a varying place in each N", kPassesOverCalls},
     {"--count-all", "", "Go on counting even the hottest patched functions, whatever it costs"},
     {"--exact", "", "Never detach a probe, whatever it costs"},

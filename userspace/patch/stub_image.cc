@@ -137,7 +137,7 @@ class StubImage::Writer {
       PutMoved(instruction, absl::string_view(patch.code).substr(offset, instruction.length),
                if_taken);
       if (!instruction.FallsThrough() || instruction.IsCall()) return;
-      built_.origins.emplace_back(usual_.here() - start_, instruction.address);
+      built_.origins.emplace_back(usual_.here() - start_, instruction.end() - 1);
       offset += instruction.length;
     }
     usual_.PutJump(patch.range().end + bias_);

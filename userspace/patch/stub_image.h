@@ -29,7 +29,8 @@ struct BuiltStubs {
   std::string code;
   uint64_t trap_offset = 0;
   std::vector<CodeChange> changes;  // Ordered by address.
-  // The offset in `code` at which each displaced instruction ends, with its link-time address.
+  // The offset in `code` at which each displaced instruction ends, with the link-time address of
+  // its last byte.
   std::vector<std::pair<uint32_t, uint64_t>> origins;
 };
 

@@ -15,7 +15,7 @@ namespace tracer {
 
 enum class Returns { kAuto, kRetSites, kUretprobes };
 
-enum class Probes { kAuto, kKernel, kPatch };
+enum class Probes { kAuto, kKernel, kPatch, kNone };
 
 struct EveryRule {
   std::string pattern;  // Empty for all functions.

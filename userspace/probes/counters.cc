@@ -16,6 +16,12 @@ Losses Counters::LostCalls() const {
 
 uint64_t Counters::LostSamples() const { return ReadLive(control_.losses[LOSS_SAMPLES]); }
 
+uint64_t Counters::LostEvents() const { return ReadLive(control_.losses[LOSS_EVENTS]); }
+
+uint64_t Counters::LostProcessRecords() const {
+  return ReadLive(control_.losses[LOSS_PROCESS_RECORDS]);
+}
+
 uint64_t Counters::UnfollowedForks() const {
   return ReadLive(control_.losses[LOSS_UNFOLLOWED_FORKS]);
 }

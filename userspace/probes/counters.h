@@ -15,6 +15,8 @@ class Counters {
 
   Losses LostCalls() const;
   uint64_t LostSamples() const;
+  uint64_t LostEvents() const;
+  uint64_t LostProcessRecords() const;
   uint64_t UnfollowedForks() const;
   // By processes that have no id in our PID namespace.
   uint64_t ForeignHits() const;

@@ -41,19 +41,6 @@ absl::Status Refusal() {
   return forbidden ? WithRemedy(refusal, "use sudo, or add CAP_SYS_ADMIN") : refusal;
 }
 
-UniqueFd OpenPerfEvent(const perf_event_attr& attributes, pid_t pid, int cpu) {
-  return UniqueFd(static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
-}
-
-// The link keeps the event alive.
-UniqueFd LinkToEvent(int program_fd, const UniqueFd& event, uint64_t cookie) {
-  bpf_link_create_opts options{};
-  options.sz = sizeof(options);
-  options.perf_event.bpf_cookie = cookie;
-  return UniqueFd(bpf_link_create(program_fd, event.get(), BPF_PERF_EVENT, &options));
-}
-
 absl::StatusOr<UniqueFd> CreatePerfLink(const LinkRequest& request, size_t index) {
   perf_event_attr attributes{};
   attributes.size = sizeof(attributes);
@@ -73,6 +60,18 @@ absl::StatusOr<UniqueFd> CreatePerfLink(const LinkRequest& request, size_t index
 }
 
 }  // namespace
+
+UniqueFd OpenPerfEvent(const perf_event_attr& attributes, pid_t pid, int cpu) {
+  return UniqueFd(static_cast<int>(
+      syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
+UniqueFd LinkToEvent(int program_fd, const UniqueFd& event, uint64_t cookie) {
+  bpf_link_create_opts options{};
+  options.sz = sizeof(options);
+  options.perf_event.bpf_cookie = cookie;
+  return UniqueFd(bpf_link_create(program_fd, event.get(), BPF_PERF_EVENT, &options));
+}
 
 int CreateMultiLink(const LinkRequest& request) {
   // The path may be one that means something only in this process.
@@ -103,20 +102,6 @@ absl::StatusOr<std::vector<UniqueFd>> CreateLinks(const LinkRequest& request) {
     ASSIGN_OR_RETURN(links.emplace_back(), CreatePerfLink(request, i));
   }
   return links;
-}
-
-absl::StatusOr<UniqueFd> CreateClockEvent(pid_t thread, uint64_t period_ns, int program_fd,
-                                          uint64_t cookie) {
-  perf_event_attr attributes{};
-  attributes.size = sizeof(attributes);
-  attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-  attributes.sample_period = period_ns;
-  attributes.inherit = 1;
-  const UniqueFd event = OpenPerfEvent(attributes, thread, -1);
-  UniqueFd link = event.valid() ? LinkToEvent(program_fd, event, cookie) : UniqueFd();
-  if (!link.valid()) return ErrnoError("cannot sample the CPU clock");
-  return link;
 }
 
 const absl::StatusOr<uint32_t>& UprobeEventType() {

@@ -10,6 +10,8 @@
 #include "absl/status/statusor.h"
 #include "base/unique_fd.h"
 
+struct perf_event_attr;
+
 namespace tracer {
 
 // Each is cheaper than the one before.
@@ -39,9 +41,9 @@ struct LinkRequest {
 // The probes stay for as long as the descriptors are open. All of them are placed, or none.
 absl::StatusOr<std::vector<UniqueFd>> CreateLinks(const LinkRequest& request);
 
-// Runs the program each time that the thread, or one that descends from it, has used this much CPU.
-absl::StatusOr<UniqueFd> CreateClockEvent(pid_t thread, uint64_t period_ns, int program_fd,
-                                          uint64_t cookie);
+// These two set errno if they fail. The link keeps the event alive.
+UniqueFd OpenPerfEvent(const perf_event_attr& attributes, pid_t pid, int cpu);
+UniqueFd LinkToEvent(int program_fd, const UniqueFd& event, uint64_t cookie);
 
 // The bare system call: a descriptor, or -1 and errno.
 int CreateMultiLink(const LinkRequest& request);

@@ -15,6 +15,8 @@ TracedProcess DescribeTraced(pid_t pid, const traced_process& entry) {
           .added_ns = entry.added_ns,
           .execs = entry.execs,
           .family = entry.family,
+          .parent_added_ns = entry.parent_added_ns,
+          .image_ns = entry.image_ns,
           .late_changes = entry.late_changes,
           .changed_ns = entry.changed_ns,
           .changed_execs = entry.changed_execs};
@@ -41,7 +43,8 @@ code_ranges JoinToFit(std::vector<AddressRange> ranges) {
 
 absl::Status ProcessTable::Add(pid_t pid) {
   const uint64_t now_ns = MonotonicNs();
-  if (processes_.Add(pid, {.added_ns = now_ns, .family = now_ns, .clock_made_ns = now_ns}))
+  if (processes_.Add(
+          pid, {.added_ns = now_ns, .family = now_ns, .image_ns = now_ns, .clock_made_ns = now_ns}))
     return absl::OkStatus();
   return ErrnoError("cannot follow process ", pid);
 }

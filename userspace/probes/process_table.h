@@ -22,10 +22,12 @@ struct TracedProcess {
   pid_t pid = 0;
   uint64_t added_ns = 0;  // Tells it from an earlier process with its pid.
   uint32_t execs = 0;
-  uint64_t family = 0;         // The `added_ns` of the ancestor that we added.
-  uint32_t late_changes = 0;   // How often it went on with code that may lack probes,
-  uint64_t changed_ns = 0;     // and when it last did,
-  uint32_t changed_execs = 0;  // after this many execs.
+  uint64_t family = 0;           // The `added_ns` of the ancestor that we added.
+  uint64_t parent_added_ns = 0;  // 0 if we added it.
+  uint64_t image_ns = 0;         // When its program was started or added. A child shares that.
+  uint32_t late_changes = 0;     // How often it went on with code that may lack probes,
+  uint64_t changed_ns = 0;       // and when it last did,
+  uint32_t changed_execs = 0;    // after this many execs.
 
   bool RunsSameProgramAs(const TracedProcess& earlier) const {
     return added_ns == earlier.added_ns && execs == earlier.execs;

@@ -4,7 +4,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <bit>
 #include <filesystem>
+#include <thread>
 
 #include "base/status.h"
 #include "bpf/shared.h"
@@ -31,6 +33,15 @@ void NamePair(const bpf_program* lead, const bpf_program* understudy,
   pair.understudy_fd = bpf_program__fd(understudy);
 }
 
+// Each CPU may send a quarter of a megabyte a sample.
+uint64_t StackRingBytes(const ProgramOptions& options) {
+  constexpr uint64_t kBytesPerCpu = 4 << 20;
+  constexpr unsigned kMostCpus = 32;
+  if (!options.copies_stacks && !options.samples_event) return PAGE_BYTES;
+  return kBytesPerCpu *
+         std::bit_ceil(std::clamp(std::thread::hardware_concurrency(), 2U, kMostCpus));
+}
+
 }  // namespace
 
 struct Programs::Loaded {
@@ -40,6 +51,7 @@ struct Programs::Loaded {
           thread_map(loaded.skeleton->maps.threads),
           process_map(loaded.skeleton->maps.processes),
           code_map(loaded.skeleton->maps.code_of_processes),
+          python_layouts(loaded.skeleton->maps.python_layouts),
           phase(control, thread_map),
           accounts(loaded.accounts.values(), control),
           gates(control),
@@ -52,6 +64,7 @@ struct Programs::Loaded {
     BpfHashMap<uint64_t, thread_state> thread_map;
     BpfHashMap<pid_t, traced_process> process_map;
     BpfHashMap<pid_t, code_ranges> code_map;
+    BpfHashMap<uint64_t, python_layout> python_layouts;
     Phase phase;
     Accounts accounts;
     Gates gates;
@@ -67,6 +80,7 @@ struct Programs::Loaded {
   MappedArray<frame_cell> frame_cells;
   MappedArray<function_account> accounts;
   std::unique_ptr<Ring> records;
+  std::unique_ptr<Ring> stack_records;
   std::unique_ptr<Ring> notices;
   std::unique_ptr<Ring> remap_notices;
   SkippedEvents skipped_events;
@@ -100,6 +114,7 @@ absl::Status Programs::LoadSkeleton() {
   if (skeleton == nullptr) return ErrnoError("cannot open the BPF programs");
   skeleton->rodata->trace_settings = {
       .ring_bytes = options_.ring_bytes,
+      .stack_ring_bytes = StackRingBytes(options_),
       .cgroup_id = options_.cgroup_id,
       .pid_namespace = static_cast<uint32_t>(pid_namespace.st_ino),
       .tracer_pid = static_cast<uint32_t>(getpid()),
@@ -115,11 +130,14 @@ absl::Status Programs::LoadSkeleton() {
       .records_values = options_.records_values,
       .counts_paths = options_.counts_paths,
       .patches = options_.patches,
+      .copies_stacks = options_.copies_stacks,
+      .samples_event = options_.samples_event,
   };
   const uint32_t contexts = FIRST_CONTEXT + options_.max_contexts + SPARE_CONTEXTS;
   bpf_map__set_max_entries(skeleton->maps.contexts, contexts);
   bpf_map__set_max_entries(skeleton->maps.context_ids, contexts);
   bpf_map__set_max_entries(skeleton->maps.records, options_.ring_bytes);
+  bpf_map__set_max_entries(skeleton->maps.stack_records, StackRingBytes(options_));
   bpf_map__set_max_entries(skeleton->maps.path_steps,
                            options_.counts_paths ? MAX_ALL_PATH_STEPS : 1);
 
@@ -151,6 +169,7 @@ absl::Status Programs::Connect() {
   RETURN_IF_ERROR(loaded_->frame_cells.Map(maps.frame_cells));
   RETURN_IF_ERROR(loaded_->accounts.Map(maps.accounts));
   ASSIGN_OR_RETURN(loaded_->records, Ring::Open(bpf_map__fd(maps.records)));
+  ASSIGN_OR_RETURN(loaded_->stack_records, Ring::Open(bpf_map__fd(maps.stack_records)));
   ASSIGN_OR_RETURN(loaded_->notices, Ring::Open(bpf_map__fd(maps.notices)));
   ASSIGN_OR_RETURN(loaded_->remap_notices, Ring::Open(bpf_map__fd(maps.remap_notices)));
   const auto& all = loaded_->skeleton->progs;
@@ -188,10 +207,14 @@ Gates& Programs::gates() { return loaded_->views->gates; }
 ProcessTable& Programs::processes() { return loaded_->views->processes; }
 SiteTable& Programs::sites() { return loaded_->views->sites; }
 StubTable& Programs::stubs() { return loaded_->stubs; }
+KernelMap<uint64_t, python_layout>& Programs::python_layouts() {
+  return loaded_->views->python_layouts;
+}
 SkippedEvents& Programs::skipped_events() { return loaded_->skipped_events; }
 const Counters& Programs::counters() const { return loaded_->views->counters; }
 const ContextTable& Programs::contexts() const { return loaded_->views->contexts; }
 Ring& Programs::records() { return *loaded_->records; }
+Ring& Programs::stack_records() { return *loaded_->stack_records; }
 Ring& Programs::notices() { return *loaded_->notices; }
 Ring& Programs::remap_notices() { return *loaded_->remap_notices; }
 

@@ -24,6 +24,8 @@
 #include "probes/skipped_events.h"
 #include "probes/stub_table.h"
 
+struct python_layout;
+
 namespace tracer {
 
 struct ProgramOptions {
@@ -41,6 +43,8 @@ struct ProgramOptions {
   bool records_values = false;
   bool counts_paths = false;
   bool patches = false;
+  bool copies_stacks = true;
+  bool samples_event = false;
 };
 
 class Programs {
@@ -75,12 +79,16 @@ class Programs {
   ProcessTable& processes();
   SiteTable& sites();
   StubTable& stubs();
+  // By the `image_ns` of a TracedProcess.
+  KernelMap<uint64_t, python_layout>& python_layouts();
   SkippedEvents& skipped_events();
   const Counters& counters() const;
   const ContextTable& contexts() const;
 
   // For DecodeRecord. It wakes its reader only as it fills, so drain it on a timer too.
   Ring& records();
+  // Likewise, for DecodeStackRecord.
+  Ring& stack_records();
   // These two are for DecodeNotice. The second has the waits before a remap, and nothing else.
   Ring& notices();
   Ring& remap_notices();

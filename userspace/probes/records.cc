@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "absl/strings/str_split.h"
 #include "bpf/shared.h"
 #include "probes/live.h"
 
@@ -55,14 +56,19 @@ SampleRecord::Place PlaceOfSample(sample_place place) {
   return SampleRecord::Place::kUnknown;
 }
 
-SampleRecord SampleIn(const sample_record& in) {
-  return {.place = PlaceOfSample(static_cast<sample_place>(in.place)),
-          .pid = in.pid,
-          .address = in.address,
-          .user = in.user,
-          .inode = in.inode,
-          .file_bytes = in.file_bytes,
-          .file_offset = in.file_offset};
+ProcessRecord ProcessIn(const process_record& in) {
+  const size_t bytes = std::min<size_t>(in.command_bytes, sizeof(in.command));
+  ProcessRecord out{.has_exited = in.kind == RECORD_EXIT,
+                    .pid = in.pid,
+                    .added_ns = in.added_ns,
+                    .parent_added_ns = in.parent_added_ns,
+                    .time_ns = in.time_ns,
+                    .cpu_ns = in.cpu_ns,
+                    .name = TextIn(in.name)};
+  if (bytes == 0) return out;
+  out.command = absl::StrSplit(absl::string_view(in.command, bytes - 1), '\0');
+  if (bytes < in.command_bytes) out.command.back() += "…";
+  return out;
 }
 
 ValuesRecord ValuesIn(const value_record& in) {
@@ -84,6 +90,16 @@ ValuesRecord ValuesIn(const value_record& in) {
 
 }  // namespace
 
+SampleRecord SampleIn(const sample_record& in) {
+  return {.place = PlaceOfSample(static_cast<sample_place>(in.place)),
+          .pid = in.pid,
+          .address = in.address,
+          .user = in.user,
+          .inode = in.inode,
+          .file_bytes = in.file_bytes,
+          .file_offset = in.file_offset};
+}
+
 Pauses PausesOf(const pauses& live) {
   return {.blocked_ns = ReadLive(live.blocked_ns),
           .runnable_ns = ReadLive(live.runnable_ns),
@@ -99,6 +115,9 @@ void DecodeRecord(const void* record, RecordReader& reader) {
     case RECORD_THREAD_BEGAN:
     case RECORD_THREAD_ENDED:
       return reader.AddThread(ThreadIn(*static_cast<const thread_record*>(record)));
+    case RECORD_EXEC:
+    case RECORD_EXIT:
+      return reader.AddProcess(ProcessIn(*static_cast<const process_record*>(record)));
     case RECORD_SAMPLE: {
       const auto& sample = *static_cast<const sample_record*>(record);
       return reader.AddSample(SampleIn(sample), sample.context);

@@ -10,6 +10,7 @@
 #include "profile/profile.h"
 
 struct pauses;
+struct sample_record;
 
 namespace tracer {
 
@@ -37,8 +38,18 @@ struct ThreadRecord {
 };
 
 // Where a thread was at a tick of its CPU clock. Time in the kernel counts where it was entered.
+// It also stands for each frame of a sample's stack.
 struct SampleRecord {
-  enum class Place { kInFile, kInMemory, kInVdso, kInProbe, kUnknown, kInStub };
+  enum class Place {
+    kInFile,
+    kInMemory,
+    kInVdso,
+    kInProbe,
+    kUnknown,
+    kInStub,
+    kInFunction,    // Of an interpreter.
+    kInTailCaller,  // It has left the stack by a jump.
+  };
 
   Place place = Place::kUnknown;
   uint32_t pid = 0;
@@ -47,9 +58,27 @@ struct SampleRecord {
   uint32_t inode = 0;  // These three are for a file, and this is the low half of the number.
   uint64_t file_bytes = 0;
   uint64_t file_offset = 0;
+  FunctionId function = 0;  // For the last two places.
+  uint32_t line = 0;
 
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const SampleRecord& of) {
+    return Hash::combine(std::move(hash), of.address, of.file_offset, of.function);
+  }
   // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in what the compiler generates.
   auto operator<=>(const SampleRecord&) const = default;
+};
+
+// At an exec or an exit.
+struct ProcessRecord {
+  bool has_exited = false;
+  uint32_t pid = 0;
+  uint64_t added_ns = 0;  // These two are as in TracedProcess.
+  uint64_t parent_added_ns = 0;
+  uint64_t time_ns = 0;
+  uint64_t cpu_ns = 0;
+  absl::string_view name;
+  std::vector<std::string> command;  // At an exec. If it is long, it ends with "…".
 };
 
 // A call's arguments or its result. It goes ahead of the record with the same thread and start.
@@ -74,6 +103,7 @@ class RecordReader {
 
   virtual void AddCall(const CallRecord& record) = 0;
   virtual void AddThread(const ThreadRecord& record) = 0;
+  virtual void AddProcess(const ProcessRecord& record) = 0;
   virtual void AddSample(const SampleRecord& record, KernelContextId context) = 0;
   virtual void AddValues(const ValuesRecord& record) = 0;
 };
@@ -82,5 +112,6 @@ class RecordReader {
 void DecodeRecord(const void* record, RecordReader& reader);
 
 Pauses PausesOf(const pauses& live);
+SampleRecord SampleIn(const sample_record& in);
 
 }  // namespace tracer

@@ -21,7 +21,8 @@ class StubTable {
     absl::Span<StubPeriod> periods;  // These three are by slot.
     absl::Span<StubCell> cells;
     std::vector<FunctionId> functions;
-    // By the offset in the file at which a displaced instruction ends: where it came from.
+    // By the offset in the file at which a displaced instruction ends: where its last byte came
+    // from.
     std::vector<std::pair<uint64_t, uint64_t>> origins;
     FileStamp module;
   };

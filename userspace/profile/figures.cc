@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "profile/stack_joining.h"
 #include "profile/thread_figures.h"
 
 namespace tracer {
@@ -86,7 +87,7 @@ class Calculator {
 
   ProfileFigures Run() {
     result_.contexts.resize(profile_.contexts.size());
-    result_.stacks = BuildStackTree(profile_, times_, samples_);
+    result_.stacks = JoinStacks(profile_, times_, samples_);
     AddSampledParts();
     // Callees come after their callers.
     for (size_t id = profile_.contexts.size(); id-- > 0;) AddContext(id);
@@ -103,6 +104,7 @@ class Calculator {
         sum_ns = sum_ns.value_or(0) + row.count * profile_.samples.period_ns;
       }
     }
+    if (subtracts_) AddEvents();
     AddEdges();
     result_.sampled = std::move(samples_.parts);
     result_.costs = std::move(times_.costs);
@@ -376,7 +378,8 @@ class Calculator {
     Readings readings = of_function_[id];
     const uint64_t outside_ns = sampled_outside_ns_[id];
     const bool lost_probes = profile_.functions[id].has_unseen_calls();
-    if (outside_ns > 0 || (lost_probes && has_samples_))
+    const bool is_only_on_stacks = profile_.functions[id].unprobed && total.total_ns > 0;
+    if (outside_ns > 0 || is_only_on_stacks || (lost_probes && has_samples_))
       readings.cpu.Add({outside_ns, Quality::kEstimate});
     const bool is_sparse = profile_.functions[id].sparse_since_ns.has_value();
     if (is_sparse && readings.exclusive.ns) {
@@ -393,9 +396,11 @@ class Calculator {
 
     FunctionFigures figures{JudgeAll(id, readings)};
     if (is_sparse && subtracts_) {
-      // Only its own code's time is known then, from samples.
-      figures.inclusive.too_short = figures.inclusive.ns && !AreTimedCallsLongEnough(id);
-      figures.exclusive.too_short = figures.inclusive.too_short;
+      // Only samples know its time then, and without stacks only that in its own code.
+      figures.exclusive.too_short = figures.inclusive.ns && !AreTimedCallsLongEnough(id);
+      const bool is_on_stacks =
+          profile_.samples.has_stacks() && total.total_cpu_ns > profile_.samples.period_ns;
+      figures.inclusive.too_short = figures.exclusive.too_short && !is_on_stacks;
     }
     figures.by_samples = 2 * (outside_ns + records_[id].sampled_ns) > figures.cpu.ns.value_or(0);
     const bool is_timed = figures.inclusive.ns.has_value();
@@ -413,6 +418,18 @@ class Calculator {
     result_.total_cpu_ns += figures.cpu.ns.value_or(0);
     result_.runnable_ns += figures.waits.value_or(Pauses()).runnable_ns;
     result_.functions.push_back(figures);
+  }
+
+  void AddEvents() {
+    const StackTree& tree = result_.event_stacks = TreeOfEvents(profile_);
+    for (uint32_t node = 0; node < tree.size(); ++node) {
+      result_.total_events += tree[node].self_ns;
+      if (const FunctionId id = tree[HostOf(tree, node)].function; id != kNoFunction)
+        result_.functions[id].events += tree[node].self_ns;
+    }
+    for (const auto& [id, total] : AddUp(tree).functions) {
+      if (id != kNoFunction) result_.functions[id].inclusive_events = total.total_ns;
+    }
   }
 
   void AddEdges() {

@@ -13,6 +13,7 @@
 #include "profile/context_times.h"
 #include "profile/profile.h"
 #include "profile/quality.h"
+#include "profile/sample_fitting.h"
 #include "profile/stack_tree.h"
 
 namespace tracer {
@@ -62,6 +63,8 @@ struct FunctionFigures : Figures {
   Time total;
   Time total_cpu;
   std::optional<uint64_t> sampled_ns;  // Its clock samples, just as they were counted.
+  uint64_t events = 0;                 // Of --sample-event: in its own code,
+  uint64_t inclusive_events = 0;       // and with all beneath it.
   CallCorrection correction;
 };
 
@@ -85,10 +88,12 @@ struct ProfileFigures {
   std::vector<Figures> contexts;
   std::vector<SampledPart> sampled;
   StackTree stacks;
+  StackTree event_stacks;
   std::vector<Edge> edges;
   std::vector<CallCost> costs;  // By FunctionId: what probes added to a call in this run.
   std::vector<std::vector<ThreadFunction>> threads;  // By ThreadId.
 
+  uint64_t total_events = 0;
   uint64_t total_ns = 0;  // Of all exclusive time.
   uint64_t total_self_ns = 0;
   uint64_t total_cpu_ns = 0;

@@ -44,6 +44,8 @@ absl::StatusOr<ProfileMerger::Renumbering> ProfileMerger::Add(const Profile& par
   AddThreads(part, ids);
   AddMeasurements(part, ids);
   AddSamples(part, ids);
+  AddStacks(part, ids);
+  std::ranges::copy(part.processes, std::back_inserter(merged_.processes));
   return ids;
 }
 
@@ -59,6 +61,7 @@ void ProfileMerger::AddRun(const Profile& part) {
     run.overhead_ns += part.run.overhead_ns;
     // A part with no budget would make the others' seem exceeded.
     run.budget_ns += part.run.budget_ns > 0 ? part.run.budget_ns : part.run.overhead_ns;
+    run.unlisted_processes += part.run.unlisted_processes;
     run.arming_ns += part.run.arming_ns;
     run.arming_overhead_ns += part.run.arming_overhead_ns;
     if (run.exit_code.value_or(0) == 0 && part.run.exit_code) run.exit_code = part.run.exit_code;
@@ -97,10 +100,12 @@ void ProfileMerger::AddFunctions(const Profile& part, Renumbering& ids) {
   }
   for (FunctionInfo function : part.functions) {
     // Code with no file has made-up offsets.
-    const bool has_file = !part.modules[function.module].path.starts_with('[');
+    const bool has_file = !part.modules[function.module].path.starts_with('[') &&
+                          function.kind == FunctionKind::kNative;
     function.module = modules[function.module];
     const auto [entry, is_new] = functions_.try_emplace(
-        {function.module, has_file ? function.file_offset : 0, has_file ? "" : function.symbol},
+        {function.module, has_file ? function.file_offset : function.source_line,
+         has_file ? "" : absl::StrCat(function.symbol, "\n", function.source_file)},
         merged_.functions.size());
     ids.functions.push_back(entry->second);
     if (is_new) merged_.functions.push_back(function);
@@ -205,6 +210,27 @@ void ProfileMerger::AddSamples(const Profile& part, const Renumbering& ids) {
   }
   for (const auto& [context, count] : in.unattributed_under)
     out.unattributed_under[ids.contexts[context]] += scaled(count);
+  out.stacks.Merge(in.stacks, {&ids.functions, &ids.contexts, scaled});
+  out.stackless += scaled(in.stackless);
+}
+
+// What does not depend on the rate of the clock.
+void ProfileMerger::AddStacks(const Profile& part, const Renumbering& ids) {
+  for (auto [frame, functions] : part.samples.inlined) {
+    for (FunctionId& function : functions) function = ids.functions[function];
+    merged_.samples.inlined[{ids.functions[frame.function], frame.place}] = std::move(functions);
+  }
+  const EventSamples& in = part.samples.event;
+  EventSamples& out = merged_.samples.event;
+  if (in.name.empty()) return;
+  if (out.name.empty()) out.name = in.name;
+  if (out.name != in.name) {
+    AppendMissing({absl::StrCat("Samples of ", in.name, " stay in their own traces.")},
+                  merged_.run.notes);
+    return;
+  }
+  out.stacks.Merge(in.stacks, {&ids.functions, &ids.contexts});
+  out.lost += in.lost;
 }
 
 Profile ProfileMerger::Take() {

@@ -43,6 +43,7 @@ class ProfileMerger {
   void AddThreads(const Profile& part, Renumbering& ids);
   void AddMeasurements(const Profile& part, const Renumbering& ids);
   void AddSamples(const Profile& part, const Renumbering& ids);
+  void AddStacks(const Profile& part, const Renumbering& ids);
 
   Profile merged_;
   std::set<std::tuple<std::string, int64_t, uint64_t, std::vector<uint32_t>>> parts_;

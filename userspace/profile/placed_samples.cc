@@ -40,10 +40,22 @@ class SamplePlacer {
       unnamed -= std::min(count, unnamed);
     }
     Add(kRootContext, kNoFunction, unnamed);
+    AddStacks();
     return std::move(result_);
   }
 
  private:
+  void AddStacks() {
+    const SampledStacks& stacks = profile_.samples.stacks;
+    for (const auto& [key, count] : stacks.counts) {
+      const FunctionId function = stacks.table.entries()[key.stack].frame.function;
+      ContextId context =
+          key.context == kRootContext ? key.context : times_.fold_targets[key.context];
+      if (function != kNoFunction) context = TrueContext(context, function);
+      result_.stacks[{context, function}].push_back({key.stack, key.is_whole, count});
+    }
+  }
+
   bool IsOf(ContextId context, FunctionId function) const {
     return context != kRootContext && profile_.contexts[context].function == function;
   }

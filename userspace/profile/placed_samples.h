@@ -16,9 +16,18 @@ struct SamplesOfContext {
   std::map<FunctionId, uint64_t> in_callees_ns;  // kNoFunction for code with no name.
 };
 
+struct PlacedStack {
+  StackId stack = 0;
+  bool is_whole = false;
+  uint64_t count = 0;
+};
+// By context, and by the function that they end in.
+using PlacedStacks = std::map<std::pair<ContextId, FunctionId>, std::vector<PlacedStack>>;
+
 struct PlacedSamples {
   std::vector<SamplesOfContext> under;  // By ContextId.
   SamplesOfContext under_none;
+  PlacedStacks stacks;
 };
 
 // The context itself or its nearest ancestor that is of that function.

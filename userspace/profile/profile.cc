@@ -52,6 +52,24 @@ void ClockSamples::Merge(const ClockSamples& other) {
   AddInOrder(by_line, other.by_line);
   for (const auto& [context, count] : other.unattributed_under)
     unattributed_under[context] += count;
+  stacks.Merge(other.stacks, {});
+  stackless += other.stackless;
+  if (!other.event.name.empty()) event.name = other.event.name;
+  event.stacks.Merge(other.event.stacks, {});
+  event.lost += other.event.lost;
+  inlined.insert(other.inlined.begin(), other.inlined.end());
+}
+
+void ClockSamples::MarkFunctions(std::vector<bool>& occurs) const {
+  for (const ContextSamples& row : by_context) occurs[row.function] = true;
+  for (const StackTable* table : {&stacks.table, &event.stacks.table}) {
+    for (const auto& [callers, frame] : table->entries()) {
+      if (frame.function != kNoFunction) occurs[frame.function] = true;
+    }
+  }
+  for (const auto& [frame, functions] : inlined) {
+    for (const FunctionId function : functions) occurs[function] = true;
+  }
 }
 
 Pauses Pauses::Within(uint64_t ns) const {

@@ -1,4 +1,4 @@
-// What a recording measured. Ids are indexes into the profile's lists, which only grow.
+// What a recording measured.
 #pragma once
 
 #include <array>
@@ -11,19 +11,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "profile/histogram.h"
+#include "profile/ids.h"
 #include "profile/paths.h"
+#include "profile/stacks.h"
 #include "profile/values.h"
 
 namespace tracer {
-
-using FunctionId = uint32_t;
-using ContextId = uint32_t;
-using ThreadId = uint32_t;
-
-constexpr FunctionId kNoFunction = UINT32_MAX;
-constexpr ContextId kRootContext = UINT32_MAX;
-// The parent of contexts beyond the cap, which know only their caller.
-constexpr ContextId kOverflowContext = UINT32_MAX - 1;
 
 struct ModuleInfo {
   std::string path;
@@ -36,6 +29,9 @@ struct CallCost {
   uint32_t inside_ns = 0;  // The part that its own time takes in. The rest is in its caller's.
   uint32_t entry_ns = 0;   // All that a call without a frame costs.
 };
+
+// Only a native function has machine code of its own, and can have probes.
+enum class FunctionKind { kNative, kInlined, kPython };
 
 struct FunctionInfo {
   std::string name;
@@ -52,6 +48,7 @@ struct FunctionInfo {
   bool trivial = false;         // All the time measured in it is that of its probes.
   bool patched = false;         // In every process, so that children needed no arming for it.
   bool calls_unknown = false;   // It may call any function, as through a pointer.
+  FunctionKind kind = FunctionKind::kNative;
 
   std::vector<std::string> parameters;  // Their names, with --args.
   // These are learnt after it is defined.
@@ -220,6 +217,13 @@ struct LineSamples {
   uint64_t count = 0;
 };
 
+// What --sample-event found. Each sample counts for the events since the one before.
+struct EventSamples {
+  std::string name;  // Empty without that option.
+  SampledStacks stacks;
+  uint64_t lost = 0;  // Events whose samples found no room.
+};
+
 struct ClockSamples {
   uint64_t period_ns = 0;  // 0 if the clock was not sampled.
   uint64_t in_probes = 0;
@@ -227,11 +231,19 @@ struct ClockSamples {
   std::vector<ContextSamples> by_context;  // Add and Merge keep these two in order.
   std::vector<LineSamples> by_line;
   std::map<ContextId, uint64_t> unattributed_under;  // Those that have a context.
+  SampledStacks stacks;    // They say only how the samples above divide among callers.
+  uint64_t stackless = 0;  // Samples whose stacks found no room.
+  EventSamples event;      // It takes the same way as the clock's.
+  // The functions that were inlined at a place, the outermost first. They are looked up at the end.
+  std::map<StackFrame, std::vector<FunctionId>> inlined;
 
+  bool has_stacks() const { return !stacks.counts.empty(); }
   void Add(const ContextSamples& row);
   void Add(const LineSamples& row);
   void Merge(const ClockSamples& other);
   uint64_t CountOf(ContextId context, FunctionId function) const;
+  // Marks the functions that any sample found, also as callers.
+  void MarkFunctions(std::vector<bool>& occurs) const;
 };
 
 // Calls that were not measured in full.
@@ -264,6 +276,19 @@ struct ArmingGaps {
   uint64_t total() const { return processes + execs + library_changes; }
 };
 
+// A process, or the part of its life that one file covers.
+struct ProcessRun {
+  uint64_t id = 0;         // The same in all files of a recording. Unlike a pid, it is used once.
+  uint64_t parent_id = 0;  // 0 if that is not traced.
+  uint32_t pid = 0;
+  uint64_t start_ns = 0;  // These two are from the start of the run.
+  uint64_t end_ns = 0;
+  uint64_t cpu_ns = 0;
+  bool has_exited = false;
+  std::string name;
+  std::vector<std::string> command;  // The start of its last. Empty if it has only forked.
+};
+
 struct RunInfo {
   std::vector<std::string> command;
   std::string scope;  // What was attached to, such as "cgroup /a"; empty for a launched command.
@@ -283,6 +308,7 @@ struct RunInfo {
   uint64_t arming_overhead_ns = 0;  // and what probes cost the target meanwhile.
   std::vector<std::string> notes;   // What a reader must know about omissions.
   bool splits_waiting = false;      // Into blocked and runnable time. Older traces do not.
+  uint64_t unlisted_processes = 0;  // Past the limit on them, or lost.
 };
 
 struct Profile {
@@ -294,6 +320,7 @@ struct Profile {
   std::vector<SkippedFunction> skipped;
   std::vector<Context> contexts;
   std::vector<Thread> threads;
+  std::vector<ProcessRun> processes;
   Measurements measured;
   ClockSamples samples;
   std::vector<FunctionPaths> paths;  // With --paths, once the recording has ended.

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "profile/arithmetic.h"
-#include "profile/placed_samples.h"
 
 namespace tracer {
 namespace {
@@ -52,7 +51,7 @@ class SampleFitter {
     for (FunctionId id = 0; id < profile_.functions.size(); ++id) Divide(id);
     if (has_enough_) AddThoseWithoutContext();
 
-    FittedSamples fitted{std::move(own_)};
+    FittedSamples fitted{.own = std::move(own_), .stacks = std::move(samples_.stacks)};
     for (const auto& [ids, ns] : parts_) {
       if (ns > 0) fitted.parts.push_back({ids.first, ids.second, ns});
     }
@@ -214,7 +213,7 @@ class SampleFitter {
   ContextTimes& times_;
   const uint64_t period_ns_;
   const bool has_enough_;
-  const PlacedSamples samples_;
+  PlacedSamples samples_;
   std::vector<OwnCpu> own_;
   std::vector<uint64_t> needs_ns_;
   std::map<std::pair<ContextId, FunctionId>, uint64_t> parts_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "profile/context_times.h"
+#include "profile/placed_samples.h"
 #include "profile/profile.h"
 
 namespace tracer {
@@ -27,6 +28,7 @@ struct OwnCpu {
 struct FittedSamples {
   std::vector<OwnCpu> own;         // By ContextId.
   std::vector<SampledPart> parts;  // By context, and within one the largest first.
+  PlacedStacks stacks;
 };
 
 // In a very short run one sample would outweigh all that the probes measured.

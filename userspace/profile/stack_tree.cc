@@ -1,35 +1,13 @@
 #include "profile/stack_tree.h"
 
-#include "absl/container/flat_hash_map.h"
+#include <algorithm>
 
 namespace tracer {
 namespace {
 
 constexpr uint32_t kNoParent = StackNode::kNoParent;
 
-// Also fills in the totals.
-StackTree WithoutEmptyNodes(StackTree tree) {
-  std::vector<bool> kept(tree.size());
-  for (size_t index = tree.size(); index-- > 0;) {
-    StackNode& node = tree[index];
-    node.total_ns += node.self_ns;
-    node.total_cpu_ns += node.cpu_ns;
-    if (node.total_ns > 0 || node.calls > 0) kept[index] = true;
-    if (node.parent == kNoParent || !kept[index]) continue;
-    tree[node.parent].total_ns += node.total_ns;
-    tree[node.parent].total_cpu_ns += node.total_cpu_ns;
-    kept[node.parent] = true;
-  }
-  StackTree result;
-  std::vector<uint32_t> new_indexes(tree.size());
-  for (size_t index = 0; index < tree.size(); ++index) {
-    if (!kept[index]) continue;
-    new_indexes[index] = result.size();
-    StackNode& node = result.emplace_back(tree[index]);
-    if (node.parent != kNoParent) node.parent = new_indexes[node.parent];
-  }
-  return result;
-}
+}  // namespace
 
 std::vector<bool> FindOutermostNodes(const StackTree& tree) {
   std::vector<std::vector<uint32_t>> children(tree.size() + 1);
@@ -51,32 +29,55 @@ std::vector<bool> FindOutermostNodes(const StackTree& tree) {
   return outermost;
 }
 
-}  // namespace
+uint32_t StackTreeBuilder::Child(uint32_t parent, FunctionId function, bool is_inlined) {
+  const auto [entry, is_new] = indexes_.try_emplace({parent, function}, tree_.size());
+  if (is_new) tree_.push_back({.parent = parent, .function = function, .is_inlined = is_inlined});
+  return entry->second;
+}
 
-StackTree BuildStackTree(const Profile& profile, const ContextTimes& times,
-                         const FittedSamples& samples) {
-  StackTree tree;
-  absl::flat_hash_map<std::pair<uint32_t, FunctionId>, uint32_t> indexes;
-  std::vector<uint32_t> nodes;  // By ContextId.
-  const auto add = [&](ContextId above, FunctionId function, uint64_t cpu_ns) {
-    const uint32_t parent = above < nodes.size() ? nodes[above] : kNoParent;
-    const auto [entry, is_new] = indexes.try_emplace({parent, function}, tree.size());
-    if (is_new) tree.push_back({parent, function});
-    tree[entry->second].cpu_ns += cpu_ns;
-    tree[entry->second].self_ns += cpu_ns;
-    return entry->second;
-  };
-  for (ContextId id = 0; id < profile.contexts.size(); ++id) {
-    const Context& context = profile.contexts[id];
-    const uint32_t node = context.folds_into
-                              ? nodes[times.fold_targets[id]]
-                              : add(context.parent, context.function, samples.own[id].ns);
-    nodes.push_back(node);
-    tree[node].calls += times.of[id].calls + times.of[id].tally.passed_over.calls;
-    tree[node].self_ns += times.of[id].waits.blocked_ns;
+StackTree StackTreeBuilder::Finish() {
+  std::vector<bool> kept(tree_.size());
+  for (size_t index = tree_.size(); index-- > 0;) {
+    StackNode& node = tree_[index];
+    node.total_ns += node.self_ns;
+    node.total_cpu_ns += node.cpu_ns;
+    if (node.total_ns > 0 || node.calls > 0) kept[index] = true;
+    if (node.parent == kNoParent || !kept[index]) continue;
+    tree_[node.parent].total_ns += node.total_ns;
+    tree_[node.parent].total_cpu_ns += node.total_cpu_ns;
+    kept[node.parent] = true;
   }
-  for (const SampledPart& part : samples.parts) add(part.context, part.function, part.cpu_ns);
-  return WithoutEmptyNodes(std::move(tree));
+  StackTree result;
+  std::vector<uint32_t> new_indexes(tree_.size());
+  for (size_t index = 0; index < tree_.size(); ++index) {
+    if (!kept[index]) continue;
+    new_indexes[index] = result.size();
+    StackNode& node = result.emplace_back(tree_[index]);
+    if (node.parent != kNoParent) node.parent = new_indexes[node.parent];
+  }
+  return result;
+}
+
+uint32_t HostOf(const StackTree& tree, uint32_t node) {
+  while (node != kNoParent && tree[node].is_inlined) node = tree[node].parent;
+  return node;
+}
+
+StackTree WithoutInlined(const StackTree& tree) {
+  if (std::ranges::none_of(tree, &StackNode::is_inlined)) return tree;
+  StackTreeBuilder builder;
+  std::vector<uint32_t> hosts;
+  hosts.reserve(tree.size());
+  for (const StackNode& node : tree) {
+    const uint32_t above = node.parent == kNoParent ? kNoParent : hosts[node.parent];
+    hosts.push_back(node.is_inlined && above != kNoParent ? above
+                                                          : builder.Child(above, node.function));
+    StackNode& host = builder[hosts.back()];
+    host.calls += node.calls;
+    host.self_ns += node.self_ns;
+    host.cpu_ns += node.cpu_ns;
+  }
+  return builder.Finish();
 }
 
 TreeTotals AddUp(const StackTree& tree) {

@@ -7,15 +7,20 @@
 
 #include "plan/planner.h"
 #include "plan/unmatched.h"
+#include "probes/perf_events.h"
 #include "target/modules.h"
 
 namespace tracer {
+
+// Odd, so as not to keep step with timers.
+constexpr uint64_t kUsualSamplePeriodNs = 2'003'000;
 
 struct ArmingOptions {
   PlanOptions plan;
   std::optional<uint32_t> max_sites;
   std::vector<std::string> debug_files;
-  uint64_t sample_period_ns = 2'003'000;  // Odd, so as not to keep step with timers. 0 for none.
+  uint64_t sample_period_ns = kUsualSamplePeriodNs;  // 0 for none.
+  std::optional<PerfEvent> sample_event;             // Beside the clock.
 };
 
 // Downloads debug files only where `options` may select something.

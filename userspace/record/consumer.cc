@@ -59,7 +59,12 @@ void Consumer::AddCall(const CallRecord& record) {
 }
 
 void Consumer::AddSample(const SampleRecord& sample, KernelContextId context) {
-  SampleRecord record = options_.stubs == nullptr ? sample : options_.stubs->Explain(sample);
+  if (sample.place != SampleRecord::Place::kInProbe) ++sample_totals_.stackless;
+  CountSample(options_.stubs == nullptr ? sample : options_.stubs->Explain(sample), context);
+}
+
+void Consumer::CountSample(const SampleRecord& sample, KernelContextId context) {
+  SampleRecord record = sample;
   ++sample_totals_.all;
   if (record.place == SampleRecord::Place::kInProbe) ++sample_totals_.in_probes;
   if (record.place == SampleRecord::Place::kInStub) {
@@ -70,7 +75,7 @@ void Consumer::AddSample(const SampleRecord& sample, KernelContextId context) {
       record.place == SampleRecord::Place::kUnknown) {
     ++samples_[{{.place = record.place}, kRootContext}];
   } else {
-    ++samples_[{record, context == ContextTable::kRoot ? kRootContext : ContextFor(context).id}];
+    ++samples_[{record, ContextIdOf(context)}];
   }
 }
 

@@ -9,6 +9,7 @@
 #include "profile/profile.h"
 #include "record/function_catalog.h"
 #include "record/passed_over_calls.h"
+#include "record/process_log.h"
 #include "record/sample_names.h"
 #include "record/value_reader.h"
 #include "tracefile/writer.h"
@@ -23,6 +24,7 @@ class Consumer : public RecordReader {
     uint64_t min_duration_ns = 0;
     bool keeps_calls = true;
     const StubTable* stubs = nullptr;
+    ProcessLog* processes = nullptr;
   };
 
   // All but the options themselves must outlive it.
@@ -37,16 +39,27 @@ class Consumer : public RecordReader {
 
   void AddCall(const CallRecord& record) override;
   void AddThread(const ThreadRecord& record) override;
+  void AddProcess(const ProcessRecord& record) override {
+    if (options_.processes != nullptr) options_.processes->Add(record);
+  }
+  // One that came without a stack.
   void AddSample(const SampleRecord& record, KernelContextId context) override;
   void AddValues(const ValuesRecord& record) override { values_.Add(record); }
   // Those of a call that is still open at the end, without its callees'.
   void AddPauses(KernelContextId context, const Pauses& own);
+
+  // With or without a stack, once it is known whether a stub took it.
+  void CountSample(const SampleRecord& sample, KernelContextId context);
+  ContextId ContextIdOf(KernelContextId context) {
+    return context == ContextTable::kRoot ? kRootContext : ContextFor(context).id;
+  }
 
   SampleCounts TakeSamples() { return std::exchange(samples_, {}); }
   struct SampleTotals {
     uint64_t all = 0;
     uint64_t in_probes = 0;
     uint64_t in_stubs = 0;
+    uint64_t stackless = 0;  // Of the others.
   };
   SampleTotals sample_totals() const { return sample_totals_; }
 

@@ -150,21 +150,53 @@ std::optional<FunctionId> FunctionCatalog::AddSampled(const Module& module,
   return entry->second;
 }
 
+uint32_t FunctionCatalog::OriginIndex(const std::string& origin) {
+  const auto [module, is_new] = origin_indexes_.try_emplace(origin, modules_.size());
+  if (is_new) modules_.push_back({origin});
+  return module->second;
+}
+
+// For those that have no address to go by.
+std::optional<FunctionId> FunctionCatalog::AddByName(FunctionInfo function) {
+  const std::tuple key(function.module, function.symbol, function.source_file,
+                       function.source_line);
+  if (IsFull() && !ids_by_name_.contains(key)) return std::nullopt;
+  const auto [entry, is_new] = ids_by_name_.try_emplace(key, functions_.size());
+  if (function.kind != FunctionKind::kInlined) function.file_offset = entry->second;
+  function.unprobed = true;
+  if (is_new) functions_.push_back(std::move(function));
+  return entry->second;
+}
+
 std::optional<FunctionId> FunctionCatalog::AddFileless(const std::string& origin,
                                                        const std::string& name) {
   const MutexLock lock(mutex_);
-  if (IsFull() && !fileless_ids_.contains(name)) return std::nullopt;
-  const auto [module, is_first] = origin_indexes_.try_emplace(origin, modules_.size());
-  if (is_first) modules_.push_back({origin});
-  const auto [entry, is_new] = fileless_ids_.try_emplace(name, functions_.size());
-  if (is_new) {
-    functions_.push_back({.name = name,
-                          .symbol = name,
-                          .module = module->second,
-                          .file_offset = entry->second,
-                          .unprobed = true});
-  }
-  return entry->second;
+  return AddByName({.name = name, .symbol = name, .module = OriginIndex(origin)});
+}
+
+std::optional<FunctionId> FunctionCatalog::AddPython(const std::string& name,
+                                                     const std::string& file, uint32_t line) {
+  const MutexLock lock(mutex_);
+  return AddByName({.name = name,
+                    .symbol = name,
+                    .source_file = file,
+                    .module = OriginIndex("[python]"),
+                    .kind = FunctionKind::kPython,
+                    .source_line = line});
+}
+
+std::optional<FunctionId> FunctionCatalog::AddInlined(const Module& module,
+                                                      const std::string& symbol) {
+  const MutexLock lock(mutex_);
+  return AddByName({.name = Demangle(symbol),
+                    .symbol = symbol,
+                    .module = ModuleIndex(&module),
+                    .kind = FunctionKind::kInlined});
+}
+
+std::string FunctionCatalog::SourceFileOf(FunctionId function) const {
+  const MutexLock lock(mutex_);
+  return functions_[function].source_file;
 }
 
 void FunctionCatalog::AddSkipped(const SelectedFunction& function, absl::string_view reason) {
@@ -239,7 +271,7 @@ void FunctionCatalog::Forget(const ModuleSet& modules, Profile& profile) {
 void FunctionCatalog::AddSourceLines(const ModuleSet& modules, Profile& profile) const {
   std::vector<bool> called(functions_.size());
   for (const Context& context : profile.contexts) called[context.function] = true;
-  for (const ContextSamples& samples : profile.samples.by_context) called[samples.function] = true;
+  profile.samples.MarkFunctions(called);
   absl::flat_hash_map<uint32_t, const Module*> readable;
   for (const auto& [module, index] : module_indexes_) {
     if (modules.contains(module) && !module->file().WasOverwritten()) readable[index] = module;

@@ -23,9 +23,13 @@ class FunctionCatalog {
                  std::optional<Signature> signature = std::nullopt);
   // Null if its values are not recorded. It lasts as long as the catalog.
   const Signature* SignatureOf(FunctionId function) const;
-  // These two are for what the clock sampler found. Nothing once the catalog is full.
+  // These four are for what the clock sampler found. Nothing once the catalog is full.
   std::optional<FunctionId> AddSampled(const Module& module, const FunctionSymbol& symbol);
   std::optional<FunctionId> AddFileless(const std::string& origin, const std::string& name);
+  std::optional<FunctionId> AddPython(const std::string& name, const std::string& file,
+                                      uint32_t line);
+  std::optional<FunctionId> AddInlined(const Module& module, const std::string& symbol);
+  std::string SourceFileOf(FunctionId function) const;
   // If another process has probes on it, its figures become lower bounds.
   void AddSkipped(const SelectedFunction& function, absl::string_view reason);
   // Likewise for all that have probes in that part of a module, and returns them.
@@ -55,6 +59,8 @@ class FunctionCatalog {
   using Build = std::pair<std::string, int64_t>;  // Build ID and size.
 
   uint32_t ModuleIndex(const Module* module) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  uint32_t OriginIndex(const std::string& origin) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::optional<FunctionId> AddByName(FunctionInfo function) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void NoteGoneBuilds() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsFull() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void NoteCalls(FunctionId id, const PlannedFunction& function)
@@ -76,7 +82,9 @@ class FunctionCatalog {
   absl::flat_hash_map<FileIdentity, uint32_t> file_indexes_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<Build, uint32_t> gone_builds_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<Place, FunctionId> ids_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_map<std::string, FunctionId> fileless_ids_ ABSL_GUARDED_BY(mutex_);
+  // By module, symbol, source file and line.
+  absl::flat_hash_map<std::tuple<uint32_t, std::string, std::string, uint32_t>, FunctionId>
+      ids_by_name_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, uint32_t> origin_indexes_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_set<Place> skipped_places_ ABSL_GUARDED_BY(mutex_);
   // Who may call what. A callee need not be known yet, so it goes by its place or its name.

@@ -64,6 +64,7 @@ absl::Status CheckOutputs(const RecordOptions& options) {
 std::optional<std::string> WhyOptionsRuleOutPatches(const RecordOptions& options) {
   const PlanOptions& plan = options.arming.plan;
   if (plan.probes == Probes::kKernel) return "--probes kernel was given";
+  if (plan.probes == Probes::kNone) return "--probes none was given";
   if (plan.counts_paths) return "--paths needs probes on its branches";
   if (plan.returns == Returns::kUretprobes) return "--returns uretprobe was given";
   if (plan.probes == Probes::kAuto && !options.programs.follows_forks)
@@ -83,6 +84,8 @@ absl::Status CheckOptionsAgree(const RecordOptions& options) {
   }
   if (const auto why = WhyOptionsRuleOutPatches(options); why && plan.probes == Probes::kPatch)
     return absl::InvalidArgumentError(absl::StrCat("--probes patch cannot be used, since ", *why));
+  if (plan.probes == Probes::kNone && (scope.system_wide || plan.counts_paths))
+    return absl::InvalidArgumentError("-a and --paths need probes; leave out --probes none");
   const bool rotates = options.output.rotation.is_on();
   if (std::error_code ignored; rotates && std::filesystem::is_other(options.output.path, ignored))
     return absl::InvalidArgumentError("a device or a pipe cannot be rotated; give -o a file");
@@ -114,7 +117,10 @@ absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& 
   programs.counts_paths = arming.plan.counts_paths;
   programs.patches = programs.holds && !WhyOptionsRuleOutPatches(options);
   arming.plan.needs_arguments = programs.records_values;
-  if (options.counts_all && !options.exact && !MayBeSparse(programs)) {
+  if (arming.plan.probes == Probes::kNone) {
+    if (!arming.plan.selection.functions.empty() || !arming.plan.selection.modules.empty())
+      messages.progress("with --probes none, -f and -m select nothing: all code is sampled");
+  } else if (options.counts_all && !options.exact && !MayBeSparse(programs)) {
     messages.warning(
         "--count-all does nothing for a running process, or with --probes kernel, --depth or "
         "--no-follow; --exact counts all calls there");
@@ -128,6 +134,10 @@ absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& 
     messages.warning(sampling.message());
     arming.sample_period_ns = 0;
   }
+  if (arming.sample_event && arming.sample_event->IsClock()) arming.sample_event.reset();
+  if (arming.sample_event) RETURN_IF_ERROR(CheckPerfEvent(*arming.sample_event));
+  programs.samples_event = arming.sample_event.has_value();
+  programs.copies_stacks &= arming.sample_period_ns > 0 || programs.samples_event;
   RETURN_IF_ERROR(CheckOutputs(options));
   RemoveOldReadyFile(options.ready_file);
   return options;

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "plan/planner.h"
 #include "probes/uprobes.h"
+#include "record/address_spaces.h"
 #include "record/function_catalog.h"
 #include "record/gap_tally.h"
 #include "record/linker.h"
@@ -27,6 +28,7 @@ struct ArmingServices {
   Throttler& throttler;
   GapTally& gaps;
   Warnings& warnings;
+  AddressSpaces& spaces;
 };
 
 // Plans the probes for some new modules once, and has them linked in each process with the same

@@ -45,18 +45,29 @@ absl::Status ProcessArmer::Add(pid_t pid, Role role) {
 }
 
 void ProcessArmer::SampleClock(pid_t pid, const TracedProcess& process) {
-  if (options_.sample_period_ns == 0) return;
   const uint64_t now_ns = MonotonicNs();
-  for (const pid_t thread : ThreadsOf(pid)) {
-    absl::StatusOr<UniqueFd> event = CreateClockEvent(
-        thread, options_.sample_period_ns, with_.programs.handlers().on_clock_tick, now_ns);
+  const uint64_t period_ns = options_.sample_period_ns;
+  const int program = with_.programs.handlers().on_clock_tick;
+  const auto keep = [&](absl::StatusOr<UniqueFd> event, absl::string_view loss) {
     if (event.ok()) {
       clock_events_[process.family].push_back(*std::move(event));
     } else if (!absl::IsNotFound(event.status())) {
-      with_.warnings.Add(
-          absl::StrCat(event.status().message(), "; functions without probes will be missing"));
+      with_.warnings.Add(absl::StrCat(event.status().message(), "; ", loss, " will be missing"));
     }
+  };
+  for (const pid_t thread : ThreadsOf(pid)) {
+    if (period_ns > 0)
+      keep(SampleOnClock(thread, period_ns, program, now_ns), "functions without probes");
+    if (!options_.sample_event) continue;
+    keep(SampleOnEvent(*options_.sample_event, thread,
+                       period_ns > 0 ? period_ns : kUsualSamplePeriodNs, program, now_ns),
+         "some of those events");
   }
+}
+
+void ProcessArmer::NoteAddresses(const TracedProcess& process, pid_t live_thread,
+                                 absl::Span<const MappedModule> mapped) const {
+  if (program_options_.copies_stacks) with_.spaces.Note(process, live_thread, mapped);
 }
 
 absl::Status ProcessArmer::Update(pid_t pid, Moment moment, const HeldThread* held) {
@@ -82,6 +93,8 @@ absl::Status ProcessArmer::Update(pid_t pid, Moment moment, const HeldThread* he
   if (scanned.ok() && process.has_loader_gate && !had_gate) scanned = Scan(process, target, mapped);
   for (std::string& warning : modules_.TakeWarnings()) with_.warnings.Add(std::move(warning));
   if (!scanned.ok()) return FindLiveThread(pid) ? scanned : HasExited(pid);
+
+  if (options_.plan.probes == Probes::kNone) return absl::OkStatus();
 
   const Module& executable = *process.code.modules[0];
   const Role role = roles_.contains(pid) ? roles_[pid] : Role::kFound;
@@ -143,6 +156,7 @@ absl::Status ProcessArmer::Scan(ArmedProcess& process, LinkTarget& target,
                                 std::vector<MappedModule>& mapped) {
   ASSIGN_OR_RETURN(mapped, modules_.OfProcess(target.live_thread, roles_.contains(target.pid)));
   DropUnloaded(target.pid, process, mapped);
+  NoteAddresses(process.seen, target.live_thread, mapped);
   std::vector<const Module*>& known = process.code.modules;
   process.biases.clear();
   for (const auto& [module, file, placement] : mapped) {
@@ -288,8 +302,8 @@ absl::Status ProcessArmer::ArmEverywhere(const std::vector<std::string>& paths,
 }
 
 void ProcessArmer::Sample(pid_t pid) {
-  if (options_.sample_period_ns == 0 || pid == getpid() || with_.programs.processes().Find(pid))
-    return;
+  const bool samples = options_.sample_period_ns > 0 || options_.sample_event;
+  if (!samples || pid == getpid() || with_.programs.processes().Find(pid)) return;
   const std::optional<pid_t> thread = FindLiveThread(pid);
   // Another file system may have the same inode number.
   if (!thread || FindBiases(pid, shared_files_).empty() || !Add(pid, Role::kFound).ok()) return;
@@ -298,6 +312,8 @@ void ProcessArmer::Sample(pid_t pid) {
   // Samples are named from the modules that are open.
   const absl::StatusOr<std::vector<MappedModule>> mapped = modules_.OfProcess(*thread, false);
   if (!mapped.ok()) return;
+  if (const auto process = with_.programs.processes().Find(pid))
+    NoteAddresses(*process, *thread, *mapped);
   std::vector<const Module*>& known = sampled_only_[pid] = {};
   for (const MappedModule& one : *mapped) known.push_back(one.module);
 }
@@ -333,6 +349,7 @@ void ProcessArmer::StopSamplingEndedFamilies() {
 }
 
 void ProcessArmer::CloseSurplusModules(const std::function<void(const ModuleSet&)>& last_use) {
+  with_.spaces.ForgetEnded(with_.programs.processes().All());
   ModuleSet in_use(shared_files_.begin(), shared_files_.end());
   for (const auto& [pid, process] : processes_) {
     in_use.insert(process.code.modules.begin(), process.code.modules.end());

@@ -102,6 +102,8 @@ class ProcessArmer {
   };
 
   void SampleClock(pid_t pid, const TracedProcess& process);
+  void NoteAddresses(const TracedProcess& process, pid_t live_thread,
+                     absl::Span<const MappedModule> mapped) const;
   absl::Status Scan(ArmedProcess& process, LinkTarget& target, std::vector<MappedModule>& mapped);
   void ArmNewCode(ArmedProcess& process, const LinkTarget& target, bool late,
                   const HeldThread* held);

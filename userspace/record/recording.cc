@@ -25,10 +25,11 @@ constexpr uint64_t kSignalSpreadNs = 20 * kMillisecond;
 
 // A mistyped pattern must not cost the user the trace that is there.
 absl::Status Recording::CreateTraceOnceArmed() {
-  if (output_ || catalog_.function_count() == 0) return absl::OkStatus();
-  auto output = std::make_unique<TraceOutput>(options_.output, start_ns_,
-                                              options_.arming.sample_period_ns, *programs_, arming_,
-                                              catalog_, warnings_, profile_, messages_.interval);
+  if (output_ || (catalog_.function_count() == 0 && !only_samples())) return absl::OkStatus();
+  auto output = std::make_unique<TraceOutput>(
+      options_.output, options_.arming, start_ns_,
+      OutputServices{*programs_, arming_, catalog_, spaces_, *process_log_, warnings_}, profile_,
+      messages_.interval);
   RETURN_IF_ERROR(output->Open());
   output_ = std::move(output);
   return absl::OkStatus();
@@ -70,7 +71,8 @@ absl::Status Recording::RecordUntilEnd() {
   uint64_t stop_at_ns = options_.duration_ns ? start_ns_ + *options_.duration_ns : UINT64_MAX;
   uint64_t update_at_ns = start_ns_ + options_.update_every_ns;
   uint64_t tick_at_ns = start_ns_ + kTickNs;
-  std::array<pollfd, 5> events = {{{process_ ? process_->exit_fd() : -1, POLLIN},
+  std::array<pollfd, 6> events = {{{process_ ? process_->exit_fd() : -1, POLLIN},
+                                   {-1, POLLIN},
                                    {-1, POLLIN},
                                    {signals_.fd(), POLLIN},
                                    {programs_->notices().wakeup_fd(), POLLIN},
@@ -95,7 +97,10 @@ absl::Status Recording::RecordUntilEnd() {
       if (throttler_.Tick(now_ns - start_ns_, CostsSoFar())) linker_.DropThrottled();
       tick_at_ns = now_ns + kTickNs;
     }
-    if (output_) events[1].fd = programs_->records().wakeup_fd();
+    if (output_) {
+      events[1].fd = programs_->records().wakeup_fd();
+      events[2].fd = programs_->stack_records().wakeup_fd();
+    }
     const uint64_t wait_ns =
         std::min({tick_at_ns - now_ns, stop_at_ns - now_ns, update_at_ns - now_ns});
     const timespec timeout{.tv_nsec = static_cast<int64_t>(wait_ns)};
@@ -166,14 +171,16 @@ Throttler::Totals Recording::CostsSoFar() const {
   // A tick of the clock, and what runs at a switch of threads, are each about as dear as a single
   // step.
   const uint64_t switches = programs_->counters().Switches();
+  constexpr uint64_t kCopiedBytesPerNs = 10;
+  const uint64_t copying_ns = (output_ ? output_->copied_bytes() : 0) / kCopiedBytesPerNs;
   const double timers_ns = static_cast<double>(switches) * timer_costs_.OfSwitchNs(period_ns);
-  return {
-      .sampler_ns = samples.all * uprobes_.costs().OfHit(false) + static_cast<uint64_t>(timers_ns),
-      .gates_ns = programs_->gates().RemapHits() * uprobes_.costs().OfHit(true),
-      .in_probes_ns = samples.in_probes * period_ns,
-      .in_stubs_ns = samples.in_stubs * period_ns,
-      .period_ns = period_ns,
-      .switches_ns = switches * uprobes_.costs().OfHit(false)};
+  return {.sampler_ns = samples.all * uprobes_.costs().OfHit(false) +
+                        static_cast<uint64_t>(timers_ns) + copying_ns,
+          .gates_ns = programs_->gates().RemapHits() * uprobes_.costs().OfHit(true),
+          .in_probes_ns = samples.in_probes * period_ns,
+          .in_stubs_ns = samples.in_stubs * period_ns,
+          .period_ns = period_ns,
+          .switches_ns = switches * uprobes_.costs().OfHit(false)};
 }
 
 RunState Recording::StateAt(uint64_t now_ns) {
@@ -205,6 +212,7 @@ void Recording::NoteWhatWasNotTraced() {
 
 absl::Status Recording::CheckEnd(const ProcessArmer& armer) {
   absl::Status status;
+  if (only_samples()) return status;
   if (!armer.HasPlanned()) return armer.WhyNothingIsArmed();
   for (const Complaint& complaint : armer.Complaints()) {
     if (status.ok() && ((complaint.is_error && !options_.scope.system_wide) || options_.strict)) {

@@ -75,6 +75,7 @@ class Recording {
   RunState StateAt(uint64_t now_ns);
   void NoteWhatWasNotTraced();
   absl::Status CheckEnd(const ProcessArmer& armer);
+  bool only_samples() const { return options_.arming.plan.probes == Probes::kNone; }
   bool command_is_running() { return process_ && !process_->PollExitCode(); }
   // Returns whether there was any.
   bool PassOnSignals();
@@ -91,6 +92,7 @@ class Recording {
   Warnings warnings_;
   GapTally gaps_;
   FunctionCatalog catalog_;
+  AddressSpaces spaces_;
   Throttler throttler_;
   Linker linker_;
   ArmingThread arming_;
@@ -103,6 +105,7 @@ class Recording {
   TimerCosts timer_costs_;
   uint64_t start_ns_ = 0;
   Profile profile_;
+  std::optional<ProcessLog> process_log_;
   std::unique_ptr<TraceOutput> output_;
 };
 

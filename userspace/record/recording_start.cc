@@ -71,11 +71,12 @@ Recording::Recording(RecordOptions options, Messages messages, Scope scope, Sign
       programs_(std::move(programs)),
       uprobes_(*programs_),
       gaps_(programs_->counters(), options_.programs.patches),
+      spaces_(programs_->python_layouts()),
       throttler_(options_.budget, programs_->accounts(), PatchingFor(options_, *programs_)),
       linker_(uprobes_, throttler_, !options_.exact,
               [this](const LinkTarget& target) { return StateOf(target, programs_->processes()); }),
       arming_(options_.arming, ArmingServices{*programs_, uprobes_, linker_, catalog_, throttler_,
-                                              gaps_, warnings_}),
+                                              gaps_, warnings_, spaces_}),
       holds_(programs_->gates(), arming_, throttler_),
       follower_(*programs_, arming_, gaps_, warnings_, scope_.cgroup),
       profile_{.run = DescribeRun(options_, scope_)} {}
@@ -289,6 +290,7 @@ absl::Status Recording::CheckNotInterrupted() {
 absl::Status Recording::Begin() {
   profile_.run.started_unix_ns = absl::GetCurrentTimeNanos();
   start_ns_ = MonotonicNs();
+  process_log_.emplace(start_ns_, profile_).NoteEarlier(programs_->processes().All());
   RETURN_IF_ERROR(CreateTraceOnceArmed());
   profile_.run.arming_overhead_ns += throttler_.ClearAccounts();
   programs_->phase().Begin(uprobes_.costs().emulated_ns);
@@ -302,8 +304,9 @@ absl::Status Recording::Begin() {
   for (const std::string& complaint : complained_of_) messages_.warning(complaint);
   if (options_.programs.links == LinkKind::kPerfEvent) messages_.progress(kCostOfPerfEvents);
   if (!process_) {
-    messages_.progress(absl::StrCat("tracing ", Counted(catalog_.function_count(), "function"),
-                                    " in ", scope_.description, "; Ctrl-C stops"));
+    const std::string functions = Counted(catalog_.function_count(), "function");
+    messages_.progress(absl::StrCat(only_samples() ? "sampling " : "tracing " + functions + " in ",
+                                    scope_.description, "; Ctrl-C stops"));
   }
   return absl::OkStatus();
 }

@@ -1,5 +1,6 @@
 #include "record/sample_names.h"
 
+#include <algorithm>
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
@@ -14,10 +15,9 @@ void SampleNamer::Add(const SampleCounts& counts) {
 }
 
 void SampleNamer::NameWhatIsKnown(absl::Span<const Module* const> modules, ClockSamples& samples) {
-  std::map<std::pair<uint32_t, uint64_t>, const Module*> files;
-  for (const Module* module : modules) {
-    files[{module->file().stamp().inode, module->file().stamp().size}] = module;
-  }
+  files_.clear();
+  for (const Module* module : modules)
+    files_[{module->file().stamp().inode, module->file().stamp().size}] = module;
   fresh_maps_.clear();
   std::erase_if(unnamed_, [&](const auto& entry) {
     const auto& [sample, context] = entry.first;
@@ -26,14 +26,19 @@ void SampleNamer::NameWhatIsKnown(absl::Span<const Module* const> modules, Clock
       samples.in_probes += count;
       return true;
     }
-    const auto file = sample.place == SampleRecord::Place::kInFile
-                          ? files.find({sample.inode, sample.file_bytes})
-                          : files.end();
-    const std::optional<FunctionId> function =
-        file != files.end() ? InFile(*file->second, sample.file_offset, count) : InMemory(sample);
-    if (function) samples.Add(ContextSamples{context, *function, count});
-    return function.has_value();
+    const std::optional<Named> named = Name(sample);
+    if (!named) return false;
+    samples.Add(ContextSamples{context, named->function, count});
+    if (named->module != nullptr)
+      by_address_[named->module][{named->function, named->address}] += count;
+    if (sample.line > 0)
+      samples.Add(LineSamples{named->function, catalog_.SourceFileOf(named->function), sample.line,
+                              "", count});
+    return true;
   });
+  // Some minutes' worth of a busy JVM's.
+  constexpr size_t kMostEntriesWaiting = 1'000'000;
+  NameStacks(kMostEntriesWaiting, samples);
   std::erase_if(jit_maps_, [this](const auto& entry) {
     return !fresh_maps_.contains(entry.first) && !FindLiveThread(static_cast<pid_t>(entry.first));
   });
@@ -49,26 +54,39 @@ void SampleNamer::GiveUpOnUnnamed(ClockSamples& samples) {
   }
 }
 
-std::optional<FunctionId> SampleNamer::InFile(const Module& module, uint64_t offset,
-                                              uint64_t count) {
+std::optional<SampleNamer::Named> SampleNamer::Name(const SampleRecord& sample) {
+  using Place = SampleRecord::Place;
+  if (sample.place == Place::kInFunction || sample.place == Place::kInTailCaller)
+    return Named{sample.function};
+  const auto file = files_.find({sample.inode, sample.file_bytes});
+  if (sample.place == Place::kInFile && file != files_.end())
+    return InFile(*file->second, sample.file_offset);
+  const std::optional<FunctionId> function = InMemory(sample);
+  return function ? std::optional(Named{*function}) : std::nullopt;
+}
+
+std::optional<SampleNamer::Named> SampleNamer::InFile(const Module& module, uint64_t offset) {
   const uint64_t address = module.file().AddressOfOffset(offset).value_or(0);
   const FunctionSymbol* symbol = module.symbols().FunctionContaining(address);
   if (symbol == nullptr) {
-    if (const absl::string_view import = ImportBehindStub(module, address); !import.empty())
-      return catalog_.AddFileless("[plt]", absl::StrCat(Demangle(WithoutVersion(import)), "@plt"));
+    if (const absl::string_view import = ImportBehindStub(module, address); !import.empty()) {
+      const auto stub =
+          catalog_.AddFileless("[plt]", absl::StrCat(Demangle(WithoutVersion(import)), "@plt"));
+      return stub ? std::optional(Named{*stub}) : std::nullopt;
+    }
     const std::optional<AddressRange> range = module.unwind_table().RangeContaining(address);
     if (range) symbol = module.AnyFunctionAt(range->start);
   }
   if (symbol == nullptr) return std::nullopt;
   const auto function = catalog_.AddSampled(module, module.symbols().OwnerOf(*symbol));
-  if (function) by_address_[&module][{*function, address}] += count;
-  return function;
+  if (!function) return std::nullopt;
+  return Named{*function, module.MayHaveDebugInfo() ? &module : nullptr, address};
 }
 
 std::optional<FunctionId> SampleNamer::InMemory(const SampleRecord& sample) {
   if (sample.place == SampleRecord::Place::kInVdso) return catalog_.AddFileless("[vdso]", "[vdso]");
   // A JIT may keep its code in a file too, as all shared memory is.
-  if (sample.place == SampleRecord::Place::kUnknown) return std::nullopt;
+  if (sample.address == 0) return std::nullopt;
   JitMap& map = jit_maps_[sample.pid];
   if (fresh_maps_.insert(sample.pid).second) {
     const absl::Status read = map.ReadMore(static_cast<pid_t>(sample.pid), sample.user);
@@ -79,12 +97,96 @@ std::optional<FunctionId> SampleNamer::InMemory(const SampleRecord& sample) {
   return catalog_.AddFileless("[jit]", *name);
 }
 
+std::vector<std::optional<SampleNamer::Named>> SampleNamer::NameFrames(
+    const UnnamedStacks& stacks) {
+  std::vector<std::optional<Named>> frames;
+  frames.reserve(stacks.frames.size());
+  for (const SampleRecord& frame : stacks.frames) {
+    const std::optional<Named>& named = frames.emplace_back(Name(frame));
+    if (named && named->module != nullptr)
+      on_stacks_[named->module].emplace(named->function, named->address);
+  }
+  return frames;
+}
+
+void SampleNamer::AddNamed(const SampledStacks& in, absl::Span<const std::optional<Named>> frames,
+                           SampledStacks& out) {
+  const std::vector<StackTable::Entry>& entries = in.table.entries();
+  std::vector<StackId> ids;
+  const auto callers_of = [&ids](const StackTable::Entry& entry) {
+    return entry.callers == kEmptyStack ? kEmptyStack : ids[entry.callers];
+  };
+  std::vector<bool> has_callees(entries.size());
+  for (const StackTable::Entry& entry : entries) {
+    if (entry.callers != kEmptyStack) has_callees[entry.callers] = true;
+  }
+  for (size_t id = 0; id < entries.size(); ++id) {
+    const StackTable::Entry& entry = entries[id];
+    StackId stack = callers_of(entry);
+    if (const std::optional<Named>& named = frames[entry.frame.function]) {
+      stack = out.table.Add(
+          stack,
+          {named->function, named->module == nullptr ? 0 : static_cast<uint32_t>(named->address)});
+    } else if (has_callees[id] && stack != kEmptyStack &&
+               frames[entries[entry.callers].frame.function]) {
+      // One frame stands for a run of those with no name, so that no caller gets a false callee.
+      if (const auto unknown = catalog_.AddFileless("[unknown]", "[unknown]"))
+        stack = out.table.Add(stack, {*unknown});
+    }
+    ids.push_back(stack);
+  }
+  for (const auto& [key, count] : in.counts) {
+    const StackTable::Entry& innermost = entries[key.stack];
+    const StackId stack = frames[innermost.frame.function]
+                              ? ids[key.stack]
+                              : out.table.Add(callers_of(innermost), {kNoFunction});
+    out.counts[{key.context, stack, key.is_whole}] += count;
+  }
+}
+
+// Those of a JIT that has yet to name its code wait, as far as there is room.
+void SampleNamer::NameStacks(size_t most_entries_left, ClockSamples& samples) {
+  size_t entries_left = 0;
+  const auto lacks_name = [this](const SampleRecord& frame) {
+    return frame.place == SampleRecord::Place::kInMemory && !InMemory(frame);
+  };
+  for (auto batch = stacks_.end(); batch != stacks_.begin();) {
+    --batch;
+    entries_left += batch->of_clock.table.entries().size() + batch->of_event.table.entries().size();
+    if (batch->may_get_names_late && entries_left < most_entries_left &&
+        std::ranges::any_of(batch->frames, lacks_name))
+      continue;
+    const std::vector<std::optional<Named>> frames = NameFrames(*batch);
+    AddNamed(batch->of_clock, frames, samples.stacks);
+    AddNamed(batch->of_event, frames, samples.event.stacks);
+    batch = stacks_.erase(batch);
+  }
+}
+
 void SampleNamer::Finish(ClockSamples& samples) {
   GiveUpOnUnnamed(samples);
-  while (!by_address_.empty()) Forget(*by_address_.begin()->first, samples);
+  NameStacks(0, samples);
+  while (!by_address_.empty()) AddLines(*by_address_.begin()->first, samples);
+  while (!on_stacks_.empty()) AddInlined(*on_stacks_.begin()->first, samples);
 }
 
 void SampleNamer::Forget(const Module& module, ClockSamples& samples) {
+  AddLines(module, samples);
+  AddInlined(module, samples);
+}
+
+void SampleNamer::AddInlined(const Module& module, ClockSamples& samples) {
+  const auto places = on_stacks_.extract(&module);
+  if (!places || module.file().WasOverwritten()) return;
+  for (const auto& [function, address] : places.mapped()) {
+    for (const std::string& symbol : module.debug_info().InlinedAt(address)) {
+      if (const std::optional<FunctionId> inlined = catalog_.AddInlined(module, symbol))
+        samples.inlined[{function, static_cast<uint32_t>(address)}].push_back(*inlined);
+    }
+  }
+}
+
+void SampleNamer::AddLines(const Module& module, ClockSamples& samples) {
   const auto counts = by_address_.extract(&module);
   if (!counts || module.file().WasOverwritten()) return;
   std::set<std::tuple<FunctionId, std::string, uint32_t>> known;
@@ -93,9 +195,10 @@ void SampleNamer::Forget(const Module& module, ClockSamples& samples) {
     const std::optional<SourceLine> source = module.debug_info().LineOf(address);
     if (!source) continue;
     const bool is_new = known.emplace(function, source->file, source->line).second;
+    const auto inlined =
+        is_new ? module.debug_info().InlinedAt(address) : std::vector<std::string>();
     samples.Add(LineSamples{function, source->file, source->line,
-                            is_new ? Demangle(module.debug_info().InlinedFunctionAt(address)) : "",
-                            count});
+                            inlined.empty() ? "" : Demangle(inlined.back()), count});
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <set>
 
@@ -17,6 +18,14 @@ namespace tracer {
 
 using SampleCounts = std::map<std::pair<SampleRecord, ContextId>, uint64_t>;
 
+// The function of each frame in these stacks is an index into `frames`.
+struct UnnamedStacks {
+  std::vector<SampleRecord> frames;
+  SampledStacks of_clock;
+  SampledStacks of_event;
+  bool may_get_names_late = false;
+};
+
 // Gives the catalog the functions that have no probes.
 class SampleNamer {
  public:
@@ -24,26 +33,44 @@ class SampleNamer {
       : catalog_(catalog), warnings_(warnings) {}
 
   void Add(const SampleCounts& counts);
+  void Add(UnnamedStacks stacks) { stacks_.push_back(std::move(stacks)); }
 
   // These three add to `samples`, and read modules, which nothing may arm meanwhile.
   // What has no name yet is kept, since its module or its JIT's map may turn up.
   void NameWhatIsKnown(absl::Span<const Module* const> modules, ClockSamples& samples);
-  // Gives up on those, and adds the source lines of all since the last time.
+  // Gives up on those, and adds the source lines and inlined functions of all since the last time.
   void Finish(ClockSamples& samples);
-  // Adds the source lines of one module, which may then be closed.
+  // Adds those of one module, which may then be closed.
   void Forget(const Module& module, ClockSamples& samples);
 
  private:
+  struct Named {
+    FunctionId function = 0;
+    const Module* module = nullptr;  // Null unless the address may have a source line.
+    uint64_t address = 0;
+  };
+
   void GiveUpOnUnnamed(ClockSamples& samples);
-  std::optional<FunctionId> InFile(const Module& module, uint64_t offset, uint64_t count);
+  std::optional<Named> Name(const SampleRecord& sample);
+  std::optional<Named> InFile(const Module& module, uint64_t offset);
   std::optional<FunctionId> InMemory(const SampleRecord& sample);
+  void NameStacks(size_t most_entries_left, ClockSamples& samples);
+  std::vector<std::optional<Named>> NameFrames(const UnnamedStacks& stacks);
+  void AddNamed(const SampledStacks& in, absl::Span<const std::optional<Named>> frames,
+                SampledStacks& out);
+  void AddLines(const Module& module, ClockSamples& samples);
+  void AddInlined(const Module& module, ClockSamples& samples);
 
   FunctionCatalog& catalog_;
   Warnings& warnings_;
+  std::map<std::pair<uint32_t, uint64_t>, const Module*> files_;  // By inode and size.
   SampleCounts unnamed_;
+  std::deque<UnnamedStacks> stacks_;
   std::map<uint32_t, JitMap> jit_maps_;
   std::set<uint32_t> fresh_maps_;
+  // These two are by function and address, until their modules' DWARF is read.
   std::map<const Module*, std::map<std::pair<FunctionId, uint64_t>, uint64_t>> by_address_;
+  std::map<const Module*, std::set<std::pair<FunctionId, uint64_t>>> on_stacks_;
 };
 
 }  // namespace tracer

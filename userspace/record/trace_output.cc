@@ -9,6 +9,9 @@ namespace {
 
 constexpr uint64_t kPatienceForModulesNs = 5'000'000;
 
+// And brings `before` up to date.
+uint64_t Growth(uint64_t& before, uint64_t now) { return now - std::exchange(before, now); }
+
 Losses LossesSince(const Losses& before, Losses now) {
   for (const auto kind : kLossKinds) now.*kind -= before.*kind;
   return now;
@@ -32,18 +35,20 @@ void DescribeSpan(const RunState& from, const RunState& to, Profile& profile) {
 
 }  // namespace
 
-TraceOutput::TraceOutput(const OutputOptions& options, uint64_t start_ns, uint64_t sample_period_ns,
-                         Programs& programs, ArmingThread& arming, FunctionCatalog& catalog,
-                         Warnings& warnings, Profile& profile, IntervalObserver observer)
+TraceOutput::TraceOutput(const OutputOptions& options, const ArmingOptions& sampling,
+                         uint64_t start_ns, const OutputServices& services, Profile& profile,
+                         IntervalObserver observer)
     : options_(options),
+      sampling_(sampling),
       start_ns_(start_ns),
-      sample_period_ns_(sample_period_ns),
-      programs_(programs),
-      arming_(arming),
-      catalog_(catalog),
+      programs_(services.programs),
+      arming_(services.arming),
+      catalog_(services.catalog),
+      spaces_(services.spaces),
+      process_log_(services.process_log),
       profile_(profile),
       observer_(std::move(observer)),
-      namer_(catalog, warnings) {}
+      namer_(services.catalog, services.warnings) {}
 
 absl::Status TraceOutput::CreateFile(const std::function<void(UniqueFd)>& begin) {
   const std::string path =
@@ -66,22 +71,24 @@ absl::Status TraceOutput::Open() {
   catalog_.CopyNewInto(profile_);
   RETURN_IF_ERROR(
       CreateFile([this](UniqueFd file) { writer_.emplace(std::move(file), profile_); }));
+  const StubTable* stubs = programs_.options().patches ? &programs_.stubs() : nullptr;
   consumer_.emplace(Consumer::Options{start_ns_, options_.min_duration_ns, options_.keeps_calls,
-                                      programs_.options().patches ? &programs_.stubs() : nullptr},
+                                      stubs, &process_log_},
                     programs_.contexts(), catalog_, profile_, *writer_);
+  stack_reader_.emplace(spaces_, stubs, catalog_, *consumer_);
   return absl::OkStatus();
 }
 
 void TraceOutput::Drain() {
   programs_.records().Drain([this](const void* record) { DecodeRecord(record, *consumer_); });
+  programs_.stack_records().Drain(
+      [this](const void* record) { DecodeStackRecord(record, *stack_reader_); });
 }
 
-void TraceOutput::Update(const RunState& state) { Update(state, Naming::kWhatIsReady); }
-
-void TraceOutput::Update(const RunState& state, Naming naming) {
-  Measurements measured = consumer_->TakeMeasurements(state.stubs);
-  ClockSamples samples{.period_ns = sample_period_ns_};
+ClockSamples TraceOutput::TakeSamples(Naming naming) {
+  ClockSamples samples{.period_ns = sampling_.sample_period_ns};
   namer_.Add(consumer_->TakeSamples());
+  namer_.Add(stack_reader_->TakeStacks());
   const auto name = [&](ProcessArmer& armer) {
     namer_.NameWhatIsKnown(armer.Modules(), samples);
     if (naming == Naming::kAll) namer_.Finish(samples);
@@ -92,8 +99,41 @@ void TraceOutput::Update(const RunState& state, Naming naming) {
   } else {
     arming_.AskIfFreeWithin(kPatienceForModulesNs, name);
   }
-  const uint64_t lost_samples = programs_.counters().LostSamples();
-  samples.unattributed += lost_samples - std::exchange(lost_samples_, lost_samples);
+  const Counters& counters = programs_.counters();
+  samples.unattributed += Growth(lost_samples_, counters.LostSamples());
+  if (programs_.options().copies_stacks)
+    samples.stackless = Growth(stackless_samples_, consumer_->sample_totals().stackless);
+  if (sampling_.sample_event) samples.event.name = sampling_.sample_event->name;
+  samples.event.lost = Growth(lost_events_, counters.LostEvents());
+  return samples;
+}
+
+void TraceOutput::AddNotesOnStacks() {
+  std::vector<std::string> notes = stack_reader_->Notes();
+  std::ranges::copy(spaces_.TakeNotes(), std::back_inserter(notes));
+  for (std::string& note : notes) {
+    if (std::ranges::count(profile_.run.notes, note) == 0)
+      profile_.run.notes.push_back(std::move(note));
+  }
+}
+
+void TraceOutput::Keep(const Measurements& measured, ClockSamples samples) {
+  // The file has all. For the summary, the shares of callers are known well enough by then.
+  constexpr size_t kMostStacksInMemory = 500'000;
+  writer_->WriteUpdate(measured, samples);
+  if (profile_.samples.stacks.table.entries().size() > kMostStacksInMemory) samples.stacks = {};
+  profile_.measured.Merge(measured);
+  profile_.samples.Merge(samples);
+}
+
+void TraceOutput::Update(const RunState& state) { Update(state, Naming::kWhatIsReady); }
+
+void TraceOutput::Update(const RunState& state, Naming naming) {
+  Measurements measured = consumer_->TakeMeasurements(state.stubs);
+  ClockSamples samples = TakeSamples(naming);
+  AddNotesOnStacks();
+  profile_.run.unlisted_processes +=
+      Growth(lost_process_records_, programs_.counters().LostProcessRecords());
   catalog_.CopyNewInto(profile_);
   catalog_.MarkCallersOfThrottled(profile_);
   const Losses losses = programs_.counters().LostCalls();
@@ -103,10 +143,9 @@ void TraceOutput::Update(const RunState& state, Naming naming) {
   DescribeSpan(file_start_, state, profile_);
   profile_.losses = LossesSince(losses_before_file_, losses);
   if (options_.keeps_totals) {
-    profile_.measured.Merge(measured);
-    profile_.samples.Merge(samples);
-    writer_->WriteUpdate(measured, samples);
+    Keep(measured, std::move(samples));
   } else {
+    profile_.processes.clear();
     consumer_->ForgetEndedThreads();
   }
   arming_.AskIfFreeWithin(kPatienceForModulesNs,
@@ -114,15 +153,14 @@ void TraceOutput::Update(const RunState& state, Naming naming) {
 }
 
 void TraceOutput::CloseSurplusModules(ProcessArmer& armer) {
-  ClockSamples lines{.period_ns = sample_period_ns_};
+  ClockSamples lines{.period_ns = sampling_.sample_period_ns};
   armer.CloseSurplusModules([&](const ModuleSet& surplus) {
     for (const Module* module : surplus) namer_.Forget(*module, lines);
     catalog_.CopyNewInto(profile_);
     catalog_.Forget(surplus, profile_);
   });
-  if (lines.by_line.empty() || !options_.keeps_totals) return;
-  profile_.samples.Merge(lines);
-  writer_->WriteUpdate({}, lines);
+  if (options_.keeps_totals && !(lines.by_line.empty() && lines.inlined.empty()))
+    Keep({}, std::move(lines));
 }
 
 // In the profile's own place, since a copy of all definitions would cost more than the rest.
@@ -157,6 +195,8 @@ absl::Status TraceOutput::Rotate(const RunState& state) {
     DescribeSpan(latest_, latest_, profile_);
     profile_.run.complete = false;
     profile_.run.arming_ns = profile_.run.arming_overhead_ns = 0;
+    profile_.run.unlisted_processes = 0;
+    profile_.processes.clear();
     profile_.losses = {};
     profile_.measured = {};
     profile_.samples = {};
@@ -195,6 +235,7 @@ absl::Status TraceOutput::Close(const RunState& state) {
 }
 
 absl::Status TraceOutput::FinishFile(const RunState& state) {
+  process_log_.AddRunning(programs_.processes().All(), start_ns_ + state.elapsed_ns);
   Update(state, Naming::kAll);
   arming_.Ask([this](ProcessArmer& /*owner_of_the_modules*/) {
     catalog_.AddSourceLines(profile_);

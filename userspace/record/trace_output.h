@@ -11,6 +11,7 @@
 #include "record/process_armer.h"
 #include "record/rotation.h"
 #include "record/sample_names.h"
+#include "record/stack_reader.h"
 
 namespace tracer {
 
@@ -34,17 +35,26 @@ struct RunState {
   StubCounts stubs;
 };
 
+struct OutputServices {
+  Programs& programs;
+  ArmingThread& arming;
+  FunctionCatalog& catalog;
+  AddressSpaces& spaces;
+  ProcessLog& process_log;
+  Warnings& warnings;
+};
+
 class TraceOutput {
  public:
   // All arguments must outlive it. `profile` has the run's description so far.
-  TraceOutput(const OutputOptions& options, uint64_t start_ns, uint64_t sample_period_ns,
-              Programs& programs, ArmingThread& arming, FunctionCatalog& catalog,
-              Warnings& warnings, Profile& profile, IntervalObserver observer);
+  TraceOutput(const OutputOptions& options, const ArmingOptions& sampling, uint64_t start_ns,
+              const OutputServices& services, Profile& profile, IntervalObserver observer);
 
   absl::Status Open();
   const std::string& path() const { return path_; }
   size_t file_count() const { return file_count_; }
   Consumer::SampleTotals sample_totals() const { return consumer_->sample_totals(); }
+  uint64_t copied_bytes() const { return stack_reader_->copied_bytes(); }
 
   void Drain();
   void Update(const RunState& state);
@@ -60,6 +70,9 @@ class TraceOutput {
   enum class Naming { kWhatIsReady, kAll };
 
   void Update(const RunState& state, Naming naming);
+  ClockSamples TakeSamples(Naming naming);
+  void AddNotesOnStacks();
+  void Keep(const Measurements& measured, ClockSamples samples);
   void ShowInterval(Measurements& measured, ClockSamples& samples, const RunState& state,
                     const Losses& losses);
   void CloseSurplusModules(ProcessArmer& armer);
@@ -69,21 +82,27 @@ class TraceOutput {
   absl::Status CreateFile(const std::function<void(UniqueFd)>& begin);
 
   const OutputOptions& options_;
+  const ArmingOptions& sampling_;
   const uint64_t start_ns_;
-  const uint64_t sample_period_ns_;
   Programs& programs_;
   ArmingThread& arming_;
   FunctionCatalog& catalog_;
+  AddressSpaces& spaces_;
+  ProcessLog& process_log_;
   Profile& profile_;
   const IntervalObserver observer_;
   UserFiles files_;
   std::optional<TraceWriter> writer_;
   std::optional<Consumer> consumer_;
+  std::optional<StackReader> stack_reader_;
   SampleNamer namer_;
   std::string path_;
   size_t file_count_ = 0;
   uint64_t opening_bytes_ = 0;
-  uint64_t lost_samples_ = 0;
+  uint64_t lost_samples_ = 0;  // These four are as of the latest update.
+  uint64_t stackless_samples_ = 0;
+  uint64_t lost_events_ = 0;
+  uint64_t lost_process_records_ = 0;
   // As of the start of this file, and of the latest update.
   RunState file_start_;
   RunState latest_;

@@ -58,6 +58,7 @@ std::string DescribeChange(const Change& change) {
                          ? "is new in the target, and takes " + Duration(shift.delta_ns)
                          : absl::StrCat("is ", Direction(shift), " in the target",
                                         shift.base_ns > 0 ? " (" + Percent(shift) + ")" : "");
+  if (!change.called_from.empty()) text += ", called from " + BriefName(change.called_from);
   if (change.cause == Cause::kUnknown) return text;
   return absl::StrCat(text, ": ", NameOf(change.cause),
                       " (calls: ", FormatCalls(change.calls[kBase]), " before, ",
@@ -90,17 +91,19 @@ std::string IntervalOrOrders(const Change& change) {
 
 std::vector<std::string> Cells(const Change& change) {
   const std::string source = ShortSource(change.source_file, change.source_line);
-  return {absl::StrCat(change.fails ? "! " : "  ", NameOf(change.label)),
-          Direction(change.shift),
-          Percent(change.shift),
-          IntervalOrOrders(change),
-          Duration(change.shift.base_ns),
-          Duration(change.shift.target_ns()),
-          FormatCalls(change.calls[kBase]),
-          FormatCalls(change.calls[kTarget]),
-          BriefName(change.name),
-          NameOf(change.cause),
-          source.empty() ? std::string(FileName(change.module)) : source};
+  return {
+      absl::StrCat(change.fails ? "! " : "  ", NameOf(change.label)),
+      Direction(change.shift),
+      Percent(change.shift),
+      IntervalOrOrders(change),
+      Duration(change.shift.base_ns),
+      Duration(change.shift.target_ns()),
+      FormatCalls(change.calls[kBase]),
+      FormatCalls(change.calls[kTarget]),
+      BriefName(change.name),
+      NameOf(change.cause),
+      absl::StrCat(source.empty() ? FileName(change.module) : source,
+                   change.called_from.empty() ? "" : ", from " + BriefName(change.called_from))};
 }
 
 std::string DescribeSide(const Comparison& comparison, Side side) {
@@ -253,6 +256,9 @@ Json ComparisonAsJson(const Comparison& comparison) {
     AddShift(change.shift, out);
     out["percent_of_total"] = total_ns > 0 ? Json(100 * change.shift.delta_ns / total_ns) : Json();
     out["measure"] = change.measure == Measure::kSamples ? "samples" : "exclusive";
+    out["called_from"] = change.called_from.empty() ? Json() : Json(change.called_from);
+    out["base_cpu_inclusive_ns"] = Rounded(change.total_cpu_ns[kBase]);
+    out["target_cpu_inclusive_ns"] = Rounded(change.total_cpu_ns[kTarget]);
     out["base_calls"] = OrNull(change.calls[kBase].calls);
     out["target_calls"] = OrNull(change.calls[kTarget].calls);
     out["quality"] = {{"base_calls", QualityOf(change.calls[kBase])},

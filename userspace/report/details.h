@@ -15,6 +15,7 @@ namespace tracer {
 
 struct Details {
   std::string text;
+  std::string legend;
   const char* json_member = nullptr;  // For the rows, unless the report has them anyway.
   Json rows = Json::array();
   std::vector<std::string> csv_columns;  // Members of the rows.
@@ -28,6 +29,9 @@ absl::StatusOr<Details> SlowestCalls(const ReportRows& report, const StoredCalls
 absl::StatusOr<Details> FrequentValues(const ReportRows& report, const StoredCalls& calls,
                                        const TextStyle& style);
 Details Histograms(const ReportRows& report, const TextStyle& style);
+Details CallTreeAsText(const ReportRows& report, const TextStyle& style);
+Details CallersOfFunctions(const ReportRows& report, const TextStyle& style);
+Details ProcessTree(const ReportRows& report, const TextStyle& style);
 Details CallGraphBlocks(const ReportRows& report, const TextStyle& style);
 
 struct Bucket {

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/units.h"
+#include "profile/callers.h"
 #include "report/details.h"
 #include "report/json_parts.h"
 #include "report/labels.h"
@@ -13,14 +14,25 @@ namespace {
 class GraphWriter {
  public:
   GraphWriter(const ReportRows& report, Marks& marks)
-      : figures_(report.figures()),
+      : report_(report),
+        figures_(report.figures()),
         marks_(marks),
         labels_(ShortLabels(report)),
         numbers_(labels_.size()),
         callers_(labels_.size()),
         callees_(labels_.size()) {
     std::vector<const Edge*> edges;
-    for (const Edge& edge : figures_.edges) edges.push_back(&edge);
+    std::set<std::pair<FunctionId, FunctionId>> counted;
+    for (const Edge& edge : figures_.edges) {
+      edges.push_back(&edge);
+      counted.emplace(edge.caller, edge.callee);
+    }
+    for (const SampledEdge& edge : FindSampledEdges(report.profile(), report.Stacks())) {
+      if (!counted.contains({edge.caller, edge.callee}))
+        sampled_edges_.push_back(
+            {edge.caller, edge.callee, 0, {edge.total_ns, Quality::kEstimate}});
+    }
+    for (const Edge& edge : sampled_edges_) edges.push_back(&edge);
     std::ranges::stable_sort(edges, std::greater(),
                              [](const Edge* edge) { return edge->inclusive.ns; });
     for (const Edge* edge : edges) {
@@ -37,13 +49,17 @@ class GraphWriter {
       for (auto edge = callers_[id].rbegin(); edge != callers_[id].rend(); ++edge)
         AddEdge(**edge, (*edge)->caller);
       const Figures& own = figures_.functions[id];
+      const bool is_unprobed = report_.profile().functions[id].unprobed;
+      const Time inclusive = is_unprobed ? report_.InclusiveOrTotal(id) : own.inclusive;
       table_.AddRow(
           {absl::StrCat("[", numbers_[id], "]"),
-           FormatShare(own.inclusive.ns.value_or(0),
+           FormatShare(inclusive.ns.value_or(0),
                        std::max(figures_.total_ns, figures_.total_self_ns)),
-           marks_.Show(own.inclusive), marks_.Show(own.exclusive),
-           absl::StrCat(marks_.ShowCount(own.calls - own.recursive_calls, own.calls_quality),
-                        own.recursive_calls > 0 ? "+" + FormatCount(own.recursive_calls) : ""),
+           marks_.Show(inclusive), marks_.Show(is_unprobed ? own.self : own.exclusive),
+           is_unprobed ? "-"
+                       : absl::StrCat(
+                             marks_.ShowCount(own.calls - own.recursive_calls, own.calls_quality),
+                             own.recursive_calls > 0 ? "+" + FormatCount(own.recursive_calls) : ""),
            labels_[id]});
       for (const Edge* edge : callees_[id]) AddEdge(*edge, edge->callee);
       table_.AddRow({});
@@ -59,13 +75,16 @@ class GraphWriter {
     const Figures& callee = figures_.functions[edge.callee];
     table_.AddRow(
         {"", "", marks_.Show(edge.inclusive), "",
-         absl::StrCat(marks_.ShowCount(edge.calls, edge.calls_quality), "/",
-                      FormatCount(callee.calls)),
+         edge.calls == 0 ? "-"
+                         : absl::StrCat(marks_.ShowCount(edge.calls, edge.calls_quality), "/",
+                                        FormatCount(callee.calls)),
          absl::StrCat("    ", labels_[other],
                       numbers_[other] > 0 ? absl::StrCat(" [", numbers_[other], "]") : "")});
   }
 
+  const ReportRows& report_;
   const ProfileFigures& figures_;
+  std::vector<Edge> sampled_edges_;
   Marks& marks_;
   const std::vector<std::string> labels_;
   std::vector<size_t> numbers_;
@@ -83,8 +102,11 @@ class GraphWriter {
 
 Details CallGraphBlocks(const ReportRows& report, const TextStyle& style) {
   std::vector<FunctionId> ids = report.WantedFunctions();
-  std::erase_if(ids,
-                [&report](FunctionId id) { return report.figures().functions[id].calls == 0; });
+  std::erase_if(ids, [&report](FunctionId id) {
+    return report.Of(id).calls == 0 &&
+           (report.InclusiveOrTotal(id).ns.value_or(0) == 0 ||
+            report.profile().functions[id].kind == FunctionKind::kInlined);
+  });
   ids.resize(std::min(ids.size(), report.options().limit.value_or(ids.size())));
   Details details{.csv_columns = {"caller", "callee", "calls", "inclusive_ns", "quality"}};
   details.text = GraphWriter(report, details.marks).Write(ids, style);

@@ -1,5 +1,6 @@
 #include "absl/time/time.h"
 #include "base/json.h"
+#include "profile/callers.h"
 #include "report/json_parts.h"
 #include "report/notes.h"
 #include "report/report.h"
@@ -41,7 +42,8 @@ void AddFigures(const Figures& figures, const Figures& raw, Json& out) {
   out["raw_exclusive_ns"] = time(raw.exclusive);
 }
 
-Json FunctionOf(const ReportRows& report, FunctionId id) {
+Json FunctionOf(const ReportRows& report, FunctionId id, FunctionId main_caller) {
+  constexpr std::array kKinds = {"native", "inlined", "python"};
   const FunctionInfo& function = report.profile().functions[id];
   const ModuleInfo& module = report.profile().modules[function.module];
   const FunctionFigures& figures = report.Of(id);
@@ -59,6 +61,13 @@ Json FunctionOf(const ReportRows& report, FunctionId id) {
   AddFigures(figures, report.raw_figures().functions[id], out);
   const std::optional<Latencies>& latencies = report.LatenciesOf(id);
   out["probe"] = function.unprobed ? Json() : Json(function.patched ? "patch" : "kernel");
+  out["kind"] = kKinds[static_cast<size_t>(function.kind)];
+  out["called_from"] =
+      main_caller == kNoFunction ? Json() : Json(report.profile().functions[main_caller].name);
+  if (!report.profile().samples.event.name.empty()) {
+    out["events"] = figures.events;
+    out["inclusive_events"] = figures.inclusive_events;
+  }
   out["cpu_self_ns"] = OrNull(figures.sampled_ns);
   for (const auto& [name, time] : {std::pair("self", figures.self),
                                    {"cpu", figures.cpu},
@@ -140,6 +149,25 @@ Json TreeOf(const ReportRows& report) {
   return rows;
 }
 
+Json StacksOf(const ReportRows& report) {
+  Json rows = Json::array();
+  for (const StackNode& node : report.Stacks()) {
+    const bool is_named = node.function != kNoFunction;
+    rows.push_back({{"id", rows.size()},
+                    {"parent_id", node.parent == StackNode::kNoParent ? Json() : Json(node.parent)},
+                    {"function_id", is_named ? Json(node.function) : Json()},
+                    {"name", is_named ? report.profile().functions[node.function].name
+                                      : std::string(kUnknownCode)},
+                    {"inlined", node.is_inlined},
+                    {"calls", node.calls},
+                    {"cpu_ns", node.cpu_ns},
+                    {"cpu_inclusive_ns", node.total_cpu_ns},
+                    {"self_ns", node.self_ns},
+                    {"self_inclusive_ns", node.total_ns}});
+  }
+  return rows;
+}
+
 Json ThreadsOf(const ReportRows& report) {
   Json threads = Json::array();
   for (const ThreadListing& listing : report.Threads()) {
@@ -165,10 +193,11 @@ Json ThreadsOf(const ReportRows& report) {
 
 std::string JsonReport(const ReportRows& report, const Details& details) {
   const Profile& profile = report.profile();
+  const std::vector<FunctionId> main_callers = FindMainCallers(profile, report.Stacks());
   Json functions = Json::array();
   std::vector<bool> listed(profile.functions.size());
   for (const FunctionId id : report.Functions().rows) {
-    functions.push_back(FunctionOf(report, id));
+    functions.push_back(FunctionOf(report, id, main_callers[id]));
     listed[id] = true;
   }
   Json edges = Json::array();
@@ -181,6 +210,14 @@ std::string JsonReport(const ReportRows& report, const Details& details) {
                      {"quality", QualityAsJson(edge.inclusive)},
                      {"calls_quality", std::string(NameOf(edge.calls_quality))}});
   }
+  Json sampled_edges = Json::array();
+  for (const SampledEdge& edge : FindSampledEdges(profile, report.Stacks())) {
+    if (!listed[edge.caller] || !listed[edge.callee]) continue;
+    sampled_edges.push_back({{"caller_id", edge.caller},
+                             {"callee_id", edge.callee},
+                             {"cpu_inclusive_ns", edge.total_cpu_ns},
+                             {"self_inclusive_ns", edge.total_ns}});
+  }
   Json skipped = Json::array();
   for (const SkippedFunction& function : profile.skipped) {
     skipped.push_back({{"name", function.name},
@@ -192,7 +229,14 @@ std::string JsonReport(const ReportRows& report, const Details& details) {
       profile.run.splits_waiting ? Json(report.figures().runnable_ns) : Json();
   out["functions"] = std::move(functions);
   out["edges"] = std::move(edges);
-  if (report.options().view == View::kTree) out["tree"] = TreeOf(report);
+  out["sampled_edges"] = std::move(sampled_edges);
+  out["events"] = Json::array();
+  if (const std::string& event = profile.samples.event.name; !event.empty())
+    out["events"].push_back({{"name", event}, {"count", report.figures().total_events}});
+  if (report.options().view == View::kTree) {
+    out["tree"] = TreeOf(report);
+    out["stacks"] = StacksOf(report);
+  }
   if (report.options().view == View::kLines) out["lines"] = LinesOf(report);
   if (report.options().view == View::kThreads) out["threads"] = ThreadsOf(report);
   if (report.options().view == View::kProcesses) out["processes"] = ThreadsOf(report);
@@ -211,7 +255,10 @@ std::string JsonReport(const ReportRows& report, const Details& details) {
   };
   out["samples"] = {{"period_ns", sampled(1)},
                     {"in_probes_ns", sampled(samples.in_probes)},
-                    {"unattributed_ns", sampled(samples.unattributed)}};
+                    {"unattributed_ns", sampled(samples.unattributed)},
+                    {"whole_stacks", samples.stacks.CountWhole()},
+                    {"cut_stacks", samples.stacks.CountAll() - samples.stacks.CountWhole()},
+                    {"lost_stacks", samples.stackless}};
   const auto unless_zero = [](uint64_t ns) { return ns == 0 ? Json() : Json(ns); };
   out["overhead"] = {{"estimated_ns", unless_zero(profile.run.overhead_ns)},
                      {"unsubtracted_ns", report.figures().unsubtracted_ns},

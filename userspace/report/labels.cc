@@ -25,6 +25,13 @@ std::string WithShortLibraryNames(absl::string_view name) {
 
 // Each form says more than the one before.
 std::vector<std::string> FormsOf(const Profile& profile, const FunctionInfo& function) {
+  if (function.kind == FunctionKind::kPython) {
+    return {
+        function.name,
+        absl::StrCat(function.name, " (", ShortSource(function.source_file, function.source_line),
+                     ")"),
+        absl::StrCat(function.name, " (", function.source_file, ":", function.source_line, ")")};
+  }
   const std::string name = WithShortLibraryNames(function.name);
   const std::string brief = BriefName(name);
   std::vector<std::string> forms = {WithoutCloneSuffix(brief), brief};
@@ -73,15 +80,15 @@ std::string DescribeRun(const ReportRows& report) {
     processes.emplace(profile.threads[id].host, profile.threads[id].pid);
   }
   const RunInfo& run = profile.run;
+  const size_t traced = std::ranges::count(profile.functions, false, &FunctionInfo::unprobed);
+  const std::string probed = absl::StrCat(Counted(calls, "call"), " to ", FormatCount(called),
+                                          " of ", Counted(traced, "traced function"));
   return absl::StrCat(FormatDuration(run.duration_ns),
                       run.offset_ns > 0 ? " from " + FormatDuration(run.offset_ns) + " on" : "",
                       run.exit_code ? absl::StrCat(", exit status ", *run.exit_code) : "", ", ",
                       processes.size() > 1 ? Counted(processes.size(), "process") + ", " : "",
-                      threads > 0 ? Counted(threads, "thread") + ", " : "", Counted(calls, "call"),
-                      " to ", FormatCount(called), " of ",
-                      Counted(std::ranges::count(profile.functions, false, &FunctionInfo::unprobed),
-                              "traced function"),
-                      DescribePreemption(report.figures()));
+                      threads > 0 ? Counted(threads, "thread") + ", " : "",
+                      traced == 0 ? "only sampled" : probed, DescribePreemption(report.figures()));
 }
 
 absl::string_view MarkOf(Quality quality) {
@@ -128,10 +135,15 @@ std::vector<std::string> ShortLabels(const ReportRows& report) {
   // A caller may have begun in an earlier file, and a sample may be too few to count.
   std::vector<bool> occurs(forms.size());
   for (const Context& context : profile.contexts) occurs[context.function] = true;
-  for (const ContextSamples& samples : profile.samples.by_context) occurs[samples.function] = true;
+  profile.samples.MarkFunctions(occurs);
   for (FunctionId id = 0; id < forms.size(); ++id) {
     if (!occurs[id]) continue;
     forms[id] = FormsOf(profile, profile.functions[id]);
+    // It must not lengthen the label of its function's own copy.
+    if (profile.functions[id].kind == FunctionKind::kInlined) {
+      forms[id].resize(1);
+      continue;
+    }
     for (size_t level = 0; level < forms[id].size(); ++level) ++uses[{level, forms[id][level]}];
   }
   std::vector<std::string> labels(forms.size());

@@ -73,6 +73,30 @@ void NoteModuleWithoutProbes(const Profile& profile, const ProfileFigures& figur
   }
 }
 
+void NoteMissingStacks(const ClockSamples& samples, std::vector<std::string>& notes) {
+  // A few are in every run, as from within an exec.
+  constexpr uint64_t kFewest = 10;
+  constexpr uint64_t kLeastShare = 20;
+  const uint64_t all = samples.stacks.CountAll() + samples.stackless;
+  const uint64_t least = std::max(kFewest, all / kLeastShare);
+  if (const uint64_t cut = all - samples.stackless - samples.stacks.CountWhole(); cut >= least) {
+    notes.push_back(absl::StrCat(
+        FormatShare(cut, all),
+        " of the stacks were cut short, so their outer callers lack that time. The usual causes "
+        "are code without unwind tables, coroutines, and very deep stacks."));
+  }
+  if (samples.stackless >= least) {
+    notes.push_back(
+        absl::StrCat(FormatShare(samples.stackless, all),
+                     " of the samples lost their stacks for want of room; lower --sample-rate."));
+  }
+  if (samples.event.lost > 0) {
+    notes.push_back(absl::StrCat("The samples of ", FormatCount(samples.event.lost), " ",
+                                 samples.event.name,
+                                 " were lost for want of room; lower --sample-rate."));
+  }
+}
+
 std::optional<std::string> NoteOnCostOfArming(const RunInfo& run) {
   constexpr uint64_t kLeastNs = 50'000'000;
   if (run.arming_overhead_ns < kLeastNs) return std::nullopt;
@@ -187,6 +211,7 @@ std::vector<std::string> NotesOnReport(const Profile& profile, const ProfileFigu
     notes.push_back(*std::move(note));
   if (std::optional<std::string> note = NoteOnCostOfArming(profile.run))
     notes.push_back(*std::move(note));
+  NoteMissingStacks(profile.samples, notes);
   if (HasEnoughSamples(profile)) NoteModuleWithoutProbes(profile, figures, notes);
   return notes;
 }

@@ -30,6 +30,7 @@ uint64_t ValueOf(SortKey key, const Figures& figures, const std::optional<Latenc
     case SortKey::kExclusive:
       return exclusive_ns;
     case SortKey::kInclusive:
+    case SortKey::kInclusiveOrTotal:
       return figures.inclusive.ns.value_or(0);
     case SortKey::kCalls:
       return figures.calls;
@@ -83,13 +84,22 @@ ReportRows::ReportRows(const Profile& profile, ReportOptions options)
   }
 }
 
-bool ReportRows::WasSeen(FunctionId id) const { return Of(id).calls > 0 || Of(id).self.ns > 0U; }
+bool ReportRows::WasSeen(FunctionId id) const {
+  return HasOwnFigures(id) || Of(id).total.ns > 0U || Of(id).inclusive_events > 0;
+}
+
+Time ReportRows::InclusiveOrTotal(FunctionId id) const {
+  const FunctionInfo& function = profile_.functions[id];
+  if (KeptItsProbes(function)) return Of(id).inclusive;
+  if (!profile_.samples.has_stacks() || Of(id).total.ns.value_or(0) == 0) return {};
+  return {Of(id).total.ns, Quality::kEstimate};
+}
 
 bool ReportRows::IsPartial() const {
   size_t seen = 0;
-  for (FunctionId id = 0; id < wanted_.size(); ++id) seen += WasSeen(id) ? 1 : 0;
+  for (FunctionId id = 0; id < wanted_.size(); ++id) seen += HasOwnFigures(id) ? 1 : 0;
   const size_t listed =
-      std::ranges::count_if(Functions().rows, [this](FunctionId id) { return WasSeen(id); });
+      std::ranges::count_if(Functions().rows, [this](FunctionId id) { return HasOwnFigures(id); });
   return listed < seen || profile_.is_part_of_run;
 }
 
@@ -115,9 +125,11 @@ bool ReportRows::ComesFirst(FunctionId a, const Figures& of_a, FunctionId b,
   const SortKey key = options_.sort.value_or(by_callers ? SortKey::kInclusive : usual);
   const bool of_whole_functions = options_.view != View::kTree && !options_.splits_by_thread();
   const auto value_of = [&](FunctionId id, const Figures& figures) {
-    const bool by_samples = of_whole_functions && key == SortKey::kSamples;
-    return std::pair(by_samples ? Of(id).sampled_ns.value_or(0) : 0,
-                     ValueOf(key, figures, latencies_[id]));
+    uint64_t first = 0;
+    if (of_whole_functions && key == SortKey::kSamples) first = Of(id).sampled_ns.value_or(0);
+    if (of_whole_functions && key == SortKey::kInclusiveOrTotal)
+      first = InclusiveOrTotal(id).ns.value_or(0);
+    return std::pair(first, ValueOf(key, figures, latencies_[id]));
   };
   const auto value_a = value_of(a, of_a);
   const auto value_b = value_of(b, of_b);
@@ -133,6 +145,17 @@ Listing<FunctionId> ReportRows::Functions() const {
   for (FunctionId id = 0; id < wanted_.size(); ++id) {
     if ((wanted_[id] || !flat) && (with_uncalled || WasSeen(id))) ids.push_back(id);
   }
+  // Whoever looks a function up by its name must find the one with the calls.
+  absl::flat_hash_set<absl::string_view> names;
+  const auto is_inlined = [this](FunctionId id) {
+    return profile_.functions[id].kind == FunctionKind::kInlined;
+  };
+  for (const FunctionId id : ids) {
+    if (!is_inlined(id)) names.insert(profile_.functions[id].name);
+  }
+  std::erase_if(ids, [&](FunctionId id) {
+    return is_inlined(id) && names.contains(profile_.functions[id].name);
+  });
   std::ranges::sort(ids, [this](FunctionId a, FunctionId b) {
     return ComesFirst(a, figures_.functions[a], b, figures_.functions[b]);
   });

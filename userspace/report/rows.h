@@ -21,6 +21,8 @@ enum class View {
   kSlowest,
   kValues,
   kHistogram,
+  kCallers,
+  kProcessTree,
   kThreads,
   kProcesses,
   kCommands
@@ -31,6 +33,7 @@ enum class SortKey {
   kSamples,
   kExclusive,
   kInclusive,
+  kInclusiveOrTotal,  // The second for a function without probes.
   kCalls,
   kName,
   kP50,
@@ -96,7 +99,11 @@ class ReportRows {
   const ProfileFigures& figures() const { return figures_; }
   const ProfileFigures& raw_figures() const { return raw_figures_; }
   const FunctionFigures& Of(FunctionId id) const { return figures_.functions[id]; }
+  // The first is also true of one that samples found only as a caller.
   bool WasSeen(FunctionId id) const;
+  bool HasOwnFigures(FunctionId id) const { return Of(id).calls > 0 || Of(id).self.ns > 0U; }
+  // Its inclusive time, or what samples show of that where it has no probes.
+  Time InclusiveOrTotal(FunctionId id) const;
   bool IsWanted(FunctionId id) const { return wanted_[id]; }
   // What the sampler found in other functions under a context, the most first.
   std::vector<SampledPart> SampledUnder(ContextId context) const;
@@ -112,10 +119,9 @@ class ReportRows {
   std::vector<ThreadListing> Threads() const;
   // Whether a limit or a filter left functions out of Functions().
   bool IsPartial() const;
-
- private:
   bool ComesFirst(FunctionId a, const Figures& of_a, FunctionId b, const Figures& of_b) const;
 
+ private:
   const Profile& profile_;
   ReportOptions options_;
   ProfileFigures figures_;

@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -16,8 +15,6 @@ namespace tracer {
 namespace {
 
 constexpr size_t kMostWaits = 5;
-// Deeper rows give their depth as a number, to leave room for the name.
-constexpr int kMostIndentedLevels = 12;
 
 std::string HeadingOf(const ThreadListing& listing) {
   if (listing.tid) {
@@ -36,9 +33,10 @@ class TextWriter {
     WriteHeading();
     text_ += details.text;
     marks_ = details.marks;
+    if (!details.legend.empty()) legend_.push_back(details.legend);
     const View view = report_.options().view;
+    if (view == View::kFlat && !profile_.samples.event.name.empty()) WriteEvents();
     if (view == View::kFlat) WriteFlat();
-    if (view == View::kTree) WriteTree();
     if (view == View::kLines) WriteLines();
     if (report_.options().splits_by_thread()) WriteThreads();
     WriteFootnotes();
@@ -91,12 +89,40 @@ class TextWriter {
     const auto latency = [&](Time Latencies::*member) {
       return latencies ? time(*latencies.*member) : "-";
     };
-    return {time(figures.inclusive),
+    return {Cell(report_.InclusiveOrTotal(id)),
             time(figures.exclusive),
             function.unprobed ? "-" : Calls(figures),
             latency(&Latencies::p50),
             latency(&Latencies::p99),
             latency(&Latencies::max)};
+  }
+
+  void WriteEvents() {
+    constexpr size_t kUsualRows = 10;
+    std::vector<FunctionId> ids;
+    for (FunctionId id = 0; id < profile_.functions.size(); ++id) {
+      if (report_.IsWanted(id) && report_.Of(id).events > 0) ids.push_back(id);
+    }
+    std::ranges::stable_sort(ids, std::greater(),
+                             [this](FunctionId id) { return report_.Of(id).events; });
+    const size_t beyond_limit = Minus(ids.size(), report_.options().limit.value_or(kUsualRows));
+    ids.resize(ids.size() - beyond_limit);
+    const std::string& name = profile_.samples.event.name;
+    Table table({{Printable(name)},
+                 {"%", false, 1},
+                 {"Inclusive"},
+                 {"Function", true},
+                 {"Module", true, 2}});
+    for (const FunctionId id : ids) {
+      const FunctionFigures& figures = report_.Of(id);
+      table.AddRow({marks_.ShowCount(figures.events, Quality::kEstimate),
+                    FormatShare(figures.events, report_.figures().total_events),
+                    marks_.ShowCount(figures.inclusive_events, Quality::kEstimate), Label(id),
+                    std::string(FileName(profile_.modules[profile_.functions[id].module].path))});
+    }
+    WriteTable(table, ids.size(), beyond_limit, "function");
+    if (report_.figures().total_events == 0)
+      text_ += "\n" + style_.Paragraph("No " + name + " occurred.");
   }
 
   void WriteFlat() {
@@ -192,48 +218,6 @@ class TextWriter {
           "No clock sample has a source line; that needs DWARF, from -g or a debug file.");
   }
 
-  // The few functions with a real share of the samples, as rows beneath their traced context.
-  void AddSampledRows(Table& table, ContextId context, const std::string& indent) {
-    constexpr uint64_t kLeastShare = 200;
-    for (const SampledPart& row : report_.SampledUnder(context)) {
-      const Time time{row.cpu_ns, Quality::kEstimate};
-      if (row.cpu_ns < report_.figures().total_cpu_ns / kLeastShare) break;
-      table.AddRow(
-          {"-", Share(time), Cell(time), "-", absl::StrCat(indent, "· ", Label(row.function))});
-      any_sampled_row_ = true;
-    }
-  }
-
-  void WriteTree() {
-    const Listing<TreeRow> listing = report_.Tree();
-    Table table(
-        {{"Inclusive"}, {"%", false, 1}, {"Exclusive", false, 2}, {"Calls"}, {"Function", true}});
-    if (report_.options().patterns.empty()) AddSampledRows(table, kRootContext, "");
-    std::vector<absl::string_view> guides;  // Those that continue past the rows above, by level.
-    for (const TreeRow& row : listing.rows) {
-      std::string name;
-      guides.resize(std::max(row.level - 1, 0));
-      if (row.level > 0) {
-        const int shown = std::min(row.level, kMostIndentedLevels) - 1;
-        absl::StrAppend(&name, absl::StrJoin(guides.begin(), guides.begin() + shown, ""),
-                        row.last_child ? "└ " : "├ ");
-        if (row.level > kMostIndentedLevels) absl::StrAppend(&name, "[", row.level + 1, "] ");
-        guides.emplace_back(row.last_child ? "  " : "│ ");
-      }
-      absl::StrAppend(&name, row.beyond_cap ? "… " : "", Label(row.function),
-                      row.figures.recursive_calls > 0 ? " (recursive)" : "");
-      table.AddRow({Cell(row.figures.inclusive), Share(row.figures.inclusive),
-                    Cell(row.figures.exclusive), Calls(row.figures), name});
-      const size_t indent = std::min<size_t>(guides.size(), kMostIndentedLevels);
-      AddSampledRows(table, row.context,
-                     absl::StrJoin(guides.begin(), guides.begin() + indent, ""));
-    }
-    if (any_sampled_row_)
-      legend_.emplace_back("· CPU time from clock samples, outside that function's traced calls");
-    WriteTable(table, listing.rows.size() + (any_sampled_row_ ? 1 : 0), listing.beyond_limit,
-               "row");
-  }
-
   void WriteThreads() {
     for (const ThreadListing& listing : report_.Threads()) {
       text_ +=
@@ -271,14 +255,15 @@ class TextWriter {
   Marks marks_;
   std::vector<std::string> legend_;
   bool shared_out_ = false;
-  bool any_sampled_row_ = false;
   std::string text_;
 };
 
 }  // namespace
 
 std::string TextReport(const ReportRows& report, const TextStyle& style, const Details& details) {
-  return TextWriter(report, style).Write(details);
+  // JSON and CSV have a tree of their own, so no caller needs these details.
+  const bool is_tree = report.options().view == View::kTree;
+  return TextWriter(report, style).Write(is_tree ? CallTreeAsText(report, style) : details);
 }
 
 }  // namespace tracer

@@ -24,8 +24,8 @@ constexpr absl::string_view kCalls = "calls";
 Time ValueOf(absl::string_view figure, const ReportRows& report, FunctionId id) {
   const FunctionInfo& function = report.profile().functions[id];
   const Figures& figures = report.figures().functions[id];
-  if (figure == "self") return report.WasSeen(id) ? figures.self : Time();
-  if (figure == "cpu") return report.WasSeen(id) ? figures.cpu : Time();
+  if (figure == "self") return report.HasOwnFigures(id) ? figures.self : Time();
+  if (figure == "cpu") return report.HasOwnFigures(id) ? figures.cpu : Time();
   if (function.unprobed) return {};
   if (figure == kCalls) return {figures.calls, figures.calls_quality};
   if (figure == "inclusive") return figures.inclusive;
@@ -171,7 +171,11 @@ std::vector<Finding> CheckExpectation(const Expectation& expectation,
   for (const Profile& profile : runs) {
     const ReportRows& report =
         reports.emplace_back(profile, ReportOptions{.patterns = {expectation.pattern}});
-    const std::vector<FunctionId> matching = report.Functions().rows;
+    std::vector<FunctionId> matching = report.Functions().rows;
+    // One that samples found only as a caller has no figure to check.
+    std::erase_if(matching, [&](FunctionId id) {
+      return profile.functions[id].unprobed && report.Of(id).sampled_ns.value_or(0) == 0;
+    });
     if (matching.empty()) {
       return {{false, absl::StrCat(expectation.pattern, " was not measured: ",
                                    WhyNoMatch(expectation.pattern, profile))}};
@@ -184,8 +188,9 @@ std::vector<Finding> CheckExpectation(const Expectation& expectation,
   }
   // A pattern also matches clones and overloads that never ran.
   const auto was_seen = [](const auto& entry) {
-    return std::ranges::any_of(
-        entry.second, [](const auto& in_run) { return in_run.first->WasSeen(in_run.second); });
+    return std::ranges::any_of(entry.second, [](const auto& in_run) {
+      return in_run.first->HasOwnFigures(in_run.second);
+    });
   };
   if (std::ranges::any_of(functions, was_seen)) std::erase_if(functions, std::not_fn(was_seen));
   std::vector<Finding> findings;

@@ -16,7 +16,7 @@ Snapshot Snapshot::Of(const Profile& interval) {
                     .end_ns = interval.run.offset_ns + interval.run.duration_ns,
                     .interval_ns = std::max<uint64_t>(interval.run.duration_ns, 1),
                     .lost = interval.losses.total(),
-                    .totals = AddUp(report.Stacks())};
+                    .totals = AddUp(WithoutInlined(report.Stacks()))};
   const std::vector<uint64_t> entries = EntriesByFunction(interval);
   for (const auto& [id, total] : snapshot.totals.functions) {
     if (id == kNoFunction) {

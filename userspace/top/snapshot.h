@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "profile/profile.h"
 #include "profile/quality.h"
 #include "profile/stack_tree.h"
 

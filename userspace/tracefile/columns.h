@@ -6,9 +6,14 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "absl/status/status.h"
 #include "profile/profile.h"
 
 namespace tracer {
+
+inline absl::Status Require(bool condition, absl::string_view what) {
+  return condition ? absl::OkStatus() : absl::DataLossError(what);
+}
 
 // For a column that older traces lack.
 inline uint64_t CellOrZero(const google::protobuf::RepeatedField<uint64_t>& column, int row) {

@@ -7,6 +7,7 @@
 #include "trace.pb.h"
 #include "tracefile/columns.h"
 #include "tracefile/paths_codec.h"
+#include "tracefile/samples_codec.h"
 
 namespace tracer {
 namespace {
@@ -51,6 +52,7 @@ void EncodeRun(const Profile& profile, wire::ProfileUpdate& update) {
   out.set_arming_overhead_ns(run.arming_overhead_ns);
   out.set_offset_ns(run.offset_ns);
   out.set_splits_waiting(run.splits_waiting);
+  out.set_unlisted_processes(run.unlisted_processes);
 
   wire::ArmingGaps& gaps = *update.mutable_gaps();
   gaps.set_processes(profile.gaps.processes);
@@ -89,6 +91,7 @@ void DecodeRun(const wire::ProfileUpdate& update, Profile& profile) {
       .arming_overhead_ns = run.arming_overhead_ns(),
       .notes = ToVector(run.notes()),
       .splits_waiting = run.splits_waiting(),
+      .unlisted_processes = run.unlisted_processes(),
   };
   const wire::ArmingGaps& gaps = update.gaps();
   profile.gaps = {.processes = gaps.processes(),
@@ -121,8 +124,39 @@ void EncodeFunction(const FunctionInfo& function, wire::Function& out) {
   out.set_changes_thread(function.changes_thread);
   out.set_trivial(function.trivial);
   out.set_patched(function.patched);
+  out.set_kind(static_cast<uint32_t>(function.kind));
   out.set_calls_unknown(function.calls_unknown);
   Assign(out.mutable_parameters(), function.parameters);
+}
+
+// A later version may have more, which are then as any other function.
+FunctionKind KindOfFunction(uint32_t number) {
+  return number <= static_cast<uint32_t>(FunctionKind::kPython) ? static_cast<FunctionKind>(number)
+                                                                : FunctionKind::kNative;
+}
+
+void EncodeProcess(const ProcessRun& process, wire::Process& out) {
+  out.set_id(process.id);
+  out.set_parent_id(process.parent_id);
+  out.set_pid(process.pid);
+  out.set_start_ns(process.start_ns);
+  out.set_end_ns(process.end_ns);
+  out.set_cpu_ns(process.cpu_ns);
+  out.set_has_exited(process.has_exited);
+  out.set_name(process.name);
+  Assign(out.mutable_command(), process.command);
+}
+
+ProcessRun DecodeProcess(const wire::Process& in) {
+  return {.id = in.id(),
+          .parent_id = in.parent_id(),
+          .pid = in.pid(),
+          .start_ns = in.start_ns(),
+          .end_ns = in.end_ns(),
+          .cpu_ns = in.cpu_ns(),
+          .has_exited = in.has_exited(),
+          .name = in.name(),
+          .command = ToVector(in.command())};
 }
 
 void EncodeContext(ContextId id, const Context& context, wire::Context& out) {
@@ -135,10 +169,6 @@ void EncodeContext(ContextId id, const Context& context, wire::Context& out) {
   } else if (context.parent != kRootContext) {
     out.set_parent_distance(id - context.parent);
   }
-}
-
-absl::Status Require(bool condition, absl::string_view what) {
-  return condition ? absl::OkStatus() : absl::DataLossError(what);
 }
 
 absl::Status DecodeContext(const wire::Context& in, Profile& profile) {
@@ -191,6 +221,7 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
                      .trivial = in.trivial(),
                      .patched = in.patched(),
                      .calls_unknown = in.calls_unknown(),
+                     .kind = KindOfFunction(in.kind()),
                      .parameters = ToVector(in.parameters())};
   }
   for (const wire::Throttling& in : update.throttlings()) {
@@ -223,6 +254,8 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
       return absl::DataLossError("bad paths");
     profile.paths.push_back(*std::move(paths));
   }
+  for (const wire::Process& process : update.processes())
+    profile.processes.push_back(DecodeProcess(process));
   for (const wire::Thread& thread : update.threads()) {
     RETURN_IF_ERROR(Require(thread.id() <= profile.threads.size(), "a bad thread"));
     if (thread.id() == profile.threads.size()) profile.threads.emplace_back();
@@ -351,60 +384,6 @@ absl::Status DecodeDurations(const wire::Durations& in, Profile& profile) {
   return absl::OkStatus();
 }
 
-void EncodeSamples(const ClockSamples& samples, wire::ClockSamples& out) {
-  out.set_period_ns(samples.period_ns);
-  out.set_in_probes(samples.in_probes);
-  out.set_unattributed(samples.unattributed);
-  for (const ContextSamples& in : samples.by_context) {
-    wire::ContextSamples& row = *out.add_by_context();
-    if (in.context != kRootContext) row.set_context(in.context);
-    row.set_function(in.function);
-    row.set_count(in.count);
-  }
-  for (const auto& [context, count] : samples.unattributed_under) {
-    wire::ContextSamples& row = *out.add_unattributed_under();
-    row.set_context(context);
-    row.set_count(count);
-  }
-  for (const LineSamples& in : samples.by_line) {
-    wire::LineSamples& row = *out.add_by_line();
-    row.set_function(in.function);
-    row.set_file(in.file);
-    row.set_line(in.line);
-    row.set_inlined(in.inlined);
-    row.set_count(in.count);
-  }
-}
-
-absl::Status DecodeSamples(const wire::ClockSamples& in, Profile& profile) {
-  ClockSamples samples{
-      .period_ns = in.period_ns(), .in_probes = in.in_probes(), .unattributed = in.unattributed()};
-  for (const wire::ContextSamples& row : in.by_context()) {
-    RETURN_IF_ERROR(Require(row.function() < profile.functions.size() &&
-                                (!row.has_context() || row.context() < profile.contexts.size()),
-                            "samples of an unknown function"));
-    samples.by_context.push_back({.context = row.has_context() ? row.context() : kRootContext,
-                                  .function = row.function(),
-                                  .count = row.count()});
-  }
-  for (const wire::LineSamples& row : in.by_line()) {
-    RETURN_IF_ERROR(
-        Require(row.function() < profile.functions.size(), "samples of an unknown function"));
-    samples.by_line.push_back({.function = row.function(),
-                               .file = row.file(),
-                               .line = row.line(),
-                               .inlined = row.inlined(),
-                               .count = row.count()});
-  }
-  for (const wire::ContextSamples& row : in.unattributed_under()) {
-    RETURN_IF_ERROR(
-        Require(row.context() < profile.contexts.size(), "samples of an unknown context"));
-    samples.unattributed_under[row.context()] = row.count();
-  }
-  profile.samples.Merge(samples);
-  return absl::OkStatus();
-}
-
 absl::Status DecodeUpdate(const wire::ProfileUpdate& update, Profile& profile) {
   RETURN_IF_ERROR(DecodeDefinitions(update, profile));
   RETURN_IF_ERROR(DecodeContextTallies(update.context_tallies(), profile));
@@ -487,6 +466,8 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
   }
   for (; paths_ < profile.paths.size(); ++paths_)
     EncodePaths(profile.paths[paths_], *update.add_paths());
+  for (; processes_ < profile.processes.size(); ++processes_)
+    EncodeProcess(profile.processes[processes_], *update.add_processes());
   EncodeMeasurements(measured, update);
   EncodeSamples(samples, *update.mutable_samples());
   return update.SerializeAsString();

@@ -41,6 +41,7 @@ class UpdateEncoder {
   size_t skipped_ = 0;
   size_t contexts_ = 0;
   size_t paths_ = 0;
+  size_t processes_ = 0;
   std::vector<Thread> threads_;
   std::vector<Written> written_;  // By function.
   bool starts_over_ = false;

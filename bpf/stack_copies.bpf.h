@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Sends a copy of the running thread's stack, which userspace unwinds and then forgets. */
+#pragma once
+
+#include "python.bpf.h"
+
+#define MAX_STACK_PAGES 64
+/* Of a stack whose top is not known, such as a coroutine's. */
+#define USUAL_STACK_PAGES 8
+#define SMALLEST_GO_STACK 2048
+#define MAX_FRAMES_SEARCHED 128
+/* The kernel's MAX_URETPROBE_DEPTH. */
+#define MAX_PENDING_RETURNS 64
+
+/* 0 if it is not known. */
+static __always_inline __u64 top_of_stack(const struct task_struct *task,
+					  const struct pt_regs *regs)
+{
+	__u64 sp = stack_pointer(regs);
+	__u64 low = peek_user_word(running_goroutine(regs));
+	__u64 size = peek_user_word(running_goroutine(regs) + sizeof(low)) - low;
+	__u64 of_main = BPF_CORE_READ(task, mm, start_stack);
+
+	if (in_range(sp, low, size) && !(size & (size - 1)) && !((size | low) % SMALLEST_GO_STACK))
+		return low + size;
+	if (in_range(of_main, sp, ONE_STACK_BYTES))
+		return of_main;
+	/* glibc and musl put a thread's descriptor just above its stack. */
+	return in_range(thread_pointer(task), sp, ONE_STACK_BYTES) ? thread_pointer(task) : 0;
+}
+
+struct tail_caller_search {
+	struct frame_key key;
+	struct stack_record *record;
+};
+
+/* A function that has left by a jump is no longer on the stack, but its call goes on. */
+static long add_tail_caller(__u32 step, struct tail_caller_search *search)
+{
+	const struct open_frame *frame = find_frame(&search->key);
+	struct stack_record *record = search->record;
+	__u64 count = record->tail_caller_count;
+
+	barrier_var(count);
+	if (!frame || count >= MAX_TAIL_CALLERS)
+		return 1;
+	if ((frame->flags & FRAME_JUMPED) && !may_miss_returns(search->key.pid, frame->function)) {
+		record->tail_callers[count].slot = search->key.slot;
+		record->tail_callers[count].function = frame->function;
+		record->tail_caller_count = count + 1;
+	}
+	search->key.slot = frame->parent_slot;
+	search->key.level = frame->parent_level;
+	return 0;
+}
+
+/* In the copy, puts back the return addresses that uretprobes have replaced. */
+static __always_inline void restore_return_addresses(struct bpf_dynptr *copy, __u64 start,
+						     const struct task_struct *task)
+{
+	const struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
+	__u64 trampoline = uprobe_page(task);
+
+#pragma nounroll
+	for (int i = 0; i < MAX_PENDING_RETURNS && pending; i++) {
+		__u64 slot = BPF_CORE_READ(pending, stack);
+		__u64 original = BPF_CORE_READ(pending, orig_ret_vaddr);
+
+		/* The write fails if it lies past the copy. */
+		if (in_range(slot, start, MAX_STACK_PAGES * PAGE_BYTES) &&
+		    peek_user_word(slot) == trampoline)
+			bpf_dynptr_write(copy, sizeof(struct stack_record) + (slot - start),
+					 &original, sizeof(original), 0);
+		pending = BPF_CORE_READ(pending, next);
+	}
+}
+
+/* What a stack is sent with. */
+struct stack_request {
+	struct sample_record sample;
+	struct frame_key innermost; /* Of the calls in progress. */
+	__u64 image_ns;
+	__u64 events;
+};
+
+/* Returns whether there was room. */
+static __always_inline bool send_stack(const struct stack_request *request)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	__u64 start = stack_pointer(regs) / PAGE_BYTES * PAGE_BYTES;
+	__u64 top = top_of_stack(task, regs);
+	__u64 pages = top ? (top - start) / PAGE_BYTES + 1 : USUAL_STACK_PAGES;
+	__u64 now_ns = bpf_ktime_get_ns();
+	struct tail_caller_search search = {request->innermost};
+	struct stack_record *record;
+	struct bpf_dynptr copy;
+
+	if (pages > MAX_STACK_PAGES)
+		pages = MAX_STACK_PAGES;
+	if (trace_settings.copies_stacks)
+		send_python_frames(request->image_ns, now_ns);
+	else
+		pages = 0;
+	bpf_ringbuf_reserve_dynptr(&stack_records, sizeof(*record) + pages * PAGE_BYTES, 0, &copy);
+	record = bpf_dynptr_data(&copy, 0, sizeof(*record));
+	if (!record) {
+		bpf_ringbuf_discard_dynptr(&copy, BPF_RB_NO_WAKEUP);
+		return false;
+	}
+	record->sample = request->sample;
+	record->sample.kind = STACK_RECORD_NATIVE;
+	record->task = bpf_get_current_task();
+	record->time_ns = now_ns;
+	record->image_ns = request->image_ns;
+	record->events = request->events;
+	record->vdso = (__u64)BPF_CORE_READ(task, mm, context.vdso);
+	record->start = start;
+	record->top = top;
+	record->pages = pages;
+	record->tail_caller_count = 0;
+	bpf_probe_read_kernel(record->registers, sizeof(record->registers), regs);
+	search.record = record;
+	bpf_loop(MAX_FRAMES_SEARCHED, add_tail_caller, &search, 0);
+	/* Page by page, since one that a large buffer has never touched cannot be read. */
+#pragma nounroll
+	for (__u64 offset = 0; offset < MAX_STACK_PAGES * PAGE_BYTES; offset += PAGE_BYTES) {
+		void *page = bpf_dynptr_data(&copy, sizeof(*record) + offset, PAGE_BYTES);
+
+		if (!page)
+			break;
+		bpf_probe_read_user(page, PAGE_BYTES, (const void *)(start + offset));
+	}
+	restore_return_addresses(&copy, start, task);
+	bpf_ringbuf_submit_dynptr(&copy, stack_wakeup_flags());
+	return true;
+}

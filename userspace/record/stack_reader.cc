@@ -1,0 +1,194 @@
+#include "record/stack_reader.h"
+
+#include <elf.h>
+#include <sys/auxv.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/limits.h"
+
+namespace tracer {
+namespace {
+
+using Place = SampleRecord::Place;
+
+// Ours is the same as any other process's. Its section headers are its last bytes.
+absl::StatusOr<ElfFile> OpenVdso() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives it as a number.
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
+  if (header == nullptr) return absl::NotFoundError("there is no vDSO");
+  const absl::StatusOr<UniqueFd> copy =
+      MakeMemoryFile({reinterpret_cast<const char*>(header),
+                      header->e_shoff + size_t{header->e_shnum} * header->e_shentsize});
+  return copy.ok() ? ElfFile::Open(*copy, "the vDSO") : copy.status();
+}
+
+SampleRecord InFile(const MappedCode& code, uint64_t address) {
+  return {.place = Place::kInFile,
+          .inode = static_cast<uint32_t>(code.file->stamp().inode),
+          .file_bytes = static_cast<uint64_t>(code.file->stamp().size),
+          .file_offset = address - code.range.start + code.file_offset};
+}
+
+// The same few functions begin every thread, and would only push the program's own aside.
+void DropStartUp(const AddressSpace& space, uint64_t time_ns, std::vector<NativeFrame>& frames) {
+  constexpr int kMostDropped = 3;
+  for (int dropped = 0; dropped < kMostDropped && frames.size() > 1; ++dropped) {
+    const MappedCode* code = space.Find(frames.back().address, time_ns);
+    if (dropped > 0 && (code == nullptr || !code->file->is_c_library())) break;
+    frames.pop_back();
+  }
+}
+
+}  // namespace
+
+StackReader::StackReader(const AddressSpaces& spaces, const StubTable* stubs,
+                         FunctionCatalog& catalog, Consumer& consumer)
+    : spaces_(spaces), stubs_(stubs), consumer_(consumer), python_code_(catalog) {
+  absl::StatusOr<ElfFile> vdso = OpenVdso();
+  if (!vdso.ok()) return;
+  vdso_ = vdso->SpanOfCode();
+  vdso_rules_.emplace(*std::move(vdso));
+}
+
+void StackReader::AddPythonFrames(PythonFramesRecord record) {
+  const uint64_t task = record.id.task;
+  python_frames_[task] = std::move(record);
+}
+
+PythonFramesRecord StackReader::TakePythonFrames(const SampleId& id) {
+  auto entry = python_frames_.extract(id.task);
+  const bool belongs = entry && entry.mapped().id.time_ns == id.time_ns;
+  return belongs ? std::move(entry.mapped()) : PythonFramesRecord();
+}
+
+void StackReader::FindOrigin(const AddressSpace& space, StackRecord& record) const {
+  SampleRecord& sample = record.sample;
+  if (const MappedCode* code = space.Find(sample.address, record.id.time_ns)) {
+    // The kernel gives no file while the mappings are being changed, or for code that was moved.
+    if (sample.place != Place::kInFile) sample = InFile(*code, sample.address);
+    return;
+  }
+  if (stubs_ == nullptr) return;
+  const SampleRecord in_stub = std::exchange(sample, stubs_->Explain(sample));
+  if (sample.place != Place::kInFile || sample == in_stub) return;
+  // It has just run a displaced instruction, so its registers are as they would be after that.
+  if (const auto last_byte = space.AddressOf(sample.inode, sample.file_bytes, sample.file_offset))
+    record.stack.registers[kDwarfInstructionPointer] = *last_byte + 1;
+}
+
+NativeStack StackReader::UnwindNative(const AddressSpace& space, const StackRecord& record) {
+  NativeStack stack = Unwind(record.stack, [&](uint64_t address) -> const FrameRule* {
+    if (const MappedCode* code = space.Find(address, record.id.time_ns))
+      return code->file->RuleAt(address - code->bias);
+    return vdso_rules_ && vdso_.Contains(address - record.vdso)
+               ? vdso_rules_->At(address - record.vdso)
+               : nullptr;
+  });
+  if (stack.is_whole) DropStartUp(space, record.id.time_ns, stack.frames);
+  return stack;
+}
+
+void StackReader::AddRun(const PythonFramesRecord::Run& run, uint32_t instruction,
+                         Frames& frames) const {
+  for (const uint64_t key : run.code_keys) {
+    const PythonCode::Code* code = python_code_.Find(key);
+    const uint32_t at = std::exchange(instruction, UINT32_MAX);
+    if (code == nullptr) continue;
+    frames.innermost_first.push_back({.place = Place::kInFunction,
+                                      .function = code->function,
+                                      .line = frames.innermost_first.empty()
+                                                  ? PythonLineAt(code->lines, code->first_line, at)
+                                                  : 0});
+  }
+}
+
+StackReader::Frames StackReader::FramesOf(const AddressSpace& space, const StackRecord& record) {
+  const NativeStack native = UnwindNative(space, record);
+  const PythonFramesRecord python = TakePythonFrames(record.id);
+  Frames frames{.is_whole = native.is_whole && !python.lacks_frames};
+  std::vector<SampleRecord>& all = frames.innermost_first;
+  auto run = python.runs.begin();
+  for (const auto& [address, end] : native.frames) {
+    for (; run != python.runs.end() && run->in_native_frame < end; ++run)
+      AddRun(*run, run == python.runs.begin() ? python.instruction : UINT32_MAX, frames);
+    const MappedCode* code = space.Find(address, record.id.time_ns);
+    if (address == native.frames[0].address && record.sample.place == Place::kInFile) {
+      all.push_back(record.sample);
+    } else if (code != nullptr) {
+      all.push_back(InFile(*code, address));
+    } else if (vdso_.Contains(address - record.vdso)) {
+      all.push_back({.place = Place::kInVdso});
+    } else {
+      all.push_back({Place::kInMemory, record.sample.pid, address, record.sample.user});
+    }
+    frames.has_jit_code |= code == nullptr && all.back().place != Place::kInVdso;
+    for (const auto& [slot, function] : record.tail_callers) {
+      if (slot + kStackWordBytes == end)
+        all.push_back({.place = Place::kInTailCaller, .function = function});
+    }
+  }
+  // The native frames that run them were not reached.
+  for (; run != python.runs.end(); ++run) AddRun(*run, UINT32_MAX, frames);
+  return frames;
+}
+
+void StackReader::Count(const StackRecord& record, const Frames& frames) {
+  const size_t depth = std::min(frames.innermost_first.size(), kMostStackDepth);
+  SampledStacks& sampled = record.events > 0 ? stacks_.of_event : stacks_.of_clock;
+  StackId stack = kEmptyStack;
+  for (size_t i = depth; i-- > 0;) {
+    SampleRecord frame = frames.innermost_first[i];
+    frame.line = 0;
+    const auto [index, is_new] = frame_indexes_.try_emplace(frame, stacks_.frames.size());
+    if (is_new) stacks_.frames.push_back(frame);
+    stack = sampled.table.Add(stack, {index->second});
+  }
+  const bool is_whole = frames.is_whole && depth == frames.innermost_first.size();
+  sampled.counts[{consumer_.ContextIdOf(record.context), stack, is_whole}] +=
+      std::max<uint64_t>(record.events, 1);
+}
+
+void StackReader::AddStack(StackRecord record) {
+  static const AddressSpace kUnknownSpace;
+  copied_bytes_ += record.stack.bytes.size();
+  const auto known = spaces_.Find(record.image_ns, static_cast<pid_t>(record.sample.pid));
+  const AddressSpace& space = known == nullptr ? kUnknownSpace : *known;
+  FindOrigin(space, record);
+  const SampleRecord& own = record.sample;
+  if (own.place == Place::kInStub) {
+    if (record.events == 0) consumer_.CountSample(own, record.context);
+    return;
+  }
+  const Frames frames = FramesOf(space, record);
+  // Time in Python's evaluation loop is that of the function which it runs.
+  const SampleRecord& innermost = frames.innermost_first[0];
+  if (record.events == 0)
+    consumer_.CountSample(innermost.place == Place::kInFunction ? innermost : own, record.context);
+  Count(record, frames);
+  stacks_.may_get_names_late |= space.names_code_late;
+  if (frames.has_jit_code && !space.missing_flags.empty())
+    ++samples_lacking_flags_[space.missing_flags];
+}
+
+UnnamedStacks StackReader::TakeStacks() {
+  const uint64_t now_ns = MonotonicNs();
+  python_code_.ForgetOld(now_ns);
+  // Those whose native stack found no room in the ring.
+  absl::erase_if(python_frames_, [now_ns](const auto& entry) {
+    return now_ns - entry.second.id.time_ns > kLifeOfPythonKeyNs;
+  });
+  frame_indexes_.clear();
+  return std::exchange(stacks_, {});
+}
+
+std::vector<std::string> StackReader::Notes() const {
+  constexpr uint64_t kFewestSamples = 10;
+  std::vector<std::string> notes;
+  for (const auto& [note, samples] : samples_lacking_flags_) {
+    if (samples >= kFewestSamples) notes.push_back(note);
+  }
+  return notes;
+}
+
+}  // namespace tracer

@@ -1,0 +1,163 @@
+// The call tree as text: calls that probes timed, and between and beneath them what samples found.
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "report/details.h"
+#include "report/tree_guides.h"
+
+namespace tracer {
+namespace {
+
+class TreeWriter {
+ public:
+  explicit TreeWriter(const ReportRows& report)
+      : report_(report),
+        profile_(report.profile()),
+        tree_(report.Stacks()),
+        labels_(ShortLabels(report)),
+        figures_(tree_.size()) {}
+
+  Details Write(const TextStyle& style) {
+    FindFigures();
+    std::vector<bool> is_shown = FindWanted();
+    const size_t all = std::ranges::count(is_shown, true);
+    const size_t limit = report_.options().limit.value_or(all);
+    if (limit < all) KeepHeaviest(limit, is_shown);
+    AddRows(is_shown, style);
+    if (all > 0) details_.text = "\n" + table_.Render(style);
+    if (limit < all) details_.text += style.Paragraph("… and " + Counted(all - limit, "more row"));
+    if (has_sampled_row_)
+      details_.legend = "· known only from clock samples, which give its CPU time but no calls";
+    return std::move(details_);
+  }
+
+ private:
+  // Callees come after their callers.
+  void FindFigures() {
+    std::vector<uint64_t> beneath_ns(tree_.size());
+    for (size_t index = tree_.size(); index-- > 0;) {
+      const StackNode& node = tree_[index];
+      Figures& figures = figures_[index];
+      const Time sampled_self{node.self_ns, Quality::kEstimate};
+      if (node.context != kRootContext) {
+        figures = report_.figures().contexts[node.context];
+      } else {
+        figures.exclusive = figures.self = figures.cpu = node.self_ns > 0 ? sampled_self : Time();
+        figures.calls = node.calls;
+        figures.calls_quality = node.may_have_others_calls || node.calls == 0
+                                    ? Quality::kEstimate
+                                    : report_.Of(node.function).calls_quality;
+      }
+      // Samples also show calls that had no frame.
+      const uint64_t least_ns = node.self_ns + beneath_ns[index];
+      const uint64_t measured_ns = figures.inclusive.ns.value_or(0);
+      if (node.context == kRootContext || Matters(Minus(least_ns, measured_ns), measured_ns)) {
+        figures.inclusive = {least_ns, Quality::kEstimate};
+      }
+      if (node.parent != StackNode::kNoParent)
+        beneath_ns[node.parent] += figures.inclusive.ns.value_or(0);
+    }
+  }
+
+  std::vector<bool> FindWanted() const {
+    constexpr uint64_t kLeastShare = 200;
+    const bool is_by_name = !report_.options().patterns.empty();
+    const uint64_t least_ns = is_by_name ? 0 : report_.figures().total_cpu_ns / kLeastShare;
+    std::vector<bool> is_shown(tree_.size());
+    for (size_t index = tree_.size(); index-- > 0;) {
+      const StackNode& node = tree_[index];
+      if (node.function == kNoFunction) continue;
+      const bool is_sampled_callee =
+          node.calls == 0 && node.parent != StackNode::kNoParent &&
+          tree_[node.parent].function != kNoFunction &&
+          report_.IsWanted(tree_[node.parent].function) &&
+          node.total_cpu_ns >= report_.figures().total_cpu_ns / kLeastShare;
+      if (is_sampled_callee ||
+          (report_.IsWanted(node.function) && (node.calls > 0 || node.total_cpu_ns >= least_ns)))
+        is_shown[index] = true;
+      if (is_shown[index] && node.parent != StackNode::kNoParent) is_shown[node.parent] = true;
+    }
+    return is_shown;
+  }
+
+  // No row outweighs its parent here, so they still form a tree.
+  void KeepHeaviest(size_t limit, std::vector<bool>& is_shown) const {
+    std::vector<uint64_t> weights(tree_.size());
+    std::vector<uint32_t> ranked;
+    for (uint32_t index = 0; index < tree_.size(); ++index) {
+      const uint32_t parent = tree_[index].parent;
+      weights[index] = std::min(figures_[index].inclusive.ns.value_or(0),
+                                parent == StackNode::kNoParent ? UINT64_MAX : weights[parent]);
+      if (is_shown[index]) ranked.push_back(index);
+    }
+    std::ranges::stable_sort(ranked, std::greater(),
+                             [&](uint32_t index) { return weights[index]; });
+    for (const uint32_t index : absl::MakeSpan(ranked).subspan(limit)) is_shown[index] = false;
+  }
+
+  void AddRows(const std::vector<bool>& is_shown, const TextStyle& style) {
+    std::vector<std::vector<uint32_t>> children(tree_.size() + 1);  // The last has the roots.
+    for (uint32_t index = 0; index < tree_.size(); ++index) {
+      if (is_shown[index] && tree_[index].function != kNoFunction)
+        children[std::min<size_t>(tree_[index].parent, tree_.size())].push_back(index);
+    }
+    struct Pending {
+      uint32_t node;
+      int level;
+      bool is_last;
+    };
+    std::vector<Pending> pending;
+    const auto push = [&](std::vector<uint32_t>& siblings, int level) {
+      std::ranges::stable_sort(siblings, [this](uint32_t a, uint32_t b) {
+        return report_.ComesFirst(tree_[a].function, figures_[a], tree_[b].function, figures_[b]);
+      });
+      for (auto node = siblings.rbegin(); node != siblings.rend(); ++node)
+        pending.push_back({*node, level, node == siblings.rbegin()});
+    };
+    TreeGuides guides(style);
+    for (push(children.back(), 0); !pending.empty();) {
+      const auto [node, level, is_last] = pending.back();
+      pending.pop_back();
+      AddRow(node, guides.Before(level, is_last));
+      push(children[node], level + 1);
+    }
+  }
+
+  void AddRow(uint32_t index, const std::string& guides) {
+    const StackNode& node = tree_[index];
+    const Figures& figures = figures_[index];
+    const bool is_sampled = node.calls == 0 && node.context == kRootContext;
+    const bool is_beyond_cap = node.parent == StackNode::kNoParent &&
+                               node.context != kRootContext &&
+                               profile_.contexts[node.context].parent == kOverflowContext;
+    has_sampled_row_ |= is_sampled;
+    const uint64_t all_ns = std::max(report_.figures().total_ns, report_.figures().total_self_ns);
+    Marks& marks = details_.marks;
+    table_.AddRow({marks.Show(figures.inclusive),
+                   figures.inclusive.ns ? FormatShare(*figures.inclusive.ns, all_ns) : "-",
+                   marks.Show(figures.exclusive),
+                   is_sampled ? "-" : marks.ShowCount(figures.calls, figures.calls_quality),
+                   absl::StrCat(guides, is_sampled ? "· " : "", is_beyond_cap ? "… " : "",
+                                labels_[node.function], node.is_inlined ? " (inlined)" : "",
+                                figures.recursive_calls > 0 ? " (recursive)" : "")});
+  }
+
+  const ReportRows& report_;
+  const Profile& profile_;
+  const StackTree& tree_;
+  const std::vector<std::string> labels_;
+  std::vector<Figures> figures_;  // By node.
+  Table table_{
+      {{"Inclusive"}, {"%", false, 1}, {"Exclusive", false, 2}, {"Calls"}, {"Function", true}}};
+  bool has_sampled_row_ = false;
+  Details details_;
+};
+
+}  // namespace
+
+Details CallTreeAsText(const ReportRows& report, const TextStyle& style) {
+  return TreeWriter(report).Write(style);
+}
+
+}  // namespace tracer

@@ -1,0 +1,14 @@
+// Between samples, with their stacks, and their part of an update.
+#pragma once
+
+#include "absl/status/status.h"
+#include "profile/profile.h"
+#include "trace.pb.h"
+
+namespace tracer {
+
+void EncodeSamples(const ClockSamples& samples, wire::ClockSamples& out);
+// Adds them to those of the profile, which must define all that they refer to.
+absl::Status DecodeSamples(const wire::ClockSamples& in, Profile& profile);
+
+}  // namespace tracer

@@ -1,0 +1,17 @@
+// The registers as unwind tables number them, in the System V ABI for x86-64.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace tracer {
+
+constexpr uint8_t kDwarfFramePointer = 6;
+constexpr uint8_t kDwarfStackPointer = 7;
+constexpr uint8_t kDwarfInstructionPointer = 16;  // In a rule, the return address.
+using DwarfRegisters = std::array<uint64_t, kDwarfInstructionPointer + 1>;
+
+// A call pushes its return address, and a function with a frame pointer then its caller's.
+constexpr int32_t kStackWordBytes = sizeof(uint64_t);
+
+}  // namespace tracer
