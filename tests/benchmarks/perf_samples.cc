@@ -14,7 +14,7 @@ namespace {
 // As offsets in the file. By binutils, since perf has no names for stripped code.
 std::set<uint64_t> StartsOfFunctions(const std::string& path) {
   std::set<uint64_t> starts = {0};
-  const absl::StatusOr<ElfFile> file = ElfFile::Open(path);
+  const absl::StatusOr<ElfFile> file = ElfFile::Open(path, path);
   if (!file.ok()) return starts;
   std::istringstream frames(RunProgram({"readelf", "-wfN", path}).out);
   for (std::string word; frames >> word;) {
