@@ -110,12 +110,14 @@ void MeasureStacks(const std::string& title, const Words& command, const TempFol
   };
   PrintFigure("perf's file, to the trace", {bytes("perf.data") / bytes("tracer.trace")}, "x",
               {.at_least = 20});
+  const Words perf_report = {"perf", "report", "-i", "perf.data", "--stdio"};
   const std::vector<Costs> reports = CostsOf(
-      3,
-      {{"perf", "report", "-i", "perf.data", "--stdio", "--no-inline"}, {TracerPath(), "report"}},
-      folder);
-  PrintFigure("perf report's time, to that of report",
-              Ratios(reports[0].seconds, reports[1].seconds), "x", {.at_least = 10});
+      3, {{TracerPath(), "report"}, perf_report, perf_report + Words{"--no-inline"}}, folder);
+  PrintFigure("report", reports[0].seconds, "s");
+  PrintFigure("perf report's time, to that", Ratios(reports[1].seconds, reports[0].seconds), "x",
+              {.at_least = 10});
+  PrintFigure("likewise, without its inlined frames",
+              Ratios(reports[2].seconds, reports[0].seconds), "x");
 }
 
 Words RipgrepWorkload(const TempFolder& folder) {

@@ -49,6 +49,7 @@ class ContextTimer {
 
   ContextTimes Run() {
     FindCosts();
+    result_.of.reserve(profile_.contexts.size());
     for (ContextId id = 0; id < profile_.contexts.size(); ++id) AddCalls(id);
     // Anything that runs in a context with no calls does so in one from an earlier file.
     for (ContextTime& time : result_.of) time.has_open_calls |= time.calls == 0;

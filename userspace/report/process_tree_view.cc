@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "report/details.h"
@@ -82,6 +83,14 @@ void KeepBusiest(const std::vector<ProcessNode>& nodes, size_t limit,
   std::erase_if(listed, [&](const ListedProcess& one) { return !is_kept[one.node]; });
 }
 
+// A program's folder would push its arguments out of sight.
+std::string BriefCommand(const ProcessRun& run) {
+  if (run.command.empty()) return run.name + " (forked)";
+  std::vector<std::string> words = run.command;
+  words[0] = std::string(FileName(words[0]));
+  return ShellWords(words);
+}
+
 std::string NoteOnUnlisted(const Profile& profile) {
   if (profile.processes.empty())
     return "This trace lists no processes: it is from an older tracer, or was cut short.";
@@ -105,7 +114,7 @@ Details ProcessTree(const ReportRows& report, const TextStyle& style) {
       .legend = "CPU is a process's own, and With children adds that of all beneath it.",
       .json_member = "process_tree",
       .csv_columns = {"id", "parent_id", "pid", "parent_pid", "depth", "name", "command_line",
-                      "start_ns", "wall_ns", "cpu_ns", "cpu_inclusive_ns", "exited"}};
+                      "start_ns", "wall_ns", "cpu_ns", "cpu_inclusive_ns", "exited", "quality"}};
   Table table({{"Start", false, 2},
                {"Wall"},
                {"CPU"},
@@ -113,16 +122,21 @@ Details ProcessTree(const ReportRows& report, const TextStyle& style) {
                {"Pid", false, 3},
                {"Command", true}});
   TreeGuides guides(style);
+  const RunInfo& whole = report.profile().run;
+  const bool was_slowed = Matters(whole.overhead_ns, whole.duration_ns);
+  if (was_slowed)
+    details.legend += " Times include the cost of probes, which --probes none avoids.";
   for (const auto& [index, level] : listed) {
     const ProcessNode& node = nodes[index];
     const ProcessRun& run = node.run;
     const std::string command = run.command.empty() ? run.name : ShellWords(run.command);
-    const Quality quality = run.has_exited ? Quality::kExact : Quality::kLowerBound;
+    const Quality quality = Combine(run.has_exited ? Quality::kExact : Quality::kLowerBound,
+                                    was_slowed ? Quality::kUpperBound : Quality::kExact);
     table.AddRow({FormatDuration(run.start_ns), details.marks.Show({node.wall_ns, quality}),
                   details.marks.Show({run.cpu_ns, quality}),
                   details.marks.Show({node.total_cpu_ns, quality}), absl::StrCat(run.pid),
-                  absl::StrCat(guides.Before(level, last_children[node.parent] == index), command,
-                               run.command.empty() ? " (forked)" : "")});
+                  absl::StrCat(guides.Before(level, last_children[node.parent] == index),
+                               BriefCommand(run))});
     details.rows.push_back(
         {{"id", index},
          {"parent_id", OrNull(node.parent)},
@@ -136,7 +150,8 @@ Details ProcessTree(const ReportRows& report, const TextStyle& style) {
          {"wall_ns", node.wall_ns},
          {"cpu_ns", run.cpu_ns},
          {"cpu_inclusive_ns", node.total_cpu_ns},
-         {"exited", run.has_exited}});
+         {"exited", run.has_exited},
+         {"quality", std::string(NameOf(quality))}});
   }
   if (!listed.empty()) details.text = "\n" + table.Render(style);
   if (listed.size() < all)

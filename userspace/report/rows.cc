@@ -70,7 +70,6 @@ ReportRows::ReportRows(const Profile& profile, ReportOptions options)
     : profile_(profile),
       options_(std::move(options)),
       figures_(ComputeFigures(profile, Times::kLessProbeCost)),
-      raw_figures_(ComputeFigures(profile)),
       latencies_(profile.functions.size()),
       wanted_(profile.functions.size(), true) {
   for (const auto& [id, durations] : profile.measured.durations) {
@@ -82,6 +81,11 @@ ReportRows::ReportRows(const Profile& profile, ReportOptions options)
       return MatchesAny(pattern, spellings);
     });
   }
+}
+
+const ProfileFigures& ReportRows::raw_figures() const {
+  if (!raw_figures_) raw_figures_ = ComputeFigures(profile_);
+  return *raw_figures_;
 }
 
 bool ReportRows::WasSeen(FunctionId id) const {
@@ -217,7 +221,7 @@ std::vector<ThreadListing> ReportRows::Threads() const {
     std::map<FunctionId, Figures> sums;
     for (const ThreadId id : members) {
       for (const auto& [function, figures] : figures_.threads[id]) sums[function].Add(figures);
-      for (const auto& [function, figures] : raw_figures_.threads[id])
+      for (const auto& [function, figures] : raw_figures().threads[id])
         thread.raw[function].Add(figures);
     }
     std::vector<ThreadFunction> functions;

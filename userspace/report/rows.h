@@ -97,7 +97,8 @@ class ReportRows {
   const ReportOptions& options() const { return options_; }
   // With the cost of probes subtracted, and without.
   const ProfileFigures& figures() const { return figures_; }
-  const ProfileFigures& raw_figures() const { return raw_figures_; }
+  // Worked out at the first call, since most views need none.
+  const ProfileFigures& raw_figures() const;
   const FunctionFigures& Of(FunctionId id) const { return figures_.functions[id]; }
   // The first is also true of one that samples found only as a caller.
   bool WasSeen(FunctionId id) const;
@@ -125,7 +126,7 @@ class ReportRows {
   const Profile& profile_;
   ReportOptions options_;
   ProfileFigures figures_;
-  ProfileFigures raw_figures_;
+  mutable std::optional<ProfileFigures> raw_figures_;
   std::vector<std::optional<Latencies>> latencies_;
   std::vector<bool> wanted_;
 };
