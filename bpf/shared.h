@@ -33,6 +33,7 @@ enum {
 	COMMAND_BYTES = 256,
 	SAVED_REGISTERS = 21,
 	MAX_TAIL_CALLERS = 16,
+	MAX_OUTER_RETURNS = 64,
 	MAX_PYTHON_IMAGES = 4096,
 	MAX_PYTHON_WORDS = 512,
 };
@@ -449,12 +450,14 @@ struct stack_record {
 	__u64 start; /* Of the first page. */
 	__u64 top;   /* Of the stack, or 0 if that is not known. */
 	__u32 pages;
-	__u32 tail_caller_count;
+	__u16 tail_caller_count;
+	__u16 outer_return_count;
 	__u64 registers[SAVED_REGISTERS]; /* As in struct pt_regs. */
 	struct {
 		__u64 slot;
 		__u64 function;
-	} tail_callers[MAX_TAIL_CALLERS]; /* The innermost first. */
+	} tail_callers[MAX_TAIL_CALLERS];	/* The innermost first. */
+	__u64 outer_returns[MAX_OUTER_RETURNS]; /* Likewise. */
 };
 
 /* Where one version of CPython keeps things: see userspace/unwind/python_layout.h. */

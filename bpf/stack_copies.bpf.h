@@ -12,17 +12,28 @@
 /* The kernel's MAX_URETPROBE_DEPTH. */
 #define MAX_PENDING_RETURNS 64
 
-/* 0 if it is not known. */
-static __always_inline __u64 top_of_stack(const struct task_struct *task,
-					  const struct pt_regs *regs)
+struct go_stack {
+	__u64 low;
+	__u64 size;
+};
+
+/* Its size is 0 if the thread does not seem to be in Go. */
+static __always_inline struct go_stack find_go_stack(const struct pt_regs *regs)
 {
-	__u64 sp = stack_pointer(regs);
 	__u64 low = peek_user_word(running_goroutine(regs));
 	__u64 size = peek_user_word(running_goroutine(regs) + sizeof(low)) - low;
+
+	return (struct go_stack){low, in_range(stack_pointer(regs), low, size) ? size : 0};
+}
+
+/* 0 if it is not known. */
+static __always_inline __u64 top_of_stack(const struct task_struct *task, __u64 sp,
+					  struct go_stack go)
+{
 	__u64 of_main = BPF_CORE_READ(task, mm, start_stack);
 
-	if (in_range(sp, low, size) && !(size & (size - 1)) && !((size | low) % SMALLEST_GO_STACK))
-		return low + size;
+	if (go.size && !(go.size & (go.size - 1)) && !((go.size | go.low) % SMALLEST_GO_STACK))
+		return go.low + go.size;
 	if (in_range(of_main, sp, ONE_STACK_BYTES))
 		return of_main;
 	/* glibc and musl put a thread's descriptor just above its stack. */
@@ -51,6 +62,33 @@ static long add_tail_caller(__u32 step, struct tail_caller_search *search)
 	}
 	search->key.slot = frame->parent_slot;
 	search->key.level = frame->parent_level;
+	return 0;
+}
+
+struct outer_return_search {
+	struct go_stack stack;
+	__u64 frame;
+	struct stack_record *record;
+};
+
+/*
+ * Go's runtime does much of a goroutine's work on the thread's own stack. The frame pointers then
+ * lead on to the goroutine's, of which there is no copy.
+ */
+static long add_outer_return(__u32 step, struct outer_return_search *search)
+{
+	struct stack_record *record = search->record;
+	__u64 count = record->outer_return_count;
+	__u64 frame = search->frame;
+
+	barrier_var(count);
+	if (!frame || count >= MAX_OUTER_RETURNS)
+		return 1;
+	if (!in_range(frame, search->stack.low, search->stack.size)) {
+		record->outer_returns[count] = peek_user_word(frame + sizeof(frame));
+		record->outer_return_count = count + 1;
+	}
+	search->frame = peek_user_word(frame);
 	return 0;
 }
 
@@ -89,7 +127,8 @@ static __always_inline bool send_stack(const struct stack_request *request)
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 	__u64 start = stack_pointer(regs) / PAGE_BYTES * PAGE_BYTES;
-	__u64 top = top_of_stack(task, regs);
+	struct outer_return_search outer = {find_go_stack(regs), frame_pointer(regs)};
+	__u64 top = top_of_stack(task, stack_pointer(regs), outer.stack);
 	__u64 pages = top ? (top - start) / PAGE_BYTES + 1 : USUAL_STACK_PAGES;
 	__u64 now_ns = bpf_ktime_get_ns();
 	struct tail_caller_search search = {request->innermost};
@@ -122,7 +161,11 @@ static __always_inline bool send_stack(const struct stack_request *request)
 	bpf_probe_read_kernel(record->registers, sizeof(record->registers), regs);
 	search.record = record;
 	bpf_loop(MAX_FRAMES_SEARCHED, add_tail_caller, &search, 0);
-	/* Page by page, since one that a large buffer has never touched cannot be read. */
+	record->outer_return_count = 0;
+	outer.record = record;
+	if (outer.stack.size)
+		bpf_loop(MAX_FRAMES_SEARCHED, add_outer_return, &outer, 0);
+		/* Page by page, since one that a large buffer has never touched cannot be read. */
 #pragma nounroll
 	for (__u64 offset = 0; offset < MAX_STACK_PAGES * PAGE_BYTES; offset += PAGE_BYTES) {
 		void *page = bpf_dynptr_data(&copy, sizeof(*record) + offset, PAGE_BYTES);

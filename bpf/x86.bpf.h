@@ -27,6 +27,11 @@ static __always_inline __u64 running_goroutine(const struct pt_regs *regs)
 	return regs->r14;
 }
 
+static __always_inline __u64 frame_pointer(const struct pt_regs *regs)
+{
+	return regs->bp;
+}
+
 /* What pthread_self returns. */
 static __always_inline __u64 thread_pointer(const struct task_struct *task)
 {

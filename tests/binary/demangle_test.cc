@@ -20,6 +20,7 @@ TEST(DemangleTest, KnowsCppAndBothRustSchemes) {
 TEST(DemangleTest, DropsOnlyTheFunctionsOwnParameters) {
   EXPECT_EQ(WithoutParameters("f(void (*)(int)) const"), "f");
   EXPECT_EQ(WithoutParameters("S::operator()(int)"), "S::operator()");
+  EXPECT_EQ(WithoutParameters("operator()"), "operator()") << "DWARF's name for an inlined lambda";
   EXPECT_EQ(WithoutParameters("f(int)::{lambda()#1}::operator()() const"),
             "f(int)::{lambda()#1}::operator()");
   EXPECT_EQ(WithoutParameters("f(int) [clone .isra.0]"), "f [clone .isra.0]");

@@ -55,6 +55,8 @@ class PythonStacksTest : public StackTest, public testing::WithParamInterface<st
     ExpectReachedBy(";Größe.__init__;", ";run;(.+;)?Größe.__init__;spin;");
     ExpectReachedBy(";key;", ";run;sorts;.+;key;spin;");
     ExpectReachedBy(";deflate;", ";run;packs;.+;deflate;");
+    EXPECT_GT(WeightOf(";_PyEval_EvalFrameDefault;<module>[^;]*;run;"), 0.99 * WeightOf(";run;"))
+        << "what is inlined into the loop calls no Python function";
     ExpectReachedBy(";yields;", ";run;.+;yields;spin;");
     ExpectReachedBy(";in_thread;", ";Thread.run;(.+;)?in_thread;spin;");
   }

@@ -76,6 +76,8 @@ TEST_F(NativeStacksTest, DeepRecursionIsWholeUpToTheLimit) {
   RecordMode({"deep", "900"});
   EXPECT_LE(JsonOutput({"report"})["samples"]["cut_stacks"], 3);
   EXPECT_THAT(folded_, HasSubstr("main;descend;descend;"));
+  EXPECT_THAT(Output({"report", "--view=tree"}),
+              ContainsRegex("· descend .recursive.\n[^\n]*· spin"));
   RecordMode({"deep", "5000"});
   EXPECT_GT(JsonOutput({"report"})["samples"]["cut_stacks"], 50);
 }
@@ -102,6 +104,8 @@ TEST_F(NativeStacksTest, GoAndRust) {
   for (const std::string build : {"stacks.go-full", "stacks.go-stripped"}) {
     RecordStacks({"-f", "main.main"}, {TargetPath(build)});
     ExpectReachedBy(";main.spin;", ";main.work;main.heavy;main.spin;");
+    EXPECT_GT(WeightOf(".;runtime.systemstack[^;]*;"), 0.8 * WeightOf(";runtime.systemstack"))
+        << folded_;
   }
   RecordStacks(kOnlyMain, {TargetPath("stacks.rust")});
   ExpectReachedBy(";stacks::spin;", "^;main;.*;stacks::main;stacks::heavy;stacks::spin;");
@@ -150,10 +154,36 @@ TEST_F(NativeStacksTest, NoStacksLeavesOnlyTheProbedCallers) {
 }
 
 TEST_F(NativeStacksTest, SamplesNeedNoProbes) {
-  RecordMode({"both"}, {"--probes=none"});
-  ExpectReachedBy(";spin;", "^;main;both;(heavy;with_buffer|light);spin;");
-  EXPECT_EQ(TraceContent(TracePath()).Calls(), Counts());
-  EXPECT_THAT(traced_.err, HasSubstr("only sampled"));
+  for (const std::string build : {"gcc-O2", "static"}) {
+    RecordStacks({"--probes=none"}, {TargetPath("stacks." + build), "both"});
+    ExpectReachedBy(";spin;", ";main;both;(heavy;with_buffer|light);spin;");
+    EXPECT_NEAR(WeightOf(";both;"), 400 * kMillisecond, 60 * kMillisecond);
+    EXPECT_EQ(TraceContent(TracePath()).Calls(), Counts());
+    EXPECT_THAT(traced_.err, HasSubstr("only sampled"));
+  }
+}
+
+TEST_F(NativeStacksTest, ChildThatLoadsALibraryKeepsThem) {
+  RecordMode({"loads"});
+  ExpectReachedBy(";spin;", "^;main;loads_in_child;both;");
+}
+
+TEST_F(NativeStacksTest, DiffAndTrendNameTheCallerOfALibrarysFunction) {
+  const auto caller_of_strlen = [](const Json& rows) {
+    const auto found = std::ranges::find_if(rows, [](const Json& row) {
+      return row["name"].dump().find("strlen") != std::string::npos && row["module"] != "[plt]";
+    });
+    return found == rows.end() ? Json() : (*found)["called_from"];
+  };
+  RecordMode({"measures", "300000", "1"});
+  folder_.Copy(TracePath(), "base.trace");
+  RecordMode({"measures", "300000", "500"});
+  const Outcome diff = Tracer({"diff", "base.trace", "tracer.trace", "--format=json"});
+  EXPECT_EQ(caller_of_strlen(Json::parse(diff.out)["changes"]), "measures_more") << diff.out;
+  const Json trend =
+      Json::parse(Output({"trend", "-q", "--format=json", "--runs=1", "--vary=n=125..500:x2",
+                          TargetPath("stacks.gcc-O2"), "measures", "0", "{n}"}));
+  EXPECT_EQ(caller_of_strlen(trend["functions"]), "measures_more") << trend;
 }
 
 TEST_F(NativeStacksTest, OtherEventsAreCountedByStack) {
@@ -196,6 +226,10 @@ TEST_F(ProcessTreeTest, ShowsEachCommandUnderItsParentProbedOrNot) {
   EXPECT_GE(stacks["cpu_ns"], 380 * kMillisecond);
   EXPECT_GT(rows["make"]["cpu_inclusive_ns"], stacks["cpu_ns"]);
   EXPECT_THAT(Output({"report", "--view=process-tree"}), ContainsRegex(" make\n.*├ sleep 0.3\n"));
+  EXPECT_EQ(
+      JsonOutput({"report", "--view=process-tree", "--comm=sh"})["process_tree"].back()["name"],
+      "stacks.gcc-O2");
+  EXPECT_THAT(Output({"report", "--view=process-tree", "--comm=sh"}), Not(HasSubstr("sleep")));
 }
 
 }  // namespace

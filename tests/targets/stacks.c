@@ -1,10 +1,12 @@
 // stacks MODE: spends CPU time in `spin`, which each mode reaches in a way of its own.
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -104,6 +106,27 @@ KEPT void faults(void) {
   for (int round = 0; round < 100; ++round) touch(2000);
 }
 
+KEPT void loads_in_child(void) {
+  if (fork() == 0) {
+#ifndef STATIC
+    dlopen("libm.so.6", RTLD_NOW);
+#endif
+    both();
+    _exit(0);
+  }
+  wait(NULL);
+}
+
+static inline __attribute__((always_inline)) void measure_text(long rounds) {
+  static char text[100000];
+  memset(text, 'x', sizeof(text) - 1);
+  for (long round = 0; round < rounds; ++round)
+    __asm__ volatile("" : : "r"(strlen(text)) : "memory");
+}
+
+KEPT void measures_steadily(long rounds) { measure_text(rounds); }
+KEPT void measures_more(long size) { measure_text(size * size); }
+
 int main(int argc, char** argv) {
   const char* mode = argc > 1 ? argv[1] : "";
   pthread_t thread;
@@ -113,6 +136,11 @@ int main(int argc, char** argv) {
   if (strcmp(mode, "deep") == 0) descend(argc > 2 ? atoi(argv[2]) : 0);
   if (strcmp(mode, "jumps") == 0) jumps_away();
   if (strcmp(mode, "scribbles") == 0) scribbles();
+  if (strcmp(mode, "loads") == 0) loads_in_child();
+  if (strcmp(mode, "measures") == 0 && argc > 3) {
+    measures_steadily(atol(argv[2]));
+    measures_more(atol(argv[3]));
+  }
   if (strcmp(mode, "faults") == 0) faults();
   if (strcmp(mode, "thread") == 0 && pthread_create(&thread, NULL, in_thread, NULL) == 0)
     pthread_join(thread, NULL);

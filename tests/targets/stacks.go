@@ -13,9 +13,21 @@ func spin(rounds int) {
 //go:noinline
 func heavy() { spin(150_000_000) }
 
+var kept []*int
+
+// The runtime makes these on the thread's own stack.
+//
+//go:noinline
+func allocate() {
+	for i := 0; i < 20_000; i++ {
+		kept = make([]*int, 8000)
+	}
+}
+
 //go:noinline
 func work(done chan bool) {
 	heavy()
+	allocate()
 	done <- true
 }
 

@@ -114,9 +114,14 @@ class Comparer {
          .shift = by_intervals() ? own_shifts_.back() : ShiftOfMeans(function.sides),
          .measure = function.measure,
          .calls = {CountOf(function.sides[kBase]), CountOf(function.sides[kTarget])},
-         .called_from = function.called_from,
          .total_cpu_ns = {function.sides[kBase].total_cpu_ns,
                           function.sides[kTarget].total_cpu_ns}});
+    Change& change = result_.changes.back();
+    const auto culprit =
+        std::ranges::max_element(function.growth_ns_by_caller, {}, [&](const auto& entry) {
+          return change.shift.delta_ns < 0 ? -entry.second : entry.second;
+        });
+    if (culprit != function.growth_ns_by_caller.end()) change.called_from = culprit->first;
   }
 
   void LabelByOutliers() {

@@ -86,7 +86,7 @@ struct Change {
   std::array<CallCount, 2> calls;
   Cause cause = Cause::kUnknown;
   std::array<std::string, 2> orders;  // Of its growth, where trends are compared.
-  std::string called_from;
+  std::string called_from;  // If it has no probes: the caller under which it changed most.
   std::array<double, 2> total_cpu_ns{};
 
   bool IsOfModule() const {

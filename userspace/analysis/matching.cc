@@ -156,7 +156,9 @@ class Matcher {
                                        function.raw_exclusive_ns / 2 > function.exclusive_ns;
     MatchedFunction& matched = matched_.functions[index];
     matched.is_probed |= !function.unprobed;
-    if (matched.called_from.empty()) matched.called_from = function.called_from;
+    const double weight = (side == kTarget ? 1.0 : -1.0) / static_cast<double>(runs_[side].size());
+    for (const auto& [caller, ns] : function.cpu_ns_by_caller)
+      matched.growth_ns_by_caller[StableName(caller)] += weight * static_cast<double>(ns);
     matched.sides[side].total_cpu_ns +=
         static_cast<double>(function.total_cpu_ns) / static_cast<double>(runs_[side].size());
     matched.sides[side].seen = true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -43,7 +44,8 @@ struct MatchedFunction {
   uint32_t source_line = 0;
   Measure measure = Measure::kExclusive;
   bool is_probed = false;
-  std::string called_from;  // Mostly, if it has no probes.
+  // If it has no probes: by how much its mean CPU time under each caller grew.
+  std::map<std::string, double> growth_ns_by_caller;
   std::array<Series, 2> sides;
   // For a function of one side only: its nearest caller that both have. Inlining and renaming only
   // move time among the functions of one host.

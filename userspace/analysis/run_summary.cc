@@ -60,7 +60,8 @@ absl::StatusOr<FunctionSummary> ReadFunction(const Json& in, bool uses_every) {
   out.self_ns = reader.Count("self_ns").value_or(exclusive_ns ? out.exclusive_ns : out.cpu_ns);
   out.waiting_ns = Minus(reader.Count("waiting_ns").value_or(0), runnable_ns);
   out.total_cpu_ns = reader.Count("cpu_inclusive_ns").value_or(0);
-  out.called_from = reader.Text("called_from");
+  if (const std::string caller = reader.Text("called_from"); !caller.empty())
+    out.cpu_ns_by_caller[caller] = out.cpu_ns;
   JsonReader quality(reader.Object("quality"));
   out.calls_are_whole =
       state != "throttled" && quality.Text("calls") != NameOf(Quality::kLowerBound);
@@ -100,7 +101,7 @@ RunSummary Summarise(const Profile& profile) {
   const bool uses_every = std::ranges::any_of(
       profile.functions, [](const FunctionInfo& function) { return function.every > 1; });
   RunSummary summary{profile.run, profile.samples.period_ns};
-  const std::vector<FunctionId> main_callers = FindMainCallers(profile, figures.stacks);
+  const auto by_caller = DivideAmongCallers(profile, figures.stacks);
   CallerLists callers;
   std::vector<FunctionId> indexes(profile.functions.size(), kNoFunction);
   for (FunctionId id = 0; id < profile.functions.size(); ++id) {
@@ -128,9 +129,11 @@ RunSummary Summarise(const Profile& profile) {
          .self_ns = measured.self.ns.value_or(0),
          .cpu_ns = measured.sampled_ns.value_or(0),
          .waiting_ns = waits.blocked_ns,
-         .total_cpu_ns = measured.total_cpu.ns.value_or(0),
-         .called_from =
-             main_callers[id] == kNoFunction ? "" : profile.functions[main_callers[id]].name});
+         .total_cpu_ns = measured.total_cpu.ns.value_or(0)});
+    for (const auto& [caller, ns] : by_caller[id]) {
+      if (caller != kNoFunction)
+        summary.functions.back().cpu_ns_by_caller[profile.functions[caller].name] += ns;
+    }
   }
   for (const Edge& edge : figures.edges) {
     callers.Add(edge.caller, edge.callee, edge.inclusive.ns.value_or(0));

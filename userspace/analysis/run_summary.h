@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,7 +32,7 @@ struct FunctionSummary {
   uint64_t cpu_ns = 0;  // From clock samples.
   uint64_t waiting_ns = 0;
   uint64_t total_cpu_ns = 0;
-  std::string called_from;      // See FindMainCallers.
+  std::map<std::string, uint64_t> cpu_ns_by_caller;  // See DivideAmongCallers.
   std::vector<size_t> callers;  // Indexes of functions, the one with the most time in it first.
 };
 

@@ -78,7 +78,7 @@ std::string WithoutParameters(absl::string_view demangled) {
   const absl::string_view name = demangled.substr(0, demangled.find(kCloneMarker));
   const size_t close = name.rfind(')');
   // Only qualifiers follow a parameter list.
-  if (close == absl::string_view::npos ||
+  if (close == absl::string_view::npos || absl::EndsWith(name, "operator()") ||
       name.find_first_of(":>.", close) != absl::string_view::npos) {
     return std::string(demangled);
   }

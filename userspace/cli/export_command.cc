@@ -119,7 +119,8 @@ class ExportCommand : public Command {
     return absl::NotFoundError(
         !calls.range().is_whole()
             ? "no stored call lies in that range; times count from the start of the run"
-            : "this format needs single calls, and the trace has none; record without --no-events");
+            : "this format needs single calls, and the trace has none; record with probes, and "
+              "without --no-events");
   }
 
   absl::StatusOr<std::string> FindCommit() const {

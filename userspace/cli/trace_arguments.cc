@@ -41,8 +41,10 @@ std::vector<Option> ThreadFilterOptions(ThreadFilter& filter) {
 }
 
 absl::Status CheckFilter(const ThreadFilter& filter, const Profile& profile) {
-  const auto matches = [&filter](const Thread& thread) { return filter.Matches(thread); };
-  if (filter.empty() || std::ranges::any_of(profile.threads, matches)) return absl::OkStatus();
+  const auto matches = [&filter](const auto& task) { return filter.Matches(task); };
+  if (filter.empty() || std::ranges::any_of(profile.threads, matches) ||
+      std::ranges::any_of(profile.processes, matches))
+    return absl::OkStatus();
   return absl::NotFoundError(
       "no traced thread matches --pid, --tid and --comm; 'tracer report --view threads' lists "
       "them");

@@ -63,7 +63,9 @@ class PprofBuilder {
     pprof::Sample& sample = *out_.add_sample();
     for (int type = 0; type < out_.sample_type_size(); ++type)
       sample.add_value(static_cast<int64_t>(values[type]));
-    for (const StackNode* node = &leaf;; node = &tree[node->parent]) {
+    // pprof's flat times are then the report's, in which inlined code counts for its host.
+    const StackNode* host = &tree[HostOf(tree, &leaf - tree.data())];
+    for (const StackNode* node = host;; node = &tree[node->parent]) {
       sample.add_location_id(LocationOf(node->function));
       if (node->parent == StackNode::kNoParent) break;
     }

@@ -60,6 +60,7 @@ struct SampleRecord {
   uint64_t file_offset = 0;
   FunctionId function = 0;  // For the last two places.
   uint32_t line = 0;
+  bool runs_script = false;  // Its callee on the stack is a function of that interpreter.
 
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const SampleRecord& of) {

@@ -17,7 +17,8 @@ StackRecord StackIn(const stack_record& in) {
       .stack = {.registers = ToDwarfRegisters(in.registers),
                 .start = in.start,
                 .bytes = {reinterpret_cast<const char*>(&in + 1), size_t{in.pages} * PAGE_BYTES},
-                .top = in.top}};
+                .top = in.top,
+                .outer_returns = {in.outer_returns, in.outer_returns + in.outer_return_count}}};
   for (const auto& [slot, function] : absl::MakeSpan(in.tail_callers, in.tail_caller_count))
     out.tail_callers.emplace_back(slot, function);
   return out;

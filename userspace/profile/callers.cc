@@ -76,13 +76,14 @@ std::vector<SampledEdge> FindSampledEdges(const Profile& profile, const StackTre
   return edges;
 }
 
-std::vector<FunctionId> FindMainCallers(const Profile& profile, const StackTree& tree) {
+std::vector<std::map<FunctionId, uint64_t>> DivideAmongCallers(const Profile& profile,
+                                                               const StackTree& tree) {
   const auto module_of = [&](uint32_t node) {
     return tree[node].function == kNoFunction ? UINT32_MAX
                                               : profile.functions[tree[node].function].module;
   };
   std::vector<uint32_t> outside;  // By node: the nearest above it in another module.
-  std::map<std::pair<FunctionId, FunctionId>, uint64_t> cpu_ns;
+  std::vector<std::map<FunctionId, uint64_t>> cpu_ns(profile.functions.size());
   for (uint32_t index = 0; index < tree.size(); ++index) {
     const uint32_t parent = tree[index].parent;
     const bool stays = parent != StackNode::kNoParent && module_of(parent) == module_of(index);
@@ -94,16 +95,20 @@ std::vector<FunctionId> FindMainCallers(const Profile& profile, const StackTree&
     const uint32_t caller =
         HostOf(tree, is_native && outside[host] != StackNode::kNoParent ? outside[host]
                                                                         : tree[host].parent);
-    if (caller != StackNode::kNoParent)
-      cpu_ns[{tree[host].function, tree[caller].function}] += tree[index].cpu_ns;
+    const FunctionId callee = tree[host].function;
+    if (caller != StackNode::kNoParent && tree[caller].function != callee &&
+        tree[index].cpu_ns > 0 && profile.functions[callee].unprobed)
+      cpu_ns[callee][tree[caller].function] += tree[index].cpu_ns;
   }
-  std::vector<FunctionId> callers(profile.functions.size(), kNoFunction);
-  std::vector<uint64_t> most_ns(callers.size());
-  for (const auto& [ends, ns] : cpu_ns) {
-    const auto [callee, caller] = ends;
-    if (!profile.functions[callee].unprobed || caller == callee || ns <= most_ns[callee]) continue;
-    most_ns[callee] = ns;
-    callers[callee] = caller;
+  return cpu_ns;
+}
+
+std::vector<FunctionId> FindMainCallers(const Profile& profile, const StackTree& tree) {
+  std::vector<FunctionId> callers;
+  for (const auto& cpu_ns : DivideAmongCallers(profile, tree)) {
+    const auto most =
+        std::ranges::max_element(cpu_ns, {}, [](const auto& of) { return of.second; });
+    callers.push_back(most == cpu_ns.end() ? kNoFunction : most->first);
   }
   return callers;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "profile/profile.h"
@@ -20,8 +21,11 @@ struct SampledEdge {
 // None if the profile has no stacks.
 std::vector<SampledEdge> FindSampledEdges(const Profile& profile, const StackTree& tree);
 
-// By FunctionId, for those without probes: the caller under which it had most CPU time, or else
-// kNoFunction. That is the nearest in another module, since a library's own functions say little.
+// By FunctionId, for those without probes: its own CPU time under each caller. That is the nearest
+// in another module, since a library's own functions say little.
+std::vector<std::map<FunctionId, uint64_t>> DivideAmongCallers(const Profile& profile,
+                                                               const StackTree& tree);
+// Likewise the one of those with most time, or else kNoFunction.
 std::vector<FunctionId> FindMainCallers(const Profile& profile, const StackTree& tree);
 
 // One row of the tree upside down, in a depth-first listing.

@@ -72,6 +72,10 @@ void ClockSamples::MarkFunctions(std::vector<bool>& occurs) const {
   }
 }
 
+size_t Profile::CountProbed() const {
+  return std::ranges::count(functions, false, &FunctionInfo::unprobed);
+}
+
 Pauses Pauses::Within(uint64_t ns) const {
   Pauses cut{.blocked_ns = std::min(blocked_ns, ns)};
   cut.runnable_ns = std::min(runnable_ns, ns - cut.blocked_ns);

@@ -324,8 +324,10 @@ struct Profile {
   Measurements measured;
   ClockSamples samples;
   std::vector<FunctionPaths> paths;  // With --paths, once the recording has ended.
-  bool is_part_of_run = false;       // It contains only some threads.
-  bool has_pauses = true;            // A part has them only if the trace contains every call.
+
+  size_t CountProbed() const;
+  bool is_part_of_run = false;  // It contains only some threads.
+  bool has_pauses = true;       // A part has them only if the trace contains every call.
 };
 
 // The calls that began, by FunctionId. Over a span of a run, Figures also has those that only

@@ -80,6 +80,27 @@ StackTree WithoutInlined(const StackTree& tree) {
   return builder.Finish();
 }
 
+StackTree FoldRecursion(const StackTree& tree) {
+  StackTreeBuilder builder;
+  std::vector<uint32_t> folded;
+  folded.reserve(tree.size());
+  for (const StackNode& node : tree) {
+    const uint32_t above = node.parent == kNoParent ? kNoParent : folded[node.parent];
+    const uint32_t caller = HostOf(builder.tree(), above);
+    const bool folds = caller != kNoParent && builder[caller].function == node.function;
+    const size_t nodes_before = builder.tree().size();
+    folded.push_back(folds ? caller : builder.Child(above, node.function, node.is_inlined));
+    StackNode& into = builder[folded.back()];
+    into.context = builder.tree().size() > nodes_before ? node.context : kRootContext;
+    into.is_recursive |= folds;
+    into.may_have_others_calls |= node.may_have_others_calls;
+    into.calls += node.calls;
+    into.self_ns += node.self_ns;
+    into.cpu_ns += node.cpu_ns;
+  }
+  return builder.Finish();
+}
+
 TreeTotals AddUp(const StackTree& tree) {
   TreeTotals totals;
   const std::vector<bool> outermost = FindOutermostNodes(tree);

@@ -21,6 +21,7 @@ struct StackNode {
   uint64_t total_cpu_ns = 0;
   ContextId context = kRootContext;    // If it stands for one context, and for all of that.
   bool may_have_others_calls = false;  // Probes do not know by which of several ways they came.
+  bool is_recursive = false;           // Only after FoldRecursion.
   bool is_inlined = false;             // Its self time counts as that of the node that it is in.
 };
 
@@ -44,6 +45,8 @@ class StackTreeBuilder {
 // The node itself, unless it is inlined. Then the one whose code it is in.
 uint32_t HostOf(const StackTree& tree, uint32_t node);
 StackTree WithoutInlined(const StackTree& tree);
+// A function that calls itself directly gets one node for all those levels.
+StackTree FoldRecursion(const StackTree& tree);
 // Those with no other node of their function above them.
 std::vector<bool> FindOutermostNodes(const StackTree& tree);
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "base/text.h"
 #include "profile/arithmetic.h"
+#include "profile/sample_fitting.h"
 
 namespace tracer {
 namespace {
@@ -25,7 +27,21 @@ void FindOwnPauses(const Profile& whole, Measurements& part) {
   }
 }
 
+void KeepFamiliesOf(const ThreadFilter& filter, std::vector<ProcessRun>& processes) {
+  // A child's id is above its parent's.
+  std::ranges::stable_sort(processes, {}, &ProcessRun::id);
+  absl::flat_hash_set<uint64_t> kept;
+  for (const ProcessRun& process : processes) {
+    if (filter.Matches(process) || kept.contains(process.parent_id)) kept.insert(process.id);
+  }
+  std::erase_if(processes, [&](const ProcessRun& process) { return !kept.contains(process.id); });
+}
+
 }  // namespace
+
+bool ThreadFilter::Matches(const ProcessRun& process) const {
+  return Matches(Thread{.pid = process.pid, .tid = process.pid, .command = process.name});
+}
 
 bool ThreadFilter::Matches(const Thread& thread) const {
   const auto names_it = [&](const std::string& glob) {
@@ -110,7 +126,11 @@ Profile FilteredProfile::Take(Profile whole) {
   }
   if (whole.has_pauses) FindOwnPauses(whole, part_);
   whole.measured = std::move(part_);
+  if (HasEnoughSamples(whole))
+    whole.run.notes.emplace_back(
+        "A part of a run has no samples, and so no functions without probes.");
   whole.samples = {};
+  KeepFamiliesOf(filter_, whole.processes);
   whole.is_part_of_run = true;
   return whole;
 }

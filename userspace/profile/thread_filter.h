@@ -18,6 +18,7 @@ struct ThreadFilter {
 
   bool empty() const { return pids.empty() && tids.empty() && commands.empty(); }
   bool Matches(const Thread& thread) const;
+  bool Matches(const ProcessRun& process) const;
 };
 
 class FilteredProfile {

@@ -17,6 +17,17 @@ namespace {
 constexpr uint64_t kLongestInRingNs = 2'000'000'000;
 constexpr int kRoundsKept = 2;
 
+// Each entry keeps its file open.
+std::shared_ptr<const AddressSpace> WithoutLongGone(std::shared_ptr<const AddressSpace> space) {
+  const auto is_long_gone = [now_ns = MonotonicNs()](const MappedCode& one) {
+    return now_ns - one.gone_ns > kLongestInRingNs;
+  };
+  if (std::ranges::none_of(space->gone, is_long_gone)) return space;
+  auto copy = std::make_shared<AddressSpace>(*space);
+  std::erase_if(copy->gone, is_long_gone);
+  return copy;
+}
+
 }  // namespace
 
 UnwoundFile::UnwoundFile(const Module& module)
@@ -96,9 +107,7 @@ void AddressSpaces::Keep(const TracedProcess& process, AddressSpace space) {
   if (before != nullptr && before->code == space.code) return;
   if (before != nullptr) {
     const uint64_t now_ns = MonotonicNs();
-    std::ranges::copy_if(before->gone, std::back_inserter(space.gone), [&](const MappedCode& one) {
-      return now_ns - one.gone_ns < kLongestInRingNs;
-    });
+    space.gone = before->gone;
     for (const MappedCode& one : before->code) {
       if (std::ranges::count(space.code, one) == 0) space.gone.emplace_back(one).gone_ns = now_ns;
     }
@@ -106,8 +115,8 @@ void AddressSpaces::Keep(const TracedProcess& process, AddressSpace space) {
   const MutexLock lock(mutex_);
   KnownSpace& first = spaces_[{process.image_ns, 0}];
   const bool is_first = first.space == nullptr || first.pid == process.pid;
-  (is_first ? first : spaces_[{process.image_ns, process.pid}]) = {
-      std::make_shared<AddressSpace>(std::move(space)), process.pid};
+  KnownSpace& known = is_first ? first : spaces_[{process.image_ns, process.pid}];
+  known = {std::make_shared<AddressSpace>(std::move(space)), process.pid};
 }
 
 std::shared_ptr<const AddressSpace> AddressSpaces::Find(uint64_t image_ns, pid_t pid) const {
@@ -124,6 +133,7 @@ void AddressSpaces::ForgetEnded(absl::Span<const TracedProcess> running) {
   const MutexLock lock(mutex_);
   for (auto entry = spaces_.begin(); entry != spaces_.end();) {
     auto& [key, known] = *entry;
+    known.space = WithoutLongGone(known.space);
     known.rounds_unused = in_use.contains(key) ? 0 : known.rounds_unused + 1;
     if (known.rounds_unused >= kRoundsKept && key.second == 0) python_layouts_.Erase(key.first);
     entry = known.rounds_unused >= kRoundsKept ? spaces_.erase(entry) : std::next(entry);

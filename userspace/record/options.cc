@@ -118,8 +118,13 @@ absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& 
   programs.patches = programs.holds && !WhyOptionsRuleOutPatches(options);
   arming.plan.needs_arguments = programs.records_values;
   if (arming.plan.probes == Probes::kNone) {
-    if (!arming.plan.selection.functions.empty() || !arming.plan.selection.modules.empty())
-      messages.progress("with --probes none, -f and -m select nothing: all code is sampled");
+    const Selection& selection = arming.plan.selection;
+    if (!selection.functions.empty() || !selection.modules.empty() || options.exact ||
+        options.counts_all || programs.records_values)
+      messages.progress(
+          "with --probes none, all code is sampled, and options for probes do nothing");
+    if (arming.sample_period_ns == 0 && !arming.sample_event)
+      messages.warning("with --probes none and --sample-rate 0, only processes are recorded");
   } else if (options.counts_all && !options.exact && !MayBeSparse(programs)) {
     messages.warning(
         "--count-all does nothing for a running process, or with --probes kernel, --depth or "

@@ -94,14 +94,16 @@ absl::Status ProcessArmer::Update(pid_t pid, Moment moment, const HeldThread* he
   for (std::string& warning : modules_.TakeWarnings()) with_.warnings.Add(std::move(warning));
   if (!scanned.ok()) return FindLiveThread(pid) ? scanned : HasExited(pid);
 
-  if (options_.plan.probes == Probes::kNone) return absl::OkStatus();
-
   const Module& executable = *process.code.modules[0];
   const Role role = roles_.contains(pid) ? roles_[pid] : Role::kFound;
   if (HasLostInheritedCode(target)) return absl::OkStatus();
   if (role != Role::kFound) named_programs_.insert(&executable);
   if (moment == Moment::kAtExec && process.has_loader_gate &&
       !executable.file().Interpreter().empty()) {
+    return absl::OkStatus();
+  }
+  if (options_.plan.probes == Probes::kNone) {
+    process.code.first_new = process.code.modules.size();
     return absl::OkStatus();
   }
   // In `ld.so ./app`, the loader's gate holds the process again once the program is mapped.

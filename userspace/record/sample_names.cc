@@ -102,7 +102,9 @@ std::vector<std::optional<SampleNamer::Named>> SampleNamer::NameFrames(
   std::vector<std::optional<Named>> frames;
   frames.reserve(stacks.frames.size());
   for (const SampleRecord& frame : stacks.frames) {
-    const std::optional<Named>& named = frames.emplace_back(Name(frame));
+    std::optional<Named>& named = frames.emplace_back(Name(frame));
+    // What is inlined into an evaluation loop is no caller of the functions that it runs.
+    if (named && frame.runs_script) named->module = nullptr;
     if (named && named->module != nullptr)
       on_stacks_[named->module].emplace(named->function, named->address);
   }

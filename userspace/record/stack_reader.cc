@@ -110,6 +110,7 @@ StackReader::Frames StackReader::FramesOf(const AddressSpace& space, const Stack
   std::vector<SampleRecord>& all = frames.innermost_first;
   auto run = python.runs.begin();
   for (const auto& [address, end] : native.frames) {
+    const auto first_run = run;
     for (; run != python.runs.end() && run->in_native_frame < end; ++run)
       AddRun(*run, run == python.runs.begin() ? python.instruction : UINT32_MAX, frames);
     const MappedCode* code = space.Find(address, record.id.time_ns);
@@ -122,6 +123,7 @@ StackReader::Frames StackReader::FramesOf(const AddressSpace& space, const Stack
     } else {
       all.push_back({Place::kInMemory, record.sample.pid, address, record.sample.user});
     }
+    all.back().runs_script = run != first_run;
     frames.has_jit_code |= code == nullptr && all.back().place != Place::kInVdso;
     for (const auto& [slot, function] : record.tail_callers) {
       if (slot + kStackWordBytes == end)

@@ -32,7 +32,7 @@ Time PartOf(const ReportRows& report, FunctionId first, Time FunctionFigures::*w
 Details CallersOfFunctions(const ReportRows& report, const TextStyle& style) {
   const Profile& profile = report.profile();
   const std::vector<std::string> labels = ShortLabels(report);
-  const std::vector<CallerRow> rows = ListCallers(report.Stacks(), QueryFor(report));
+  const std::vector<CallerRow> rows = ListCallers(FoldRecursion(report.Stacks()), QueryFor(report));
   const bool has_callees = !report.options().patterns.empty();
   Details details{.json_member = "callers",
                   .csv_columns = {"id", "parent_id", "depth", "name", "cpu_ns", "blocked_ns"}};

@@ -58,7 +58,6 @@ std::string DescribeChange(const Change& change) {
                          ? "is new in the target, and takes " + Duration(shift.delta_ns)
                          : absl::StrCat("is ", Direction(shift), " in the target",
                                         shift.base_ns > 0 ? " (" + Percent(shift) + ")" : "");
-  if (!change.called_from.empty()) text += ", called from " + BriefName(change.called_from);
   if (change.cause == Cause::kUnknown) return text;
   return absl::StrCat(text, ": ", NameOf(change.cause),
                       " (calls: ", FormatCalls(change.calls[kBase]), " before, ",
@@ -91,19 +90,17 @@ std::string IntervalOrOrders(const Change& change) {
 
 std::vector<std::string> Cells(const Change& change) {
   const std::string source = ShortSource(change.source_file, change.source_line);
-  return {
-      absl::StrCat(change.fails ? "! " : "  ", NameOf(change.label)),
-      Direction(change.shift),
-      Percent(change.shift),
-      IntervalOrOrders(change),
-      Duration(change.shift.base_ns),
-      Duration(change.shift.target_ns()),
-      FormatCalls(change.calls[kBase]),
-      FormatCalls(change.calls[kTarget]),
-      BriefName(change.name),
-      NameOf(change.cause),
-      absl::StrCat(source.empty() ? FileName(change.module) : source,
-                   change.called_from.empty() ? "" : ", from " + BriefName(change.called_from))};
+  return {absl::StrCat(change.fails ? "! " : "  ", NameOf(change.label)),
+          Direction(change.shift),
+          Percent(change.shift),
+          IntervalOrOrders(change),
+          Duration(change.shift.base_ns),
+          Duration(change.shift.target_ns()),
+          FormatCalls(change.calls[kBase]),
+          FormatCalls(change.calls[kTarget]),
+          NameWithCaller(change.name, change.called_from),
+          NameOf(change.cause),
+          source.empty() ? std::string(FileName(change.module)) : source};
 }
 
 std::string DescribeSide(const Comparison& comparison, Side side) {
@@ -150,7 +147,7 @@ std::string DescribeVerdict(const Comparison& comparison) {
   for (const Change& change : comparison.changes) {
     if (comparison.verdict == Verdict::kRegression ? change.fails
                                                    : change.label == Label::kTooNoisy) {
-      names.push_back(BriefName(change.name));
+      names.push_back(NameWithCaller(change.name, change.called_from));
     }
   }
   if (comparison.verdict == Verdict::kTooNoisy) {

@@ -10,20 +10,19 @@ namespace {
 
 Json RunOf(const Profile& profile) {
   const RunInfo& run = profile.run;
-  return {
-      {"command", run.command},
-      {"started", FormatUtc(run.started_unix_ns, 3)},
-      {"offset_ns", run.offset_ns},
-      {"duration_ns", run.duration_ns},
-      {"exit_code", OrNull(run.exit_code)},
-      {"complete", run.complete},
-      {"pids", PidsOf(profile)},
-      {"scope", run.scope.empty() ? Json() : Json(run.scope)},
-      {"host", run.host},
-      {"kernel", run.kernel},
-      {"tracer_version", run.tracer_version},
-      {"options", run.options},
-      {"traced_functions", std::ranges::count(profile.functions, false, &FunctionInfo::unprobed)}};
+  return {{"command", run.command},
+          {"started", FormatUtc(run.started_unix_ns, 3)},
+          {"offset_ns", run.offset_ns},
+          {"duration_ns", run.duration_ns},
+          {"exit_code", OrNull(run.exit_code)},
+          {"complete", run.complete},
+          {"pids", PidsOf(profile)},
+          {"scope", run.scope.empty() ? Json() : Json(run.scope)},
+          {"host", run.host},
+          {"kernel", run.kernel},
+          {"tracer_version", run.tracer_version},
+          {"options", run.options},
+          {"traced_functions", profile.CountProbed()}};
 }
 
 void AddFigures(const Figures& figures, const Figures& raw, Json& out) {

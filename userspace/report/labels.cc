@@ -80,7 +80,7 @@ std::string DescribeRun(const ReportRows& report) {
     processes.emplace(profile.threads[id].host, profile.threads[id].pid);
   }
   const RunInfo& run = profile.run;
-  const size_t traced = std::ranges::count(profile.functions, false, &FunctionInfo::unprobed);
+  const size_t traced = profile.CountProbed();
   const std::string probed = absl::StrCat(Counted(calls, "call"), " to ", FormatCount(called),
                                           " of ", Counted(traced, "traced function"));
   return absl::StrCat(FormatDuration(run.duration_ns),
@@ -89,6 +89,10 @@ std::string DescribeRun(const ReportRows& report) {
                       processes.size() > 1 ? Counted(processes.size(), "process") + ", " : "",
                       threads > 0 ? Counted(threads, "thread") + ", " : "",
                       traced == 0 ? "only sampled" : probed, DescribePreemption(report.figures()));
+}
+
+std::string NameWithCaller(const std::string& name, const std::string& caller) {
+  return BriefName(name) + (caller.empty() ? "" : " (from " + BriefName(caller) + ")");
 }
 
 absl::string_view MarkOf(Quality quality) {

@@ -12,6 +12,9 @@ namespace tracer {
 // that tells it from the others.
 std::vector<std::string> ShortLabels(const ReportRows& report);
 
+// "strlen (from parse)", with brief names. `caller` may be empty.
+std::string NameWithCaller(const std::string& name, const std::string& caller);
+
 // For samples in code with no name.
 constexpr absl::string_view kUnknownCode = "[unknown]";
 inline absl::string_view LabelOf(const std::vector<std::string>& labels, FunctionId id) {

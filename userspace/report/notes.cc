@@ -212,8 +212,8 @@ std::vector<std::string> NotesOnReport(const Profile& profile, const ProfileFigu
   if (std::optional<std::string> note = NoteOnCostOfArming(profile.run))
     notes.push_back(*std::move(note));
   NoteMissingStacks(profile.samples, notes);
-  const bool has_probes = !std::ranges::all_of(profile.functions, &FunctionInfo::unprobed);
-  if (has_probes && HasEnoughSamples(profile)) NoteModuleWithoutProbes(profile, figures, notes);
+  if (profile.CountProbed() > 0 && HasEnoughSamples(profile))
+    NoteModuleWithoutProbes(profile, figures, notes);
   return notes;
 }
 

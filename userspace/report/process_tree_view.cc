@@ -130,8 +130,10 @@ Details ProcessTree(const ReportRows& report, const TextStyle& style) {
     const ProcessNode& node = nodes[index];
     const ProcessRun& run = node.run;
     const std::string command = run.command.empty() ? run.name : ShellWords(run.command);
-    const Quality quality = Combine(run.has_exited ? Quality::kExact : Quality::kLowerBound,
-                                    was_slowed ? Quality::kUpperBound : Quality::kExact);
+    const bool began_earlier = whole.offset_ns > 0 && run.start_ns <= whole.offset_ns;
+    const Quality quality =
+        Combine(run.has_exited && !began_earlier ? Quality::kExact : Quality::kLowerBound,
+                was_slowed ? Quality::kUpperBound : Quality::kExact);
     table.AddRow({FormatDuration(run.start_ns), details.marks.Show({node.wall_ns, quality}),
                   details.marks.Show({run.cpu_ns, quality}),
                   details.marks.Show({node.total_cpu_ns, quality}), absl::StrCat(run.pid),

@@ -149,6 +149,9 @@ class TextWriter {
         {"p99", false, unless_sorted_by(SortKey::kP99, 5)},
         {"Max", false, unless_sorted_by(SortKey::kMax, 7)},
         {"Function", true}};
+    // Those after Inclusive need probes.
+    const bool has_probes = profile_.CountProbed() > 0;
+    if (!has_probes) columns.erase(columns.begin() + 3, columns.end() - 1);
     if (many_modules) columns.push_back({"Module", true, 2});
     if (has_lines) columns.push_back({"Source", true, 6});
     Table table(std::move(columns));
@@ -157,6 +160,7 @@ class TextWriter {
       const Time& ranked = by_self ? report_.Of(id).self : report_.Of(id).cpu;
       std::vector<std::string> cells = {Cell(ranked), Share(ranked, total_ns)};
       std::ranges::move(TimesAndCalls(id), std::back_inserter(cells));
+      cells.resize(has_probes ? cells.size() : 3);
       cells.push_back(Label(id));
       if (many_modules) cells.emplace_back(FileName(profile_.modules[function.module].path));
       if (has_lines) cells.push_back(ShortSource(function.source_file, function.source_line));
@@ -173,7 +177,8 @@ class TextWriter {
                                    : profile_.samples.period_ns > 0
                                        ? "CPU is in a function's own code."
                                        : "CPU takes in unprobed callees.",
-                                   " Inclusive and Exclusive are wall-clock times."));
+                                   has_probes ? " Inclusive and Exclusive are wall-clock times."
+                                              : " Inclusive adds that of its callees."));
   }
 
   void WriteWaits() {

@@ -22,7 +22,7 @@ class TreeGuides {
   std::string Before(int level, bool is_last_child) {
     continuing_.resize(std::max(level - 1, 0));
     if (level == 0) return "";
-    const auto shown = continuing_.begin() + std::min(level, most_indented_) - 1;
+    const auto shown = continuing_.begin() + (std::min(level, most_indented_) - 1);
     const std::string text =
         absl::StrCat(absl::StrJoin(continuing_.begin(), shown, ""), is_last_child ? "└ " : "├ ",
                      level > most_indented_ ? absl::StrCat("[", level + 1, "] ") : "");

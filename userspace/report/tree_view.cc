@@ -14,7 +14,7 @@ class TreeWriter {
   explicit TreeWriter(const ReportRows& report)
       : report_(report),
         profile_(report.profile()),
-        tree_(report.Stacks()),
+        tree_(FoldRecursion(report.Stacks())),
         labels_(ShortLabels(report)),
         figures_(tree_.size()) {}
 
@@ -28,7 +28,7 @@ class TreeWriter {
     if (all > 0) details_.text = "\n" + table_.Render(style);
     if (limit < all) details_.text += style.Paragraph("… and " + Counted(all - limit, "more row"));
     if (has_sampled_row_)
-      details_.legend = "· known only from clock samples, which give its CPU time but no calls";
+      details_.legend = "· only sampled: CPU times, which its probed caller's Exclusive includes";
     return std::move(details_);
   }
 
@@ -134,18 +134,19 @@ class TreeWriter {
     has_sampled_row_ |= is_sampled;
     const uint64_t all_ns = std::max(report_.figures().total_ns, report_.figures().total_self_ns);
     Marks& marks = details_.marks;
-    table_.AddRow({marks.Show(figures.inclusive),
-                   figures.inclusive.ns ? FormatShare(*figures.inclusive.ns, all_ns) : "-",
-                   marks.Show(figures.exclusive),
-                   is_sampled ? "-" : marks.ShowCount(figures.calls, figures.calls_quality),
-                   absl::StrCat(guides, is_sampled ? "· " : "", is_beyond_cap ? "… " : "",
-                                labels_[node.function], node.is_inlined ? " (inlined)" : "",
-                                figures.recursive_calls > 0 ? " (recursive)" : "")});
+    table_.AddRow(
+        {marks.Show(figures.inclusive),
+         figures.inclusive.ns ? FormatShare(*figures.inclusive.ns, all_ns) : "-",
+         marks.Show(figures.exclusive),
+         is_sampled ? "-" : marks.ShowCount(figures.calls, figures.calls_quality),
+         absl::StrCat(guides, is_sampled ? "· " : "", is_beyond_cap ? "… " : "",
+                      labels_[node.function], node.is_inlined ? " (inlined)" : "",
+                      figures.recursive_calls > 0 || node.is_recursive ? " (recursive)" : "")});
   }
 
   const ReportRows& report_;
   const Profile& profile_;
-  const StackTree& tree_;
+  const StackTree tree_;
   const std::vector<std::string> labels_;
   std::vector<Figures> figures_;  // By node.
   Table table_{

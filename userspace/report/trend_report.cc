@@ -25,8 +25,7 @@ std::string ExponentOf(const std::optional<GrowthFit>& fit) {
 }
 
 std::string NameOf(const FunctionTrend& function) {
-  return BriefName(function.name) +
-         (function.called_from.empty() ? "" : ", called from " + BriefName(function.called_from)) +
+  return NameWithCaller(function.name, function.called_from) +
          (function.inlined_in.empty() ? "" : ", inlined in " + BriefName(function.inlined_in));
 }
 
@@ -85,9 +84,7 @@ std::string TrendAsText(const Trend& trend, size_t limit, const TextStyle& style
   bool any_poor = trend.whole && trend.whole->IsPoor();
   for (const FunctionTrend& function : absl::MakeSpan(rows).subspan(0, limit)) {
     const std::optional<GrowthFit>& time = function.time;
-    const std::string culprit =
-        BriefName(function.name) +
-        (function.called_from.empty() ? "" : " (from " + BriefName(function.called_from) + ")");
+    const std::string culprit = NameWithCaller(function.name, function.called_from);
     if (function.is_superlinear) superlinear.push_back(culprit);
     if (function.outgrows_program) outgrowing.push_back(culprit);
     any_poor |= (time && time->IsPoor()) || (function.calls && function.calls->IsPoor());

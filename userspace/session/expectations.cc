@@ -172,10 +172,11 @@ std::vector<Finding> CheckExpectation(const Expectation& expectation,
     const ReportRows& report =
         reports.emplace_back(profile, ReportOptions{.patterns = {expectation.pattern}});
     std::vector<FunctionId> matching = report.Functions().rows;
-    // One that samples found only as a caller has no figure to check.
-    std::erase_if(matching, [&](FunctionId id) {
+    // One that samples found only as a caller has no figure, and must not fail a wider pattern.
+    const auto is_only_caller = [&](FunctionId id) {
       return profile.functions[id].unprobed && report.Of(id).sampled_ns.value_or(0) == 0;
-    });
+    };
+    if (!std::ranges::all_of(matching, is_only_caller)) std::erase_if(matching, is_only_caller);
     if (matching.empty()) {
       return {{false, absl::StrCat(expectation.pattern, " was not measured: ",
                                    WhyNoMatch(expectation.pattern, profile))}};

@@ -95,7 +95,12 @@ std::optional<FrameRule> FrameRules::FromGoTable(uint64_t address) const {
   if (after == go_functions_.begin() || !std::prev(after)->range.Contains(address))
     return std::nullopt;
   const GoFunction& function = *std::prev(after);
-  if (function.is_outermost) return FrameRule{.kind = FrameRule::Kind::kOutermost};
+  // The scheduler begins afresh in these two.
+  if (function.is_outermost || function.name == "runtime.mcall" ||
+      function.name == "runtime.morestack")
+    return FrameRule{.kind = FrameRule::Kind::kOutermost};
+  if (function.name == "runtime.systemstack")
+    return FrameRule{.kind = FrameRule::Kind::kForGoroutine};
   if (function.switches_stacks) return FrameRule{.kind = FrameRule::Kind::kDeadEnd};
   const std::optional<uint32_t> bytes = function.FrameBytesAt(address);
   if (!bytes) return std::nullopt;

@@ -18,9 +18,10 @@ struct FrameRule {
   using Expression = std::vector<Dwarf_Op>;
   enum class Kind : uint8_t {
     kCall,
-    kSignal,     // The kernel made the frame, and its "caller" was interrupted.
-    kOutermost,  // The thread began here.
-    kDeadEnd,    // Its caller is on another stack.
+    kSignal,        // The kernel made the frame, and its "caller" was interrupted.
+    kOutermost,     // The thread began here.
+    kDeadEnd,       // Its caller cannot be found.
+    kForGoroutine,  // Its callers are on the stack of the goroutine that it works for.
   };
 
   // At a function's first instruction, and in one with a frame pointer.

@@ -111,6 +111,16 @@ std::optional<DwarfRegisters> RegistersOfCaller(const StackCopy& stack, const Fr
   return caller;
 }
 
+void AddOuterReturns(const StackCopy& stack, absl::FunctionRef<const FrameRule*(uint64_t)> rule_at,
+                     NativeStack& result) {
+  for (const uint64_t address : stack.outer_returns) {
+    const FrameRule* rule = rule_at(address - 1);
+    if (rule == nullptr || result.is_whole || result.frames.size() == kMostNativeFrames) return;
+    result.frames.push_back({address - 1});
+    result.is_whole = rule->kind == FrameRule::Kind::kOutermost;
+  }
+}
+
 }  // namespace
 
 NativeStack Unwind(const StackCopy& stack, absl::FunctionRef<const FrameRule*(uint64_t)> rule_at) {
@@ -126,7 +136,8 @@ NativeStack Unwind(const StackCopy& stack, absl::FunctionRef<const FrameRule*(ui
     // Nobody called the code that a handler returns to.
     if (!was_interrupted || step == 0) result.frames.push_back({address});
     result.is_whole = rule.kind == FrameRule::Kind::kOutermost;
-    if (result.is_whole || rule.kind == FrameRule::Kind::kDeadEnd) break;
+    if (rule.kind == FrameRule::Kind::kForGoroutine) AddOuterReturns(stack, rule_at, result);
+    if (rule.kind != FrameRule::Kind::kCall && !was_interrupted) break;
     const std::optional<DwarfRegisters> caller = RegistersOfCaller(stack, rule, registers);
     if (!caller) {
       result.is_whole =

@@ -17,6 +17,8 @@ struct StackCopy {
   uint64_t start = 0;  // The address of the first byte.
   absl::string_view bytes;
   uint64_t top = 0;  // Of the stack, which the copy may not reach. 0 if it is not known.
+  // The return addresses on a goroutine's stack, while its thread is on another. Innermost first.
+  std::vector<uint64_t> outer_returns;
 };
 
 struct NativeFrame {
