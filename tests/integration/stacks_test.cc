@@ -104,8 +104,9 @@ TEST_F(NativeStacksTest, GoAndRust) {
   for (const std::string build : {"stacks.go-full", "stacks.go-stripped"}) {
     RecordStacks({"-f", "main.main"}, {TargetPath(build)});
     ExpectReachedBy(";main.spin;", ";main.work;main.heavy;main.spin;");
-    EXPECT_GT(WeightOf(".;runtime.systemstack[^;]*;"), 0.8 * WeightOf(";runtime.systemstack"))
-        << folded_;
+    EXPECT_GT(WeightOf(";runtime.systemstack"), 0) << folded_;
+    const Json samples = JsonOutput({"report"})["samples"];
+    EXPECT_LT(samples["cut_stacks"], samples["whole_stacks"].get<int>() / 25) << folded_;
   }
   RecordStacks(kOnlyMain, {TargetPath("stacks.rust")});
   ExpectReachedBy(";stacks::spin;", "^;main;.*;stacks::main;stacks::heavy;stacks::spin;");

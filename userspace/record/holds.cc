@@ -97,12 +97,14 @@ void Holds::Changed() {
 void Holds::Advance() {
   bool any_is_under_way = false;
   for (auto hold = holds_.begin(); hold != holds_.end();) {
+    const int stops_before = hold->thread.stops();
     if (hold->stage == Stage::kRunningToSpawn && hold->thread.RunToSpawn()) {
       hold->stage = Stage::kBeingReleased;
       if (const auto& spawned = hold->thread.spawned())
         Arm(spawned->pid, spawned->by_exec ? GateWait::Place::kExec : GateWait::Place::kChild,
             &*hold);
     }
+    if (hold->thread.stops() != stops_before) changed_ns_ = MonotonicNs();
     if (hold->stage == Stage::kBeingReleased && hold->thread.Release()) {
       hold = holds_.erase(hold);
     } else {

@@ -1,6 +1,7 @@
 #include "target/hold.h"
 
 #include <linux/capability.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -29,6 +30,7 @@ constexpr int kRestart = -513;  // ERESTARTNOINTR: a signal came first.
 
 // Signal handlers may run before the call that we wait for, or never return to it.
 constexpr int kMaxStops = 512;
+constexpr uint64_t kSpinForStopNs = 200'000;
 
 // For copying the largest of programs, on a busy machine.
 constexpr uint64_t kTimeToCopyNs = 3'000'000'000;
@@ -141,7 +143,12 @@ bool ThreadHold::StopsQuietly() {
 bool ThreadHold::RunToSpawn() {
   while (const std::optional<int> stop = CurrentStop()) {
     if (!GoesOnToSpawn(*stop)) return true;
+    is_interrupted_ |= pending_signal_ != 0;
     RunToNextCall();
+    // A fork starts over at each signal. Under a fast timer it gets through only if all the stops
+    // of one attempt fit between two signals, and a sleep here would take too long for that.
+    const uint64_t until_ns = MonotonicNs() + kSpinForStopNs;
+    while (is_interrupted_ && seized() && !CurrentStop() && MonotonicNs() < until_ns) sched_yield();
   }
   return !seized();
 }

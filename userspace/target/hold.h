@@ -26,6 +26,8 @@ class ThreadHold {
   ThreadHold& operator=(const ThreadHold&) = delete;
 
   // If so, it will stop before it runs on. It fails where a debugger is attached.
+  // On its way to the spawn.
+  int stops() const { return stops_; }
   bool seized() const { return tid_ != 0; }
 
   struct Spawned {
@@ -68,6 +70,7 @@ class ThreadHold {
   std::optional<Spawned> spawned_;
   std::optional<int> stop_at_exec_;
   bool in_spawn_ = false;
+  bool is_interrupted_ = false;  // A signal came on its way to the spawn.
   int stops_ = 0;
   int pending_signal_ = 0;
 };
