@@ -62,6 +62,7 @@ KEPT void sorts(void) {
 }
 
 KEPT void on_signal(int number) {
+  (void)number;
   spin(200);
   BARRIER();
 }

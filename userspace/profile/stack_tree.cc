@@ -7,6 +7,13 @@ namespace {
 
 constexpr uint32_t kNoParent = StackNode::kNoParent;
 
+void AddOwnFigures(const StackNode& from, StackNode& into) {
+  into.may_have_others_calls |= from.may_have_others_calls;
+  into.calls += from.calls;
+  into.self_ns += from.self_ns;
+  into.cpu_ns += from.cpu_ns;
+}
+
 }  // namespace
 
 std::vector<bool> FindOutermostNodes(const StackTree& tree) {
@@ -72,10 +79,7 @@ StackTree WithoutInlined(const StackTree& tree) {
     const uint32_t above = node.parent == kNoParent ? kNoParent : hosts[node.parent];
     hosts.push_back(node.is_inlined && above != kNoParent ? above
                                                           : builder.Child(above, node.function));
-    StackNode& host = builder[hosts.back()];
-    host.calls += node.calls;
-    host.self_ns += node.self_ns;
-    host.cpu_ns += node.cpu_ns;
+    AddOwnFigures(node, builder[hosts.back()]);
   }
   return builder.Finish();
 }
@@ -93,10 +97,7 @@ StackTree FoldRecursion(const StackTree& tree) {
     StackNode& into = builder[folded.back()];
     into.context = builder.tree().size() > nodes_before ? node.context : kRootContext;
     into.is_recursive |= folds;
-    into.may_have_others_calls |= node.may_have_others_calls;
-    into.calls += node.calls;
-    into.self_ns += node.self_ns;
-    into.cpu_ns += node.cpu_ns;
+    AddOwnFigures(node, into);
   }
   return builder.Finish();
 }

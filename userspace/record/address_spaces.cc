@@ -66,7 +66,7 @@ std::optional<uint64_t> AddressSpace::AddressOf(uint32_t inode, uint64_t file_by
 
 std::shared_ptr<UnwoundFile> AddressSpaces::Open(const Module& module, KnownFile& known) {
   if (std::shared_ptr<UnwoundFile> open = known.file.lock()) return open;
-  const auto file = std::make_shared<UnwoundFile>(module);
+  auto file = std::make_shared<UnwoundFile>(module);
   const absl::StatusOr<std::optional<python_layout>> python = FindPythonLayout(module);
   known = {.file = file,
            .python = python.value_or(std::nullopt),

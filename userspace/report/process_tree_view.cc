@@ -38,9 +38,9 @@ std::vector<ProcessNode> LinkProcesses(const Profile& profile) {
     indexes[id] = nodes.size();
     nodes.push_back(std::move(node));
   }
-  for (size_t index = 0; index < nodes.size(); ++index) {
-    const auto parent = indexes.find(nodes[index].run.parent_id);
-    if (parent != indexes.end()) nodes[index].parent = parent->second;
+  for (ProcessNode& node : nodes) {
+    const auto parent = indexes.find(node.run.parent_id);
+    if (parent != indexes.end()) node.parent = parent->second;
   }
   return nodes;
 }

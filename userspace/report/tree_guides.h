@@ -23,7 +23,7 @@ class TreeGuides {
     continuing_.resize(std::max(level - 1, 0));
     if (level == 0) return "";
     const auto shown = continuing_.begin() + (std::min(level, most_indented_) - 1);
-    const std::string text =
+    std::string text =
         absl::StrCat(absl::StrJoin(continuing_.begin(), shown, ""), is_last_child ? "└ " : "├ ",
                      level > most_indented_ ? absl::StrCat("[", level + 1, "] ") : "");
     continuing_.emplace_back(is_last_child ? "  " : "│ ");
