@@ -1,5 +1,8 @@
 #include "base/clock.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <chrono>
 #include <sstream>
 
@@ -24,6 +27,14 @@ uint64_t MonotonicNs() {
   static const int64_t kOffsetNs = OffsetOfTimeNamespaceNs();
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count() -
          kOffsetNs;
+}
+
+uint64_t OwnCpuNs() {
+  rusage children{};
+  getrusage(RUSAGE_CHILDREN, &children);
+  return ProcessCpuNs(getpid()) +
+         absl::ToInt64Nanoseconds(absl::DurationFromTimeval(children.ru_utime) +
+                                  absl::DurationFromTimeval(children.ru_stime));
 }
 
 uint64_t ProcessCpuNs(pid_t pid) {

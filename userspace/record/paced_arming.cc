@@ -28,10 +28,10 @@ double CountCpus() { return std::max(std::thread::hardware_concurrency(), 1U); }
 std::function<uint64_t()> PausesBetweenUnlinking(const Budget& budget,
                                                  absl::Span<const pid_t> pids) {
   return [target = TargetLoad(pids), pace = Pace(budget), all_cpus = CountCpus(),
-          start_ns = MonotonicNs(), cpu_before_ns = ProcessCpuNs(getpid())]() mutable {
+          start_ns = MonotonicNs(), cpu_before_ns = OwnCpuNs()]() mutable {
     pace.Look(MonotonicNs() - start_ns, {.busy_cpus = target.BusyCpus(),
                                          .all_cpus = all_cpus,
-                                         .own_cpu_ns = ProcessCpuNs(getpid()) - cpu_before_ns,
+                                         .own_cpu_ns = OwnCpuNs() - cpu_before_ns,
                                          .is_linking = true});
     return pace.PauseNs();
   };
@@ -47,7 +47,7 @@ std::vector<FunctionId> PacedArming::Look(absl::Span<const Spent> spent) {
     share_of_busiest_ = target_.ShareOfBusiest();
     measured_ns_ = now_ns;
   }
-  load_.own_cpu_ns = ProcessCpuNs(getpid());
+  load_.own_cpu_ns = OwnCpuNs();
   return trial_.Look(now_ns - start_ns_, spent, load_, armed_share_);
 }
 
