@@ -111,8 +111,11 @@ void MeasureStacks(const std::string& title, const Words& command, const TempFol
   PrintFigure("perf's file, to the trace", {bytes("perf.data") / bytes("tracer.trace")}, "x",
               {.at_least = 20});
   const Words perf_report = {"perf", "report", "-i", "perf.data", "--stdio"};
+  // Looking up inlined frames can take it minutes. The ratio is then a lower bound.
+  const Words limited = {"sh", "-c", R"(timeout 15 "$@" || [ $? = 124 ])", "sh"};
   const std::vector<Costs> reports = CostsOf(
-      3, {{TracerPath(), "report"}, perf_report, perf_report + Words{"--no-inline"}}, folder);
+      3, {{TracerPath(), "report"}, limited + perf_report, perf_report + Words{"--no-inline"}},
+      folder);
   PrintFigure("report", reports[0].seconds, "s");
   PrintFigure("perf report's time, to that", Ratios(reports[1].seconds, reports[0].seconds), "x",
               {.at_least = 10});
