@@ -59,6 +59,8 @@ static __always_inline void find_innermost_call(const struct thread_state *threa
 	frame = find_frame(&search.key);
 	request->innermost = search.key;
 	request->sample.context = frame ? frame->context : ROOT_CONTEXT;
+	if (frame && goroutine)
+		request->goroutine_call_ns = frame->start_ns;
 }
 
 static long locate_sample(struct task_struct *task, struct vm_area_struct *vma,
@@ -105,7 +107,8 @@ __noinline int take_sample(__u32 pid, __u64 image_ns, bool in_kernel, __u64 even
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 	const struct thread_state *thread = state_of_thread();
-	struct stack_request request = {.image_ns = image_ns, .events = events};
+	struct stack_request request = {
+		.image_ns = image_ns, .time_ns = bpf_ktime_get_ns(), .events = events};
 	struct sample_record *sample = &request.sample;
 
 	sample->kind = RECORD_SAMPLE;
@@ -120,7 +123,7 @@ __noinline int take_sample(__u32 pid, __u64 image_ns, bool in_kernel, __u64 even
 		if ((trace_settings.copies_stacks || (trace_settings.samples_event && events)) &&
 		    send_stack(&request))
 			return 0;
-		__sync_fetch_and_add(&trace_control.losses[LOSS_EVENTS], events);
+		__sync_fetch_and_add(&trace_control.losses[LOSS_SAMPLED_EVENTS], events);
 	}
 	if (!events && bpf_ringbuf_output(&records, sample, sizeof(*sample), BPF_RB_NO_WAKEUP))
 		count_loss(LOSS_SAMPLES);

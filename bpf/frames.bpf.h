@@ -4,7 +4,6 @@
 
 #include "pauses.bpf.h"
 #include "values.bpf.h"
-#include "x86.bpf.h"
 
 #define WAKEUP_WINDOW_BYTES 512
 

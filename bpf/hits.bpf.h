@@ -25,6 +25,8 @@ static __always_inline __u32 start_hit_clock(struct hit *hit, const struct pt_re
 	thread->hit_ns = hit->now_ns;
 	thread->hit_cost_ns = site->cost_ns;
 	thread->hit_sp = stack_pointer(regs);
+	if (trace_settings.records_values)
+		thread->hit_has_floats = site->flags & SITE_HAS_FLOATS;
 	/* A uretprobe runs with the registers that the caller goes on with. */
 	if (instruction_pointer(regs) % PAGE_BYTES != site->page_offset)
 		thread->hit_resumes_at = instruction_pointer(regs);
@@ -50,6 +52,8 @@ static __always_inline void stop_hit_clock(struct hit *hit)
 
 	thread->pauses.tracer_ns += hit->unpaid_ns;
 	add_to_slowdown(thread, thread->hit_cost_ns);
+	if (trace_settings.records_values)
+		thread->all_pauses.tracer_ns += thread->hit_cost_ns;
 	end_changing_frames(thread);
 	if (thread->absent_in_hit_ns) {
 		thread->pauses.tracer_ns += thread->absent_in_hit_ns;
@@ -67,9 +71,13 @@ static __always_inline __u64 begin_gate_wait(struct thread_state *thread)
 
 static __always_inline void end_gate_wait(struct thread_state *thread, __u64 began_ns)
 {
+	__u64 waited_ns;
+
 	if (!thread)
 		return;
-	thread->pauses.tracer_ns += bpf_ktime_get_ns() - began_ns + trace_control.emulated_hit_ns;
+	waited_ns = bpf_ktime_get_ns() - began_ns + trace_control.emulated_hit_ns;
+	thread->pauses.tracer_ns += waited_ns;
+	thread->all_pauses.tracer_ns += waited_ns - thread->absent_in_hit_ns;
 	end_changing_frames(thread);
 	thread->absent_in_hit_ns = 0;
 }

@@ -101,6 +101,9 @@ static __always_inline void follow_exec(enum role role)
 		thread->current.slot = 0;
 		thread->tid = 0;
 	}
+	/* The thread may have got another id, or left the scope. */
+	if (thread)
+		thread->waiter.tid = 0;
 	if (!process || process->exec_id == exec_id)
 		return;
 	/* The new program may not use the file. If it does, its first hit lists it again. */

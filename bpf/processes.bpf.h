@@ -51,13 +51,14 @@ static __always_inline __u32 current_pid(void)
 		(__u64)BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), group_leader));
 }
 
+const struct thread_state fresh_thread = {};
+
 /* Global, as above. */
 __noinline int add_thread_state(void)
 {
-	struct thread_state fresh = {};
 	__u64 task = bpf_get_current_task();
 
-	return bpf_map_update_elem(&threads, &task, &fresh, BPF_NOEXIST);
+	return bpf_map_update_elem(&threads, &task, &fresh_thread, BPF_NOEXIST);
 }
 
 static __always_inline struct thread_state *find_or_add_thread_state(void)

@@ -11,6 +11,7 @@
 
 #include "hits.bpf.h"
 #include "processes.bpf.h"
+#include "waits.bpf.h"
 
 static __always_inline bool is_held_by_tracer(const struct task_struct *task)
 {
@@ -40,13 +41,34 @@ static __always_inline void begin_absence(struct thread_state *thread, __u32 sta
 	thread->woken_ns = 0;
 	thread->slowdown_ns = trace_control.slowdown_ns;
 	thread->absent_since_ns = bpf_ktime_get_ns();
+	if (trace_settings.wait_spacing_ns)
+		begin_wait(&thread->waiter, state);
 }
 
 static __always_inline bool is_in_scope(void)
 {
-	__u32 pid = current_pid();
+	__u32 pid;
 
-	return bpf_map_lookup_elem(&processes, &pid);
+	if (!bpf_get_current_task_btf()->mm)
+		return false;
+	pid = current_pid();
+	return pid != trace_settings.tracer_pid && bpf_map_lookup_elem(&processes, &pid);
+}
+
+/* The state of the task that is leaving its CPU. Its waits count even if it has hit no probe. */
+static __always_inline struct thread_state *state_of_leaving_task(void)
+{
+	struct thread_state *thread = state_of_thread();
+
+	if (!trace_settings.wait_spacing_ns || (thread && thread->waiter.tid) ||
+	    (bpf_get_current_task_btf()->flags & PF_EXITING) || !is_in_scope())
+		return thread;
+	thread = find_or_add_thread_state();
+	if (thread) {
+		thread->waiter.pid = current_pid();
+		thread->waiter.tid = current_tid();
+	}
+	return thread;
 }
 
 static __always_inline void count_switch(void)
@@ -62,8 +84,13 @@ static __always_inline bool waker_may_be_traced(void)
 	       is_in_scope();
 }
 
-/* Runs in the waker. */
-static __always_inline void note_waking(struct thread_state *thread)
+static __always_inline bool is_blocked(const struct thread_state *thread)
+{
+	return thread->absence == ABSENT_ASLEEP || thread->absence == ABSENT_BLOCKED;
+}
+
+/* Runs in the waker. `arguments` are those of the tracepoint. */
+static __always_inline void note_waking(struct thread_state *thread, const __u64 *arguments)
 {
 	__u64 slowdown_ns = trace_control.slowdown_ns - thread->slowdown_ns;
 	__u64 blocked_ns;
@@ -72,36 +99,49 @@ static __always_inline void note_waking(struct thread_state *thread)
 		return;
 	thread->woken_ns = bpf_ktime_get_ns();
 	blocked_ns = thread->woken_ns - thread->absent_since_ns;
-	if (thread->absence == ABSENT_BLOCKED && slowdown_ns && waker_may_be_traced())
-		thread->pauses.inflated_ns += slowdown_ns < blocked_ns ? slowdown_ns : blocked_ns;
+	if (thread->absence == ABSENT_BLOCKED && slowdown_ns && waker_may_be_traced()) {
+		__u64 inflated_ns = slowdown_ns < blocked_ns ? slowdown_ns : blocked_ns;
+
+		thread->pauses.inflated_ns += inflated_ns;
+		thread->all_pauses.inflated_ns += inflated_ns;
+	}
+	if (is_blocked(thread))
+		end_wait(thread, arguments[0], thread->waiter.reason, thread->absent_since_ns,
+			 thread->woken_ns, arguments);
 }
 
-static __always_inline void end_absence(struct thread_state *thread)
+static __always_inline void end_absence(struct thread_state *thread, __u64 task)
 {
+	__u64 since_ns = thread->absent_since_ns;
 	__u64 now_ns = bpf_ktime_get_ns();
-	__u64 absent_ns = now_ns - thread->absent_since_ns;
-	__u64 runnable_ns = thread->woken_ns ? now_ns - thread->woken_ns : 0;
+	__u64 runnable_since_ns = since_ns;
 
-	if (!thread->absent_since_ns)
+	if (!since_ns)
 		return;
 	thread->absent_since_ns = 0;
-	switch (thread->absence) {
-	case ABSENT_IN_HIT:
-		/* The hit took its time stamp first, so this lies in the call that it leaves. */
-		thread->absent_in_hit_ns += absent_ns;
-		break;
-	case ABSENT_FOR_TRACER:
-		thread->pauses.tracer_ns += absent_ns;
-		break;
-	case ABSENT_RUNNABLE:
-		thread->pauses.runnable_ns += absent_ns;
-		return;
-	default:
-		thread->pauses.blocked_ns += absent_ns - runnable_ns;
-		thread->pauses.runnable_ns += runnable_ns;
+	if (thread->absence == ABSENT_IN_HIT || thread->absence == ABSENT_FOR_TRACER) {
+		/* A hit takes its time stamp first, so this lies in the call that it leaves. */
+		if (thread->absence == ABSENT_IN_HIT)
+			thread->absent_in_hit_ns += now_ns - since_ns;
+		else
+			thread->pauses.tracer_ns += now_ns - since_ns;
+		thread->all_pauses.tracer_ns += now_ns - since_ns;
+		/* Userspace adds holds, since a thread that is held may have no state yet. */
+		if (!thread->woken_ns)
+			__sync_fetch_and_add(&trace_control.slowdown_ns, now_ns - since_ns);
 		return;
 	}
-	/* Userspace adds holds, since a thread that is held may have no state yet. */
-	if (!thread->woken_ns)
-		__sync_fetch_and_add(&trace_control.slowdown_ns, absent_ns);
+	if (is_blocked(thread)) {
+		runnable_since_ns = thread->woken_ns ?: now_ns;
+		thread->pauses.blocked_ns += runnable_since_ns - since_ns;
+		thread->all_pauses.blocked_ns += runnable_since_ns - since_ns;
+		/* The waker was quicker than the switch, and so went unseen. */
+		if (!thread->woken_ns) {
+			end_wait(thread, task, thread->waiter.reason, since_ns, now_ns, NULL);
+			return;
+		}
+	}
+	thread->pauses.runnable_ns += now_ns - runnable_since_ns;
+	thread->all_pauses.runnable_ns += now_ns - runnable_since_ns;
+	end_wait(thread, task, WAIT_RUNNABLE, runnable_since_ns, now_ns, NULL);
 }

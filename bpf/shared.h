@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Everything that the BPF programs and userspace both read or write. */
+/* What the BPF programs and userspace both read or write. The other shared_*.h files add to it. */
 #pragma once
 
 #ifdef __cplusplus
@@ -25,17 +25,10 @@ enum {
 	MAX_CODE_RANGES = 32,
 	PID_LIMIT = 1 << 22, /* The kernel's PID_MAX_LIMIT. */
 	SIGNALS_WATCHED = 16,
-	ARGUMENT_REGISTERS = 6,
-	STRING_BYTES = 80,
 	SITES_AT_ONE_ADDRESS = 4,
 	SWITCH_COUNTERS = 64,
 	CACHE_LINE_BYTES = 64,
 	COMMAND_BYTES = 256,
-	SAVED_REGISTERS = 21,
-	MAX_TAIL_CALLERS = 16,
-	MAX_OUTER_RETURNS = 64,
-	MAX_PYTHON_IMAGES = 4096,
-	MAX_PYTHON_WORDS = 512,
 };
 
 /* Set before loading, so the verifier prunes what is switched off. */
@@ -47,6 +40,7 @@ struct trace_settings {
 	__u32 tracer_pid;
 	__u32 max_depth; /* 0: no limit. */
 	__u32 max_contexts;
+	__u32 wait_spacing_ns; /* See waits.bpf.h. 0 if waits are not recorded. */
 	__u8 uretprobes_may_nest_deeply;
 	__u8 system_wide;
 	__u8 follows_forks;
@@ -59,7 +53,6 @@ struct trace_settings {
 	__u8 patches;
 	__u8 copies_stacks;
 	__u8 samples_event;
-	__u8 padding[4];
 };
 ASSERT_SIZE(struct trace_settings, 56);
 
@@ -105,6 +98,7 @@ enum site_kind {
 	SITE_AFTER_CALL,  /* Ends the calls that left by a jump and have come back here. */
 	SITE_LEAVE_STACK,
 	SITE_LAND,   /* After an exception, a longjmp or a switch of stacks. */
+	SITE_EVENT,  /* `event`: a USDT probe. */
 	SITE_LOADER, /* `gate`. This kind and those below it run on_gate. */
 	SITE_EXEC,
 	SITE_FORK,  /* `gate` */
@@ -118,6 +112,7 @@ enum site_flag {
 	SITE_SPLIT_STACK = 1 << 2,  /* The call may lie far from its caller, in a new segment. */
 	SITE_BRANCHES = 1 << 3,	    /* Its instruction may go on elsewhere than at the next. */
 	SITE_IS_HOOK = 1 << 4,	    /* A stub reports it, by way of its trap. */
+	SITE_HAS_FLOATS = 1 << 5, /* The stub has put arguments or a result where BPF sees them. */
 };
 
 /* What a site in a function is to a call. */
@@ -155,6 +150,10 @@ struct call_site {
 	__u8 padding[3];
 };
 
+struct event_site {
+	__u32 layout; /* Of its arguments. */
+};
+
 struct gate_site {
 	struct site_operand operand; /* The state of a loader, or the flags of a clone. */
 };
@@ -178,6 +177,7 @@ struct probe_site {
 	__u32 stack_offset;	/* Added to SP to get the stack position. */
 	union {
 		struct call_site call;
+		struct event_site event;
 		struct gate_site gate;
 		struct remap_site remap;
 	};
@@ -194,11 +194,10 @@ enum { NO_FUNCTION = MAX_FUNCTIONS, CALIBRATION_FUNCTION, ACCOUNT_COUNT };
 struct function_account {
 	__u64 spent_ns;
 	__u64 limit_ns; /* Passing it sends one notice. 0 stands for trace_control's first limit. */
-	__u64 calls;	/* Only if --every applies. */
+	__u64 calls;	/* Only if --every applies, and for a USDT probe. */
 	__u16 throttled;
-	__u16 replaced;		/* Some process has mapped a copy over its code. */
-	__u16 string_arguments; /* A bit for each register. */
-	__u16 result_is_string;
+	__u16 replaced; /* Some process has mapped a copy over its code. */
+	__u32 padding;
 	__u32 path_steps;    /* How many asked for an id. */
 	__u32 lost_branches; /* Hits of path sites that went uncounted. */
 };
@@ -268,7 +267,21 @@ ASSERT_SIZE(struct frame_key, 16);
 /* Why a thread is off the CPU. */
 enum absence { ABSENT_ASLEEP, ABSENT_BLOCKED, ABSENT_RUNNABLE, ABSENT_FOR_TRACER, ABSENT_IN_HIT };
 
-/* A thread that has hit a probe. */
+/* For waits.bpf.h. */
+struct waiter_state {
+	__u32 pid; /* These two are 0 until the thread is known to be in scope. */
+	__u32 tid;
+	__u32 resumptions; /* How many were sent. */
+	__u32 must_resume; /* A wait was sent, which lacks its stack and its object. */
+	/* The rest are as of when it left the CPU. */
+	__u64 reason;
+	__u64 first_argument;
+	__u64 ip;
+	__u64 sp;
+	__u64 frame_pointer;
+};
+
+/* A thread that has hit a probe, or is in scope and has waited. */
 struct thread_state {
 	struct frame_key current; /* Its pid is set even when there is no frame. */
 	__u32 tid;		  /* 0 until its first hit in scope. */
@@ -288,12 +301,14 @@ struct thread_state {
 	__u32 absence;
 	__u32 hit_cost_ns;
 	__u64 unchecked_records; /* How many it may send before it looks at the ring again. */
-	__u64 registers[ARGUMENT_REGISTERS]; /* These two are as of the latest hit, for --args. */
-	__u64 result;
+	__u32 hit_has_floats;
+	__u32 lost_events;
+	struct pauses all_pauses; /* Since it began. They make those of a span. */
+	struct waiter_state waiter;
 	__u64 trap_address; /* These two are for relinking.bpf.h. */
 	__u32 trap_probes[SITES_AT_ONE_ADDRESS];
 };
-ASSERT_SIZE(struct thread_state, 224);
+ASSERT_SIZE(struct thread_state, 264);
 
 enum frame_flag {
 	FRAME_TIMED = 1 << 0,
@@ -346,6 +361,7 @@ enum record_kind {
 	RECORD_RESULT = 6,
 	RECORD_EXEC = 7,
 	RECORD_EXIT = 8,
+	RECORD_EVENT = 9,
 };
 
 enum call_flag {
@@ -370,22 +386,6 @@ struct call_record {
 };
 ASSERT_SIZE(struct call_record, 80);
 
-/* A call is known by its thread and start. */
-struct value_record {
-	__u32 kind;
-	__u32 tid;
-	__u32 function;
-	__u32 strings_read; /* A bit for each register. With any, this begins a string_record. */
-	__u64 start_ns;
-	__u64 registers[ARGUMENT_REGISTERS]; /* A result is the first. */
-};
-ASSERT_SIZE(struct value_record, 72);
-
-struct string_record {
-	struct value_record values;
-	char strings[ARGUMENT_REGISTERS][STRING_BYTES];
-};
-
 struct thread_record {
 	__u32 kind;
 	__u32 pid;
@@ -405,103 +405,6 @@ struct process_record {
 	__u64 command_bytes; /* At an exec. Those that do not fit are left out. */
 	char name[THREAD_NAME_BYTES];
 	char command[COMMAND_BYTES]; /* Each word ends with a zero. */
-};
-
-enum sample_place {
-	SAMPLE_IN_FILE,
-	SAMPLE_IN_MEMORY,
-	SAMPLE_IN_VDSO,
-	SAMPLE_IN_PROBE,
-	SAMPLE_UNKNOWN
-};
-
-/* Where a thread was at a tick of its CPU clock. Time in the kernel counts where it was entered. */
-struct sample_record {
-	__u32 kind;
-	__u32 place;
-	__u32 context;
-	__u32 pid;
-	__u64 address;
-	__u32 user;
-	__u32 inode; /* These three are for a file, and this is the low half of the number. */
-	__u64 file_bytes;
-	__u64 file_offset;
-};
-ASSERT_SIZE(struct sample_record, 48);
-
-/* In the cookie of a perf event that is not the clock. The rest is the time when it was made. */
-#define OTHER_EVENT_BIT (1ULL << 63)
-
-/* These have a ring of their own. A sample's Python records come before its native stack. */
-enum stack_record_kind {
-	STACK_RECORD_NATIVE,
-	STACK_RECORD_PYTHON_FRAMES,
-	STACK_RECORD_PYTHON_CODE
-};
-
-/* The pages follow it. */
-struct stack_record {
-	struct sample_record sample;
-	__u64 task;
-	__u64 time_ns;
-	__u64 image_ns;
-	__u64 events; /* How many it stands for. 0 for a tick of the clock. */
-	__u64 vdso;
-	__u64 start; /* Of the first page. */
-	__u64 top;   /* Of the stack, or 0 if that is not known. */
-	__u32 pages;
-	__u16 tail_caller_count;
-	__u16 outer_return_count;
-	__u64 registers[SAVED_REGISTERS]; /* As in struct pt_regs. */
-	struct {
-		__u64 slot;
-		__u64 function;
-	} tail_callers[MAX_TAIL_CALLERS];	/* The innermost first. */
-	__u64 outer_returns[MAX_OUTER_RETURNS]; /* Likewise. */
-};
-
-/* Where one version of CPython keeps things: see userspace/unwind/python_layout.h. */
-struct python_layout {
-	__u64 interpreters;
-	__u16 interpreter_next, interpreter_threads;
-	__u16 thread_next, thread_id, thread_frame;
-	__u16 c_frame_current, c_frame_previous;
-	__u16 frame_previous, frame_code, frame_instruction, frame_mark;
-	__u16 code_name, code_file, code_first_line, code_lines, code_instructions;
-	__u16 ascii_header_bytes, text_header_bytes;
-	__u16 has_c_frames, marks_entry_frames;
-};
-ASSERT_SIZE(struct python_layout, 48);
-
-/* From this owner on, a frame has no code, and lies on the C stack. */
-enum { PYTHON_FIRST_C_OWNER = 3 };
-/* The key of a code object changes once in 2 to the power of this many nanoseconds. */
-enum { PYTHON_EPOCH_BITS = 33 };
-#define PYTHON_CODE_BIT (1ULL << 63)
-
-/*
- * Each word with PYTHON_CODE_BIT is the key of a frame's code, the innermost first. Any other ends
- * a run of those, and is an address within the native frame that evaluates them.
- */
-struct python_frames_record {
-	__u32 kind;
-	__u32 word_count;
-	__u64 task;
-	__u64 time_ns;
-	__u32 instruction; /* How many bytes into its code the innermost frame is. */
-	__u32 lacks_frames;
-	__u64 words[MAX_PYTHON_WORDS];
-};
-
-struct python_code_record {
-	__u32 kind;
-	__u32 first_line;
-	__u64 key;
-	__u32 ascii_header_bytes;
-	__u32 text_header_bytes;
-	char name[512]; /* These three are the starts of objects, with their headers. */
-	char file[512];
-	char lines[PAGE_BYTES];
 };
 
 enum notice_kind {
@@ -546,6 +449,7 @@ enum loss_kind {
 	LOSS_CONTEXTS_FULL,
 	LOSS_UNCOUNTED,
 	LOSS_SAMPLES,
+	LOSS_SAMPLED_EVENTS,
 	LOSS_EVENTS,
 	LOSS_PROCESS_RECORDS,
 	LOSS_VALUES,
@@ -579,8 +483,10 @@ struct trace_control {
 	__u32 first_limit_ns;
 	__u32 any_may_miss_returns;
 	__u32 emulated_hit_ns;
-	__u32 forks_unanswered; /* Out of budget, so a fork with stubs does not wait. */
-	__u32 unpatch_round;	/* It grows whenever there are patches to take out. */
+	__u32 forks_unanswered;	    /* Out of budget, so a fork with stubs does not wait. */
+	__u32 unpatch_round;	    /* It grows whenever there are patches to take out. */
+	__u32 resumes_in_scheduler; /* Otherwise on_resume runs only as a system call ends. */
+	__u32 padding;
 	__u64 has_switched_stacks;
 	__u64 slowdown_ns; /* What hits and holds have cost all threads so far. */
 	__u64 remap_gate_hits;
@@ -596,6 +502,6 @@ struct trace_control {
 	__u8 has_replaced_code[PID_LIMIT / 8]; /* A bit for each process. */
 	__u32 armaments[PID_LIMIT / 16];       /* Two for each. */
 };
-ASSERT_SIZE(struct trace_control, 64 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * LOSS_KIND_COUNT +
+ASSERT_SIZE(struct trace_control, 72 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * LOSS_KIND_COUNT +
 					  8 * GAP_KIND_COUNT + CACHE_LINE_BYTES * SWITCH_COUNTERS +
 					  3 * PID_LIMIT / 8);

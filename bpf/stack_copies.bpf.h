@@ -2,9 +2,9 @@
 /* Sends a copy of the running thread's stack, which userspace unwinds and then forgets. */
 #pragma once
 
+#include "processes.bpf.h"
 #include "python.bpf.h"
 
-#define MAX_STACK_PAGES 64
 /* Of a stack whose top is not known, such as a coroutine's. */
 #define USUAL_STACK_PAGES 8
 #define SMALLEST_GO_STACK 2048
@@ -118,7 +118,10 @@ struct stack_request {
 	struct sample_record sample;
 	struct frame_key innermost; /* Of the calls in progress. */
 	__u64 image_ns;
+	__u64 time_ns;
 	__u64 events;
+	__u64 goroutine_call_ns;
+	bool is_for_wait;
 };
 
 /* Returns whether there was room. */
@@ -130,7 +133,6 @@ static __always_inline bool send_stack(const struct stack_request *request)
 	struct outer_return_search outer = {find_go_stack(regs), frame_pointer(regs)};
 	__u64 top = top_of_stack(task, stack_pointer(regs), outer.stack);
 	__u64 pages = top ? (top - start) / PAGE_BYTES + 1 : USUAL_STACK_PAGES;
-	__u64 now_ns = bpf_ktime_get_ns();
 	struct tail_caller_search search = {request->innermost};
 	struct stack_record *record;
 	struct bpf_dynptr copy;
@@ -138,7 +140,7 @@ static __always_inline bool send_stack(const struct stack_request *request)
 	if (pages > MAX_STACK_PAGES)
 		pages = MAX_STACK_PAGES;
 	if (trace_settings.copies_stacks)
-		send_python_frames(request->image_ns, now_ns);
+		send_python_frames(request->image_ns, request->time_ns);
 	else
 		pages = 0;
 	bpf_ringbuf_reserve_dynptr(&stack_records, sizeof(*record) + pages * PAGE_BYTES, 0, &copy);
@@ -150,9 +152,12 @@ static __always_inline bool send_stack(const struct stack_request *request)
 	record->sample = request->sample;
 	record->sample.kind = STACK_RECORD_NATIVE;
 	record->task = bpf_get_current_task();
-	record->time_ns = now_ns;
+	record->time_ns = request->time_ns;
 	record->image_ns = request->image_ns;
 	record->events = request->events;
+	record->goroutine_call_ns = request->goroutine_call_ns;
+	record->tid = current_tid();
+	record->is_for_wait = request->is_for_wait;
 	record->vdso = (__u64)BPF_CORE_READ(task, mm, context.vdso);
 	record->start = start;
 	record->top = top;

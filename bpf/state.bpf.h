@@ -79,6 +79,13 @@ static __always_inline void count_gap(enum gap_kind kind)
 	__sync_fetch_and_add(&trace_control.gaps[kind], 1);
 }
 
+/* Userspace drains a ring on a timer, and needs waking only if a quarter of it is full. */
+static __always_inline __u64 wakeup_flags(void *ring, __u64 ring_bytes)
+{
+	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_bytes / 4 ? BPF_RB_FORCE_WAKEUP
+									   : BPF_RB_NO_WAKEUP;
+}
+
 static __always_inline struct thread_state *state_of_task(__u64 task)
 {
 	return bpf_map_lookup_elem(&threads, &task);

@@ -81,8 +81,6 @@ static __always_inline const struct probe_site *begin_hit(struct pt_regs *regs, 
 		stop_hit_clock(hit);
 		return NULL;
 	}
-	if (trace_settings.records_values)
-		save_registers(hit->thread, regs);
 	hit->position += site->stack_offset;
 	return site;
 }
@@ -124,6 +122,10 @@ int on_site(struct pt_regs *regs)
 		break;
 	case SITE_LAND:
 		land(&hit, stack_pointer(regs));
+		break;
+	case SITE_EVENT:
+		if (trace_settings.records_values)
+			emit_event(site->function, site->event.layout);
 		break;
 	default: /* Gates run on_gate. */
 		break;
@@ -284,14 +286,15 @@ int on_switch(__u64 *arguments)
 
 	if (trace_control.phase != PHASE_RECORDING)
 		return 0;
-	thread = state_of_task(arguments[1]);
+	thread = state_of_leaving_task();
 	if (thread)
 		begin_absence(thread, (__u8)arguments[0] ? TASK_RUNNING : arguments[3]);
-	if (trace_settings.governed && (thread || is_in_scope()))
+	if (trace_settings.governed &&
+	    (thread || (!trace_settings.wait_spacing_ns && is_in_scope())))
 		count_switch();
 	thread = state_of_task(arguments[2]);
 	if (thread)
-		end_absence(thread);
+		end_absence(thread, arguments[2]);
 	return 0;
 }
 
@@ -304,6 +307,53 @@ int on_waking(__u64 *arguments)
 		return 0;
 	thread = state_of_task(arguments[0]);
 	if (thread)
-		note_waking(thread);
+		note_waking(thread, arguments);
+	return 0;
+}
+
+/* Userspace attaches it where a thread that has waited runs again: see waits.bpf.h. */
+SEC("raw_tp")
+int on_resume(void *arguments)
+{
+	struct thread_state *thread = state_of_thread();
+
+	if (thread && thread->waiter.must_resume && trace_control.phase == PHASE_RECORDING)
+		send_resumption(&thread->waiter);
+	return 0;
+}
+
+/* The remaining programs tell wakers.bpf.h on whose behalf a CPU is working. */
+SEC("raw_tp/hrtimer_expire_exit")
+int on_timer_end(void *arguments)
+{
+	note_timer(false);
+	return 0;
+}
+
+SEC("raw_tp/hrtimer_expire_entry")
+int on_timer(void *arguments)
+{
+	note_timer(true);
+	return 0;
+}
+
+SEC("raw_tp/softirq_exit")
+int on_softirq_end(__u64 *arguments)
+{
+	end_softirq(arguments[0]);
+	return 0;
+}
+
+SEC("raw_tp/softirq_entry")
+int on_softirq(__u64 *arguments)
+{
+	begin_softirq(arguments[0]);
+	return 0;
+}
+
+SEC("raw_tp/netif_rx")
+int on_local_packet(void *arguments)
+{
+	note_local_packet(arguments);
 	return 0;
 }

@@ -9,6 +9,9 @@
 /* A call pushes its return address, which takes this much of the stack. */
 #define RETURN_ADDRESS_BYTES sizeof(__u64)
 
+/* The kernel's THREAD_SIZE. */
+#define KERNEL_STACK_BYTES 16384
+
 enum { SYS_nanosleep = 35, SYS_clock_nanosleep = 230 };
 
 static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
@@ -44,21 +47,32 @@ static __always_inline __s64 system_call_number(const struct pt_regs *regs)
 	return regs->orig_ax;
 }
 
+/* Of a system call. */
+static __always_inline __u64 first_argument(const struct pt_regs *regs)
+{
+	return regs->di;
+}
+
+static __always_inline __u64 second_argument(const struct pt_regs *regs)
+{
+	return regs->si;
+}
+
 static __always_inline bool is_kernel_address(__u64 address)
 {
 	return (__s64)address < 0;
 }
 
-/* By the System V convention. */
-static __always_inline void save_registers(struct thread_state *thread, const struct pt_regs *regs)
+/*
+ * Interrupts that arrive in the kernel, and soft interrupts, run on a stack of their own. A
+ * tracepoint's arguments lie on the stack in use, and a task's saved registers at the top of its
+ * own.
+ */
+static __always_inline bool is_on_interrupt_stack(const void *arguments)
 {
-	thread->registers[0] = regs->di;
-	thread->registers[1] = regs->si;
-	thread->registers[2] = regs->dx;
-	thread->registers[3] = regs->cx;
-	thread->registers[4] = regs->r8;
-	thread->registers[5] = regs->r9;
-	thread->result = regs->ax;
+	const char *top = (const char *)bpf_task_pt_regs(bpf_get_current_task_btf());
+
+	return (__u64)(top - (const char *)arguments) >= KERNEL_STACK_BYTES;
 }
 
 static __always_inline bool is_breakpoint(__u64 address)

@@ -30,12 +30,16 @@ enum { BPF_F_NO_PREALLOC = 1 << 0, BPF_F_MMAPABLE = 1 << 10 };
 enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2 };
 enum { BPF_RB_AVAIL_DATA = 0 };
 enum { CLONE_VFORK = 0x4000, CLONE_THREAD = 0x10000 };
+enum { S_IFMT = 0170000, S_IFSOCK = 0140000, S_IFIFO = 0010000 };
+enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10 };
 enum { RT_CONSISTENT = 0 }; /* From <link.h>. */
 
 /* From include/linux/sched.h and sched/signal.h. */
-enum { TASK_RUNNING = 0, __TASK_TRACED = 8 };
+enum { TASK_RUNNING = 0, __TASK_STOPPED = 4, __TASK_TRACED = 8 };
 enum { PF_EXITING = 4 };
 enum { SIGNAL_GROUP_EXIT = 4 };
+/* From include/linux/interrupt.h. */
+enum { TIMER_SOFTIRQ = 1, NET_RX_SOFTIRQ = 3 };
 
 /* The x86-64 register frame is ABI too, so it needs no relocation. */
 struct pt_regs {
@@ -92,12 +96,80 @@ struct mm_struct {
 } KERNEL_TYPE;
 
 struct inode {
+	unsigned short i_mode;
 	unsigned long i_ino;
 	long long i_size;
 } KERNEL_TYPE;
 
+struct qstr {
+	const unsigned char *name;
+} KERNEL_TYPE;
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+} KERNEL_TYPE;
+
+struct vfsmount {
+	struct dentry *mnt_root;
+} KERNEL_TYPE;
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+} KERNEL_TYPE;
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+} KERNEL_TYPE;
+
 struct file {
 	struct inode *f_inode;
+	struct path f_path;
+	void *private_data;
+} KERNEL_TYPE;
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+} KERNEL_TYPE;
+
+struct files_struct {
+	struct fdtable *fdt;
+} KERNEL_TYPE;
+
+struct in6_addr {
+	__u8 bytes[16];
+};
+
+struct sock_common {
+	__be32 skc_daddr;
+	__be32 skc_rcv_saddr;
+	__be16 skc_dport;
+	__u16 skc_num;
+	unsigned short skc_family;
+	struct in6_addr skc_v6_daddr;
+	struct in6_addr skc_v6_rcv_saddr;
+} KERNEL_TYPE;
+
+struct socket {
+	struct sock *sk;
+} KERNEL_TYPE;
+
+struct sockaddr_un {
+	char sun_path[108];
+} KERNEL_TYPE;
+
+struct unix_address {
+	int len;
+	struct sockaddr_un name[];
+} KERNEL_TYPE;
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
 } KERNEL_TYPE;
 
 struct ns_common {
@@ -120,6 +192,19 @@ struct pid {
 
 struct list_head {
 	struct list_head *next;
+} KERNEL_TYPE;
+
+struct eventpoll {
+	struct list_head rdllist;
+} KERNEL_TYPE;
+
+struct epoll_filefd {
+	struct file *file;
+} KERNEL_TYPE;
+
+struct epitem {
+	struct list_head rdllink;
+	struct epoll_filefd ffd;
 } KERNEL_TYPE;
 
 struct signal_struct {
@@ -177,6 +262,7 @@ struct task_struct {
 	struct task_struct *parent;
 	struct task_struct *group_leader;
 	struct mm_struct *mm;
+	struct files_struct *files;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
 	unsigned long sas_ss_sp;

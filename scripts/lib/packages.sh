@@ -11,7 +11,7 @@ build_packages=(
 test_packages=(
   binutils binutils-gold bsdutils busybox-static ccache default-jdk-headless dwz gdb golang-go
   libcap2-bin libclang-rt-dev libgmock-dev libgtest-dev lld llvm make mold mount musl-tools nodejs
-  python3-dbg redis-tools rustc sqlite3 strace sudo util-linux xz-utils
+  python3-dbg redis-tools rustc sqlite3 strace sudo systemtap-sdt-dev util-linux xz-utils
 )
 # Other tools, which read what tracer writes.
 reader_packages=(chromium curl graphviz groff-base libdevel-nytprof-perl tmux valgrind zsh)

@@ -30,7 +30,7 @@ bool FuzzUnwinder(absl::string_view bytes) {
   for (uint64_t start = 0; start < kMostStarts; ++start) {
     stack.registers[kDwarfInstructionPointer] = code.start + code.size() / kMostStarts * start;
     const NativeStack found = Unwind(stack, [&](uint64_t address) { return rules.At(address); });
-    if (found.frames.empty() || found.frames.size() > kMostNativeFrames) std::abort();
+    if (found.frames.empty() || found.frames.size() > kMostStackDepth) std::abort();
     found_caller |= found.frames.size() > 1;
   }
   return found_caller;

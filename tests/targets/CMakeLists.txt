@@ -126,6 +126,7 @@ include(code_shapes.cmake)
 include(figures.cmake)
 include(toolchains.cmake)
 include(stacks.cmake)
+include(waits.cmake)
 
 get_property(programs DIRECTORY PROPERTY programs)
 add_custom_target(test_targets DEPENDS ${programs})

@@ -29,7 +29,7 @@ struct Memo {
 // surely the same only if nothing but the arguments went into it.
 bool HasComparableValues(const Signature& signature, bool reads_shared_memory) {
   return signature.is_typed &&
-         (signature.result.kind != ValueType::Kind::kUnknown || !reads_shared_memory) &&
+         (signature.result.type.kind != ValueType::Kind::kUnknown || !reads_shared_memory) &&
          std::ranges::none_of(signature.parameters, [](const Parameter& parameter) {
            return parameter.type.kind == ValueType::Kind::kUnknown ||
                   parameter.type.kind == ValueType::Kind::kAddress;

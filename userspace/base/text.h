@@ -40,6 +40,10 @@ std::string FirstFew(std::vector<std::string> names);
 
 bool StartsWithAny(absl::string_view text, absl::Span<const absl::string_view> prefixes);
 
+inline bool HasWildcard(absl::string_view pattern) {
+  return pattern.find_first_of("*?") != absl::string_view::npos;
+}
+
 // Whether a glob matches any of the spellings. A name such as "operator[]" also matches itself.
 bool MatchesAny(const std::string& pattern, absl::Span<const std::string> spellings);
 

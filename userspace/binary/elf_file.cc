@@ -273,6 +273,14 @@ std::vector<ElfFile::LoadedPages> ElfFile::Pages() const {
   return pages;
 }
 
+uint64_t ElfFile::EndOfData() const {
+  uint64_t end = 0;
+  for (const GElf_Phdr& segment : segments_) {
+    if (segment.p_type == PT_LOAD) end = std::max(end, segment.p_vaddr + segment.p_memsz);
+  }
+  return end;
+}
+
 AddressRange ElfFile::SpanOfCode() const {
   std::optional<AddressRange> span;
   for (const LoadedPages& pages : Pages()) {

@@ -116,6 +116,8 @@ class ElfFile {
   std::vector<LoadedPages> Pages() const;
   // From the first page of code to the last.
   AddressRange SpanOfCode() const;
+  // Where its last segment ends, with the variables that begin as zeros.
+  uint64_t EndOfData() const;
 
   // Whether it is loaded at its link-time addresses.
   bool HasFixedAddresses() const;

@@ -19,6 +19,16 @@ const SymbolTable& Module::symbols() const {
   return *symbols_;
 }
 
+const ObjectTable& Module::objects() const {
+  if (!objects_) objects_.emplace(file_, debug_files_.own ? &*debug_files_.own : nullptr);
+  return *objects_;
+}
+
+const UsdtSites& Module::usdt_sites() const {
+  if (!usdt_sites_) usdt_sites_ = ReadUsdtSites(file_);
+  return *usdt_sites_;
+}
+
 const DebugInfo& Module::debug_info() const {
   if (!debug_info_) debug_info_.emplace(file_, debug_files_);
   return *debug_info_;
@@ -26,7 +36,11 @@ const DebugInfo& Module::debug_info() const {
 
 bool Module::MayHaveDebugInfo() const {
   const ElfFile& file = debug_files_.own ? *debug_files_.own : file_;
-  return file.FindSection(".debug_info") != nullptr || file.FindSection(".zdebug_info") != nullptr;
+  if (!may_have_debug_info_) {
+    may_have_debug_info_ =
+        file.FindSection(".debug_info") != nullptr || file.FindSection(".zdebug_info") != nullptr;
+  }
+  return *may_have_debug_info_;
 }
 
 const std::vector<FunctionSymbol>& Module::unnamed_functions() const {

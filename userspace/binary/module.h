@@ -10,9 +10,11 @@
 #include "absl/status/statusor.h"
 #include "binary/debug_info.h"
 #include "binary/elf_file.h"
+#include "binary/objects.h"
 #include "binary/symbols.h"
 #include "binary/system_files.h"
 #include "binary/unwind_table.h"
+#include "binary/usdt.h"
 
 namespace tracer {
 
@@ -33,6 +35,8 @@ class Module {
   const std::string& path() const { return path_; }
   const ElfFile& file() const { return file_; }
   const SymbolTable& symbols() const;
+  const ObjectTable& objects() const;
+  const UsdtSites& usdt_sites() const;
   const UnwindTable& unwind_table() const;
   const DebugInfo& debug_info() const;
   // Far cheaper than reading it.
@@ -62,6 +66,9 @@ class Module {
   SystemRole role_;
   DebugFiles debug_files_;
   mutable std::optional<SymbolTable> symbols_;
+  mutable std::optional<ObjectTable> objects_;
+  mutable std::optional<UsdtSites> usdt_sites_;
+  mutable std::optional<bool> may_have_debug_info_;
   mutable std::optional<UnwindTable> unwind_table_;
   mutable std::optional<DebugInfo> debug_info_;
   mutable std::optional<std::vector<FunctionSymbol>> unnamed_functions_;

@@ -306,6 +306,18 @@ absl::string_view SymbolTable::SymbolInSlot(uint64_t address) const {
   return found == slots_.end() ? "" : found->second;
 }
 
+std::vector<ObjectSymbol> ReadObjectSymbols(const ElfFile& file) {
+  std::vector<ObjectSymbol> objects;
+  for (const uint32_t table : {SHT_SYMTAB, SHT_DYNSYM}) {
+    for (const RawSymbol& symbol : ReadTable(file, table)) {
+      const uint64_t start = symbol.entry.st_value;
+      if (symbol.type() == STT_OBJECT && symbol.defined() && symbol.entry.st_size > 0)
+        objects.push_back({{start, start + symbol.entry.st_size}, symbol.name});
+    }
+  }
+  return objects;
+}
+
 absl::string_view WithoutVersion(absl::string_view symbol) {
   return symbol.substr(0, symbol.find('@'));
 }

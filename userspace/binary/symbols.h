@@ -68,6 +68,14 @@ class SymbolTable {
   bool stripped_ = true;
 };
 
+struct ObjectSymbol {
+  AddressRange range;
+  absl::string_view name;  // Mangled.
+};
+
+// The variables in both of a file's tables, without thread-local ones.
+std::vector<ObjectSymbol> ReadObjectSymbols(const ElfFile& file);
+
 // "f@@V2" gives "f".
 absl::string_view WithoutVersion(absl::string_view symbol);
 

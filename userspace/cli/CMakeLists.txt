@@ -3,7 +3,7 @@ tracer_library(cli
           console.cc diff_command.cc doctor_command.cc dump_command.cc export_command.cc
           history_commands.cc list_command.cc manual.cc merge_command.cc parser.cc paths_command.cc
           record_command.cc recording_options.cc report_command.cc run_command.cc top_command.cc
-          trace_arguments.cc trend_command.cc
+          trace_arguments.cc trend_command.cc usdt_listing.cc
   DEPENDS tracer_advice tracer_export tracer_history tracer_record tracer_session tracer_top
           CLI11::CLI11)
 

@@ -12,12 +12,13 @@ class DumpCommand : public Command {
   Description Describe() const override {
     return {.name = "dump",
             .usage = "tracer dump [OPTIONS] [TRACE]",
-            .summary = "Print the recorded calls as JSON Lines, in the order they ended."};
+            .summary = "Print the recorded calls and events as JSON Lines."};
   }
 
   std::vector<Option> Options() override {
     std::vector<Option> options = {
-        {"-f,--function", "GLOB", "Only calls of these functions", AppendText(patterns_)},
+        {"-f,--function", "GLOB", "Only these functions, spans or USDT probes",
+         AppendText(patterns_)},
         {"--format", "FORMAT", "json, the only one", SetChoice<bool>(json_, {{"json", true}})},
     };
     std::ranges::move(ThreadFilterOptions(filter_), std::back_inserter(options));
@@ -31,7 +32,10 @@ class DumpCommand : public Command {
       has_calls = true;
       return Print(dumper.Format(profile, calls));
     };
-    ASSIGN_OR_RETURN(const Trace trace, ReadTrace(TracePath(arguments), print));
+    const auto print_events = [&](const Profile& profile, const Incidents& incidents) {
+      return Print(dumper.FormatEvents(profile, incidents));
+    };
+    ASSIGN_OR_RETURN(const Trace trace, ReadTrace(TracePath(arguments), print, print_events));
     RETURN_IF_ERROR(trace.damage);
     RETURN_IF_ERROR(CheckPatterns(patterns_, trace.profile));
     RETURN_IF_ERROR(CheckFilter(filter_, trace.profile));

@@ -53,8 +53,11 @@ class ExportCommand : public Command {
            SetParsed(range_.from_ns, ParseDurationNs)},
           {"--to", "TIME", "Only calls until then", SetParsed(range_.to_ns, ParseDurationNs)},
           {"--weight", "WHAT",
-           "For flamegraph and folded: time, or event, which is the default after --sample-event",
-           SetChoice<bool>(by_event_, {{"time", false}, {"event", true}})},
+           "For flamegraph, folded and pprof: time; event, the default after --sample-event; or "
+           "off-cpu, the time in waits",
+           SetChoice<Weight>(
+               weight_,
+               {{"time", Weight::kTime}, {"event", Weight::kEvent}, {"off-cpu", Weight::kOffCpu}})},
           {"--commit", "REVISION", "For perun: the commit that was traced (HEAD)",
            SetText(commit_)}},
          ThreadFilterOptions(filter_)});
@@ -72,14 +75,20 @@ class ExportCommand : public Command {
     const ReportRows report(trace.profile, {});
     StoredCalls calls(trace_path, trace.profile, filter_, range_);
     const bool has_event = !trace.profile.samples.event.name.empty();
-    ExportInput input{.report = report, .calls = calls, .by_event = by_event_.value_or(has_event)};
-    if (input.by_event && !has_event)
+    ExportInput input{.report = report,
+                      .calls = calls,
+                      .weight = weight_.value_or(has_event ? Weight::kEvent : Weight::kTime)};
+    if (input.weight == Weight::kOffCpu && !trace.profile.samples.waits.were_recorded)
+      return absl::NotFoundError("the trace has no waits; record without --no-waits");
+    if (input.weight == Weight::kEvent && !has_event)
       return absl::NotFoundError(
           "the trace has no samples of an event; record with --sample-event");
     if (format_->write == ExportPerun) {
       ASSIGN_OR_RETURN(input.commit, FindCommit());
     }
-    if (format_->is_of_calls) RETURN_IF_ERROR(CheckHasCalls(calls));
+    const bool shows_events =
+        format_->write != ExportPerun && !trace.profile.measured.events.empty();
+    if (format_->is_of_calls && !shows_events) RETURN_IF_ERROR(CheckHasCalls(calls));
     {
       ProgressBar bar;
       calls.OnProgress([&bar](double share) { bar.Show(share); });
@@ -105,6 +114,9 @@ class ExportCommand : public Command {
       return absl::InvalidArgumentError(
           "--from and --to are for perfetto, chrome and perun; the others hold totals");
     }
+    if (weight_ == Weight::kOffCpu && format_->write != ExportFlameGraph &&
+        format_->write != ExportFolded && format_->write != ExportPprof)
+      return absl::InvalidArgumentError("--weight off-cpu is for flamegraph, folded and pprof");
     if (path_.empty() && format_->is_binary && isatty(STDOUT_FILENO) != 0) {
       return absl::InvalidArgumentError("this format is not for a terminal; name a file with -o");
     }
@@ -146,7 +158,7 @@ class ExportCommand : public Command {
   const ExportFormat* format_ = nullptr;
   std::string path_;
   std::string commit_;
-  std::optional<bool> by_event_;
+  std::optional<Weight> weight_;
   TimeRange range_;
   ThreadFilter filter_;
 };

@@ -10,6 +10,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/recording_options.h"
+#include "cli/usdt_listing.h"
 #include "probes/features.h"
 #include "report/labels.h"
 #include "report/table.h"
@@ -58,7 +59,7 @@ const char* ProbeOf(const PlannedFunction& function) {
   return function.is_patched() ? "patch" : "kernel";
 }
 
-std::string AsJson(const ProbePlan& plan, const KernelProbes& kernel) {
+std::string AsJson(const ProbePlan& plan, const KernelProbes& kernel, const UsdtListing& usdt) {
   Json functions = Json::array();
   for (const PlannedFunction& planned : plan.functions) {
     const PlannedFunction& function = kernel.Of(planned);
@@ -84,10 +85,12 @@ std::string AsJson(const ProbePlan& plan, const KernelProbes& kernel) {
   Json out = {{"schema", kJsonSchema}};
   out["functions"] = std::move(functions);
   out["skipped"] = std::move(skipped);
+  out["usdt"] = usdt.AsJson();
   return JsonDocument(out);
 }
 
-std::string AsText(const ProbePlan& plan, const KernelProbes& kernel, const TextStyle& style) {
+std::string AsText(const ProbePlan& plan, const KernelProbes& kernel, const UsdtListing& usdt,
+                   const TextStyle& style) {
   const bool has_reasons = !plan.functions.empty() && !plan.functions[0].why.empty();
   Table table({{"Module", true, 1},
                {"Offset", false, 2},
@@ -120,7 +123,7 @@ std::string AsText(const ProbePlan& plan, const KernelProbes& kernel, const Text
                                          FileName(function.selected.module->path()), ": ",
                                          function.reason));
   }
-  return text +
+  return text + usdt.AsText(style) +
          style.Paragraph(absl::StrCat(Counted(plan.functions.size(), "function"), " to probe, ",
                                       FormatCount(plan.skipped.size()), " skipped"));
 }
@@ -130,7 +133,7 @@ class ListCommand : public Command {
   Description Describe() const override {
     return {.name = "list",
             .usage = "tracer list [OPTIONS] FILE | -p PID",
-            .summary = "Show what a selection would probe, and what not and why."};
+            .summary = "Show what a selection would probe, what not and why, and the USDT probes."};
   }
 
   std::vector<Option> Options() override {
@@ -172,16 +175,19 @@ class ListCommand : public Command {
     const ProbePlan plan =
         limits.may_patch ? PlanProbes(code, arming.plan, limits, facts) : kernel_plan;
     const KernelProbes kernel(kernel_plan);
-    const std::vector<Complaint> complaints = ComplainOfUnused(arming, plan.matched, modules);
+    const std::vector<Complaint> complaints =
+        ComplainOfUnused(arming, plan.matched, plan.errors, modules);
+    const UsdtListing usdt(code.modules, arming.plan, plan);
 
     for (const std::string& warning : modules.TakeWarnings()) PrintWarning(warning);
-    if (plan.functions.empty() && plan.skipped.empty()) {
+    const bool lists_only_usdt = arming.plan.probes == Probes::kNone || !plan.events.empty();
+    if (plan.functions.empty() && plan.skipped.empty() && !lists_only_usdt) {
       return complaints.empty() ? ExplainEmptyPlan(plan, *code.modules[0])
                                 : absl::NotFoundError(complaints[0].message);
     }
     for (const std::string& warning : plan.warnings) PrintWarning(warning);
-    RETURN_IF_ERROR(
-        Print(json_ ? AsJson(plan, kernel) : AsText(plan, kernel, TextStyle::For(STDOUT_FILENO))));
+    RETURN_IF_ERROR(Print(json_ ? AsJson(plan, kernel, usdt)
+                                : AsText(plan, kernel, usdt, TextStyle::For(STDOUT_FILENO))));
     int exit_code = 0;
     for (const Complaint& complaint : complaints) {
       complaint.is_error ? PrintMessage(complaint.message) : PrintWarning(complaint.message);

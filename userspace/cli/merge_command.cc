@@ -65,7 +65,15 @@ class MergeCommand : public Command {
         }
         return writer.status();
       };
-      ASSIGN_OR_RETURN(const Trace trace, ReadTrace(files[i], copy));
+      const auto copy_incidents = [&](const Profile& so_far, Incidents incidents) {
+        if (so_far.functions.size() > ids[i].functions.size()) return absl::OkStatus();
+        ClockSamples stacks;
+        StackCopier copier(so_far.samples.stacks.table, stacks.stacks.table, &ids[i].functions);
+        incidents = ids[i].Apply(std::move(incidents), merged, copier);
+        writer.WriteUpdate({}, stacks, incidents);
+        return writer.status();
+      };
+      ASSIGN_OR_RETURN(const Trace trace, ReadTrace(files[i], copy, copy_incidents));
       RETURN_IF_ERROR(trace.damage);
     }
     merged.run.complete = is_complete;

@@ -91,6 +91,11 @@ class RecordCommand : public Command {
     const TextStyle style = TextStyle::For(STDERR_FILENO);
     PrintAside("\n" + TextReport(ReportRows(profile, {.limit = kSummaryRows}), style));
     if (!succeeded) return;
+    if (!options_.arming.plan.snapshots.empty()) {
+      return PrintAside("\n" + style.Paragraph(absl::StrCat(
+                                   "Saved the totals in ", output.path(),
+                                   ". Next, for a snapshot: tracer report FILE --view slowest")));
+    }
     const bool usual = output.path() == OutputOptions().path;
     PrintAside(
         "\n" +

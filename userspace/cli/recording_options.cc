@@ -10,6 +10,7 @@
 #include "cli/console.h"
 #include "history/history.h"
 #include "options/recording_table.h"
+#include "plan/watching.h"
 #include "probes/features.h"
 #include "tracefile/reader.h"
 
@@ -29,6 +30,27 @@ Setter AppendEveryRule(std::vector<EveryRule>& rules) {
     ASSIGN_OR_RETURN(const uint32_t every,
                      ParsePositive(has_pattern ? text.substr(equals + 1) : text));
     rules.push_back({has_pattern ? text.substr(0, equals) : "", every});
+    return absl::OkStatus();
+  };
+}
+
+// For the rules that watch what their pattern names.
+template <typename Rule>
+Setter AppendWatchingRule(std::vector<Rule>& rules,
+                          absl::StatusOr<Rule> (*parse)(const std::string&), Selection& selection) {
+  return [&rules, parse, &selection](const std::string& text) -> absl::Status {
+    ASSIGN_OR_RETURN(Rule rule, parse(text));
+    selection.AlsoSelect(rule.pattern);
+    rules.push_back(std::move(rule));
+    return absl::OkStatus();
+  };
+}
+
+Setter AppendSpan(std::vector<SpanRule>& spans) {
+  return [&spans](const std::string& text) -> absl::Status {
+    ASSIGN_OR_RETURN(SpanRule span, ParseSpanRule(text));
+    if (std::ranges::count(spans, span.name, &SpanRule::name) == 0)
+      spans.push_back(std::move(span));
     return absl::OkStatus();
   };
 }
@@ -178,6 +200,11 @@ std::vector<Option> PlanningOptions(RecordOptions& options) {
       RecordingOption("--max-sites", SetCount(options.arming.max_sites, 1)),
       RecordingOption("--debug-file", AppendDebugFile(options.arming.debug_files)),
       RecordingOption("--keep", AppendText(options.arming.plan.kept)),
+      RecordingOption("--args", SetFlag(options.arming.plan.records_all_values)),
+      RecordingOption(
+          "--arg", AppendWatchingRule(options.arming.plan.arguments, ParseArgumentRule, selection)),
+      RecordingOption("--usdt", AppendText(options.arming.plan.usdt)),
+      RecordingOption("--span", AppendSpan(options.arming.plan.spans)),
       RecordingOption("--strength", SetParsed(thinning.strength, ParseStrength)),
       RecordingOption("--projection", SetCount(thinning.deepest_level, 0)),
       RecordingOption("--static-baseline", SetCount(thinning.constant_instructions, 1)),
@@ -214,10 +241,10 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
                           }),
           RecordingOption("--sample-event", SetParsed(options.arming.sample_event, FindPerfEvent)),
           RecordingOption("--no-stacks", SetFlag(options.programs.copies_stacks, false)),
+          RecordingOption("--no-waits", SetFlag(options.programs.records_waits, false)),
           RecordingOption("--jitter", SetFlag(options.programs.jitter)),
           RecordingOption("--count-all", SetFlag(options.counts_all)),
           RecordingOption("--exact", SetFlag(options.exact)),
-          RecordingOption("--args", SetFlag(options.programs.records_values)),
           RecordingOption("--depth", SetCount(options.programs.max_depth, 1)),
           RecordingOption("--min-duration",
                           SetParsed(options.output.min_duration_ns, ParseDurationNs)),
@@ -228,6 +255,12 @@ std::vector<Option> RecordingOptions(RecordOptions& options) {
           RecordingOption("--rotate-time",
                           SetParsed(options.output.rotation.duration_ns, ParseInterval)),
           RecordingOption("--rotate-keep", SetCount(options.output.rotation.files_kept, 1)),
+          RecordingOption("--snapshot-over",
+                          AppendWatchingRule(options.arming.plan.snapshots, ParseSnapshotRule,
+                                             options.arming.plan.selection)),
+          RecordingOption("--snapshot-gap",
+                          SetParsed(options.output.snapshots.least_gap_ns, ParseInterval)),
+          RecordingOption("--snapshot-keep", SetCount(options.output.snapshots.files_kept, 1)),
           RecordingOption("--ready-file", SetText(options.ready_file)),
           RecordingOption("--strict", SetFlag(options.strict)),
           RecordingOption("--as-root", SetFlag(options.as_root)),

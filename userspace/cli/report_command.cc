@@ -13,9 +13,10 @@ namespace {
 enum class Format { kText, kJson, kCsv };
 
 absl::StatusOr<Details> DetailsOf(const ReportRows& rows, const StoredCalls& calls,
-                                  const TextStyle& style) {
+                                  const TextStyle& style, Format format) {
   const View view = rows.options().view;
   if (view == View::kSlowest) return SlowestCalls(rows, calls, style);
+  if (view == View::kWaits) return RankedWaits(rows, style, format == Format::kText);
   if (view == View::kValues) return FrequentValues(rows, calls, style);
   if (view == View::kHistogram) return Histograms(rows, style);
   if (view == View::kCallers) return CallersOfFunctions(rows, style);
@@ -34,13 +35,15 @@ class ReportCommand : public Command {
   std::vector<Option> Options() override {
     std::vector<Option> options = {
         {"--view", "VIEW",
-         "flat (the default), tree, callers, graph, slowest, histogram, values, lines, threads, "
+         "flat (the default), tree, callers, graph, slowest, waits, histogram, values, lines, "
+         "threads, "
          "processes, commands or process-tree",
          SetChoice<View>(options_.view, {{"flat", View::kFlat},
                                          {"tree", View::kTree},
                                          {"callers", View::kCallers},
                                          {"graph", View::kGraph},
                                          {"slowest", View::kSlowest},
+                                         {"waits", View::kWaits},
                                          {"histogram", View::kHistogram},
                                          {"values", View::kValues},
                                          {"lines", View::kLines},
@@ -64,10 +67,12 @@ class ReportCommand : public Command {
                                             {"p99", SortKey::kP99},
                                             {"max", SortKey::kMax}})},
         {"--limit", "N",
-         "At most N rows (all), calls (10), histograms (10) or values (5); 0 for all, or for the "
+         "At most N rows (all), calls (10), waits (10), histograms (10) or values (5); 0 for all, "
+         "or for the "
          "1,000 slowest calls",
          SetCount(options_.limit, 0)},
-        {"-f,--function", "GLOB", "Only these functions; in the tree, with their callers",
+        {"-f,--function", "GLOB",
+         "Only these functions; in the tree, with their callers; among waits, on their stack",
          AppendText(options_.patterns)},
         {"--uncalled", "", "Also list the functions that were never called",
          SetFlag(options_.with_uncalled)},
@@ -93,8 +98,9 @@ class ReportCommand : public Command {
     RETURN_IF_ERROR(CheckPatterns(options_.patterns, trace.profile));
     const ReportRows rows(trace.profile, options_);
     const TextStyle style = StyleFor(path_);
-    ASSIGN_OR_RETURN(const Details details,
-                     DetailsOf(rows, StoredCalls(trace_path, trace.profile, filter_), style));
+    ASSIGN_OR_RETURN(
+        const Details details,
+        DetailsOf(rows, StoredCalls(trace_path, trace.profile, filter_), style, format_));
     if (format_ == Format::kText) RETURN_IF_ERROR(PrintTo(path_, TextReport(rows, style, details)));
     if (format_ == Format::kJson) RETURN_IF_ERROR(PrintTo(path_, JsonReport(rows, details)));
     if (format_ == Format::kCsv) RETURN_IF_ERROR(PrintTo(path_, CsvReport(rows, details)));

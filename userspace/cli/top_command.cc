@@ -49,6 +49,7 @@ class TopCommand : public Command {
     options_.as_given = arguments.options;
     options_.output.keeps_totals = options_.output.path != kNoFile;
     options_.output.keeps_calls &= options_.output.keeps_totals;
+    options_.programs.records_waits &= options_.output.keeps_totals;
     if (options_.output.rotation.is_on() && options_.output.path == kNoFile) {
       return absl::InvalidArgumentError("there is no file to rotate; name one with -o");
     }

@@ -57,7 +57,11 @@ absl::StatusOr<Trace> ReadPartOfTrace(const std::string& path, const ThreadFilte
     part.AddCalls(so_far, calls);
     return absl::OkStatus();
   };
-  ASSIGN_OR_RETURN(Trace trace, ReadTrace(path, add));
+  const auto add_incidents = [&part](const Profile& so_far, const Incidents& incidents) {
+    part.AddIncidents(so_far, incidents);
+    return absl::OkStatus();
+  };
+  ASSIGN_OR_RETURN(Trace trace, ReadTrace(path, add, add_incidents));
   RETURN_IF_ERROR(CheckFilter(filter, trace.profile));
   trace.profile = part.Take(std::move(trace.profile));
   return trace;

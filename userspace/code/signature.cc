@@ -17,6 +17,9 @@ using Kind = ValueType::Kind;
 
 // The DWARF numbers of the argument registers, in their order (System V ABI, figure 3.36).
 constexpr std::array<uint8_t, 6> kArgumentRegisters = {5, 4, 1, 2, 8, 9};
+constexpr std::array kIntegerRegisters = {Register::kRdi, Register::kRsi, Register::kRdx,
+                                          Register::kRcx, Register::kR8,  Register::kR9};
+constexpr size_t kFloatRegisters = 8;
 constexpr uint64_t kLargestInRegisters = 16;
 
 // Through typedefs and qualifiers. Nothing for void.
@@ -57,7 +60,7 @@ bool IsFloat(Dwarf_Die& type) {
   return encoding == DW_ATE_float || encoding == DW_ATE_complex_float;
 }
 
-// Unknown for all that does not go into one integer register.
+// Unknown for all that does not go into one register.
 ValueType Classify(Dwarf_Die& type) {
   const int tag = dwarf_tag(&type);
   if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
@@ -69,9 +72,11 @@ ValueType Classify(Dwarf_Die& type) {
     return {is_text ? Kind::kString : Kind::kAddress};
   }
   const int bytes = dwarf_bytesize(&type);
-  if ((tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type) || IsFloat(type) || bytes < 1 ||
-      bytes > 8) {
+  if ((tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type) || bytes < 1 || bytes > 8)
     return {};
+  if (IsFloat(type)) {
+    const bool is_plain = NumberIn(type, DW_AT_encoding) == DW_ATE_float && bytes >= 4;
+    return is_plain ? ValueType{Kind::kFloat, static_cast<uint8_t>(bytes)} : ValueType();
   }
   Dwarf_Die base = TypeOf(type).value_or(type);
   const Dwarf_Word encoding = NumberIn(base, DW_AT_encoding);
@@ -114,10 +119,10 @@ std::optional<uint8_t> OperationAtEntry(Dwarf_Die& parameter, uint64_t start) {
   return std::nullopt;
 }
 
-// Hands out registers as the ABI does, for as long as that is certain.
-class SlotCounter {
+// Hands out places as the ABI does, for as long as that is certain.
+class DeclaredPlaces {
  public:
-  SlotCounter(Dwarf_Die& function, bool follows_abi) : is_certain_(follows_abi) {
+  DeclaredPlaces(Dwarf_Die& function, bool follows_abi) : is_certain_(follows_abi) {
     Dwarf_Die unit;
     const int language = dwarf_srclang(dwarf_diecu(&function, &unit, nullptr, nullptr));
     is_c_ = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
@@ -127,13 +132,20 @@ class SlotCounter {
     is_certain_ &= result || dwarf_hasattr_integrate(&function, DW_AT_type) == 0;
     if (!result || Classify(*result).kind != Kind::kUnknown || IsFloat(*result)) return;
     // A large result goes through a hidden first argument. In C++ a small one may too.
-    IsLarge(*result) ? static_cast<void>(++next_) : static_cast<void>(is_certain_ &= is_c_);
+    IsLarge(*result) ? static_cast<void>(places_.Next(false))
+                     : static_cast<void>(is_certain_ &= is_c_);
   }
 
-  std::optional<uint8_t> Take(Dwarf_Die& type, bool is_integer) {
-    if (!is_integer) is_certain_ &= IsFloat(type) || (is_c_ && IsLarge(type));
-    if (!is_integer || !is_certain_ || next_ >= kArgumentRegisters.size()) return std::nullopt;
-    return next_++;
+  ValuePlace Take(Dwarf_Die& type, const ValueType& meaning) {
+    if (meaning.kind == Kind::kUnknown) {
+      is_certain_ &= IsFloat(type) || (is_c_ && IsLarge(type));
+      only_integers_are_certain_ = true;
+      return {};
+    }
+    const ValuePlace place = places_.Next(meaning.kind == Kind::kFloat);
+    const bool is_in_integer_register = place.origin == ValuePlace::Origin::kOperand;
+    return is_certain_ && (is_in_integer_register || !only_integers_are_certain_) ? place
+                                                                                  : ValuePlace();
   }
 
  private:
@@ -144,16 +156,25 @@ class SlotCounter {
 
   bool is_certain_;
   bool is_c_ = false;
-  uint8_t next_ = 0;
+  bool only_integers_are_certain_ = false;
+  ArgumentPlaces places_;
 };
 
 Signature RawSignature() {
-  Signature signature{.result = {Kind::kAddress}};
-  for (size_t slot = 0; slot < kArgumentRegisters.size(); ++slot) {
-    signature.parameters.push_back(
-        {absl::StrCat("arg", slot + 1), {Kind::kAddress}, static_cast<uint8_t>(slot)});
+  Signature signature;
+  signature.result.type.kind = Kind::kAddress;
+  signature.result.place = ArgumentPlaces::OfResult(false);
+  for (const Register reg : kIntegerRegisters) {
+    Parameter& parameter = signature.parameters.emplace_back();
+    parameter.name = absl::StrCat("arg", signature.parameters.size());
+    parameter.type.kind = Kind::kAddress;
+    parameter.place = ValuePlace::In(reg);
   }
   return signature;
+}
+
+void RecordIfInIntegerRegister(Parameter& parameter) {
+  if (parameter.place.origin == ValuePlace::Origin::kOperand) parameter.type = parameter.declared;
 }
 
 // A copy of a function lists its parameters in any order, and may leave some out.
@@ -230,6 +251,19 @@ bool SomeCallerUsesResult(const Module& module, uint64_t function) {
 
 }  // namespace
 
+ValuePlace ArgumentPlaces::Next(bool is_float) {
+  if (!is_float && integers_ < kIntegerRegisters.size())
+    return ValuePlace::In(kIntegerRegisters[integers_++]);
+  if (is_float && floats_ < kFloatRegisters)
+    return {ValuePlace::Origin::kFloatRegister, {.displacement = static_cast<int64_t>(floats_++)}};
+  return {ValuePlace::Origin::kStack,
+          {.displacement = static_cast<int64_t>(++on_stack_ * sizeof(uint64_t))}};
+}
+
+ValuePlace ArgumentPlaces::OfResult(bool is_float) {
+  return is_float ? ValuePlace{ValuePlace::Origin::kFloatRegister} : ValuePlace::In(Register::kRax);
+}
+
 Signature SignatureOf(const Module& module, const FunctionSymbol& function) {
   const uint64_t start = function.range.start;
   std::optional<Dwarf_Die> entry = module.debug_info().FunctionAt(start);
@@ -244,26 +278,31 @@ Signature SignatureOf(const Module& module, const FunctionSymbol& function) {
   const bool is_from_gcc = IsFromGcc(*entry);
   const bool may_be_changed = !is_from_gcc && !is_unoptimised && function.local;
   const bool is_external = dwarf_hasattr_integrate(&*entry, DW_AT_external) != 0;
-  SlotCounter slots(*entry, !is_clone && !may_be_changed && (is_unoptimised || is_external));
-  Signature signature{.is_typed = true};
+  DeclaredPlaces places(*entry, !is_clone && !may_be_changed && (is_unoptimised || is_external));
+  Signature signature{.is_typed = true,
+                      .is_variadic = !ChildrenWith(DW_TAG_unspecified_parameters, *entry).empty()};
   for (Dwarf_Die& declared : parameters) {
     Parameter& parameter = signature.parameters.emplace_back();
     const char* name = dwarf_diename(&declared);
     parameter.name = name != nullptr ? name : absl::StrCat("arg", signature.parameters.size());
     Dwarf_Die type = TypeOf(declared).value_or(declared);
-    const ValueType meaning = Classify(type);
-    std::optional<uint8_t> slot = slots.Take(type, meaning.kind != Kind::kUnknown);
+    parameter.declared = Classify(type);
+    ValuePlace place = places.Take(type, parameter.declared);
     const auto* located = std::ranges::find(
         kArgumentRegisters, OperationAtEntry(declared, start).value_or(0) - DW_OP_reg0);
-    if (!slot && located != kArgumentRegisters.end()) slot = located - kArgumentRegisters.begin();
+    if (!place.is_known() && located != kArgumentRegisters.end())
+      place = ValuePlace::In(kIntegerRegisters[located - kArgumentRegisters.begin()]);
     // LLVM's callers leave the register of an unused argument as it is, even for a global function.
-    if (!slot || (!is_from_gcc && dwarf_hasattr(&declared, DW_AT_location) == 0)) continue;
-    parameter.type = meaning;
-    parameter.slot = *slot;
+    if (is_from_gcc || dwarf_hasattr(&declared, DW_AT_location) != 0) parameter.place = place;
+    RecordIfInIntegerRegister(parameter);
   }
   if (std::optional<Dwarf_Die> type = TypeOf(*entry);
       type && !is_clone && (!may_be_changed || SomeCallerUsesResult(module, start))) {
-    signature.result = Classify(*type);
+    Parameter& result = signature.result;
+    result.declared = Classify(*type);
+    if (result.declared.kind != Kind::kUnknown)
+      result.place = ArgumentPlaces::OfResult(result.declared.kind == Kind::kFloat);
+    RecordIfInIntegerRegister(result);
   }
   return signature;
 }

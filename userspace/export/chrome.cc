@@ -68,12 +68,35 @@ class ChromeFormat : public TimelineFormat {
     AppendDuration(call, out);
     if (call.values != nullptr) {
       Json values = Json::object();
-      for (size_t i = 0; i < call.values->arguments.size(); ++i)
-        values[NameOfParameter(function, i)] = ValueAsJson(call.values->arguments[i]);
+      for (size_t i = 0; i < call.values->arguments.size(); ++i) {
+        if (const std::string name = NameOfParameter(function, i); !name.empty())
+          values[name] = ValueAsJson(call.values->arguments[i]);
+      }
       values["return"] = ValueAsJson(call.values->result);
       out += R"(,"args":)" + JsonLine(values);
     }
     out += '}';
+  }
+
+  // A wait is a pair of events, so that the complete ones remain the calls.
+  void AddMark(const Track& track, const TimelineMark& mark, std::string& out) override {
+    const auto add = [&](const char* phase, const std::string& name, uint64_t time_ns,
+                         absl::string_view more) {
+      absl::StrAppend(&out, ",\n{\"ph\":\"", phase, R"(","cat":")", mark.category, R"(","name":)",
+                      JsonLine(name), more, places_[track.index]);
+      AppendMicroseconds(time_ns, out);
+      out += '}';
+    };
+    const std::string details = R"(,"args":)" + JsonLine(mark.details);
+    if (mark.end_ns == mark.start_ns) {
+      add("i", mark.name, mark.start_ns, R"(,"s":"t")" + details);
+    } else {
+      add("B", mark.name, mark.start_ns, details);
+      add("E", mark.name, mark.end_ns, "");
+    }
+    if (mark.arrow == 0) return;
+    add(mark.ends_arrow ? "f" : "s", "wake-up", mark.start_ns,
+        absl::StrCat(R"(,"id":)", mark.arrow, mark.ends_arrow ? R"(,"bp":"e")" : ""));
   }
 
  private:

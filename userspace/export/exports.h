@@ -12,11 +12,14 @@
 
 namespace tracer {
 
+// What flame graphs, folded stacks and pprof show. An event is that of --sample-event.
+enum class Weight { kTime, kEvent, kOffCpu };
+
 struct ExportInput {
   const ReportRows& report;
   const StoredCalls& calls;
-  std::string commit;     // For Perun.
-  bool by_event = false;  // For flame graphs and folded stacks: that of --sample-event, not time.
+  std::string commit;  // For Perun.
+  Weight weight = Weight::kTime;
 };
 
 // Gets the output, piece by piece.

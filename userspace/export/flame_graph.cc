@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "export/exports.h"
+#include "profile/stack_joining.h"
 #include "report/labels.h"
 
 namespace tracer {
@@ -46,20 +47,25 @@ Time TotalOf(const ReportRows& report, const StackNode& node) {
   return total;
 }
 
-const StackTree& TreeToDraw(const ExportInput& input) {
-  return input.by_event ? input.report.figures().event_stacks : input.report.Stacks();
+StackTree TreeToDraw(const ExportInput& input) {
+  if (input.weight == Weight::kOffCpu) return TreeOfWaits(input.report.profile());
+  return input.weight == Weight::kEvent ? input.report.figures().event_stacks
+                                        : input.report.Stacks();
 }
 
-std::string CountOfEvents(const Profile& profile, uint64_t count) {
-  return absl::StrCat(MarkOf(Quality::kEstimate), FormatCount(count), " ",
-                      profile.samples.event.name);
+std::string DescribeWeight(const ExportInput& input, uint64_t weight) {
+  if (input.weight == Weight::kEvent) {
+    return absl::StrCat(MarkOf(Quality::kEstimate), FormatCount(weight), " ",
+                        input.report.profile().samples.event.name);
+  }
+  return FormatDuration(weight) + (input.weight == Weight::kOffCpu ? " off the CPU" : "");
 }
 
 }  // namespace
 
 absl::Status ExportFolded(const ExportInput& input, const Sink& sink) {
   constexpr size_t kBytesPerWrite = 1 << 20;
-  const StackTree& tree = TreeToDraw(input);
+  const StackTree tree = TreeToDraw(input);
   std::vector<std::string> frames = ShortLabels(input.report);
   std::ranges::transform(frames, frames.begin(), AsFrame);
   std::string text;
@@ -80,11 +86,11 @@ absl::Status ExportFolded(const ExportInput& input, const Sink& sink) {
 
 absl::Status ExportFlameGraph(const ExportInput& input, const Sink& sink) {
   const Profile& profile = input.report.profile();
-  const StackTree& tree = TreeToDraw(input);
+  const StackTree tree = TreeToDraw(input);
   const std::vector<std::string> labels = ShortLabels(input.report);
-  const ProfileFigures& figures = input.report.figures();
-  const uint64_t all_ns =
-      std::max<uint64_t>(input.by_event ? figures.total_events : figures.total_self_ns, 1);
+  uint64_t sum_ns = 0;
+  for (const StackNode& node : tree) sum_ns += node.self_ns;
+  const uint64_t all_ns = std::max<uint64_t>(sum_ns, 1);
   const double scale = (kPictureWidth - 2 * kMargin) / static_cast<double>(all_ns);
 
   // Level by level, so that each frame's place is known before those of its callees.
@@ -106,9 +112,7 @@ absl::Status ExportFlameGraph(const ExportInput& input, const Sink& sink) {
 <text x="10" y="20" font-size="14" font-weight="bold">%3$s</text>
 <text x="10" y="38" fill="#555">%4$s in all. Callees stand on their callers; blue ones are known from clock samples. Point at one for its figure.</text>
 )",
-      kPictureWidth, height, title,
-      input.by_event ? EscapeMarkup(CountOfEvents(profile, figures.total_events))
-                     : FormatDuration(figures.total_self_ns));
+      kPictureWidth, height, title, EscapeMarkup(DescribeWeight(input, sum_ns)));
   std::vector<double> next_left(tree.size() + 1, kMargin);
   for (const size_t i : order) {
     const StackNode& node = tree[i];
@@ -120,8 +124,8 @@ absl::Status ExportFlameGraph(const ExportInput& input, const Sink& sink) {
         &svg,
         R"(<g data-ns="%d"><title>%s: %s, %s</title><rect x="%.2f" y="%d" width="%.2f" height="%d" rx="2" fill="%s" stroke="#fff" stroke-width="0.5"/>)",
         node.total_ns, EscapeMarkup(label),
-        EscapeMarkup(input.by_event ? CountOfEvents(profile, node.total_ns)
-                                    : MarkedTime(TotalOf(input.report, node))),
+        EscapeMarkup(input.weight == Weight::kTime ? MarkedTime(TotalOf(input.report, node))
+                                                   : DescribeWeight(input, node.total_ns)),
         FormatShare(node.total_ns, all_ns), left, top, width, kRowHeight - 1,
         ColourOf(profile, node.function));
     if (const auto letters = static_cast<int>((width - 6) / kLetterWidth); letters > 2) {

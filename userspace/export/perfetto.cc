@@ -59,6 +59,32 @@ class PerfettoFormat : public TimelineFormat {
     begin.mutable_event()->clear_annotations();
   }
 
+  void AddMark(const Track& track, const TimelineMark& mark, std::string& out) override {
+    perfetto::Trace trace;
+    const auto add = [&](perfetto::Event::Type type, uint64_t time_ns) -> perfetto::Event& {
+      perfetto::Packet& packet = *trace.add_packet();
+      packet.set_sequence_id(kSequence);
+      packet.set_timestamp(time_ns);
+      packet.mutable_event()->set_type(type);
+      packet.mutable_event()->set_track_id(track.index + 1);
+      return *packet.mutable_event();
+    };
+    const bool is_instant = mark.end_ns == mark.start_ns;
+    perfetto::Event& event =
+        add(is_instant ? perfetto::Event::INSTANT : perfetto::Event::BEGIN, mark.start_ns);
+    event.add_categories(mark.category);
+    event.set_name(Printable(mark.name));
+    for (const auto& [name, value] : mark.details.items()) {
+      perfetto::Annotation& annotation = *event.add_annotations();
+      annotation.set_name(Printable(name));
+      annotation.set_value(Printable(value.is_string() ? value.get<std::string>() : value.dump()));
+    }
+    if (mark.arrow != 0)
+      mark.ends_arrow ? event.add_terminating_flow_ids(mark.arrow) : event.add_flow_ids(mark.arrow);
+    if (!is_instant) add(perfetto::Event::END, mark.end_ns);
+    trace.AppendToString(&out);
+  }
+
  private:
   void AddDetails(FunctionId id, const Call& call, perfetto::Packet& begin) {
     const FunctionInfo& function = profile_.functions[id];

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "export/exports.h"
 #include "pprof.pb.h"
+#include "profile/stack_joining.h"
 #include "report/labels.h"
 #include "report/notes.h"
 
@@ -26,10 +27,6 @@ class PprofBuilder {
  public:
   explicit PprofBuilder(const Profile& profile) : profile_(profile) {
     Text("");
-    // The last is the one that pprof shows first.
-    AddType("calls", "count");
-    AddType("time", "nanoseconds");
-    if (!profile.samples.event.name.empty()) AddType(profile.samples.event.name, "count");
     out_.set_time_nanos(profile.run.started_unix_ns + static_cast<int64_t>(profile.run.offset_ns));
     out_.set_duration_nanos(static_cast<int64_t>(profile.run.duration_ns));
     for (const std::string& note : NotesOnOmissions(profile)) out_.add_comment(Text(note));
@@ -42,11 +39,23 @@ class PprofBuilder {
     }
   }
 
+  // The last type is the one that pprof shows first.
   std::string Build(const ProfileFigures& figures) {
+    AddType("calls", "count");
+    AddType("time", "nanoseconds");
+    if (!profile_.samples.event.name.empty()) AddType(profile_.samples.event.name, "count");
     for (const StackNode& node : figures.stacks)
       AddSample(figures.stacks, node, {node.calls, node.self_ns, 0});
     for (const StackNode& node : figures.event_stacks)
       AddSample(figures.event_stacks, node, {0, 0, node.self_ns});
+    return out_.SerializeAsString();
+  }
+
+  std::string BuildOfWaits() {
+    AddType("waits", "count");
+    AddType("off-cpu", "nanoseconds");
+    const StackTree tree = TreeOfWaits(profile_);
+    for (const StackNode& node : tree) AddSample(tree, node, {node.calls, node.self_ns, 0});
     return out_.SerializeAsString();
   }
 
@@ -106,8 +115,10 @@ class PprofBuilder {
 }  // namespace
 
 absl::Status ExportPprof(const ExportInput& input, const Sink& sink) {
+  PprofBuilder builder(input.report.profile());
   ASSIGN_OR_RETURN(const std::string packed,
-                   Gzip(PprofBuilder(input.report.profile()).Build(input.report.figures())));
+                   Gzip(input.weight == Weight::kOffCpu ? builder.BuildOfWaits()
+                                                        : builder.Build(input.report.figures())));
   return sink(packed);
 }
 

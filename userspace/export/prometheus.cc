@@ -28,12 +28,11 @@ std::string Seconds(uint64_t ns) {
 void PrometheusMetrics::Add(const Profile& interval) {
   const ReportRows report(interval, {.sort = SortKey::kSelf, .with_uncalled = true});
   const std::vector<uint64_t> entries = EntriesByFunction(interval);
-  const auto probed =
-      static_cast<size_t>(std::ranges::count(interval.functions, false, &FunctionInfo::unprobed));
+  const size_t probed = interval.CountProbed();
   for (const FunctionId id : report.WantedFunctions()) {
     const FunctionInfo& function = interval.functions[id];
     const FunctionFigures& figures = report.Of(id);
-    const bool all_fit = probed <= most_functions_;
+    const bool all_fit = probed <= most_functions_ || function.is_watched;
     if (function.unprobed ? figures.sampled_ns.value_or(0) == 0
                           : !all_fit && !report.HasOwnFigures(id))
       continue;
@@ -60,6 +59,10 @@ void PrometheusMetrics::Add(const Profile& interval) {
     const auto [calls, raw_ns] = durations->second.CountAndSum();
     counters.duration_ns += NetDurationNs(figures, raw_ns, calls);
   }
+  for (const auto& [name, hits] : report.EventCounts())
+    events_["event=" + LabelValue(name)] += hits.first;
+  for (const WaitFigures& waits : ComputeWaitFigures(interval.samples.waits))
+    waits_["kind=" + LabelValue(KindOfWait(waits.cause.reason))].Add({waits.count, waits.ns});
   lost_calls_ += interval.losses.total();
   gaps_ += interval.gaps.total();
   overhead_ns_ += interval.run.overhead_ns;
@@ -114,6 +117,13 @@ std::string PrometheusMetrics::Render(int64_t now_unix_ns, bool is_recording) co
     add("function_duration_seconds_sum", labels, Seconds(counters.duration_ns));
     add("function_duration_seconds_count", labels, calls);
   }
+
+  describe("events_total", "counter", "Hits of a USDT probe.");
+  for (const auto& [labels, hits] : events_) add("events_total", labels, hits);
+  describe("waits_total", "counter", "Times that threads spent off the CPU.");
+  for (const auto& [labels, sum] : waits_) add("waits_total", labels, sum.count);
+  describe("wait_seconds_total", "counter", "How long those took.");
+  for (const auto& [labels, sum] : waits_) add("wait_seconds_total", labels, Seconds(sum.ns));
 
   const auto add_one = [&](absl::string_view name, absl::string_view type, absl::string_view help,
                            const absl::AlphaNum& value) {

@@ -32,6 +32,8 @@ class PrometheusMetrics {
   std::string name_;
   size_t most_functions_;
   std::map<std::string, Counters> functions_;  // By their labels.
+  std::map<std::string, uint64_t> events_;     // By their labels, as is the next.
+  std::map<std::string, WaitSum> waits_;
   uint64_t lost_calls_ = 0;
   uint64_t gaps_ = 0;
   uint64_t overhead_ns_ = 0;

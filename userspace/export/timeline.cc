@@ -6,6 +6,9 @@
 #include <set>
 
 #include "base/status.h"
+#include "report/labels.h"
+#include "report/value_text.h"
+#include "report/wait_text.h"
 
 namespace tracer {
 namespace {
@@ -56,20 +59,47 @@ class TimelineWriter {
   TimelineWriter(const ExportInput& input, TimelineFormat& format)
       : profile_(input.report.profile()),
         range_(input.calls.range()),
+        filter_(input.calls.filter()),
+        labels_(ShortLabels(input.report)),
         format_(format),
         rows_of_(profile_.threads.size()) {
     // After an exec a thread is defined again, and the later name is the one that matters.
     for (const Thread& thread : profile_.threads) {
-      processes_[{thread.host, thread.pid}].name =
-          thread.command + (thread.host.empty() ? "" : " on " + thread.host);
-      threads_[{thread.host, thread.pid, thread.tid}].name = thread.name;
+      KnownThread& known = ThreadFor(thread);
+      known.thread = thread;
+      known.process->name = NameOfProcess(thread);
     }
+  }
+
+  // Before all calls.
+  void Add(const Incidents& incidents, const StackTable& table, std::string& out) {
+    StackCopier copier(table, stacks_);
+    for (Wait wait : incidents.waits) {
+      wait.cause = wait.cause.CopiedBy(copier);
+      if (wait.cause.waker == WakerKind::kTraced) ThreadFor(incidents.ThreadOf(wait.waker));
+      ThreadFor(incidents.ThreadOf(wait.task)).waits.push_back(std::move(wait));
+    }
+    for (const Event& event : incidents.events) {
+      const FunctionInfo& probe = profile_.functions[event.probe];
+      TimelineMark mark{"event", probe.name, event.start_ns};
+      for (size_t i = 0; i < event.arguments.size(); ++i)
+        mark.details[NameOfParameter(probe, i)] = ValueAsJson(event.arguments[i]);
+      format_.AddMark(FirstTrackOf(ThreadFor(incidents.ThreadOf(event.task)), out), mark, out);
+    }
+  }
+
+  void SortWaits() {
+    for (auto& [key, known] : threads_)
+      std::ranges::sort(known.waits, std::greater(), &Wait::end_ns);
   }
 
   void Add(Call call, std::string& out) {
     const uint64_t end_ns = std::min(call.end_ns(), range_.to_ns);
     const bool began_earlier = call.start_ns < range_.from_ns;
-    Row& row = RowFor(call.thread, call.start_ns, end_ns, out);
+    if (rows_of_[call.thread] == nullptr)
+      rows_of_[call.thread] = &ThreadFor(profile_.threads[call.thread]);
+    AddWaitsUpTo(call.end_ns(), *rows_of_[call.thread], out);
+    Row& row = RowFor(*rows_of_[call.thread], call.start_ns, end_ns, out);
     call.start_ns = std::max(call.start_ns, range_.from_ns);
     call.inclusive_ns = end_ns - call.start_ns;
     if (!began_earlier) {
@@ -80,8 +110,9 @@ class TimelineWriter {
     cut_at_start_.emplace_back(&row.track, call);
   }
 
-  // These all begin together, and the outer ones came last.
   void Finish(std::string& out) {
+    for (auto& [key, known] : threads_) AddWaitsUpTo(UINT64_MAX, known, out);
+    // These all begin together, and the outer ones came last.
     std::ranges::reverse(cut_at_start_);
     for (const auto& [track, call] : cut_at_start_)
       format_.AddSlice(*track, profile_.contexts[call.context].function, call, out);
@@ -93,35 +124,99 @@ class TimelineWriter {
     Occupancy occupancy;
   };
 
-  struct KnownThread {
-    std::string name;
-    std::deque<Row> rows;
-  };
-
   struct KnownProcess {
     std::string name;
     std::optional<uint32_t> pid;
   };
 
-  Row& RowFor(ThreadId id, uint64_t start_ns, uint64_t end_ns, std::string& out) {
-    const Thread& thread = profile_.threads[id];
-    if (rows_of_[id] == nullptr) rows_of_[id] = &threads_[{thread.host, thread.pid, thread.tid}];
-    KnownThread& known = *rows_of_[id];
-    for (Row& row : known.rows) {
-      if (row.occupancy.TryAdd(start_ns, end_ns)) return row;
-    }
-    KnownProcess& process = processes_[{thread.host, thread.pid}];
+  struct KnownThread {
+    Thread thread;
+    KnownProcess* process = nullptr;
+    std::deque<Row> rows;
+    std::vector<Wait> waits;  // Those that are yet to be written, the next one last.
+  };
+
+  static std::string NameOfProcess(const Thread& thread) {
+    return thread.command + (thread.host.empty() ? "" : " on " + thread.host);
+  }
+
+  KnownThread& ThreadFor(const Thread& thread) {
+    KnownThread& known = threads_[{thread.host, thread.pid, thread.tid}];
+    if (known.process != nullptr) return known;
+    known.thread = thread;
+    known.process =
+        &processes_.try_emplace({thread.host, thread.pid}, KnownProcess{NameOfProcess(thread)})
+             .first->second;
+    return known;
+  }
+
+  Row& AddRow(KnownThread& known, std::string& out) {
+    const Thread& thread = known.thread;
+    KnownProcess& process = *known.process;
     const bool is_first = !process.pid;
     if (is_first) process.pid = Unique(thread.pid, pids_);
     const size_t earlier = known.rows.size();
     Row& row = known.rows.emplace_back(
         Row{{track_count_++, *process.pid, Unique(thread.tid, tids_), process.name,
-             earlier == 0 ? known.name
-                          : absl::StrCat(known.name, " ", thread.tid, ", row ", earlier + 1),
+             earlier == 0 ? thread.name
+                          : absl::StrCat(thread.name, " ", thread.tid, ", row ", earlier + 1),
              is_first}});
-    row.occupancy.TryAdd(start_ns, end_ns);
     format_.AddTrack(row.track, out);
     return row;
+  }
+
+  const Track& FirstTrackOf(KnownThread& known, std::string& out) {
+    return (known.rows.empty() ? AddRow(known, out) : known.rows[0]).track;
+  }
+
+  Row& RowFor(KnownThread& known, uint64_t start_ns, uint64_t end_ns, std::string& out) {
+    for (Row& row : known.rows) {
+      if (row.occupancy.TryAdd(start_ns, end_ns)) return row;
+    }
+    Row& row = AddRow(known, out);
+    row.occupancy.TryAdd(start_ns, end_ns);
+    return row;
+  }
+
+  void AddWaitsUpTo(uint64_t end_ns, KnownThread& known, std::string& out) {
+    for (; !known.waits.empty() && known.waits.back().end_ns() <= end_ns; known.waits.pop_back())
+      AddWait(known.waits.back(), known, out);
+  }
+
+  void AddWait(const Wait& wait, KnownThread& known, std::string& out) {
+    // A little inside, so that it nests in the calls that were cut at the same times.
+    constexpr uint64_t kMarginNs = 2;
+    const NamedCause cause = NamedCause::Of(wait.cause, stacks_, profile_);
+    TimelineMark mark{"wait", absl::StrCat("wait: ", KindOfWait(cause.reason)),
+                      std::max(wait.start_ns, range_.from_ns + kMarginNs),
+                      Minus(std::min(wait.end_ns(), range_.to_ns), kMarginNs)};
+    if (mark.end_ns <= mark.start_ns + kMarginNs) return;
+    for (const auto& [name, text] :
+         {std::pair("object", cause.object),
+          {"stack", DescribeStack(cause.stack, labels_)},
+          {"waker", DescribeWaker(cause.waker, cause.waker_name, wait.waker.pid, wait.waker.tid)},
+          {"waker_stack", DescribeStack(cause.waker_stack, labels_)}}) {
+      if (!text.empty()) mark.details[name] = text;
+    }
+    const Track& track = RowFor(known, mark.start_ns, mark.end_ns, out).track;
+    format_.AddMark(track, mark, out);
+    if (cause.waker != WakerKind::kTraced || wait.end_ns() > range_.to_ns) return;
+    KnownThread& waker =
+        ThreadFor({.pid = wait.waker.pid, .tid = wait.waker.tid, .host = known.thread.host});
+    if (!filter_.Matches(waker.thread)) return;
+    // An arrow leads to the start of a slice, so each of its ends is an instant of its own.
+    ++arrow_count_;
+    format_.AddMark(
+        FirstTrackOf(waker, out),
+        {.category = "wait", .name = "wakes", .start_ns = mark.end_ns - 2, .arrow = arrow_count_},
+        out);
+    format_.AddMark(track,
+                    {.category = "wait",
+                     .name = "woken",
+                     .start_ns = mark.end_ns - 1,
+                     .arrow = arrow_count_,
+                     .ends_arrow = true},
+                    out);
   }
 
   uint32_t Unique(uint32_t id, std::set<uint32_t>& used) {
@@ -130,6 +225,8 @@ class TimelineWriter {
 
   const Profile& profile_;
   const TimeRange range_;
+  const ThreadFilter& filter_;
+  const std::vector<std::string> labels_;
   TimelineFormat& format_;
   std::map<std::pair<std::string, uint32_t>, KnownProcess> processes_;
   std::map<std::tuple<std::string, uint32_t, uint32_t>, KnownThread> threads_;
@@ -138,6 +235,8 @@ class TimelineWriter {
   std::set<uint32_t> tids_;
   uint32_t next_made_up_id_ = kFirstMadeUpId;
   uint32_t track_count_ = 0;
+  uint64_t arrow_count_ = 0;
+  StackTable stacks_;  // Of the waits.
   std::vector<std::pair<const Track*, Call>> cut_at_start_;
   std::deque<CallValues> kept_values_;
 };
@@ -148,12 +247,22 @@ absl::Status WriteTimeline(const ExportInput& input, TimelineFormat& format, con
   constexpr size_t kBytesPerWrite = 1 << 20;
   TimelineWriter writer(input, format);
   std::string out;
+  const auto flush_if_full = [&] {
+    if (out.size() < kBytesPerWrite) return absl::OkStatus();
+    absl::Status written = sink(out);
+    out.clear();
+    return written;
+  };
+  RETURN_IF_ERROR(
+      input.calls.ForEachIncidents([&](const Incidents& incidents, const StackTable& table) {
+        writer.Add(incidents, table, out);
+        return flush_if_full();
+      }));
+  writer.SortWaits();
   const auto write = [&](absl::Span<const Call> calls) {
     for (const Call& call : calls) {
       writer.Add(call, out);
-      if (out.size() < kBytesPerWrite) continue;
-      RETURN_IF_ERROR(sink(out));
-      out.clear();
+      RETURN_IF_ERROR(flush_if_full());
     }
     return absl::OkStatus();
   };

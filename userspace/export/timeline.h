@@ -1,9 +1,10 @@
-// Laying calls out on tracks, in each of which they nest.
+// Laying calls and waits out on tracks, in each of which they nest.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "export/exports.h"
 
 namespace tracer {
@@ -18,6 +19,17 @@ struct Track {
   bool is_first_of_process = false;
 };
 
+// What a timeline shows beside calls: a wait, an event, or one end of an arrow.
+struct TimelineMark {
+  const char* category = "";
+  std::string name;
+  uint64_t start_ns = 0;
+  uint64_t end_ns = start_ns;  // The same for an instant.
+  Json details = Json::object();
+  uint64_t arrow = 0;  // The same at both its ends. 0 for none.
+  bool ends_arrow = false;
+};
+
 // Each call appends to `out`.
 class TimelineFormat {
  public:
@@ -27,9 +39,11 @@ class TimelineFormat {
   // Slices come in the order they end, but of two that begin together the outer comes first.
   virtual void AddSlice(const Track& track, FunctionId function, const Call& call,
                         std::string& out) = 0;
+  // Instants come in any order.
+  virtual void AddMark(const Track& track, const TimelineMark& mark, std::string& out) = 0;
 };
 
-// In bounded memory. Calls are cut to the time range.
+// Of all that the trace holds, only the waits are kept in memory. All is cut to the time range.
 absl::Status WriteTimeline(const ExportInput& input, TimelineFormat& format, const Sink& sink);
 
 }  // namespace tracer

@@ -332,7 +332,8 @@ absl::StatusOr<Hook> PatchChooser::AddEntry(bool needs_arguments) {
       const std::optional<int64_t> growth = StackGrowth(instruction);
       if (!growth || *growth < 0 || instruction.operation == Operation::kSystemCall ||
           instruction.operation == Operation::kRepeatedString ||
-          (needs_arguments && (instruction.writes & kIntegerArguments) != 0)) {
+          (needs_arguments &&
+           ((instruction.writes & kIntegerArguments) != 0 || instruction.uses_vectors))) {
         break;
       }
       stack_offset += *growth;

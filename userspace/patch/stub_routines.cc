@@ -137,6 +137,9 @@ tracer_stub_after_call:
   ret
 .Ltracer_report:
   tracer_restore
+  .irp number, 0, 1, 2, 3, 4, 5, 6, 7
+  movq %xmm\number, 8*\number-64(%rsp)
+  .endr
 tracer_stub_trap:
   nop
   ret
@@ -151,7 +154,7 @@ namespace tracer {
 namespace {
 
 static_assert(sizeof(StubCell) == 16 && kHookFrameBytes + sizeof(uint64_t) == 160 &&
-                  kMarksBytes == 17 * 4096 + 4096 * 64,
+                  kFloatCopiesOffset == -64 && kMarksBytes == 17 * 4096 + 4096 * 64,
               "the assembly has these numbers too");
 
 uint64_t OffsetOfLabel(const char* label) {

@@ -43,8 +43,7 @@ auto FirstPatchFrom(Patches& patches, uint64_t address) {
 }  // namespace
 
 PatchPlanner::PatchPlanner(const ProcessCode& code, const PlanOptions& options, CodeFacts& facts)
-    : options_(options),
-      facts_(facts),
+    : facts_(facts),
       why_none_(WhyProcessBearsNoPatches(code.modules)),
       may_unwind_from_fault_(MayUnwindFromFault(code.modules)) {
   if (!why_none_ && options.probes == Probes::kAuto)
@@ -60,6 +59,7 @@ const std::set<uint64_t>& PatchPlanner::AlwaysProbedIn(const Module& module) {
   for (const GateSite& gate : FindSpawnSites(module)) probed->insert(gate.address);
   for (const RemapSite& remap : FindRemapSites(module)) probed->insert(remap.address);
   for (const StackMove& move : FindRuntimeStackMoves(module)) AddProbesOf(move, *probed);
+  for (const auto& [address, site] : module.usdt_sites()) probed->insert(address);
   return *probed;
 }
 
@@ -78,7 +78,7 @@ absl::Status PatchPlanner::AddPatches(const FunctionBody& body, absl::Span<const
 
   const PatchRules rules = RulesFor(module, AlwaysProbedIn(module));
   PatchChooser chooser(rules, body);
-  ASSIGN_OR_RETURN(const Hook entry, chooser.AddEntry(options_.needs_arguments));
+  ASSIGN_OR_RETURN(const Hook entry, chooser.AddEntry(function.signature.has_value()));
   for (const ExitSite& exit : exits) RETURN_IF_ERROR(chooser.AddExit(exit));
   function.patches = chooser.TakePatches();
   function.entry = {.address = entry.address, .stack_offset = entry.stack_offset, .emulated = true};

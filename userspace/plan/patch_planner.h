@@ -32,7 +32,6 @@ class PatchPlanner {
   void AddAfterCalls(const Module& module, const std::set<uint64_t>& probed,
                      const std::vector<Hook>& hooks, std::map<uint64_t, Patch>& patches);
 
-  const PlanOptions& options_;
   CodeFacts& facts_;
   std::optional<std::string> why_none_;
   const bool may_unwind_from_fault_;

@@ -15,6 +15,7 @@
 #include "plan/patch_planner.h"
 #include "plan/tail_calls.h"
 #include "plan/uretprobe_safety.h"
+#include "plan/watching.h"
 
 namespace tracer {
 namespace {
@@ -62,12 +63,22 @@ class Planner {
         options_(options),
         limits_(limits),
         facts_(facts),
-        callee_finder_(modules_, facts) {}
+        callee_finder_(modules_, facts),
+        watch_planner_(options, plan_) {}
 
   ProbePlan Run() {
-    SelectionResult selection = Select(code_, options_.selection);
+    SelectionResult selection;
+    if (options_.probes != Probes::kNone) selection = Select(code_, options_.selection);
     plan_.matched = std::move(selection.matched);
-    if (selection.functions.empty()) return std::move(plan_);
+    for (const Module* module : modules_.subspan(code_.first_new))
+      watch_planner_.AddEvents(*module);
+    if (!selection.functions.empty()) AddFunctions(std::move(selection));
+    watch_planner_.Finish();
+    return std::move(plan_);
+  }
+
+ private:
+  void AddFunctions(SelectionResult selection) {
     why_unsafe_ = limits_.system_wide
                       ? "any process may use the file"
                       : WhyUretprobesAreUnsafe(modules_, limits_.has_seccomp_filter);
@@ -96,10 +107,8 @@ class Planner {
     if (patch_planner_) patch_planner_->Gather(plan_);
     AddWarnings(selection.functions);
     for (const Module* module : modules_) facts_.Of(*module).bodies.Clear();
-    return std::move(plan_);
   }
 
- private:
   bool Matches(const char* option, const std::string& pattern, const SelectedFunction& function) {
     if (!IsNamedBy(pattern, function)) return false;
     plan_.matched.emplace(option, pattern);
@@ -134,7 +143,7 @@ class Planner {
 
   bool IsNamed(const SelectedFunction& function) const {
     return std::ranges::any_of(options_.selection.functions, [&](const std::string& pattern) {
-      return pattern.find_first_of("*?") == std::string::npos && IsNamedBy(pattern, function);
+      return !HasWildcard(pattern) && IsNamedBy(pattern, function);
     });
   }
 
@@ -236,6 +245,7 @@ class Planner {
                              .named = IsNamed(selected),
                              .on_split_stack = SplitsStacks(),
                              .called_by_runtime = IsCalledByRuntime(selected)};
+    watch_planner_.Watch(function);
     if (patch_planner_) {
       const absl::Status patched = UsePatches(facts, body, function);
       if (patched.ok()) return function;
@@ -371,8 +381,9 @@ class Planner {
     absl::flat_hash_set<const Module*> stripped;
     for (const SelectedFunction& function : selected) {
       const Module& module = *function.module;
-      if (options_.selection.functions.empty() && !(code_.is_helper && module.IsSystemProgram()) &&
-          module.symbols().stripped() && stripped.insert(&module).second) {
+      if (options_.selection.TakesAllOf(module, &module == modules_.front()) &&
+          !(code_.is_helper && module.IsSystemProgram()) && module.symbols().stripped() &&
+          stripped.insert(&module).second) {
         plan_.warnings.push_back(absl::StrCat(FileName(module.path()),
                                               " is stripped, so functions are called sub_ADDRESS; ",
                                               kNamesRemedy));
@@ -390,6 +401,7 @@ class Planner {
   ProbePlan plan_;
   std::vector<BodySummary> bodies_;  // For Thin.
   CalleeFinder callee_finder_;
+  WatchPlanner watch_planner_;
   absl::flat_hash_map<const Module*, SegmentManager> segment_managers_;
   absl::flat_hash_map<std::pair<const Module*, uint64_t>, const CallClosure*> closures_;
   absl::flat_hash_set<std::pair<const Module*, uint64_t>> landings_;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/argument_rules.h"
 #include "plan/code_facts.h"
 #include "plan/out_of_reach.h"
 #include "plan/probe_plan.h"
@@ -22,18 +23,37 @@ struct EveryRule {
   uint32_t every = 1;
 };
 
+// Both ends are patterns for USDT probes.
+struct SpanRule {
+  std::string name;
+  std::string start;
+  std::string end;
+};
+
+struct SnapshotRule {
+  std::string pattern;
+  uint64_t too_slow_ns = 0;
+};
+
 // What the user asked for.
 struct PlanOptions {
   Selection selection;
   std::vector<EveryRule> every;  // The last matching pattern wins, and beats a bare number.
   Returns returns = Returns::kAuto;
   Probes probes = Probes::kAuto;
-  bool needs_arguments = false;
+  bool records_all_values = false;
+  std::vector<ArgumentRule> arguments;
+  std::vector<std::string> usdt;
+  std::vector<SpanRule> spans;
+  std::vector<SnapshotRule> snapshots;
   bool count_only = false;
   bool counts_paths = false;
   std::vector<std::string> kept;
   std::set<std::string> known_hot;  // By the plainest spelling.
   Thinning thinning;
+
+  bool has_events() const { return !usdt.empty() || !spans.empty(); }
+  bool probes_nothing() const { return probes == Probes::kNone && !has_events(); }
 };
 
 // What the kernel and the process allow.

@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "binary/module.h"
 #include "code/path_sites.h"
+#include "code/signature.h"
 #include "code/sites.h"
 #include "code/stack_moves.h"
 #include "patch/patch.h"
@@ -53,9 +55,12 @@ struct PlannedFunction {
   AddressRange range;
   uint32_t every = 1;
   Throttling throttling = Throttling::kByBudget;
-  bool trivial = false;  // A few instructions in a row, which take next to no time.
-  bool named = false;    // By -f, with no wildcard.
-  std::string why;       // Why thinning left it, and as it is.
+  bool trivial = false;                 // A few instructions in a row, which take next to no time.
+  bool named = false;                   // By -f, with no wildcard, or else watched.
+  bool is_watched = false;              // See watching.h.
+  std::optional<uint64_t> too_slow_ns;  // For --snapshot-over.
+  std::optional<Signature> signature;   // If any values are recorded.
+  std::string why;                      // Why thinning left it, and as it is.
   EntrySite entry;
   std::optional<EntrySite> entry_in_new_segment;
   std::variant<ExitsUnseen, ExitsByUretprobe, ExitsByProbes> ending;
@@ -96,13 +101,33 @@ struct PlannedStackMove {
   bool on_split_stack = false;
 };
 
+struct PlannedSpan {
+  std::string name;
+  std::optional<uint64_t> too_slow_ns;
+};
+
+// One site of a USDT probe.
+struct PlannedEvent {
+  CodeAddress place;
+  const UsdtSite* site = nullptr;
+  Signature signature;
+  bool is_recorded = false;  // Otherwise it only begins or ends spans.
+  bool is_kept = false;
+  std::vector<PlannedSpan> begins;
+  std::vector<PlannedSpan> ends;
+};
+
 struct ProbePlan {
   std::vector<PlannedFunction> functions;
   std::vector<UnplannedFunction> skipped;
   std::vector<PlannedStackMove> stack_moves;
   std::vector<ModulePatches> patches;  // The functions', with hooks for their return sites.
+  std::vector<PlannedEvent> events;
   PatternSet matched;
   std::vector<std::string> warnings;
+  std::set<std::string> errors;  // In the options, which no later code can put right.
+
+  bool empty() const { return functions.empty() && events.empty(); }
 };
 
 }  // namespace tracer

@@ -24,7 +24,7 @@ class Selector {
 
   SelectionResult Run() {
     for (size_t i = code_.first_new; i < code_.modules.size(); ++i) {
-      if (selection_.Searches(*code_.modules[i], i == 0)) AddModule(*code_.modules[i]);
+      if (selection_.Searches(*code_.modules[i], i == 0)) AddModule(*code_.modules[i], i == 0);
     }
     return std::move(result_);
   }
@@ -42,14 +42,16 @@ class Selector {
   }
 
   // Empty unless the function is selected.
-  absl::string_view ChosenName(const FunctionSymbol& symbol) {
-    const bool takes_all = selection_.functions.empty();
+  absl::string_view ChosenName(const FunctionSymbol& symbol, bool takes_all) {
     absl::string_view chosen;
     bool excluded = false;
     for (const absl::string_view name : symbol.names) {
       if (takes_all && selection_.excluded.empty()) break;
       const std::vector<std::string> spellings = Spellings(name);
-      if (Match("-f", selection_.functions, spellings) && chosen.empty()) chosen = name;
+      const auto names_it = [&](const std::string& also) { return MatchesAny(also, spellings); };
+      const bool is_named = Match("-f", selection_.functions, spellings) ||
+                            std::ranges::any_of(selection_.also_named, names_it);
+      if (is_named && chosen.empty()) chosen = name;
       excluded |= Match("-x", selection_.excluded, spellings);
     }
     if (takes_all && std::ranges::count(kStartupCode, symbol.names[0]) == 0) {
@@ -59,16 +61,18 @@ class Selector {
   }
 
   // Made-up names would bury the real ones, so they must be what the user is after.
-  bool WantsUnnamed(const Module& module) const {
-    if (selection_.functions.empty()) {
+  bool WantsUnnamed(const Module& module, bool takes_all) const {
+    if (takes_all)
       return !selection_.modules.empty() || !code_.is_helper || !module.IsSystemProgram();
-    }
-    return std::ranges::any_of(selection_.functions, [](const std::string& pattern) {
+    const auto asks = [](const std::string& pattern) {
       return pattern == "*" || absl::StartsWith(pattern, "sub_");
-    });
+    };
+    return std::ranges::any_of(selection_.functions, asks) ||
+           std::ranges::any_of(selection_.also_named, asks);
   }
 
-  void AddModule(const Module& module) {
+  void AddModule(const Module& module, bool is_executable) {
+    const bool takes_all = selection_.TakesAllOf(module, is_executable);
     for (std::string& pattern : selection_.PatternsFor(module))
       result_.matched.emplace("-m", std::move(pattern));
     absl::flat_hash_set<const FunctionSymbol*> added;
@@ -77,7 +81,7 @@ class Selector {
     };
     std::vector<SelectedFunction> resolvers;
     for (const FunctionSymbol& symbol : module.symbols().functions()) {
-      const absl::string_view name = symbol.cold_part ? "" : ChosenName(symbol);
+      const absl::string_view name = symbol.cold_part ? "" : ChosenName(symbol, takes_all);
       if (name.empty()) continue;
       symbol.resolver ? resolvers.push_back({&module, &symbol, name}) : add(&symbol, name);
     }
@@ -86,9 +90,10 @@ class Selector {
       for (const FunctionSymbol* symbol : implementations) add(symbol, resolver.name);
       if (implementations.empty()) add(resolver.symbol, resolver.name);
     }
-    if (!WantsUnnamed(module)) return;
+    if (!WantsUnnamed(module, takes_all)) return;
     for (const FunctionSymbol& symbol : module.unnamed_functions()) {
-      if (const absl::string_view name = ChosenName(symbol); !name.empty()) add(&symbol, name);
+      if (const absl::string_view name = ChosenName(symbol, takes_all); !name.empty())
+        add(&symbol, name);
     }
   }
 
@@ -113,7 +118,19 @@ std::vector<std::string> Selection::PatternsFor(const Module& module) const {
 
 bool Selection::Searches(const Module& module, bool is_executable) const {
   if (!modules.empty()) return !PatternsFor(module).empty();
-  return !functions.empty() || is_executable || !module.IsSystemLibrary();
+  return !functions.empty() || !also_named.empty() || TakesAllOf(module, is_executable);
+}
+
+bool Selection::TakesAllOf(const Module& module, bool is_executable) const {
+  if (!functions.empty()) return false;
+  return modules.empty() ? is_executable || !module.IsSystemLibrary()
+                         : !PatternsFor(module).empty();
+}
+
+void Selection::AlsoSelect(const std::string& pattern) {
+  const bool is_of_usdt = absl::StrContains(pattern, "..") ||
+                          (absl::StrContains(pattern, ':') && !absl::StrContains(pattern, "::"));
+  if (!HasWildcard(pattern) && !is_of_usdt) also_named.push_back(pattern);
 }
 
 bool Selection::PassesOver(const Module& executable) const {

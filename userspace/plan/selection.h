@@ -14,6 +14,7 @@ namespace tracer {
 
 struct Selection {
   std::vector<std::string> functions;
+  std::vector<std::string> also_named;  // By other options, which so add to the selection.
   std::vector<std::string> excluded;
   std::vector<std::string> modules;
   // Those of `modules` that are paths here, made absolute and free of symbolic links, as the paths
@@ -25,6 +26,10 @@ struct Selection {
 
   // Whether functions may be selected from the module.
   bool Searches(const Module& module, bool is_executable) const;
+  // Whether all are, but for those that are excluded.
+  bool TakesAllOf(const Module& module, bool is_executable) const;
+  // For a pattern of --arg or --snapshot-over. One with a wildcard chooses among the selected.
+  void AlsoSelect(const std::string& pattern);
 
   // Whether the program is one of the system's shells or wrappers, such as env, and -m does not ask
   // for it. What matters then is the program that it runs.

@@ -62,6 +62,37 @@ std::string ModuleHint(const std::string& pattern, absl::Span<const Module* cons
   return hint.empty() ? "give the path or file name of a program or library" : hint;
 }
 
+std::vector<std::string> UsdtNames(absl::Span<const Module* const> modules, bool with_provider) {
+  std::set<std::string> names;
+  for (const Module* module : modules) {
+    for (const auto& [address, site] : module->usdt_sites())
+      names.insert(with_provider ? site.FullName() : site.name);
+  }
+  return {names.begin(), names.end()};
+}
+
+std::string UsdtHint(const std::string& pattern, absl::Span<const Module* const> modules) {
+  const std::vector<std::string> names = UsdtNames(modules, absl::StrContains(pattern, ':'));
+  if (MatchesAny(pattern, names)) return "name it with --usdt or --span too";
+  const std::string hint = NearNamesHint(pattern, names);
+  return hint.empty() ? "'tracer list' shows those of a file or a process" : hint;
+}
+
+// For an option that may name a function, a span or a USDT probe.
+std::string WatchedHint(const PlanOptions& options, const std::string& pattern,
+                        absl::Span<const Module* const> searched,
+                        absl::Span<const Module* const> modules) {
+  std::vector<std::string> spans;
+  for (const SpanRule& span : options.spans) spans.push_back(span.name);
+  if (absl::StrContains(pattern, ".."))
+    return "span; " + Suggest(pattern, spans, "name it just as in --span");
+  if (absl::StrContains(pattern, ':') && !absl::StrContains(pattern, "::"))
+    return "recorded USDT probe; " + UsdtHint(pattern, modules);
+  if (options.probes == Probes::kNone) return "function, since --probes none was given";
+  if (HasWildcard(pattern)) return "selected function; select them with -f too";
+  return "function; " + FunctionHint(pattern, searched);
+}
+
 }  // namespace
 
 std::vector<Complaint> ExplainUnmatched(const PlanOptions& options, const PatternSet& matched,
@@ -74,11 +105,27 @@ std::vector<Complaint> ExplainUnmatched(const PlanOptions& options, const Patter
   std::vector<Complaint> complaints;
   const auto check = [&](const std::string& option, const std::string& pattern) {
     if (pattern.empty() || matched.contains({option, pattern})) return;
-    const std::string why = option == "-m" ? "module; " + ModuleHint(pattern, modules)
-                                           : "function; " + FunctionHint(pattern, searched);
+    std::string why;
+    if (option == "-m") {
+      why = "module; " + ModuleHint(pattern, modules);
+    } else if (option == "--usdt" || option == "--span") {
+      why = "USDT probe; " + UsdtHint(pattern, modules);
+    } else if (option == "--arg" || option == "--snapshot-over") {
+      why = WatchedHint(options, pattern, searched, modules);
+    } else {
+      why = "function; " + FunctionHint(pattern, searched);
+    }
     complaints.push_back(
         {absl::StrCat(option, " '", pattern, "' matches no ", why), option != "-x"});
   };
+  for (const std::string& pattern : options.usdt) check("--usdt", pattern);
+  for (const SpanRule& span : options.spans) {
+    check("--span", span.start);
+    check("--span", span.end);
+  }
+  for (const ArgumentRule& rule : options.arguments) check("--arg", rule.pattern);
+  for (const SnapshotRule& rule : options.snapshots) check("--snapshot-over", rule.pattern);
+  if (options.probes == Probes::kNone) return complaints;
   for (const std::string& pattern : selection.modules) check("-m", pattern);
   for (const std::string& pattern : selection.functions) check("-f", pattern);
   for (const std::string& pattern : selection.excluded) check("-x", pattern);

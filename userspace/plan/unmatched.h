@@ -11,7 +11,8 @@ namespace tracer {
 
 struct Complaint {
   std::string message;
-  bool is_error = true;  // Otherwise no measurement is missing, as with an idle exclusion.
+  bool is_error = true;   // Otherwise no measurement is missing, as with an idle exclusion.
+  bool is_final = false;  // No code that is loaded later can put it right.
 };
 
 // One for each pattern of `options` that is not in `matched`, with a hint taken from `modules`.

@@ -61,16 +61,6 @@ bool Accounts::MayMissReturns(pid_t pid, FunctionId function) const {
           (ReadLive(control_.has_replaced_code[pid / 8]) >> pid % 8 & 1) != 0);
 }
 
-void Accounts::ReadStringsOf(FunctionId function, const Signature& signature) {
-  const auto is_string = [](const ValueType& type) {
-    return type.kind == ValueType::Kind::kString;
-  };
-  uint16_t registers = 0;
-  for (const Parameter& parameter : signature.parameters) {
-    if (is_string(parameter.type)) registers |= 1 << parameter.slot;
-  }
-  WriteLive(accounts_[function].string_arguments, registers);
-  WriteLive(accounts_[function].result_is_string, is_string(signature.result) ? 1 : 0);
-}
+uint64_t Accounts::HitsOfUsdt(FunctionId probe) const { return ReadLive(accounts_[probe].calls); }
 
 }  // namespace tracer

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "code/signature.h"
 #include "profile/profile.h"
 
 struct function_account;
@@ -47,8 +46,7 @@ class Accounts {
   // Each process that has one thread then waits at its next trap: see GateWait.
   void AskToUnpatch();
 
-  // Has the programs copy the strings that its arguments and result point to.
-  void ReadStringsOf(FunctionId function, const Signature& signature);
+  uint64_t HitsOfUsdt(FunctionId probe) const;
 
  private:
   const absl::Span<function_account> accounts_;

@@ -11,12 +11,15 @@ Losses Counters::LostCalls() const {
           .uretprobe_depth = ReadLive(control_.losses[LOSS_URETPROBE_DEPTH]),
           .uncounted = ReadLive(control_.losses[LOSS_UNCOUNTED]),
           .contexts_full = ReadLive(control_.losses[LOSS_CONTEXTS_FULL]),
-          .values = ReadLive(control_.losses[LOSS_VALUES])};
+          .values = ReadLive(control_.losses[LOSS_VALUES]),
+          .events = ReadLive(control_.losses[LOSS_EVENTS])};
 }
 
 uint64_t Counters::LostSamples() const { return ReadLive(control_.losses[LOSS_SAMPLES]); }
 
-uint64_t Counters::LostEvents() const { return ReadLive(control_.losses[LOSS_EVENTS]); }
+uint64_t Counters::LostSampledEvents() const {
+  return ReadLive(control_.losses[LOSS_SAMPLED_EVENTS]);
+}
 
 uint64_t Counters::LostProcessRecords() const {
   return ReadLive(control_.losses[LOSS_PROCESS_RECORDS]);

@@ -15,7 +15,7 @@ class Counters {
 
   Losses LostCalls() const;
   uint64_t LostSamples() const;
-  uint64_t LostEvents() const;
+  uint64_t LostSampledEvents() const;
   uint64_t LostProcessRecords() const;
   uint64_t UnfollowedForks() const;
   // By processes that have no id in our PID namespace.

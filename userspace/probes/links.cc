@@ -46,6 +46,8 @@ absl::StatusOr<UniqueFd> CreatePerfLink(const LinkRequest& request, size_t index
   attributes.size = sizeof(attributes);
   ASSIGN_OR_RETURN(attributes.type, UprobeEventType());
   attributes.config = request.on_return ? 1 : 0;
+  if (!request.semaphore_offsets.empty())
+    attributes.config |= request.semaphore_offsets[index] << 32;
   attributes.uprobe_path = reinterpret_cast<uintptr_t>(request.path.c_str());
   attributes.probe_offset = request.file_offsets[index];
   // An event for all processes must name a CPU, but its program runs on every one.
@@ -83,6 +85,8 @@ int CreateMultiLink(const LinkRequest& request) {
       .attach_type = AttachTypeOf(request.kind),
       .path = path.c_str(),
       .offsets = request.file_offsets.data(),
+      .counter_offsets =
+          request.semaphore_offsets.empty() ? nullptr : request.semaphore_offsets.data(),
       .cookies = request.cookies.data(),
       .count = static_cast<uint32_t>(request.file_offsets.size()),
       .on_return = request.on_return ? 1U : 0U,

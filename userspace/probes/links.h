@@ -36,6 +36,8 @@ struct LinkRequest {
   std::vector<uint64_t> cookies;
   pid_t pid = 0;  // 0 for every process. A perf event takes any of its threads.
   bool on_return = false;
+  // Empty, or 0 for none. The kernel raises these counters for as long as the probe is in place.
+  std::vector<uint64_t> semaphore_offsets;
 };
 
 // The probes stay for as long as the descriptors are open. All of them are placed, or none.

@@ -22,6 +22,8 @@ struct DefinedSite {
   uint64_t file_offset = 0;
   uint32_t index = 0;
   std::string code;  // The first bytes there, by which to tell if the file has been rewritten.
+  // Of a USDT probe there. The kernel insists that all links to one instruction name the same.
+  uint64_t semaphore_offset = 0;
 };
 using SiteList = std::vector<DefinedSite>;
 

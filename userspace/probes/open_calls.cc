@@ -16,9 +16,8 @@ void AddKernelPauses(pauses& sum, const pauses& more) {
   sum.inflated_ns += more.inflated_ns;
 }
 
-// Those that no frame has yet, with the time off the CPU that is under way.
-pauses PausesUpTo(uint64_t stop_ns, const thread_state& thread) {
-  pauses all = thread.pauses;
+// Adds the time off the CPU that is under way.
+pauses PausesUpTo(uint64_t stop_ns, const thread_state& thread, pauses all) {
   if (thread.absent_since_ns == 0 || thread.absent_since_ns > stop_ns) return all;
   const uint64_t absent_ns = stop_ns - thread.absent_since_ns;
   if (thread.absence == ABSENT_FOR_TRACER || thread.absence == ABSENT_IN_HIT) {
@@ -36,6 +35,10 @@ pauses PausesUpTo(uint64_t stop_ns, const thread_state& thread) {
 
 }  // namespace
 
+Pauses AllPausesUpTo(uint64_t stop_ns, const thread_state& thread) {
+  return PausesOf(PausesUpTo(stop_ns, thread, thread.all_pauses));
+}
+
 std::vector<ClosedCall> CloseOpenFrames(
     std::vector<std::pair<frame_key, open_frame>> frames, absl::Span<const thread_state> threads,
     uint64_t stop_ns, absl::FunctionRef<bool(const frame_key&, const open_frame&)> runs_on) {
@@ -47,7 +50,7 @@ std::vector<ClosedCall> CloseOpenFrames(
   absl::flat_hash_map<Key, pauses> not_given;  // By the frame that is next in line for them.
   for (const thread_state& thread : threads) {
     not_given[{thread.current.pid, thread.current.slot, thread.current.level}] =
-        PausesUpTo(stop_ns, thread);
+        PausesUpTo(stop_ns, thread, thread.pauses);
   }
 
   std::vector<ClosedCall> calls;

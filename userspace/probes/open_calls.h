@@ -20,6 +20,9 @@ struct ClosedCall {
   Pauses own_pauses;
 };
 
+// All that the thread has had, with the time off the CPU that is under way.
+Pauses AllPausesUpTo(uint64_t stop_ns, const thread_state& thread);
+
 // Does for each timed frame what the BPF programs do at its end, callees first. A frame for which
 // `runs_on` is false, or that left by a jump, ends where it was last seen.
 std::vector<ClosedCall> CloseOpenFrames(

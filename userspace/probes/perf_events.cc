@@ -8,7 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "bpf/shared.h"
+#include "bpf/shared_stacks.h"
 #include "probes/links.h"
 
 namespace tracer {

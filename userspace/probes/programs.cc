@@ -9,7 +9,8 @@
 #include <thread>
 
 #include "base/status.h"
-#include "bpf/shared.h"
+#include "bpf/shared_values.h"
+#include "bpf/shared_waits.h"
 #include "probes/bpf_maps.h"
 #include "probes/features.h"
 #include "target/proc.h"
@@ -37,7 +38,7 @@ void NamePair(const bpf_program* lead, const bpf_program* understudy,
 uint64_t StackRingBytes(const ProgramOptions& options) {
   constexpr uint64_t kBytesPerCpu = 4 << 20;
   constexpr unsigned kMostCpus = 32;
-  if (!options.copies_stacks && !options.samples_event) return PAGE_BYTES;
+  if (!options.copies_stacks && !options.samples_event && !options.records_waits) return PAGE_BYTES;
   return kBytesPerCpu *
          std::bit_ceil(std::clamp(std::thread::hardware_concurrency(), 2U, kMostCpus));
 }
@@ -52,6 +53,8 @@ struct Programs::Loaded {
           process_map(loaded.skeleton->maps.processes),
           code_map(loaded.skeleton->maps.code_of_processes),
           python_layouts(loaded.skeleton->maps.python_layouts),
+          layout_map(loaded.skeleton->maps.value_layouts),
+          value_layouts(layout_map),
           phase(control, thread_map),
           accounts(loaded.accounts.values(), control),
           gates(control),
@@ -65,6 +68,8 @@ struct Programs::Loaded {
     BpfHashMap<pid_t, traced_process> process_map;
     BpfHashMap<pid_t, code_ranges> code_map;
     BpfHashMap<uint64_t, python_layout> python_layouts;
+    BpfHashMap<uint32_t, value_layout> layout_map;
+    ValueLayouts value_layouts;
     Phase phase;
     Accounts accounts;
     Gates gates;
@@ -79,6 +84,7 @@ struct Programs::Loaded {
   MappedArray<call_context> contexts;
   MappedArray<frame_cell> frame_cells;
   MappedArray<function_account> accounts;
+  MappedArray<wait_sums> brief_waits;
   std::unique_ptr<Ring> records;
   std::unique_ptr<Ring> stack_records;
   std::unique_ptr<Ring> notices;
@@ -95,6 +101,7 @@ absl::StatusOr<std::unique_ptr<Programs>> Programs::Load(const ProgramOptions& o
   SilenceLibbpf();
   std::unique_ptr<Programs> programs(new Programs(options));
   RETURN_IF_ERROR(programs->LoadSkeleton());
+  if (options.records_waits) RETURN_IF_ERROR(programs->AttachResumption());
   RETURN_IF_ERROR(programs->Connect());
   return programs;
 }
@@ -120,6 +127,7 @@ absl::Status Programs::LoadSkeleton() {
       .tracer_pid = static_cast<uint32_t>(getpid()),
       .max_depth = options_.max_depth,
       .max_contexts = options_.max_contexts,
+      .wait_spacing_ns = options_.records_waits ? options_.wait_spacing_ns : 0,
       .uretprobes_may_nest_deeply = options_.uretprobes_may_nest_deeply,
       .system_wide = options_.system_wide,
       .follows_forks = options_.follows_forks,
@@ -133,11 +141,13 @@ absl::Status Programs::LoadSkeleton() {
       .copies_stacks = options_.copies_stacks,
       .samples_event = options_.samples_event,
   };
+  std::ranges::copy(ObjectSources(), skeleton->rodata->object_sources);
   const uint32_t contexts = FIRST_CONTEXT + options_.max_contexts + SPARE_CONTEXTS;
   bpf_map__set_max_entries(skeleton->maps.contexts, contexts);
   bpf_map__set_max_entries(skeleton->maps.context_ids, contexts);
   bpf_map__set_max_entries(skeleton->maps.records, options_.ring_bytes);
   bpf_map__set_max_entries(skeleton->maps.stack_records, StackRingBytes(options_));
+  if (!options_.records_values) bpf_map__set_max_entries(skeleton->maps.value_layouts, 1);
   bpf_map__set_max_entries(skeleton->maps.path_steps,
                            options_.counts_paths ? MAX_ALL_PATH_STEPS : 1);
 
@@ -150,6 +160,10 @@ absl::Status Programs::LoadSkeleton() {
   bpf_program__set_autoload(skeleton->progs.on_session, options_.links == LinkKind::kSession);
   bpf_program__set_autoload(skeleton->progs.on_return,
                             options_.links != LinkKind::kSession || options_.governed);
+  const auto& all = skeleton->progs;
+  for (bpf_program* program : {all.on_resume, all.on_timer, all.on_timer_end, all.on_softirq,
+                               all.on_softirq_end, all.on_local_packet})
+    bpf_program__set_autoload(program, options_.records_waits);
 
   if (tracer_bpf__load(skeleton) == 0 && tracer_bpf__attach(skeleton) == 0) {
     return absl::OkStatus();
@@ -162,12 +176,27 @@ absl::Status Programs::LoadSkeleton() {
                                  : "they need Linux 6.1 or later; TRACER_BPF_LOG=1 shows more");
 }
 
+// The scheduler's own tracepoint came with Linux 6.16. Before that, the first place where a thread
+// is sure to pass is the end of its system call, which costs all system calls a little.
+absl::Status Programs::AttachResumption() {
+  tracer_bpf& skeleton = *loaded_->skeleton;
+  bpf_link*& link = skeleton.links.on_resume;
+  if (options_.links == LinkKind::kSession)
+    link = bpf_program__attach_raw_tracepoint(skeleton.progs.on_resume, "sched_exit_tp");
+  skeleton.bss->trace_control.resumes_in_scheduler = link != nullptr ? 1 : 0;
+  if (link == nullptr)
+    link = bpf_program__attach_raw_tracepoint(skeleton.progs.on_resume, "sys_exit");
+  if (link != nullptr) return absl::OkStatus();
+  return WithRemedy(ErrnoError("cannot see threads resume"), "use --no-waits");
+}
+
 absl::Status Programs::Connect() {
   const auto& maps = loaded_->skeleton->maps;
   RETURN_IF_ERROR(loaded_->sites.Map(maps.sites));
   RETURN_IF_ERROR(loaded_->contexts.Map(maps.contexts));
   RETURN_IF_ERROR(loaded_->frame_cells.Map(maps.frame_cells));
   RETURN_IF_ERROR(loaded_->accounts.Map(maps.accounts));
+  RETURN_IF_ERROR(loaded_->brief_waits.Map(maps.brief_waits));
   ASSIGN_OR_RETURN(loaded_->records, Ring::Open(bpf_map__fd(maps.records)));
   ASSIGN_OR_RETURN(loaded_->stack_records, Ring::Open(bpf_map__fd(maps.stack_records)));
   ASSIGN_OR_RETURN(loaded_->notices, Ring::Open(bpf_map__fd(maps.notices)));
@@ -210,6 +239,7 @@ StubTable& Programs::stubs() { return loaded_->stubs; }
 KernelMap<uint64_t, python_layout>& Programs::python_layouts() {
   return loaded_->views->python_layouts;
 }
+ValueLayouts& Programs::value_layouts() { return loaded_->views->value_layouts; }
 SkippedEvents& Programs::skipped_events() { return loaded_->skipped_events; }
 const Counters& Programs::counters() const { return loaded_->views->counters; }
 const ContextTable& Programs::contexts() const { return loaded_->views->contexts; }
@@ -218,7 +248,12 @@ Ring& Programs::stack_records() { return *loaded_->stack_records; }
 Ring& Programs::notices() { return *loaded_->notices; }
 Ring& Programs::remap_notices() { return *loaded_->remap_notices; }
 
-std::vector<ClosedCall> Programs::CloseOpenCalls(uint64_t stop_ns) {
+std::map<std::string, WaitSum> Programs::BriefWaits() const {
+  return AddUpBriefWaits(loaded_->brief_waits.values());
+}
+
+Programs::InProgress Programs::CloseWhatIsOpen(uint64_t stop_ns) {
+  InProgress open;
   auto frames = BpfHashMap<frame_key, open_frame>(loaded_->skeleton->maps.spilled_frames).Entries();
   for (const frame_cell& cell : loaded_->frame_cells.values()) {
     if (cell.key.slot != 0) frames.emplace_back(cell.key, cell.frame);
@@ -229,14 +264,19 @@ std::vector<ClosedCall> Programs::CloseOpenCalls(uint64_t stop_ns) {
   for (const auto& [task, thread] : loaded_->views->thread_map.Entries()) {
     threads.push_back(thread);
     const std::pair<pid_t, pid_t> ids(thread.current.pid, thread.tid);
-    if (!may_have_missed_exits || ThreadExists(ids.first, ids.second)) live_threads.insert(ids);
+    if (may_have_missed_exits && thread.tid != 0 && !ThreadExists(ids.first, ids.second)) continue;
+    live_threads.insert(ids);
+    open.all_pauses[{thread.current.pid, thread.tid}] = AllPausesUpTo(stop_ns, thread);
+    if (std::optional<OpenWait> wait = OpenWaitOf(thread, stop_ns))
+      open.waits.push_back(*std::move(wait));
   }
   const auto runs_on = [&](const frame_key& key, const open_frame& frame) {
     const auto pid = static_cast<pid_t>(key.pid);
     return live_threads.contains({pid, frame.tid}) &&
            !accounts().MayMissReturns(pid, frame.function);
   };
-  return CloseOpenFrames(std::move(frames), threads, stop_ns, runs_on);
+  open.calls = CloseOpenFrames(std::move(frames), threads, stop_ns, runs_on);
+  return open;
 }
 
 absl::flat_hash_map<FunctionId, CountedPathSteps> Programs::PathSteps() const {

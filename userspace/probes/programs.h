@@ -23,6 +23,8 @@
 #include "probes/site_table.h"
 #include "probes/skipped_events.h"
 #include "probes/stub_table.h"
+#include "probes/value_layouts.h"
+#include "probes/wait_records.h"
 
 struct python_layout;
 
@@ -45,6 +47,8 @@ struct ProgramOptions {
   bool patches = false;
   bool copies_stacks = true;
   bool samples_event = false;
+  bool records_waits = true;
+  uint32_t wait_spacing_ns = 4'000'000;  // See bpf/waits.bpf.h.
 };
 
 class Programs {
@@ -79,11 +83,14 @@ class Programs {
   ProcessTable& processes();
   SiteTable& sites();
   StubTable& stubs();
+  ValueLayouts& value_layouts();
   // By the `image_ns` of a TracedProcess.
   KernelMap<uint64_t, python_layout>& python_layouts();
   SkippedEvents& skipped_events();
   const Counters& counters() const;
   const ContextTable& contexts() const;
+  // By reason, from the start of the run.
+  std::map<std::string, WaitSum> BriefWaits() const;
 
   // For DecodeRecord. It wakes its reader only as it fills, so drain it on a timer too.
   Ring& records();
@@ -93,8 +100,13 @@ class Programs {
   Ring& notices();
   Ring& remap_notices();
 
+  struct InProgress {
+    std::vector<ClosedCall> calls;
+    std::vector<OpenWait> waits;
+    std::map<TaskIds, Pauses> all_pauses;  // Of each live thread that has hit a probe.
+  };
   // These two are for after the stop.
-  std::vector<ClosedCall> CloseOpenCalls(uint64_t stop_ns);
+  InProgress CloseWhatIsOpen(uint64_t stop_ns);
   absl::flat_hash_map<FunctionId, CountedPathSteps> PathSteps() const;
 
  private:
@@ -102,6 +114,7 @@ class Programs {
 
   explicit Programs(const ProgramOptions& options);
   absl::Status LoadSkeleton();
+  absl::Status AttachResumption();
   absl::Status Connect();
 
   const ProgramOptions options_;

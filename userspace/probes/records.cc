@@ -3,7 +3,8 @@
 #include <cstring>
 
 #include "absl/strings/str_split.h"
-#include "bpf/shared.h"
+#include "bpf/shared_stacks.h"
+#include "bpf/shared_values.h"
 #include "probes/live.h"
 
 namespace tracer {
@@ -12,8 +13,7 @@ namespace {
 static_assert(uint32_t{CALL_UNWOUND} == Call::kUnwound &&
               uint32_t{CALL_UNFINISHED} == Call::kUnfinished &&
               uint32_t{CALL_END_UNSEEN} == Call::kEndUnseen);
-static_assert(kMostOpenCalls == MAX_OPEN_FRAMES &&
-              ValuesRecord().registers.size() == ARGUMENT_REGISTERS);
+static_assert(kMostOpenCalls == MAX_OPEN_FRAMES);
 
 template <size_t kBytes>
 absl::string_view TextIn(const char (&buffer)[kBytes]) {
@@ -71,21 +71,19 @@ ProcessRecord ProcessIn(const process_record& in) {
   return out;
 }
 
-ValuesRecord ValuesIn(const value_record& in) {
-  // A string that fills the buffer may go on.
-  constexpr size_t kLongestWhole = STRING_BYTES - 2;
-  ValuesRecord out{.is_result = in.kind == RECORD_RESULT,
-                   .tid = in.tid,
-                   .function = in.function,
-                   .start_ns = in.start_ns};
-  for (size_t i = 0; i < out.registers.size(); ++i) {
-    out.registers[i].value = in.registers[i];
-    if ((in.strings_read >> i & 1) == 0) continue;
-    const absl::string_view text = TextIn(reinterpret_cast<const string_record&>(in).strings[i]);
-    out.registers[i].string = text.substr(0, kLongestWhole);
-    out.registers[i].string_goes_on = text.size() > kLongestWhole;
-  }
-  return out;
+ValuesRecord ValuesIn(ValuesRecord::Kind kind, const void* record) {
+  const auto& in = *static_cast<const value_record*>(record);
+  return {.kind = kind,
+          .pid = in.pid,
+          .tid = in.tid,
+          .subject = in.layout % MAX_FUNCTIONS,
+          .time_ns = in.time_ns,
+          .lost_events = in.lost_events,
+          .pauses = PausesOf(in.pauses),
+          .words = in.values,
+          .known = in.known,
+          .strings_read = in.strings_read,
+          .strings = reinterpret_cast<const char*>(&in + 1)};
 }
 
 }  // namespace
@@ -123,8 +121,11 @@ void DecodeRecord(const void* record, RecordReader& reader) {
       return reader.AddSample(SampleIn(sample), sample.context);
     }
     case RECORD_ARGUMENTS:
+      return reader.AddValues(ValuesIn(ValuesRecord::Kind::kArguments, record));
     case RECORD_RESULT:
-      return reader.AddValues(ValuesIn(*static_cast<const value_record*>(record)));
+      return reader.AddValues(ValuesIn(ValuesRecord::Kind::kResult, record));
+    case RECORD_EVENT:
+      return reader.AddValues(ValuesIn(ValuesRecord::Kind::kEvent, record));
   }
 }
 

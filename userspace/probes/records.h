@@ -1,11 +1,12 @@
 // What the programs send about calls, threads and samples.
 #pragma once
 
-#include <array>
+#include <bitset>
 #include <cstdint>
 #include <optional>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "probes/context_table.h"
 #include "profile/profile.h"
 
@@ -82,19 +83,22 @@ struct ProcessRecord {
   std::vector<std::string> command;  // At an exec. If it is long, it ends with "…".
 };
 
-// A call's arguments or its result. It goes ahead of the record with the same thread and start.
+// A call's arguments or its result, which go ahead of the record with the same thread and start. Or
+// else a hit of a USDT probe. ReadValues makes sense of it.
 struct ValuesRecord {
-  struct Register {
-    uint64_t value = 0;
-    std::optional<absl::string_view> string;  // That it points to, if that was read.
-    bool string_goes_on = false;
-  };
+  enum class Kind { kArguments, kResult, kEvent };
 
-  bool is_result = false;
+  Kind kind = Kind::kArguments;
+  uint32_t pid = 0;
   uint32_t tid = 0;
-  FunctionId function = 0;
-  uint64_t start_ns = 0;
-  std::array<Register, 6> registers;  // A result is the first.
+  uint32_t subject = 0;  // A function, or the index of a USDT probe's site.
+  uint64_t time_ns = 0;
+  uint32_t lost_events = 0;  // These two are all that its thread has had.
+  Pauses pauses;
+  absl::Span<const unsigned long long> words;
+  std::bitset<16> known;
+  std::bitset<16> strings_read;
+  const char* strings = nullptr;
 };
 
 // Views last only for the call.

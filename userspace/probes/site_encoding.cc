@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "bpf/shared_values.h"
 #include "code/gate_sites.h"
 #include "code/remap_sites.h"
 #include "patch/stub_routines.h"
@@ -13,14 +14,6 @@ namespace {
 
 uint8_t OffsetInRegisters(Register reg) {
   return reg == Register::kNone ? uint8_t{REGISTER_NONE} : OffsetInSavedRegisters(reg);
-}
-
-site_operand EncodeOperand(const MemoryOperand& operand, bool in_memory) {
-  return {.displacement = static_cast<int32_t>(operand.displacement),
-          .base = OffsetInRegisters(operand.base),
-          .index = OffsetInRegisters(operand.index),
-          .scale = operand.scale,
-          .in_memory = static_cast<uint8_t>(in_memory)};
 }
 
 void DescribeJump(const JumpRule& rule, call_site& site) {
@@ -84,6 +77,14 @@ EncodedSite EncodeGate(const Module& module, const GateSite& gate, site_kind kin
 }
 
 }  // namespace
+
+site_operand EncodeOperand(const MemoryOperand& operand, bool in_memory) {
+  return {.displacement = static_cast<int32_t>(operand.displacement),
+          .base = OffsetInRegisters(operand.base),
+          .index = OffsetInRegisters(operand.index),
+          .scale = operand.scale,
+          .in_memory = static_cast<uint8_t>(in_memory)};
+}
 
 std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_t id,
                                         const HitCosts& costs) {
@@ -155,6 +156,7 @@ EncodedSite EncodeHook(const PlannedFunction& function, uint32_t id, const Modul
       site.call.jump_target.displacement += TRAP_STACK_BYTES;
   }
   site.flags |= SITE_IS_HOOK;
+  if (hook.lateness == 0) site.flags |= SITE_HAS_FLOATS;
   return encoded;
 }
 
@@ -171,6 +173,15 @@ std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned, const 
     site.cost_ns = costs.OfHit(false);
   }
   return sites;
+}
+
+EncodedSite EncodeEvent(const CodeAddress& place, uint32_t probe, uint32_t index,
+                        const HitCosts& costs) {
+  EncodedSite encoded = BlankSite(*place.module, place.address, SITE_EVENT);
+  encoded.site.function = probe;
+  encoded.site.cost_ns = costs.OfHit(true);
+  encoded.site.event.layout = FIRST_EVENT_LAYOUT + index;
+  return encoded;
 }
 
 std::vector<EncodedSite> EncodeGates(const Module& module, bool with_spawns) {

@@ -15,6 +15,8 @@ struct EncodedSite {
   probe_site site{};
 };
 
+site_operand EncodeOperand(const MemoryOperand& operand, bool in_memory);
+
 // The entry comes last, so that no call can begin before its exits are armed.
 std::vector<EncodedSite> EncodeFunction(const PlannedFunction& function, uint32_t id,
                                         const HitCosts& costs = {});
@@ -24,6 +26,10 @@ EncodedSite EncodeHook(const PlannedFunction& function, uint32_t id, const Modul
                        const Hook& hook, const HitCosts& costs);
 
 std::vector<EncodedSite> EncodeStackMove(const PlannedStackMove& planned, const HitCosts& costs);
+
+// `index` tells this site of a USDT probe from all others.
+EncodedSite EncodeEvent(const CodeAddress& place, uint32_t probe, uint32_t index,
+                        const HitCosts& costs);
 
 std::vector<EncodedSite> EncodeGates(const Module& module, bool with_spawns);
 

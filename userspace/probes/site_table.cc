@@ -25,10 +25,14 @@ absl::StatusOr<SiteList> SiteTable::Define(absl::Span<const EncodedSite> sites) 
       sites_[index] = site;
       known = indexes_.emplace(bytes_of(sites_[index]), index).first;
     }
+    const UsdtSites& usdt = place.module->usdt_sites();
     list.push_back({.place = place,
                     .file_offset = file.CodeOffset(place.address).value_or(0),
                     .index = known->second,
-                    .code = {code.begin(), code.end()}});
+                    .code = {code.begin(), code.end()},
+                    .semaphore_offset = usdt.contains(place.address)
+                                            ? usdt.at(place.address).semaphore_offset
+                                            : 0});
   }
   return list;
 }

@@ -1,6 +1,6 @@
 #include "probes/stack_records.h"
 
-#include "bpf/shared.h"
+#include "bpf/shared_waits.h"
 #include "x86/saved_registers.h"
 
 namespace tracer {
@@ -13,6 +13,9 @@ StackRecord StackIn(const stack_record& in) {
       .context = in.sample.context,
       .image_ns = in.image_ns,
       .events = in.events,
+      .goroutine_call_ns = in.goroutine_call_ns,
+      .task = {in.sample.pid, in.tid},
+      .is_for_wait = in.is_for_wait != 0,
       .vdso = in.vdso,
       .stack = {.registers = ToDwarfRegisters(in.registers),
                 .start = in.start,
@@ -55,6 +58,10 @@ void DecodeStackRecord(const void* record, StackRecordReader& reader) {
   switch (static_cast<stack_record_kind>(*static_cast<const uint32_t*>(record))) {
     case STACK_RECORD_NATIVE:
       return reader.AddStack(StackIn(*static_cast<const stack_record*>(record)));
+    case STACK_RECORD_WAIT:
+      return reader.AddWait(WaitIn(*static_cast<const wait_record*>(record)));
+    case STACK_RECORD_RESUMPTION:
+      return reader.AddResumption(ResumptionIn(*static_cast<const resumption_record*>(record)));
     case STACK_RECORD_PYTHON_FRAMES:
       return reader.AddPythonFrames(
           PythonFramesIn(*static_cast<const python_frames_record*>(record)));

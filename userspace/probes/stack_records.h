@@ -7,23 +7,21 @@
 
 #include "absl/types/span.h"
 #include "probes/records.h"
+#include "probes/wait_records.h"
 #include "unwind/python_objects.h"
 #include "unwind/unwinder.h"
 
 namespace tracer {
 
-// The same in all records of one sample: its task, and its time on the monotonic clock.
-struct SampleId {
-  uint64_t task = 0;
-  uint64_t time_ns = 0;
-};
-
 struct StackRecord {
   SampleId id;
   SampleRecord sample;
   KernelContextId context = 0;
-  uint64_t image_ns = 0;  // As in TracedProcess.
-  uint64_t events = 0;    // How many it stands for. 0 for a tick of the clock.
+  uint64_t image_ns = 0;           // As in TracedProcess.
+  uint64_t events = 0;             // How many it stands for. 0 for a tick of the clock.
+  uint64_t goroutine_call_ns = 0;  // As in Incident, but on the monotonic clock.
+  TaskIds task;
+  bool is_for_wait = false;
   uint64_t vdso = 0;
   StackCopy stack;
   // Calls in progress that have left by a jump, with the address of their return address. The
@@ -63,6 +61,8 @@ class StackRecordReader {
   virtual ~StackRecordReader() = default;
 
   virtual void AddStack(StackRecord record) = 0;
+  virtual void AddWait(WaitRecord record) = 0;
+  virtual void AddResumption(const ResumptionRecord& record) = 0;
   virtual void AddPythonFrames(PythonFramesRecord record) = 0;
   virtual void AddPythonCode(const PythonCodeRecord& record) = 0;
 };

@@ -27,6 +27,12 @@ absl::StatusOr<SiteList> Uprobes::Define(const PlannedStackMove& move) {
   return programs_.sites().Define(EncodeStackMove(move, costs_));
 }
 
+absl::StatusOr<SiteList> Uprobes::DefineEvent(const PlannedEvent& event, FunctionId probe,
+                                              uint32_t index) {
+  programs_.value_layouts().DefineForEvents(index, event.signature);
+  return programs_.sites().Define({EncodeEvent(event.place, probe, index, costs_)});
+}
+
 absl::StatusOr<SiteList> Uprobes::DefineGates(const Module& module) {
   const ProgramOptions& options = programs_.options();
   return programs_.sites().Define(options.system_wide ? EncodeGatesOfSharedFile(module)
@@ -74,6 +80,7 @@ LinkGroup Uprobes::RequestsFor(const LinkTarget& target, const SiteList& sites,
                        .on_return = program != kNoProgram && program == handlers.on_return});
     }
     group[index].file_offsets.push_back(site.file_offset);
+    group[index].semaphore_offsets.push_back(site.semaphore_offset);
     group[index].cookies.push_back(owner << 32 | (generation * MAX_SITES + site.index));
   };
   for (const DefinedSite& site : sites) {

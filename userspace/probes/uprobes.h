@@ -30,6 +30,9 @@ class Uprobes : public ProbeMechanism {
   // The probes go in the background: see LinkHolders.
   void DetachAll(const std::function<uint64_t()>& pause_ns) { holders_.DetachAll(pause_ns); }
 
+  // See EncodeEvent.
+  absl::StatusOr<SiteList> DefineEvent(const PlannedEvent& event, FunctionId probe, uint32_t index);
+
   // Those that the scope needs in a module.
   absl::StatusOr<SiteList> DefineGates(const Module& module);
 

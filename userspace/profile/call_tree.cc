@@ -30,7 +30,6 @@ std::vector<TreeRow> ListCallTree(
     std::ranges::stable_sort(siblings, comes_first);
     for (auto row = siblings.rbegin(); row != siblings.rend(); ++row) {
       row->level = level;
-      row->last_child = row == siblings.rbegin();
       pending.push_back(*row);
     }
   };

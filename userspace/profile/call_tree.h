@@ -12,8 +12,7 @@ namespace tracer {
 struct TreeRow {
   ContextId context = 0;
   FunctionId function = 0;
-  int level = 0;  // 0 for a root.
-  bool last_child = false;
+  int level = 0;            // 0 for a root.
   bool beyond_cap = false;  // Listed as a root only because its callers are not known.
   Figures figures;
 };

@@ -97,7 +97,9 @@ class ContextTimer {
     result_.of.emplace_back();
     if (!context.folds_into) result_.by_function[context.function].push_back(id);
     const auto found = profile_.measured.contexts.find(id);
-    if (found == profile_.measured.contexts.end()) return;
+    // A span's time is also that of the functions that ran meanwhile.
+    if (found == profile_.measured.contexts.end() || profile_.functions[context.function].is_span())
+      return;
 
     ContextTally tally = found->second;
     ContextTime& time = result_.of[result_.fold_targets[id]];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "profile/span_figures.h"
 #include "profile/stack_joining.h"
 #include "profile/thread_figures.h"
 
@@ -95,7 +96,12 @@ class Calculator {
     const TreeTotals totals = AddUp(result_.stacks);
     for (FunctionId id = 0; id < profile_.functions.size(); ++id) {
       const auto total = totals.functions.find(id);
-      AddFunction(id, total == totals.functions.end() ? StackTotal() : total->second);
+      if (profile_.functions[id].is_span()) {
+        result_.functions.push_back(
+            FiguresOfSpan(profile_, times_.by_function[id], id, subtracts_));
+      } else {
+        AddFunction(id, total == totals.functions.end() ? StackTotal() : total->second);
+      }
     }
     if (profile_.samples.period_ns > 0) {
       for (FunctionFigures& function : result_.functions) function.sampled_ns = 0;

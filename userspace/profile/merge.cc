@@ -31,13 +31,36 @@ Call ProfileMerger::Renumbering::Apply(Call call, const RunInfo& merged) const {
   return call;
 }
 
+Incidents ProfileMerger::Renumbering::Apply(Incidents incidents, const Profile& merged,
+                                            StackCopier& copier) const {
+  const auto move = [shift_ns = started_unix_ns - merged.run.started_unix_ns](Incident& incident) {
+    incident.start_ns += shift_ns;
+    if (incident.goroutine_call_ns != 0) incident.goroutine_call_ns += shift_ns;
+  };
+  const bool names_hosts = !merged.threads.empty() && !merged.threads[0].host.empty();
+  if (names_hosts && incidents.host.empty()) incidents.host = host;
+  for (Wait& wait : incidents.waits) {
+    move(wait);
+    wait.cause = wait.cause.CopiedBy(copier);
+  }
+  for (TimedSample& sample : incidents.samples) {
+    move(sample);
+    sample.stack = copier.Copy(sample.stack);
+  }
+  for (Event& event : incidents.events) {
+    move(event);
+    event.probe = functions[event.probe];
+  }
+  return incidents;
+}
+
 absl::StatusOr<ProfileMerger::Renumbering> ProfileMerger::Add(const Profile& part) {
   if (!parts_.emplace(part.run.host, part.run.started_unix_ns, part.run.offset_ns, part.run.pids)
            .second) {
     return absl::AlreadyExistsError(
         "its run is among the others already, and would count twice; leave it out");
   }
-  Renumbering ids{.started_unix_ns = part.run.started_unix_ns};
+  Renumbering ids{.started_unix_ns = part.run.started_unix_ns, .host = part.run.host};
   AddRun(part);
   AddFunctions(part, ids);
   AddContexts(part, ids);
@@ -113,6 +136,7 @@ void ProfileMerger::AddFunctions(const Profile& part, Renumbering& ids) {
     if (known.unprobed && !function.unprobed) known = function;
     known.every = std::max(known.every, function.every);
     known.armed_late |= function.armed_late;
+    known.is_watched |= function.is_watched;
     known.calls_unknown |= function.calls_unknown;
     known.calls_throttled |= function.calls_throttled;
     if (!known.throttled_at_ns) known.throttled_at_ns = function.throttled_at_ns;
@@ -179,6 +203,8 @@ void ProfileMerger::AddMeasurements(const Profile& part, const Renumbering& ids)
   }
   for (const auto& [id, durations] : part.measured.durations)
     measured.durations[ids.functions[id]].Merge(durations);
+  for (const auto& [probe, count] : part.measured.events)
+    measured.events[ids.functions[probe]] += count;
   for (const auto& [key, tally] : part.measured.threads) {
     measured.threads[{ids.threads[key.first], ids.functions[key.second]}].Merge(tally);
   }
@@ -220,6 +246,8 @@ void ProfileMerger::AddStacks(const Profile& part, const Renumbering& ids) {
     for (FunctionId& function : functions) function = ids.functions[function];
     merged_.samples.inlined[{ids.functions[frame.function], frame.place}] = std::move(functions);
   }
+  StackCopier copier(part.samples.stacks.table, merged_.samples.stacks.table, &ids.functions);
+  merged_.samples.waits.Merge(part.samples.waits, copier);
   const EventSamples& in = part.samples.event;
   EventSamples& out = merged_.samples.event;
   if (in.name.empty()) return;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "profile/profile.h"
+#include "profile/incidents.h"
 
 namespace tracer {
 
@@ -20,8 +20,11 @@ class ProfileMerger {
     std::vector<ContextId> contexts;
     std::vector<ThreadId> threads;
     int64_t started_unix_ns = 0;
+    std::string host;
 
     Call Apply(Call call, const RunInfo& merged) const;
+    // `copier` must renumber functions.
+    Incidents Apply(Incidents incidents, const Profile& merged, StackCopier& copier) const;
   };
 
   // Fails if that part was added already.

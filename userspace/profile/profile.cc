@@ -57,6 +57,8 @@ void ClockSamples::Merge(const ClockSamples& other) {
   if (!other.event.name.empty()) event.name = other.event.name;
   event.stacks.Merge(other.event.stacks, {});
   event.lost += other.event.lost;
+  StackCopier copier(other.stacks.table, stacks.table);
+  waits.Merge(other.waits, copier);
   inlined.insert(other.inlined.begin(), other.inlined.end());
 }
 
@@ -72,8 +74,22 @@ void ClockSamples::MarkFunctions(std::vector<bool>& occurs) const {
   }
 }
 
+std::vector<FunctionId> ClockSamples::FunctionsOn(const StackTable& table, StackId stack) const {
+  std::vector<FunctionId> functions;
+  for (; stack != kEmptyStack; stack = table.entries()[stack].callers) {
+    const StackFrame& frame = table.entries()[stack].frame;
+    if (const auto found = inlined.find(frame); found != inlined.end())
+      functions.insert(functions.end(), found->second.rbegin(), found->second.rend());
+    functions.push_back(frame.function);
+  }
+  std::ranges::reverse(functions);
+  return functions;
+}
+
 size_t Profile::CountProbed() const {
-  return std::ranges::count(functions, false, &FunctionInfo::unprobed);
+  return std::ranges::count_if(functions, [](const FunctionInfo& function) {
+    return !function.unprobed && !function.is_span();
+  });
 }
 
 Pauses Pauses::Within(uint64_t ns) const {
@@ -118,6 +134,7 @@ void Measurements::Merge(const Measurements& other) {
   for (const auto& [id, tally] : other.contexts) contexts[id].Merge(tally);
   for (const auto& [id, histogram] : other.durations) durations[id].Merge(histogram);
   for (const auto& [ids, tally] : other.threads) threads[ids].Merge(tally);
+  for (const auto& [probe, count] : other.events) events[probe] += count;
 }
 
 std::vector<uint64_t> EntriesByFunction(const Profile& profile) {

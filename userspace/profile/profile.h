@@ -15,6 +15,7 @@
 #include "profile/paths.h"
 #include "profile/stacks.h"
 #include "profile/values.h"
+#include "profile/waits.h"
 
 namespace tracer {
 
@@ -30,8 +31,9 @@ struct CallCost {
   uint32_t entry_ns = 0;   // All that a call without a frame costs.
 };
 
-// Only a native function has machine code of its own, and can have probes.
-enum class FunctionKind { kNative, kInlined, kPython };
+// Only a native function has machine code of its own. A span lies between two USDT probes, and has
+// calls that stand apart from the call tree. Such a probe is listed too, as what its events name.
+enum class FunctionKind { kNative, kInlined, kPython, kSpan, kUsdt };
 
 struct FunctionInfo {
   std::string name;
@@ -50,7 +52,9 @@ struct FunctionInfo {
   bool calls_unknown = false;   // It may call any function, as through a pointer.
   FunctionKind kind = FunctionKind::kNative;
 
-  std::vector<std::string> parameters;  // Their names, with --args.
+  std::vector<std::string> parameters;  // Their names, if it has values. Some may be empty.
+  bool is_watched = false;              // See plan/watching.h.
+  std::optional<uint64_t> too_slow_ns;  // For --snapshot-over. The file does not have it.
   // These are learnt after it is defined.
   uint32_t source_line = 0;
   std::optional<uint64_t> throttled_at_ns;
@@ -58,6 +62,7 @@ struct FunctionInfo {
   std::optional<uint64_t> sparse_since_ns;
   bool calls_throttled = false;  // Its code calls a function that was throttled, or sparse.
 
+  bool is_span() const { return kind == FunctionKind::kSpan; }
   // Those have no frames, so their time and their callees fall to their callers.
   bool has_unseen_calls() const { return throttled_at_ns || sparse_since_ns; }
 };
@@ -127,7 +132,7 @@ struct Call {
   uint32_t flags = 0;
   // Within its inclusive time. They take in the probes of all calls beneath it, but not its own.
   Pauses pauses;
-  const CallValues* values = nullptr;  // With --args. They last as long as its batch of calls.
+  const CallValues* values = nullptr;  // They last as long as its batch of calls.
 
   uint64_t end_ns() const { return start_ns + inclusive_ns; }
   // What histograms contain.
@@ -196,6 +201,7 @@ struct Measurements {
   absl::flat_hash_map<ContextId, ContextTally> contexts;
   absl::flat_hash_map<FunctionId, Histogram> durations;  // See Call::undisturbed_ns.
   absl::flat_hash_map<std::pair<ThreadId, FunctionId>, ThreadTally> threads;
+  std::map<FunctionId, uint64_t> events;  // The hits of each USDT probe that is recorded.
 
   // Timed calls that one thread made in one context.
   void Add(ContextId id, const Context& context, ThreadId thread, const ContextTally& tally);
@@ -234,6 +240,7 @@ struct ClockSamples {
   SampledStacks stacks;    // They say only how the samples above divide among callers.
   uint64_t stackless = 0;  // Samples whose stacks found no room.
   EventSamples event;      // It takes the same way as the clock's.
+  WaitTotals waits;        // Likewise, and its stacks are in the table of `stacks`.
   // The functions that were inlined at a place, the outermost first. They are looked up at the end.
   std::map<StackFrame, std::vector<FunctionId>> inlined;
 
@@ -244,6 +251,8 @@ struct ClockSamples {
   uint64_t CountOf(ContextId context, FunctionId function) const;
   // Marks the functions that any sample found, also as callers.
   void MarkFunctions(std::vector<bool>& occurs) const;
+  // The outermost first, with those that were inlined. `table` may be any of this profile's.
+  std::vector<FunctionId> FunctionsOn(const StackTable& table, StackId stack) const;
 };
 
 // Calls that were not measured in full.
@@ -255,14 +264,15 @@ struct Losses {
   uint64_t contexts_full = 0;  // Counted and timed, but only the direct caller is known.
 
   uint64_t values = 0;  // Records of arguments or results.
+  uint64_t events = 0;  // Counted, but not stored.
 
   uint64_t untimed() const { return frames_full + uretprobe_depth; }
-  uint64_t total() const { return ring_full + untimed() + uncounted + values; }
+  uint64_t total() const { return ring_full + untimed() + uncounted + values + events; }
 };
 
-inline constexpr std::array kLossKinds = {&Losses::ring_full,       &Losses::frames_full,
-                                          &Losses::uretprobe_depth, &Losses::uncounted,
-                                          &Losses::contexts_full,   &Losses::values};
+inline constexpr std::array kLossKinds = {
+    &Losses::ring_full,     &Losses::frames_full, &Losses::uretprobe_depth, &Losses::uncounted,
+    &Losses::contexts_full, &Losses::values,      &Losses::events};
 
 // How often code ran before it could be armed.
 struct ArmingGaps {
@@ -325,9 +335,10 @@ struct Profile {
   ClockSamples samples;
   std::vector<FunctionPaths> paths;  // With --paths, once the recording has ended.
 
-  size_t CountProbed() const;
   bool is_part_of_run = false;  // It contains only some threads.
   bool has_pauses = true;       // A part has them only if the trace contains every call.
+
+  size_t CountProbed() const;  // Without spans.
 };
 
 // The calls that began, by FunctionId. Over a span of a run, Figures also has those that only

@@ -223,4 +223,16 @@ StackTree TreeOfEvents(const Profile& profile) {
   return builder.Finish();
 }
 
+StackTree TreeOfWaits(const Profile& profile) {
+  StackTreeBuilder builder;
+  const std::vector<uint32_t> nodes = AddStacks(profile, profile.samples.stacks.table, builder);
+  for (const WaitFigures& waits : ComputeWaitFigures(profile.samples.waits)) {
+    const StackId stack = waits.cause.stack;
+    const uint32_t node = stack == kEmptyStack ? builder.Child(kNoNode, kNoFunction) : nodes[stack];
+    builder[node].self_ns += waits.ns;
+    builder[node].calls += waits.count;
+  }
+  return builder.Finish();
+}
+
 }  // namespace tracer

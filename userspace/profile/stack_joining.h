@@ -16,4 +16,7 @@ StackTree JoinStacks(const Profile& profile, const ContextTimes& times,
 // Of --sample-event. Its times are numbers of events.
 StackTree TreeOfEvents(const Profile& profile);
 
+// Time off the CPU. Each node's calls are its waits, and those without a stack are kNoFunction's.
+StackTree TreeOfWaits(const Profile& profile);
+
 }  // namespace tracer

@@ -9,20 +9,24 @@ StackId StackTable::Add(StackId callers, StackFrame frame) {
   return id->second;
 }
 
+StackId StackCopier::Copy(StackId stack) {
+  if (stack == kEmptyStack) return stack;
+  if (const auto found = copies_.find(stack); found != copies_.end()) return found->second;
+  auto [callers, frame] = from_.entries()[stack];
+  if (functions_ != nullptr && frame.function != kNoFunction)
+    frame.function = (*functions_)[frame.function];
+  const StackId copy = to_.Add(Copy(callers), frame);
+  return copies_[stack] = copy;
+}
+
 void SampledStacks::Merge(const SampledStacks& other, const Translation& translation) {
-  std::vector<StackId> ids;
-  ids.reserve(other.table.entries().size());
-  for (auto [callers, frame] : other.table.entries()) {
-    if (translation.functions != nullptr && frame.function != kNoFunction)
-      frame.function = (*translation.functions)[frame.function];
-    ids.push_back(table.Add(callers == kEmptyStack ? callers : ids[callers], frame));
-  }
+  StackCopier copier(other.table, table, translation.functions);
   for (const auto& [key, count] : other.counts) {
     const bool keeps_context = translation.contexts == nullptr || key.context == kRootContext;
     const uint64_t added = translation.count ? translation.count(count) : count;
     if (added == 0) continue;
-    counts[{keeps_context ? key.context : (*translation.contexts)[key.context], ids[key.stack],
-            key.is_whole}] += added;
+    counts[{keeps_context ? key.context : (*translation.contexts)[key.context],
+            copier.Copy(key.stack), key.is_whole}] += added;
   }
 }
 

@@ -38,6 +38,23 @@ class StackTable {
   absl::flat_hash_map<std::tuple<StackId, FunctionId, uint32_t>, StackId> ids_;
 };
 
+// Puts stacks of one table into another. All arguments must outlive it.
+class StackCopier {
+ public:
+  // `functions` says what each id becomes, unless it is null.
+  StackCopier(const StackTable& from, StackTable& to,
+              const std::vector<FunctionId>* functions = nullptr)
+      : from_(from), to_(to), functions_(functions) {}
+
+  StackId Copy(StackId stack);
+
+ private:
+  const StackTable& from_;
+  StackTable& to_;
+  const std::vector<FunctionId>* const functions_;
+  absl::flat_hash_map<StackId, StackId> copies_;
+};
+
 struct StackInContext {
   ContextId context = kRootContext;  // Of the innermost call that probes saw.
   StackId stack = 0;

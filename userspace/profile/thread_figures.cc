@@ -35,7 +35,9 @@ std::vector<std::vector<ThreadFunction>> ShareAmongThreads(
 std::vector<ThreadId> FindIdleThreads(const Profile& profile, const ProfileFigures& figures) {
   constexpr uint64_t kLeastPercentWaiting = 97;
   std::vector<ThreadTally> sums(profile.threads.size());
-  for (const auto& [ids, tally] : profile.measured.threads) sums[ids.first].Merge(tally);
+  for (const auto& [ids, tally] : profile.measured.threads) {
+    if (!profile.functions[ids.second].is_span()) sums[ids.first].Merge(tally);
+  }
   std::vector<ThreadId> idle;
   uint64_t longest_ns = 0;
   uint64_t idle_cpu_ns = 0;

@@ -69,6 +69,18 @@ void FilteredProfile::AddCalls(const Profile& so_far, absl::Span<const Call> cal
   }
 }
 
+void FilteredProfile::AddIncidents(const Profile& so_far, const Incidents& incidents) {
+  StackCopier copier(so_far.samples.stacks.table, waits_.stacks.table);
+  for (const Wait& wait : incidents.waits) {
+    if (!filter_.Matches(incidents.ThreadOf(wait.task))) continue;
+    waits_.waits.by_cause[wait.cause.CopiedBy(copier)].Add(
+        {.long_waits = {1, wait.duration_ns}, .longest_ns = wait.duration_ns});
+  }
+  for (const Event& event : incidents.events) {
+    if (filter_.Matches(incidents.ThreadOf(event.task))) ++events_[event.probe];
+  }
+}
+
 // Leaves one context for each function.
 void FilteredProfile::AddTotalsOfThreads(Profile& whole) {
   Measurements by_function;
@@ -129,7 +141,10 @@ Profile FilteredProfile::Take(Profile whole) {
   if (HasEnoughSamples(whole))
     whole.run.notes.emplace_back(
         "A part of a run has no samples, and so no functions without probes.");
-  whole.samples = {};
+  whole.measured.events = std::move(events_);
+  waits_.waits.were_recorded = whole.samples.waits.were_recorded;
+  waits_.inlined = std::move(whole.samples.inlined);
+  whole.samples = std::move(waits_);
   KeepFamiliesOf(filter_, whole.processes);
   whole.is_part_of_run = true;
   return whole;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "profile/profile.h"
+#include "profile/incidents.h"
 
 namespace tracer {
 
@@ -27,6 +27,7 @@ class FilteredProfile {
 
   // Takes the stored calls, in any number of batches.
   void AddCalls(const Profile& so_far, absl::Span<const Call> calls);
+  void AddIncidents(const Profile& so_far, const Incidents& incidents);
 
   // Callers and percentiles are known only if every timed call was stored. Calls that sent no
   // record are shared out like those that did.
@@ -39,6 +40,8 @@ class FilteredProfile {
   std::vector<bool> matches_;  // By ThreadId.
   uint64_t stored_calls_ = 0;
   Measurements part_;
+  std::map<FunctionId, uint64_t> events_;
+  ClockSamples waits_;  // Only the long waits, and their stacks.
 };
 
 }  // namespace tracer

@@ -10,7 +10,7 @@ namespace tracer {
 struct Value {
   // The trace file has these numbers.
   enum class Kind : uint8_t {
-    kUnknown,  // It was not in an integer register.
+    kUnknown,  // It was not asked for, or could not be read.
     kSigned,
     kUnsigned,
     kAddress,  // Or a register of unknown type.
@@ -18,6 +18,7 @@ struct Value {
     kEnumerator,
     kString,
     kStartOfString,
+    kFloat,  // The number has the bits of a double.
   };
 
   Kind kind = Kind::kUnknown;

@@ -32,6 +32,7 @@ std::shared_ptr<const AddressSpace> WithoutLongGone(std::shared_ptr<const Addres
 
 UnwoundFile::UnwoundFile(const Module& module)
     : stamp_(module.file().stamp()),
+      end_of_data_(module.file().EndOfData()),
       is_c_library_(module.IsCLibrary()),
       unread_(fcntl(module.file().fd(), F_DUPFD_CLOEXEC, 0)) {}
 
@@ -50,6 +51,13 @@ const MappedCode* AddressSpace::Find(uint64_t address, uint64_t time_ns) const {
   const auto after = std::ranges::upper_bound(
       code, address, {}, [](const MappedCode& one) { return one.range.start; });
   return after != code.begin() && after[-1].range.Contains(address) ? &after[-1] : nullptr;
+}
+
+const MappedCode* AddressSpace::FindOwnerOfData(uint64_t address) const {
+  const auto found = std::ranges::find_if(code, [address](const MappedCode& one) {
+    return AddressRange{one.range.start, one.bias + one.file->end_of_data()}.Contains(address);
+  });
+  return found == code.end() ? nullptr : &*found;
 }
 
 std::optional<uint64_t> AddressSpace::AddressOf(uint32_t inode, uint64_t file_bytes,

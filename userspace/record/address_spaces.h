@@ -12,7 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/mutex.h"
-#include "bpf/shared.h"
+#include "bpf/shared_stacks.h"
 #include "probes/process_table.h"
 #include "target/modules.h"
 #include "unwind/frame_rules.h"
@@ -25,12 +25,14 @@ class UnwoundFile {
   explicit UnwoundFile(const Module& module);
 
   const FileStamp& stamp() const { return stamp_; }
+  uint64_t end_of_data() const { return end_of_data_; }
   bool is_c_library() const { return is_c_library_; }
   // As in FrameRules, and only for the thread that unwinds.
   const FrameRule* RuleAt(uint64_t address);
 
  private:
   const FileStamp stamp_;
+  const uint64_t end_of_data_;
   const bool is_c_library_;
   UniqueFd unread_;
   std::optional<FrameRules> rules_;
@@ -54,6 +56,8 @@ struct AddressSpace {
 
   // Null outside the files' code.
   const MappedCode* Find(uint64_t address, uint64_t time_ns) const;
+  // The code of the module that has a variable there, or null.
+  const MappedCode* FindOwnerOfData(uint64_t address) const;
   std::optional<uint64_t> AddressOf(uint32_t inode, uint64_t file_bytes, uint64_t offset) const;
 };
 

@@ -16,8 +16,12 @@ ModuleCache MakeModuleCache(const ArmingOptions& options) {
 }
 
 std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const PatternSet& matched,
+                                        const std::set<std::string>& errors,
                                         const ModuleCache& modules) {
   std::vector<Complaint> complaints;
+  complaints.reserve(errors.size());
+  for (const std::string& error : errors)
+    complaints.push_back({.message = error, .is_final = true});
   for (const std::string& path : modules.UnusedDebugFiles()) {
     complaints.push_back(
         {absl::StrCat("--debug-file ", path, " does not match the build ID or ",

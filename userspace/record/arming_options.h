@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,8 +27,10 @@ struct ArmingOptions {
 // Downloads debug files only where `options` may select something.
 ModuleCache MakeModuleCache(const ArmingOptions& options);
 
-// The patterns that matched nothing, and the debug files that belong to nothing.
+// The errors of plans, the patterns that matched nothing, and the debug files that belong to
+// nothing.
 std::vector<Complaint> ComplainOfUnused(const ArmingOptions& options, const PatternSet& matched,
+                                        const std::set<std::string>& errors,
                                         const ModuleCache& modules);
 
 }  // namespace tracer

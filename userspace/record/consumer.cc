@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "probes/value_layouts.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -23,6 +24,7 @@ constexpr std::array kCountedByKernel = {&ContextTally::calls,
 }  // namespace
 
 void Consumer::AddThread(const ThreadRecord& record) {
+  spans_.ForgetThread({record.pid, record.tid});
   // The id may be that of an earlier thread, or of this one before an exec.
   if (record.has_begun) {
     threads_.erase(KeyOf(record.pid, record.tid));
@@ -35,8 +37,11 @@ void Consumer::AddThread(const ThreadRecord& record) {
 }
 
 void Consumer::AddCall(const CallRecord& record) {
-  KnownContext& known = ContextFor(record.context);
   const std::optional<CallValues> values = values_.has_any() ? values_.Take(record) : std::nullopt;
+  Count(ContextFor(record.context), record, values ? &*values : nullptr);
+}
+
+void Consumer::Count(KnownContext& known, const CallRecord& record, const CallValues* values) {
   const Call call{.start_ns = record.start_ns - options_.start_ns,
                   .inclusive_ns = record.inclusive_ns,
                   .exclusive_ns = record.exclusive_ns,
@@ -45,7 +50,7 @@ void Consumer::AddCall(const CallRecord& record) {
                   .depth = record.depth,
                   .flags = record.flags,
                   .pauses = record.pauses.Within(record.inclusive_ns),
-                  .values = values ? &*values : nullptr};
+                  .values = values};
   if (call.thread != known.thread) TakeLatest(known);
   known.thread = call.thread;
   known.latest.AddTimed(call);
@@ -55,7 +60,50 @@ void Consumer::AddCall(const CallRecord& record) {
       call.start_ns >= profile_.functions[known.function].sparse_since_ns.value_or(UINT64_MAX))
     passed_over_.NoteTimed(known.function, call);
   if (unsorted_.size() == kDurationsPerBatch) SortDurations();
-  if (options_.keeps_calls && call.inclusive_ns >= options_.min_duration_ns) writer_.AddCall(call);
+  const bool is_kept = options_.keeps_calls && call.inclusive_ns >= options_.min_duration_ns;
+  if (options_.flight_recorder != nullptr) {
+    options_.flight_recorder->AddCall(call, is_kept);
+  } else if (is_kept) {
+    writer_.AddCall(call);
+  }
+}
+
+void Consumer::AddValues(const ValuesRecord& record) {
+  record.kind == ValuesRecord::Kind::kEvent ? AddEvent(record) : values_.Add(record);
+}
+
+void Consumer::AddEvent(const ValuesRecord& record) {
+  const FunctionCatalog::EventSite& site = catalog_.EventSiteAt(record.subject);
+  std::vector<Value> arguments = ReadValues(site.signature.parameters, record);
+  spans_.NoteLosses(record);
+  // In this order, so that a span from a probe to itself is the time between its hits.
+  for (const FunctionId span : site.ends) {
+    if (const std::optional<PairedSpan> paired = spans_.End(span, record, arguments))
+      AddSpan(*paired);
+  }
+  for (const FunctionId span : site.begins) spans_.Begin(span, record, arguments);
+  if (!site.is_recorded || !options_.keeps_calls) return;
+  const TaskIds task{record.pid, record.tid};
+  if (!events_.threads.contains(task))
+    events_.threads[task] = profile_.threads[ThreadFor(task.pid, task.tid)];
+  events_.events.push_back(
+      {{task, record.time_ns - options_.start_ns}, site.probe, std::move(arguments)});
+}
+
+void Consumer::AddSpan(const PairedSpan& paired) {
+  KnownContext& known = span_contexts_[paired.span];
+  if (known.id == kRootContext) {
+    catalog_.CopyNewInto(profile_);
+    durations_.resize(profile_.functions.size());
+    known = {static_cast<ContextId>(profile_.contexts.size()), paired.span};
+    profile_.contexts.push_back({.function = paired.span});
+  }
+  ++recent_.contexts[known.id].calls;
+  Count(known, paired.call, &paired.values);
+}
+
+void Consumer::EndOpenSpans(uint64_t stop_ns, const std::map<TaskIds, Pauses>& pauses) {
+  for (const PairedSpan& paired : spans_.EndAll(stop_ns, pauses)) AddSpan(paired);
 }
 
 void Consumer::AddSample(const SampleRecord& sample, KernelContextId context) {
@@ -166,6 +214,7 @@ Measurements Consumer::TakeMeasurements(const StubCounts& counts) {
       if (now.*sum > before.*sum) recent_.contexts[known.id].*sum += now.*sum - before.*sum;
     }
   }
+  for (auto& [span, known] : span_contexts_) TakeLatest(known);
   catalog_.CopyNewInto(profile_);
   passed_over_.Share(counts, profile_, recent_);
   SortDurations();

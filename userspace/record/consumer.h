@@ -7,10 +7,12 @@
 #include "probes/records.h"
 #include "probes/stub_table.h"
 #include "profile/profile.h"
+#include "record/flight_recorder.h"
 #include "record/function_catalog.h"
 #include "record/passed_over_calls.h"
 #include "record/process_log.h"
 #include "record/sample_names.h"
+#include "record/span_pairs.h"
 #include "record/value_reader.h"
 #include "tracefile/writer.h"
 
@@ -25,6 +27,7 @@ class Consumer : public RecordReader {
     bool keeps_calls = true;
     const StubTable* stubs = nullptr;
     ProcessLog* processes = nullptr;
+    FlightRecorder* flight_recorder = nullptr;  // It gets the calls in place of the writer.
   };
 
   // All but the options themselves must outlive it.
@@ -44,9 +47,15 @@ class Consumer : public RecordReader {
   }
   // One that came without a stack.
   void AddSample(const SampleRecord& record, KernelContextId context) override;
-  void AddValues(const ValuesRecord& record) override { values_.Add(record); }
+  void AddValues(const ValuesRecord& record) override;
   // Those of a call that is still open at the end, without its callees'.
   void AddPauses(KernelContextId context, const Pauses& own);
+  // See SpanPairs::EndAll.
+  void EndOpenSpans(uint64_t stop_ns, const std::map<TaskIds, Pauses>& pauses);
+  const std::map<FunctionId, uint64_t>& unended_spans() const { return spans_.unended(); }
+
+  size_t event_count() const { return events_.events.size(); }
+  Incidents TakeEvents() { return std::exchange(events_, {}); }
 
   // With or without a stack, once it is known whether a stub took it.
   void CountSample(const SampleRecord& sample, KernelContextId context);
@@ -78,6 +87,9 @@ class Consumer : public RecordReader {
     ContextTally latest;
   };
 
+  void Count(KnownContext& known, const CallRecord& record, const CallValues* values);
+  void AddEvent(const ValuesRecord& record);
+  void AddSpan(const PairedSpan& paired);
   void SortDurations();
   void TakeLatest(KnownContext& known);
   KnownContext& ContextFor(KernelContextId kernel_id);
@@ -90,6 +102,9 @@ class Consumer : public RecordReader {
   Profile& profile_;
   TraceWriter& writer_;
   ValueReader values_;
+  SpanPairs spans_;
+  std::map<FunctionId, KnownContext> span_contexts_;
+  Incidents events_;
   PassedOverCalls passed_over_;
   Measurements recent_;
   SampleCounts samples_;

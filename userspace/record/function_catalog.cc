@@ -17,6 +17,13 @@ void AppendNew(const std::vector<Value>& all, std::vector<Value>& copy) {
   while (copy.size() < all.size()) copy.push_back(all[copy.size()]);
 }
 
+std::vector<std::string> NamesOfParameters(const Signature& signature) {
+  std::vector<std::string> names;
+  names.reserve(signature.parameters.size());
+  for (const Parameter& parameter : signature.parameters) names.push_back(parameter.name);
+  return names;
+}
+
 }  // namespace
 
 uint32_t FunctionCatalog::ModuleIndex(const Module* module) {
@@ -59,7 +66,7 @@ FunctionInfo FunctionCatalog::Describe(const SelectedFunction& function) {
 }
 
 FunctionId FunctionCatalog::Add(const PlannedFunction& function, const CallCost& cost,
-                                bool armed_late, std::optional<Signature> signature) {
+                                bool armed_late) {
   const MutexLock lock(mutex_);
   const Place place(ModuleIndex(function.selected.module), function.range.start);
   const auto [entry, is_new] = ids_.try_emplace(place, functions_.size());
@@ -75,11 +82,12 @@ FunctionId FunctionCatalog::Add(const PlannedFunction& function, const CallCost&
   if (!is_new) changed_.push_back(entry->second);
   FunctionInfo& info = is_new ? functions_.emplace_back() : functions_[entry->second];
   info = Describe(function.selected);
-  if (signature) {
-    for (const Parameter& parameter : signature->parameters)
-      info.parameters.push_back(parameter.name);
-    signatures_.emplace(entry->second, *std::move(signature));
+  if (function.signature) {
+    info.parameters = NamesOfParameters(*function.signature);
+    signatures_.emplace(entry->second, *function.signature);
   }
+  info.is_watched = function.is_watched;
+  info.too_slow_ns = function.too_slow_ns;
   if (function.probed_exits().paths)
     paths_[entry->second] = {function.selected.module, function.probed_exits().paths};
   info.every = function.every;
@@ -131,6 +139,59 @@ const Signature* FunctionCatalog::SignatureOf(FunctionId function) const {
   const MutexLock lock(mutex_);
   const auto found = signatures_.find(function);
   return found == signatures_.end() ? nullptr : &found->second;
+}
+
+FunctionId FunctionCatalog::AddSpan(const PlannedSpan& span, bool armed_late) {
+  const size_t known = functions_.size();
+  const FunctionId id = AddByName({.name = span.name,
+                                   .symbol = span.name,
+                                   .module = OriginIndex("[usdt]"),
+                                   .armed_late = armed_late,
+                                   .kind = FunctionKind::kSpan,
+                                   .is_watched = true,
+                                   .too_slow_ns = span.too_slow_ns})
+                            .value();
+  if (id >= known) functions_[id].unprobed = false;
+  return id;
+}
+
+const FunctionCatalog::EventSite* FunctionCatalog::AddEvent(const PlannedEvent& event,
+                                                            bool armed_late) {
+  const MutexLock lock(mutex_);
+  const Place place(ModuleIndex(event.place.module), event.place.address);
+  if (const auto known = event_site_indexes_.find(place); known != event_site_indexes_.end())
+    return &event_sites_[known->second];
+  if (std::max(functions_.size(), event_sites_.size()) >= kMostProbedFunctions) return nullptr;
+  EventSite site{.index = static_cast<uint32_t>(event_sites_.size()),
+                 .probe = AddByName({.name = event.site->FullName(),
+                                     .symbol = event.site->FullName(),
+                                     .aliases = event.site->Spellings(),
+                                     .module = place.first,
+                                     .armed_late = armed_late,
+                                     .kind = FunctionKind::kUsdt,
+                                     .parameters = NamesOfParameters(event.signature),
+                                     .is_watched = true})
+                              .value(),
+                 .signature = event.signature,
+                 .is_recorded = event.is_recorded};
+  for (const PlannedSpan& span : event.begins) site.begins.push_back(AddSpan(span, armed_late));
+  for (const PlannedSpan& span : event.ends) site.ends.push_back(AddSpan(span, armed_late));
+  event_site_indexes_[place] = site.index;
+  return &event_sites_.emplace_back(std::move(site));
+}
+
+const FunctionCatalog::EventSite& FunctionCatalog::EventSiteAt(uint32_t index) const {
+  const MutexLock lock(mutex_);
+  return event_sites_[index];
+}
+
+std::set<FunctionId> FunctionCatalog::RecordedProbes() const {
+  const MutexLock lock(mutex_);
+  std::set<FunctionId> probes;
+  for (const EventSite& site : event_sites_) {
+    if (site.is_recorded) probes.insert(site.probe);
+  }
+  return probes;
 }
 
 FunctionCatalog::PathsByFunction FunctionCatalog::paths() const {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -19,10 +21,24 @@ namespace tracer {
 // the one that owns the profile copies from it.
 class FunctionCatalog {
  public:
-  FunctionId Add(const PlannedFunction& function, const CallCost& cost, bool armed_late,
-                 std::optional<Signature> signature = std::nullopt);
+  FunctionId Add(const PlannedFunction& function, const CallCost& cost, bool armed_late);
   // Null if its values are not recorded. It lasts as long as the catalog.
   const Signature* SignatureOf(FunctionId function) const;
+
+  // What a hit at one site of a USDT probe means.
+  struct EventSite {
+    uint32_t index = 0;
+    FunctionId probe = 0;
+    Signature signature;
+    bool is_recorded = false;
+    std::vector<FunctionId> begins;  // Spans.
+    std::vector<FunctionId> ends;
+  };
+  // Null if the catalog is full. Both last as long as the catalog.
+  const EventSite* AddEvent(const PlannedEvent& event, bool armed_late);
+  const EventSite& EventSiteAt(uint32_t index) const;
+  std::set<FunctionId> RecordedProbes() const;
+
   // These four are for what the clock sampler found. Nothing once the catalog is full.
   std::optional<FunctionId> AddSampled(const Module& module, const FunctionSymbol& symbol);
   std::optional<FunctionId> AddFileless(const std::string& origin, const std::string& name);
@@ -61,6 +77,8 @@ class FunctionCatalog {
   uint32_t ModuleIndex(const Module* module) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   uint32_t OriginIndex(const std::string& origin) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::optional<FunctionId> AddByName(FunctionInfo function) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  FunctionId AddSpan(const PlannedSpan& span, bool armed_late)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void NoteGoneBuilds() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsFull() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void NoteCalls(FunctionId id, const PlannedFunction& function)
@@ -76,6 +94,8 @@ class FunctionCatalog {
   std::vector<FunctionInfo> functions_ ABSL_GUARDED_BY(mutex_);
   mutable std::vector<FunctionId> changed_ ABSL_GUARDED_BY(mutex_);  // Since they were copied.
   std::map<FunctionId, Signature> signatures_ ABSL_GUARDED_BY(mutex_);
+  std::deque<EventSite> event_sites_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<Place, uint32_t> event_site_indexes_ ABSL_GUARDED_BY(mutex_);
   PathsByFunction paths_ ABSL_GUARDED_BY(mutex_);
   std::vector<SkippedFunction> skipped_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<const Module*, uint32_t> module_indexes_ ABSL_GUARDED_BY(mutex_);

@@ -22,11 +22,12 @@
 
 namespace tracer {
 
-// Probes that come and go together: those of a function, of a stack move, or a module's gates.
+// Probes that come and go together: those of a function, of a stack move, or a module's gates. Or
+// else one site of a USDT probe.
 struct ProbeUnit {
   FunctionId account = kNoFunction;  // Gates have none.
   SiteList sites;                    // The last is in the module that it is for.
-  SelectedFunction function;
+  SelectedFunction function;         // Only for a function.
   bool is_kept = false;
   bool has_uretprobe = false;
   bool was_refused = false;  // The Linker's.

@@ -22,9 +22,15 @@ void WarnOfIdleOptions(const RecordOptions& options, const Messages& messages) {
   if (options.output.rotation.files_kept && !options.output.rotation.is_on()) {
     messages.warning("--rotate-keep does nothing without --rotate-size or --rotate-time");
   }
-  if (options.programs.records_values && !options.output.keeps_calls) {
+  if (plan.records_all_values && !options.output.keeps_calls) {
     messages.warning("--args does nothing where single calls are not kept");
   }
+  if (!plan.arguments.empty() && !options.output.keeps_calls)
+    messages.warning("--arg does nothing where single calls are not kept");
+  const SnapshotOptions& snapshots = options.output.snapshots;
+  if (plan.snapshots.empty() && (snapshots.files_kept != SnapshotOptions().files_kept ||
+                                 snapshots.least_gap_ns != SnapshotOptions().least_gap_ns))
+    messages.warning("--snapshot-gap and --snapshot-keep do nothing without --snapshot-over");
   if (options.exact && options.budget.share != Budget().share) {
     messages.warning("--budget does nothing with --exact");
   }
@@ -84,11 +90,23 @@ absl::Status CheckOptionsAgree(const RecordOptions& options) {
   }
   if (const auto why = WhyOptionsRuleOutPatches(options); why && plan.probes == Probes::kPatch)
     return absl::InvalidArgumentError(absl::StrCat("--probes patch cannot be used, since ", *why));
-  if (plan.probes == Probes::kNone && (scope.system_wide || plan.counts_paths))
+  if ((plan.probes_nothing() && scope.system_wide) ||
+      (plan.probes == Probes::kNone && plan.counts_paths))
     return absl::InvalidArgumentError("-a and --paths need probes; leave out --probes none");
   const bool rotates = options.output.rotation.is_on();
   if (std::error_code ignored; rotates && std::filesystem::is_other(options.output.path, ignored))
     return absl::InvalidArgumentError("a device or a pipe cannot be rotated; give -o a file");
+  if (std::error_code ignored;
+      !plan.snapshots.empty() &&
+      (rotates || std::filesystem::is_other(options.output.path, ignored))) {
+    return absl::InvalidArgumentError(
+        "--snapshot-over names its files after the output; give -o a file, and leave out the "
+        "--rotate options");
+  }
+  if (plan.probes_nothing() && !(plan.snapshots.empty() && plan.arguments.empty())) {
+    return absl::InvalidArgumentError(
+        "--arg and --snapshot-over need probes; leave out --probes none");
+  }
   if (!options.environment.empty() && options.scope.command.empty())
     return absl::InvalidArgumentError("--env cannot change a running process; leave it out");
   if (plan.counts_paths && plan.selection.functions.empty())
@@ -116,14 +134,22 @@ absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& 
   programs.governed = !options.exact;
   programs.counts_paths = arming.plan.counts_paths;
   programs.patches = programs.holds && !WhyOptionsRuleOutPatches(options);
-  arming.plan.needs_arguments = programs.records_values;
+  programs.records_values =
+      arming.plan.records_all_values || !arming.plan.arguments.empty() || arming.plan.has_events();
+  // A record of a wait costs the target and us some microseconds, which must be a small part of
+  // this.
+  constexpr double kBudgetPerWaitNs = 200'000;
+  programs.wait_spacing_ns = static_cast<uint32_t>(
+      std::min(kBudgetPerWaitNs / (options.exact ? 1 : options.budget.share), 1e9));
+  options.output.snapshots.is_on = !arming.plan.snapshots.empty();
   if (arming.plan.probes == Probes::kNone) {
     const Selection& selection = arming.plan.selection;
     if (!selection.functions.empty() || !selection.modules.empty() || options.exact ||
-        options.counts_all || programs.records_values)
+        options.counts_all || arming.plan.records_all_values)
       messages.progress(
           "with --probes none, all code is sampled, and options for probes do nothing");
-    if (arming.sample_period_ns == 0 && !arming.sample_event)
+    if (arming.sample_period_ns == 0 && !arming.sample_event && !programs.records_waits &&
+        !arming.plan.has_events())
       messages.warning("with --probes none and --sample-rate 0, only processes are recorded");
   } else if (options.counts_all && !options.exact && !MayBeSparse(programs)) {
     messages.warning(
@@ -142,7 +168,8 @@ absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& 
   if (arming.sample_event && arming.sample_event->IsClock()) arming.sample_event.reset();
   if (arming.sample_event) RETURN_IF_ERROR(CheckPerfEvent(*arming.sample_event));
   programs.samples_event = arming.sample_event.has_value();
-  programs.copies_stacks &= arming.sample_period_ns > 0 || programs.samples_event;
+  programs.copies_stacks &=
+      arming.sample_period_ns > 0 || programs.samples_event || programs.records_waits;
   RETURN_IF_ERROR(CheckOutputs(options));
   RemoveOldReadyFile(options.ready_file);
   return options;

@@ -19,8 +19,11 @@ struct Planned {
   std::shared_ptr<ProbeSet> set;  // Null if it has no kernel probe.
   std::vector<ModuleStubs> stubs;
   size_t function_count = 0;
-  bool has_probed_functions = false;
-  ModuleSites sites;  // The kernel probes of the functions in each module.
+  size_t event_count = 0;
+  bool has_probed_functions = false;  // Or USDT probes.
+  ModuleSites sites;                  // The kernel probes of the functions in each module.
+
+  bool empty() const { return function_count + event_count == 0; }
 };
 using PlannedPtr = std::shared_ptr<const Planned>;
 

@@ -51,7 +51,7 @@ ProbeSets::Armed ProbeSets::Arm(const ProcessCode& code, const PlanLimits& limit
     return give_up(absl::AbortedError(absl::StrCat(
         module->path(), " changed while it was being read, so its process is not traced")));
   }
-  if (planned->function_count == 0) return {};
+  if (planned->empty()) return {};
   // Or it would be the reason why an earlier program had nothing to trace.
   why_nothing_ = absl::NotFoundError("the program ended before its probes were in place");
   if (access != nullptr && !planned->stubs.empty()) {
@@ -96,7 +96,15 @@ void ProbeSets::TakeInResults() {
     if (unit.account == kStackMovesAccount) {
       with_.warnings.Add(absl::StrCat("some unwinding is not seen: ", status.message()));
     } else {
-      with_.catalog.AddSkipped(unit.function, status.message());
+      if (unit.function.module != nullptr) {
+        with_.catalog.AddSkipped(unit.function, status.message());
+      } else {
+        const auto& [module, address] = unit.sites[0].place;
+        with_.warnings.Add(absl::StrCat("some hits of ",
+                                        module->usdt_sites().at(address).FullName(),
+                                        " are not seen: ", status.message()));
+        with_.throttler.ThrottleNow(unit.account);
+      }
       why_nothing_ = WithRemedy(WithContext(status, "no probe could be placed"),
                                 "'tracer doctor' checks the kernel");
     }
@@ -131,21 +139,9 @@ void ProbeSets::Forget(const ModuleSet& modules) {
 }
 
 FunctionId ProbeSets::AddToCatalog(const PlannedFunction& function, bool late) {
-  std::optional<Signature> signature;
-  if (with_.programs.options().records_values && !function.selected.module->IsGo()) {
-    signature = SignatureOf(*function.selected.module, *function.selected.symbol);
-    if (!signature->is_typed) {
-      const Module& module = *function.selected.module;
-      with_.warnings.Add(absl::StrCat("--args shows plain registers where ",
-                                      FileName(module.path()), " ",
-                                      module.debug_info().ExplainMissing(function.range.start)));
-    }
-  } else if (with_.programs.options().records_values) {
-    with_.warnings.Add("--args records nothing for Go");
-  }
   const CallCost cost = with_.uprobes.CostOf(function);
-  const FunctionId id = with_.catalog.Add(function, cost, late, signature);
-  if (signature) with_.programs.accounts().ReadStringsOf(id, *signature);
+  const FunctionId id = with_.catalog.Add(function, cost, late);
+  if (function.signature) with_.programs.value_layouts().DefineForCalls(id, *function.signature);
   with_.throttler.AddFunction(id, function.is_kept(),
                               function.is_patched() ? std::optional(cost.total_ns) : std::nullopt);
   if (function.throttling == Throttling::kFromStart && with_.programs.options().governed) {
@@ -155,17 +151,38 @@ FunctionId ProbeSets::AddToCatalog(const PlannedFunction& function, bool late) {
   return id;
 }
 
+void ProbeSets::AddEvents(const ProbePlan& plan, bool late, ProbeSet& set, Planned& planned) {
+  for (const PlannedEvent& event : plan.events) {
+    const FunctionCatalog::EventSite* known = with_.catalog.AddEvent(event, late);
+    absl::StatusOr<SiteList> sites =
+        known == nullptr ? absl::ResourceExhaustedError("the table of functions is full")
+                         : with_.uprobes.DefineEvent(event, known->probe, known->index);
+    if (!sites.ok()) {
+      with_.warnings.Add(
+          absl::StrCat(event.site->FullName(), " is not traced: ", sites.status().message()));
+      continue;
+    }
+    with_.throttler.AddFunction(known->probe, event.is_kept);
+    ++planned.event_count;
+    ++planned.sites[event.place.module];
+    planned.has_probed_functions = true;
+    set.units.push_back(
+        {.account = known->probe, .sites = *std::move(sites), .is_kept = event.is_kept});
+  }
+}
+
 Planned ProbeSets::Plan(const ProcessCode& code, const PlanLimits& limits, bool late) {
   ++plans_made_;
   const ProbePlan plan = PlanProbes(code, options_, limits, facts_);
   matched_.insert(plan.matched.begin(), plan.matched.end());
+  errors_.insert(plan.errors.begin(), plan.errors.end());
   for (const std::string& warning : plan.warnings) with_.warnings.Add(warning);
   for (const UnplannedFunction& function : plan.skipped)
     with_.catalog.AddSkipped(function.selected, function.reason);
-  if (plan.functions.empty() && code.first_new == 0 && (plans_made_ == 1 || !code.is_helper))
+  if (plan.empty() && code.first_new == 0 && (plans_made_ == 1 || !code.is_helper))
     why_nothing_ = ExplainEmptyPlan(plan, *code.modules[0]);
   Planned planned;
-  if (plan.functions.empty()) return planned;
+  if (plan.empty()) return planned;
   ProbeSet set;
   for (const PlannedStackMove& move : plan.stack_moves)
     set.units.push_back({kStackMovesAccount, with_.uprobes.Define(move).value_or(SiteList())});
@@ -191,11 +208,12 @@ Planned ProbeSets::Plan(const ProcessCode& code, const PlanLimits& limits, bool 
                          .is_kept = function.is_kept(),
                          .has_uretprobe = function.uses_uretprobe()});
   }
+  AddEvents(plan, late, set, planned);
   for (const ProbeUnit& unit : set.units) {
     for (const DefinedSite& site : unit.sites)
       probed_[site.place.module].try_emplace({site.place.address, unit.account}, site);
   }
-  if (planned.function_count > 0 && !set.units.empty())
+  if (!planned.empty() && !set.units.empty())
     planned.set = std::make_shared<ProbeSet>(std::move(set));
   planned.stubs = DefineStubs(plan, ids);
   return planned;

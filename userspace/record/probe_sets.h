@@ -67,6 +67,7 @@ class ProbeSets {
 
   bool empty() const { return plans_made_ == 0; }
   const PatternSet& matched() const { return matched_; }
+  const std::set<std::string>& errors() const { return errors_; }
 
   // OK once a function has been armed.
   absl::Status WhyNothingIsArmed() const { return armed_any_ ? absl::OkStatus() : why_nothing_; }
@@ -74,6 +75,7 @@ class ProbeSets {
 
  private:
   FunctionId AddToCatalog(const PlannedFunction& function, bool late);
+  void AddEvents(const ProbePlan& plan, bool late, ProbeSet& set, Planned& planned);
   PlannedPtr PlanOnce(const ProcessCode& code, const PlanLimits& limits, bool late);
   Planned Plan(const ProcessCode& code, const PlanLimits& limits, bool late);
   std::vector<ModuleStubs> DefineStubs(const ProbePlan& plan, absl::Span<const FunctionId> ids);
@@ -91,6 +93,7 @@ class ProbeSets {
   CodeFacts facts_;
   size_t plans_made_ = 0;
   PatternSet matched_;
+  std::set<std::string> errors_;  // See ProbePlan.
   absl::Status why_nothing_;
   bool armed_any_ = false;
 };

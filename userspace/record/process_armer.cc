@@ -67,7 +67,8 @@ void ProcessArmer::SampleClock(pid_t pid, const TracedProcess& process) {
 
 void ProcessArmer::NoteAddresses(const TracedProcess& process, pid_t live_thread,
                                  absl::Span<const MappedModule> mapped) const {
-  if (program_options_.copies_stacks) with_.spaces.Note(process, live_thread, mapped);
+  if (program_options_.copies_stacks || program_options_.records_waits)
+    with_.spaces.Note(process, live_thread, mapped);
 }
 
 absl::Status ProcessArmer::Update(pid_t pid, Moment moment, const HeldThread* held) {
@@ -102,7 +103,7 @@ absl::Status ProcessArmer::Update(pid_t pid, Moment moment, const HeldThread* he
       !executable.file().Interpreter().empty()) {
     return absl::OkStatus();
   }
-  if (options_.plan.probes == Probes::kNone) {
+  if (options_.plan.probes_nothing()) {
     process.code.first_new = process.code.modules.size();
     return absl::OkStatus();
   }
@@ -304,7 +305,8 @@ absl::Status ProcessArmer::ArmEverywhere(const std::vector<std::string>& paths,
 }
 
 void ProcessArmer::Sample(pid_t pid) {
-  const bool samples = options_.sample_period_ns > 0 || options_.sample_event;
+  const bool samples =
+      options_.sample_period_ns > 0 || options_.sample_event || program_options_.records_waits;
   if (!samples || pid == getpid() || with_.programs.processes().Find(pid)) return;
   const std::optional<pid_t> thread = FindLiveThread(pid);
   // Another file system may have the same inode number.
@@ -447,7 +449,7 @@ std::vector<Complaint> ProcessArmer::Complaints() const {
   for (const std::string& path : options_.plan.selection.modules) {
     if (program_options_.system_wide) matched.emplace("-m", path);
   }
-  return ComplainOfUnused(options_, matched, modules_);
+  return ComplainOfUnused(options_, matched, probe_sets_.errors(), modules_);
 }
 
 }  // namespace tracer

@@ -26,10 +26,11 @@ constexpr uint64_t kSignalSpreadNs = 20 * kMillisecond;
 // A mistyped pattern must not cost the user the trace that is there.
 absl::Status Recording::CreateTraceOnceArmed() {
   if (output_ || (catalog_.function_count() == 0 && !only_samples())) return absl::OkStatus();
-  auto output = std::make_unique<TraceOutput>(
-      options_.output, options_.arming, start_ns_,
-      OutputServices{*programs_, arming_, catalog_, spaces_, *process_log_, warnings_}, profile_,
-      messages_.interval);
+  auto output =
+      std::make_unique<TraceOutput>(options_.output, options_.arming, start_ns_,
+                                    OutputServices{*programs_, arming_, catalog_, spaces_,
+                                                   *process_log_, warnings_, messages_.progress},
+                                    profile_, messages_.interval);
   RETURN_IF_ERROR(output->Open());
   output_ = std::move(output);
   return absl::OkStatus();
@@ -51,17 +52,19 @@ absl::Status Recording::Run() {
   linker_.Stop();
   std::vector<pid_t> pids;
   for (const TracedProcess& process : programs_->processes().All()) pids.push_back(process.pid);
-  const auto pause_ns = [this, at_pace = PausesBetweenUnlinking(options_.budget, pids)] {
-    return must_hurry_ ? 0 : at_pace();
-  };
-  const bool is_paced = had_trial_ && !follower_.file_was_overwritten();
-  uprobes_.DetachAll(is_paced ? pause_ns : std::function<uint64_t()>());
+  std::function<uint64_t()> pause_ns;
+  if (had_trial_ && !follower_.file_was_overwritten()) {
+    pause_ns = [this, at_pace = PausesBetweenUnlinking(options_.budget, pids)] {
+      return must_hurry_ ? 0 : at_pace();
+    };
+  }
+  uprobes_.DetachAll(pause_ns);
   ShowWarnings();
   if (status.ok()) status = CreateTraceOnceArmed();
   RETURN_IF_ERROR(status);
   NoteWhatWasNotTraced();
   if (output_) output_->Drain();
-  if (output_) RETURN_IF_ERROR(output_->Close(StateAt(stop_ns)));
+  if (output_) RETURN_IF_ERROR(output_->Close(StateAt(stop_ns), CountsOfStubs()));
   ShowWarnings();
   return arming_.Ask([this](const ProcessArmer& armer) { return CheckEnd(armer); });
 }
@@ -87,11 +90,11 @@ absl::Status Recording::RecordUntilEnd() {
       }
     }
     if (now_ns >= update_at_ns) {
-      if (output_) output_->Update(StateAt(now_ns));
+      if (output_) output_->Update(StateAt(now_ns), CountsOfStubs());
       update_at_ns = now_ns + options_.update_every_ns;
     }
     if (output_ && output_->IsDueForRotation(now_ns - start_ns_)) {
-      RETURN_IF_ERROR(output_->Rotate(StateAt(now_ns)));
+      RETURN_IF_ERROR(output_->Rotate(StateAt(now_ns), CountsOfStubs()));
     }
     if (now_ns >= tick_at_ns) {
       if (throttler_.Tick(now_ns - start_ns_, CostsSoFar())) linker_.DropThrottled();
@@ -174,8 +177,12 @@ Throttler::Totals Recording::CostsSoFar() const {
   constexpr uint64_t kCopiedBytesPerNs = 10;
   const uint64_t copying_ns = (output_ ? output_->copied_bytes() : 0) / kCopiedBytesPerNs;
   const double timers_ns = static_cast<double>(switches) * timer_costs_.OfSwitchNs(period_ns);
-  return {.sampler_ns = samples.all * uprobes_.costs().OfHit(false) +
-                        static_cast<uint64_t>(timers_ns) + copying_ns,
+  // A wait that is sent costs as much as a tick. Adding one to a sum is far cheaper.
+  constexpr uint64_t kSummingNs = 100;
+  const uint64_t sent = samples.all + (output_ ? output_->wait_records() : 0);
+  const uint64_t summing_ns = options_.programs.records_waits ? switches * kSummingNs : 0;
+  return {.sampler_ns = sent * uprobes_.costs().OfHit(false) + static_cast<uint64_t>(timers_ns) +
+                        copying_ns + summing_ns,
           .gates_ns = programs_->gates().RemapHits() * uprobes_.costs().OfHit(true),
           .in_probes_ns = samples.in_probes * period_ns,
           .in_stubs_ns = samples.in_stubs * period_ns,
@@ -184,13 +191,13 @@ Throttler::Totals Recording::CostsSoFar() const {
 }
 
 RunState Recording::StateAt(uint64_t now_ns) {
-  const Throttler::Totals costs = CostsSoFar();
-  RunState state{
-      .elapsed_ns = now_ns - start_ns_, .gaps = gaps_.Read(), .stubs = throttler_.Counts(costs)};
+  RunState state{.elapsed_ns = now_ns - start_ns_,
+                 .gaps = gaps_.Read(),
+                 .losses = programs_->counters().LostCalls()};
   catalog_.CopyNewInto(profile_);
   throttler_.MarkThrottled(profile_);
   if (options_.exact) return state;
-  state.overhead_ns = throttler_.OverheadNs(costs);
+  state.overhead_ns = throttler_.OverheadNs(CostsSoFar());
   state.budget_ns = options_.budget.AllowedNs(state.elapsed_ns);
   return state;
 }
@@ -215,7 +222,8 @@ absl::Status Recording::CheckEnd(const ProcessArmer& armer) {
   if (only_samples()) return status;
   if (!armer.HasPlanned()) return armer.WhyNothingIsArmed();
   for (const Complaint& complaint : armer.Complaints()) {
-    if (status.ok() && ((complaint.is_error && !options_.scope.system_wide) || options_.strict)) {
+    if (status.ok() && ((complaint.is_error && !options_.scope.system_wide) || options_.strict ||
+                        complaint.is_final)) {
       status = absl::NotFoundError(complaint.message);
     } else if (std::ranges::count(complained_of_, complaint.message) == 0) {
       messages_.warning(complaint.message);

@@ -73,9 +73,10 @@ class Recording {
   void ShowWarnings();
   Throttler::Totals CostsSoFar() const;
   RunState StateAt(uint64_t now_ns);
+  StubCounts CountsOfStubs() const { return throttler_.Counts(CostsSoFar()); }
   void NoteWhatWasNotTraced();
   absl::Status CheckEnd(const ProcessArmer& armer);
-  bool only_samples() const { return options_.arming.plan.probes == Probes::kNone; }
+  bool only_samples() const { return options_.arming.plan.probes_nothing(); }
   bool command_is_running() { return process_ && !process_->PollExitCode(); }
   // Returns whether there was any.
   bool PassOnSignals();

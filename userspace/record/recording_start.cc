@@ -270,7 +270,7 @@ absl::Status Recording::CheckStart() {
     if (!armer.HasPlanned()) return absl::OkStatus();
     bool may_match_later = !scope_.cgroup.empty();
     for (Complaint& complaint : armer.Complaints()) {
-      if (options_.strict) return absl::NotFoundError(complaint.message);
+      if (options_.strict || complaint.is_final) return absl::NotFoundError(complaint.message);
       may_match_later |= complaint.is_error && !options_.scope.system_wide;
       complained_of_.push_back(std::move(complaint.message));
     }
@@ -304,7 +304,14 @@ absl::Status Recording::Begin() {
   for (const std::string& complaint : complained_of_) messages_.warning(complaint);
   if (options_.programs.links == LinkKind::kPerfEvent) messages_.progress(kCostOfPerfEvents);
   if (!process_) {
-    const std::string functions = Counted(catalog_.function_count(), "function");
+    catalog_.CopyNewInto(profile_);
+    const size_t probes =
+        std::ranges::count(profile_.functions, FunctionKind::kUsdt, &FunctionInfo::kind);
+    const size_t native =
+        std::ranges::count(profile_.functions, FunctionKind::kNative, &FunctionInfo::kind);
+    const std::string functions = absl::StrCat(
+        native > 0 || probes == 0 ? Counted(native, "function") : "",
+        native > 0 && probes > 0 ? " and " : "", probes > 0 ? Counted(probes, "USDT probe") : "");
     messages_.progress(absl::StrCat(only_samples() ? "sampling " : "tracing " + functions + " in ",
                                     scope_.description, "; Ctrl-C stops"));
   }

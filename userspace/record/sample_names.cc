@@ -14,7 +14,8 @@ void SampleNamer::Add(const SampleCounts& counts) {
   for (const auto& [key, count] : counts) unnamed_[key] += count;
 }
 
-void SampleNamer::NameWhatIsKnown(absl::Span<const Module* const> modules, ClockSamples& samples) {
+void SampleNamer::NameWhatIsKnown(absl::Span<const Module* const> modules, ClockSamples& samples,
+                                  Incidents& incidents) {
   files_.clear();
   for (const Module* module : modules)
     files_[{module->file().stamp().inode, module->file().stamp().size}] = module;
@@ -38,7 +39,7 @@ void SampleNamer::NameWhatIsKnown(absl::Span<const Module* const> modules, Clock
   });
   // Some minutes' worth of a busy JVM's.
   constexpr size_t kMostEntriesWaiting = 1'000'000;
-  NameStacks(kMostEntriesWaiting, samples);
+  NameStacks(kMostEntriesWaiting, samples, incidents);
   std::erase_if(jit_maps_, [this](const auto& entry) {
     return !fresh_maps_.contains(entry.first) && !FindLiveThread(static_cast<pid_t>(entry.first));
   });
@@ -111,8 +112,9 @@ std::vector<std::optional<SampleNamer::Named>> SampleNamer::NameFrames(
   return frames;
 }
 
-void SampleNamer::AddNamed(const SampledStacks& in, absl::Span<const std::optional<Named>> frames,
-                           SampledStacks& out) {
+SampleNamer::StackNaming SampleNamer::AddNamed(const SampledStacks& in,
+                                               absl::Span<const std::optional<Named>> frames,
+                                               SampledStacks& out) {
   const std::vector<StackTable::Entry>& entries = in.table.entries();
   std::vector<StackId> ids;
   const auto callers_of = [&ids](const StackTable::Entry& entry) {
@@ -137,17 +139,44 @@ void SampleNamer::AddNamed(const SampledStacks& in, absl::Span<const std::option
     }
     ids.push_back(stack);
   }
-  for (const auto& [key, count] : in.counts) {
-    const StackTable::Entry& innermost = entries[key.stack];
-    const StackId stack = frames[innermost.frame.function]
-                              ? ids[key.stack]
-                              : out.table.Add(callers_of(innermost), {kNoFunction});
-    out.counts[{key.context, stack, key.is_whole}] += count;
+  StackNaming name = [&entries, &table = out.table, frames, ids = std::move(ids)](StackId stack) {
+    if (stack == kEmptyStack) return stack;
+    const auto& [callers, innermost] = entries[stack];
+    if (frames[innermost.function]) return ids[stack];
+    return table.Add(callers == kEmptyStack ? callers : ids[callers], {kNoFunction});
+  };
+  for (const auto& [key, count] : in.counts)
+    out.counts[{key.context, name(key.stack), key.is_whole}] += count;
+  return name;
+}
+
+void SampleNamer::AddIncidents(UnnamedStacks& batch, const StackNaming& name, WaitTotals& totals,
+                               Incidents& incidents) {
+  for (auto& [wait, stands_for_ns, lock] : batch.waits) {
+    WaitCause& cause = wait.cause;
+    cause.stack = name(cause.stack);
+    cause.waker_stack = name(cause.waker_stack);
+    if (const auto file = lock ? files_.find({lock->inode, lock->file_bytes}) : files_.end();
+        file != files_.end()) {
+      if (std::string symbol = file->second->objects().Describe(lock->address); !symbol.empty())
+        cause.object = std::move(symbol);
+    }
+    const WaitSum sampled{stands_for_ns / std::max<uint64_t>(wait.duration_ns, 1), stands_for_ns};
+    const bool is_long = stands_for_ns == 0;
+    totals.by_cause[cause].Add(
+        {is_long ? WaitSum{1, wait.duration_ns} : WaitSum(), sampled, wait.duration_ns});
+    if (is_long) incidents.waits.push_back(std::move(wait));
   }
+  for (TimedSample& sample : batch.timed_samples) {
+    sample.stack = name(sample.stack);
+    incidents.samples.push_back(sample);
+  }
+  incidents.threads.merge(batch.threads);
 }
 
 // Those of a JIT that has yet to name its code wait, as far as there is room.
-void SampleNamer::NameStacks(size_t most_entries_left, ClockSamples& samples) {
+void SampleNamer::NameStacks(size_t most_entries_left, ClockSamples& samples,
+                             Incidents& incidents) {
   size_t entries_left = 0;
   const auto lacks_name = [this](const SampleRecord& frame) {
     return frame.place == SampleRecord::Place::kInMemory && !InMemory(frame);
@@ -159,15 +188,16 @@ void SampleNamer::NameStacks(size_t most_entries_left, ClockSamples& samples) {
         std::ranges::any_of(batch->frames, lacks_name))
       continue;
     const std::vector<std::optional<Named>> frames = NameFrames(*batch);
-    AddNamed(batch->of_clock, frames, samples.stacks);
+    AddIncidents(*batch, AddNamed(batch->of_clock, frames, samples.stacks), samples.waits,
+                 incidents);
     AddNamed(batch->of_event, frames, samples.event.stacks);
     batch = stacks_.erase(batch);
   }
 }
 
-void SampleNamer::Finish(ClockSamples& samples) {
+void SampleNamer::Finish(ClockSamples& samples, Incidents& incidents) {
   GiveUpOnUnnamed(samples);
-  NameStacks(0, samples);
+  NameStacks(0, samples, incidents);
   while (!by_address_.empty()) AddLines(*by_address_.begin()->first, samples);
   while (!on_stacks_.empty()) AddInlined(*on_stacks_.begin()->first, samples);
 }

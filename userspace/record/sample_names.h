@@ -3,13 +3,14 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <set>
 
 #include "absl/types/span.h"
 #include "binary/module.h"
 #include "probes/records.h"
-#include "profile/profile.h"
+#include "profile/incidents.h"
 #include "record/function_catalog.h"
 #include "record/warnings.h"
 #include "target/jit_map.h"
@@ -18,11 +19,20 @@ namespace tracer {
 
 using SampleCounts = std::map<std::pair<SampleRecord, ContextId>, uint64_t>;
 
+struct UnnamedWait {
+  Wait wait;
+  uint64_t stands_for_ns = 0;        // Of brief waits, if it is a sample of those.
+  std::optional<SampleRecord> lock;  // Its file, and in `address` its place there.
+};
+
 // The function of each frame in these stacks is an index into `frames`.
 struct UnnamedStacks {
   std::vector<SampleRecord> frames;
   SampledStacks of_clock;
   SampledStacks of_event;
+  std::vector<UnnamedWait> waits;  // These two have their stacks in the table of `of_clock`.
+  std::vector<TimedSample> timed_samples;
+  std::map<TaskIds, Thread> threads;
   bool may_get_names_late = false;
 };
 
@@ -37,9 +47,10 @@ class SampleNamer {
 
   // These three add to `samples`, and read modules, which nothing may arm meanwhile.
   // What has no name yet is kept, since its module or its JIT's map may turn up.
-  void NameWhatIsKnown(absl::Span<const Module* const> modules, ClockSamples& samples);
+  void NameWhatIsKnown(absl::Span<const Module* const> modules, ClockSamples& samples,
+                       Incidents& incidents);
   // Gives up on those, and adds the source lines and inlined functions of all since the last time.
-  void Finish(ClockSamples& samples);
+  void Finish(ClockSamples& samples, Incidents& incidents);
   // Adds those of one module, which may then be closed.
   void Forget(const Module& module, ClockSamples& samples);
 
@@ -54,10 +65,14 @@ class SampleNamer {
   std::optional<Named> Name(const SampleRecord& sample);
   std::optional<Named> InFile(const Module& module, uint64_t offset);
   std::optional<FunctionId> InMemory(const SampleRecord& sample);
-  void NameStacks(size_t most_entries_left, ClockSamples& samples);
+  void NameStacks(size_t most_entries_left, ClockSamples& samples, Incidents& incidents);
   std::vector<std::optional<Named>> NameFrames(const UnnamedStacks& stacks);
-  void AddNamed(const SampledStacks& in, absl::Span<const std::optional<Named>> frames,
-                SampledStacks& out);
+  // Returns what each of its stacks has become.
+  using StackNaming = std::function<StackId(StackId)>;
+  StackNaming AddNamed(const SampledStacks& in, absl::Span<const std::optional<Named>> frames,
+                       SampledStacks& out);
+  void AddIncidents(UnnamedStacks& batch, const StackNaming& name, WaitTotals& totals,
+                    Incidents& incidents);
   void AddLines(const Module& module, ClockSamples& samples);
   void AddInlined(const Module& module, ClockSamples& samples);
 

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/limits.h"
+#include "profile/arithmetic.h"
+#include "target/process_memory.h"
 
 namespace tracer {
 namespace {
@@ -42,9 +44,9 @@ void DropStartUp(const AddressSpace& space, uint64_t time_ns, std::vector<Native
 
 }  // namespace
 
-StackReader::StackReader(const AddressSpaces& spaces, const StubTable* stubs,
+StackReader::StackReader(const Options& options, const AddressSpaces& spaces,
                          FunctionCatalog& catalog, Consumer& consumer)
-    : spaces_(spaces), stubs_(stubs), consumer_(consumer), python_code_(catalog) {
+    : options_(options), spaces_(spaces), consumer_(consumer), python_code_(catalog) {
   absl::StatusOr<ElfFile> vdso = OpenVdso();
   if (!vdso.ok()) return;
   vdso_ = vdso->SpanOfCode();
@@ -69,8 +71,8 @@ void StackReader::FindOrigin(const AddressSpace& space, StackRecord& record) con
     if (sample.place != Place::kInFile) sample = InFile(*code, sample.address);
     return;
   }
-  if (stubs_ == nullptr) return;
-  const SampleRecord in_stub = std::exchange(sample, stubs_->Explain(sample));
+  if (options_.stubs == nullptr) return;
+  const SampleRecord in_stub = std::exchange(sample, options_.stubs->Explain(sample));
   if (sample.place != Place::kInFile || sample == in_stub) return;
   // It has just run a displaced instruction, so its registers are as they would be after that.
   if (const auto last_byte = space.AddressOf(sample.inode, sample.file_bytes, sample.file_offset))
@@ -135,20 +137,32 @@ StackReader::Frames StackReader::FramesOf(const AddressSpace& space, const Stack
   return frames;
 }
 
-void StackReader::Count(const StackRecord& record, const Frames& frames) {
-  const size_t depth = std::min(frames.innermost_first.size(), kMostStackDepth);
-  SampledStacks& sampled = record.events > 0 ? stacks_.of_event : stacks_.of_clock;
+StackId StackReader::Intern(absl::Span<const SampleRecord> innermost_first, StackTable& table) {
   StackId stack = kEmptyStack;
-  for (size_t i = depth; i-- > 0;) {
-    SampleRecord frame = frames.innermost_first[i];
+  for (size_t i = std::min(innermost_first.size(), kMostStackDepth); i-- > 0;) {
+    SampleRecord frame = innermost_first[i];
     frame.line = 0;
     const auto [index, is_new] = frame_indexes_.try_emplace(frame, stacks_.frames.size());
     if (is_new) stacks_.frames.push_back(frame);
-    stack = sampled.table.Add(stack, {index->second});
+    stack = table.Add(stack, {index->second});
   }
-  const bool is_whole = frames.is_whole && depth == frames.innermost_first.size();
+  return stack;
+}
+
+Incident StackReader::IncidentAt(TaskIds task, uint64_t time_ns, uint64_t goroutine_call_ns) const {
+  return {task, Minus(time_ns, options_.start_ns), Minus(goroutine_call_ns, options_.start_ns)};
+}
+
+void StackReader::Count(const StackRecord& record, const Frames& frames) {
+  SampledStacks& sampled = record.events > 0 ? stacks_.of_event : stacks_.of_clock;
+  const StackId stack = Intern(frames.innermost_first, sampled.table);
+  const bool is_whole = frames.is_whole && frames.innermost_first.size() <= kMostStackDepth;
   sampled.counts[{consumer_.ContextIdOf(record.context), stack, is_whole}] +=
       std::max<uint64_t>(record.events, 1);
+  // The time of a sample matters only within a call.
+  if (record.events > 0 || (record.context == ContextTable::kRoot && !options_.has_spans)) return;
+  stacks_.timed_samples.push_back(
+      {IncidentAt(record.task, record.id.time_ns, record.goroutine_call_ns), stack});
 }
 
 void StackReader::AddStack(StackRecord record) {
@@ -159,22 +173,82 @@ void StackReader::AddStack(StackRecord record) {
   FindOrigin(space, record);
   const SampleRecord& own = record.sample;
   if (own.place == Place::kInStub) {
-    if (record.events == 0) consumer_.CountSample(own, record.context);
+    if (record.events == 0 && !record.is_for_wait) consumer_.CountSample(own, record.context);
     return;
   }
-  const Frames frames = FramesOf(space, record);
+  Frames frames = FramesOf(space, record);
+  stacks_.may_get_names_late |= space.names_code_late;
+  if (record.is_for_wait)
+    return waits_.AddStack(record.id,
+                           {std::move(frames.innermost_first), record.goroutine_call_ns});
   // Time in Python's evaluation loop is that of the function which it runs.
   const SampleRecord& innermost = frames.innermost_first[0];
   if (record.events == 0)
     consumer_.CountSample(innermost.place == Place::kInFunction ? innermost : own, record.context);
   Count(record, frames);
-  stacks_.may_get_names_late |= space.names_code_late;
   if (frames.has_jit_code && !space.missing_flags.empty())
     ++samples_lacking_flags_[space.missing_flags];
 }
 
-UnnamedStacks StackReader::TakeStacks() {
+void StackReader::AddWait(WaitRecord record) {
+  ++wait_records_;
+  waits_.AddWait(std::move(record));
+}
+
+void StackReader::AddOpenWait(OpenWait open, uint64_t image_ns, bool with_stack) {
+  JoinedWait wait{.record = open.wait,
+                  .object = std::move(open.object),
+                  .image_ns = image_ns,
+                  .is_unfinished = true};
+  const Thread& thread = open.wait.waiter;
+  const auto tid = static_cast<pid_t>(thread.tid);
+  const auto space = with_stack ? spaces_.Find(image_ns, static_cast<pid_t>(thread.pid)) : nullptr;
+  if (space != nullptr) {
+    const std::string bytes =
+        ProcessMemory(tid, O_RDONLY).Read(open.stack_pointer, size_t{MAX_STACK_PAGES} * PAGE_BYTES);
+    StackRecord record{.id = {.time_ns = open.wait.end_ns},
+                       .sample = {.pid = thread.pid},
+                       .stack = {.start = open.stack_pointer, .bytes = bytes}};
+    record.stack.registers[kDwarfInstructionPointer] = open.instruction_pointer;
+    record.stack.registers[kDwarfStackPointer] = open.stack_pointer;
+    record.stack.registers[kDwarfFramePointer] = open.frame_pointer;
+    if (IsWaitingAt(tid, open.stack_pointer, open.instruction_pointer))
+      wait.stack.innermost_first = FramesOf(*space, record).innermost_first;
+  }
+  waits_.AddWhole(std::move(wait));
+}
+
+void StackReader::Keep(JoinedWait joined) {
+  WaitRecord& record = joined.record;
+  StackTable& table = stacks_.of_clock.table;
+  const TaskIds task{record.waiter.pid, record.waiter.tid};
+  const TaskIds waker{record.waker.pid, record.waker.tid};
+  UnnamedWait& unnamed = stacks_.waits.emplace_back(
+      UnnamedWait{{IncidentAt(task, record.start_ns, joined.stack.goroutine_call_ns),
+                   record.end_ns - record.start_ns,
+                   {std::move(record.reason), std::move(joined.object.name),
+                    Intern(joined.stack.innermost_first, table), record.waker_kind,
+                    record.waker.name, Intern(joined.waker_stack.innermost_first, table)},
+                   waker,
+                   joined.is_unfinished},
+                  record.stands_for_ns});
+  stacks_.threads[task] = std::move(record.waiter);
+  if (waker.tid != 0) stacks_.threads.try_emplace(waker, std::move(record.waker));
+  const std::optional<uint64_t> address = joined.object.address;
+  const auto space =
+      address ? spaces_.Find(joined.image_ns, static_cast<pid_t>(task.pid)) : nullptr;
+  if (const MappedCode* owner = space == nullptr ? nullptr : space->FindOwnerOfData(*address)) {
+    unnamed.lock = InFile(*owner, *address);
+    unnamed.lock->address = *address - owner->bias;
+  }
+}
+
+UnnamedStacks StackReader::TakeStacks(bool is_last) {
+  // A thread that was woken may go without a CPU for long, but not for ever.
+  constexpr uint64_t kPatienceForResumptionNs = 2'000'000'000;
   const uint64_t now_ns = MonotonicNs();
+  for (JoinedWait& wait : waits_.Take(is_last ? UINT64_MAX : now_ns - kPatienceForResumptionNs))
+    Keep(std::move(wait));
   python_code_.ForgetOld(now_ns);
   // Those whose native stack found no room in the ring.
   absl::erase_if(python_frames_, [now_ns](const auto& entry) {

@@ -51,7 +51,7 @@ class Throttler {
 
   // From the start of the run.
   struct Totals {
-    uint64_t sampler_ns = 0;    // What the clock's ticks and timers have cost.
+    uint64_t sampler_ns = 0;    // What the clock's ticks and timers have cost, and waits.
     uint64_t gates_ns = 0;      // Likewise for the gate before mmap, which is never detached.
     uint64_t in_probes_ns = 0;  // What clock samples found there,
     uint64_t in_stubs_ns = 0;   // and in stubs,

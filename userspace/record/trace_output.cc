@@ -1,7 +1,9 @@
 #include "record/trace_output.h"
 
+#include "base/limits.h"
 #include "base/status.h"
-#include "profile/arithmetic.h"
+#include "base/text.h"
+#include "binary/demangle.h"
 #include "record/path_replay.h"
 
 namespace tracer {
@@ -11,27 +13,6 @@ constexpr uint64_t kPatienceForModulesNs = 5'000'000;
 
 // And brings `before` up to date.
 uint64_t Growth(uint64_t& before, uint64_t now) { return now - std::exchange(before, now); }
-
-Losses LossesSince(const Losses& before, Losses now) {
-  for (const auto kind : kLossKinds) now.*kind -= before.*kind;
-  return now;
-}
-
-ArmingGaps GapsSince(const ArmingGaps& before, ArmingGaps now) {
-  now.processes -= before.processes;
-  now.execs -= before.execs;
-  now.library_changes -= before.library_changes;
-  return now.total() == 0 && before.total() > 0 ? ArmingGaps() : now;
-}
-
-void DescribeSpan(const RunState& from, const RunState& to, Profile& profile) {
-  profile.run.offset_ns = from.elapsed_ns;
-  profile.run.duration_ns = to.elapsed_ns - from.elapsed_ns;
-  // Samples may have raised the estimate at one time, and not bear that out later.
-  profile.run.overhead_ns = Minus(to.overhead_ns, from.overhead_ns);
-  profile.run.budget_ns = to.budget_ns - from.budget_ns;
-  profile.gaps = GapsSince(from.gaps, to.gaps);
-}
 
 }  // namespace
 
@@ -46,6 +27,8 @@ TraceOutput::TraceOutput(const OutputOptions& options, const ArmingOptions& samp
       catalog_(services.catalog),
       spaces_(services.spaces),
       process_log_(services.process_log),
+      warnings_(services.warnings),
+      progress_(services.progress),
       profile_(profile),
       observer_(std::move(observer)),
       namer_(services.catalog, services.warnings) {}
@@ -61,8 +44,9 @@ absl::Status TraceOutput::CreateFile(const std::function<void(UniqueFd)>& begin)
     return WithRemedy(WithContext(writer_->status(), path), "free some space, or use -o");
   }));
   path_ = path;
-  ++file_count_;
+  file_count_ = options_.rotation.is_on() ? file_count_ + 1 : 1;
   opening_bytes_ = writer_->file_bytes();
+  opening_threads_ = profile_.threads.size();
   if (const auto kept = options_.rotation.files_kept) RemoveOldFiles(options_.path, *kept, files_);
   return absl::OkStatus();
 }
@@ -72,10 +56,14 @@ absl::Status TraceOutput::Open() {
   RETURN_IF_ERROR(
       CreateFile([this](UniqueFd file) { writer_.emplace(std::move(file), profile_); }));
   const StubTable* stubs = programs_.options().patches ? &programs_.stubs() : nullptr;
-  consumer_.emplace(Consumer::Options{start_ns_, options_.min_duration_ns, options_.keeps_calls,
-                                      stubs, &process_log_},
-                    programs_.contexts(), catalog_, profile_, *writer_);
-  stack_reader_.emplace(spaces_, stubs, catalog_, *consumer_);
+  if (options_.snapshots.is_on)
+    flight_recorder_.emplace(options_.snapshots, options_.path, profile_);
+  consumer_.emplace(
+      Consumer::Options{start_ns_, options_.min_duration_ns, options_.keeps_calls, stubs,
+                        &process_log_, flight_recorder_ ? &*flight_recorder_ : nullptr},
+      programs_.contexts(), catalog_, profile_, *writer_);
+  stack_reader_.emplace(StackReader::Options{start_ns_, stubs, !sampling_.plan.spans.empty()},
+                        spaces_, catalog_, *consumer_);
   return absl::OkStatus();
 }
 
@@ -83,15 +71,26 @@ void TraceOutput::Drain() {
   programs_.records().Drain([this](const void* record) { DecodeRecord(record, *consumer_); });
   programs_.stack_records().Drain(
       [this](const void* record) { DecodeStackRecord(record, *stack_reader_); });
+  constexpr size_t kMostEventsInMemory = 1 << 14;
+  if (consumer_->event_count() < kMostEventsInMemory) return;
+  catalog_.CopyNewInto(profile_);
+  Keep({}, {}, consumer_->TakeEvents());
 }
 
-ClockSamples TraceOutput::TakeSamples(Naming naming) {
+Measurements TraceOutput::TakeMeasurements(const StubCounts& stubs) {
+  Measurements measured = consumer_->TakeMeasurements(stubs);
+  for (const FunctionId probe : catalog_.RecordedProbes())
+    measured.events[probe] = Growth(event_counts_[probe], programs_.accounts().HitsOfUsdt(probe));
+  return measured;
+}
+
+ClockSamples TraceOutput::TakeSamples(Naming naming, Incidents& incidents) {
   ClockSamples samples{.period_ns = sampling_.sample_period_ns};
   namer_.Add(consumer_->TakeSamples());
-  namer_.Add(stack_reader_->TakeStacks());
+  namer_.Add(stack_reader_->TakeStacks(has_stopped_));
   const auto name = [&](ProcessArmer& armer) {
-    namer_.NameWhatIsKnown(armer.Modules(), samples);
-    if (naming == Naming::kAll) namer_.Finish(samples);
+    namer_.NameWhatIsKnown(armer.Modules(), samples, incidents);
+    if (naming == Naming::kAll) namer_.Finish(samples, incidents);
   };
   // Naming reads the modules. While they are being armed it can wait, and the ring cannot.
   if (naming == Naming::kAll) {
@@ -104,12 +103,23 @@ ClockSamples TraceOutput::TakeSamples(Naming naming) {
   if (programs_.options().copies_stacks)
     samples.stackless = Growth(stackless_samples_, consumer_->sample_totals().stackless);
   if (sampling_.sample_event) samples.event.name = sampling_.sample_event->name;
-  samples.event.lost = Growth(lost_events_, counters.LostEvents());
+  samples.event.lost = Growth(lost_sampled_events_, counters.LostSampledEvents());
+  samples.waits.were_recorded = programs_.options().records_waits;
+  for (const auto& [reason, sum] : programs_.BriefWaits()) {
+    WaitSum& before = brief_waits_[reason];
+    const WaitSum added{Growth(before.count, sum.count), Growth(before.ns, sum.ns)};
+    if (added.count > 0 || added.ns > 0) samples.waits.brief[reason] = added;
+  }
   return samples;
 }
 
-void TraceOutput::AddNotesOnStacks() {
+void TraceOutput::AddNotes() {
   std::vector<std::string> notes = stack_reader_->Notes();
+  for (const auto& [span, count] : consumer_->unended_spans()) {
+    if (!has_stopped_) break;
+    notes.push_back(absl::StrCat("Not counted: ", Counted(count, "start"), " of ",
+                                 profile_.functions[span].name, " with no end on that thread."));
+  }
   std::ranges::copy(spaces_.TakeNotes(), std::back_inserter(notes));
   for (std::string& note : notes) {
     if (std::ranges::count(profile_.run.notes, note) == 0)
@@ -117,37 +127,73 @@ void TraceOutput::AddNotesOnStacks() {
   }
 }
 
-void TraceOutput::Keep(const Measurements& measured, ClockSamples samples) {
+void TraceOutput::WarnOfWatched(const RunState& state) {
+  bool has_watched = false;
+  for (const FunctionInfo& function : profile_.functions) {
+    has_watched |= function.is_watched;
+    if (!function.is_watched || !function.has_unseen_calls()) continue;
+    warnings_.Add(absl::StrCat(BriefName(function.name),
+                               " is hit too often for the budget, so not all of it is recorded; "
+                               "name it without a wildcard, or with --keep"));
+  }
+  if (has_watched && state.budget_ns > 0 && state.overhead_ns > state.budget_ns) {
+    warnings_.Add(
+        "tracing costs more than the budget, since what --arg, --usdt, --span or --snapshot-over "
+        "names is never detached");
+  }
+}
+
+void TraceOutput::Keep(const Measurements& measured, ClockSamples samples, Incidents incidents) {
+  if (!options_.keeps_calls) incidents = {};
+  if (flight_recorder_) {
+    // Lines are looked up seldom, so their counts are of more time than a snapshot covers.
+    std::vector<LineSamples> lines = std::exchange(samples.by_line, {});
+    flight_recorder_->AddUpdate(measured, samples, std::exchange(incidents, {}));
+    samples.by_line = std::move(lines);
+  }
+  writer_->WriteUpdate(measured, samples, incidents);
   // The file has all. For the summary, the shares of callers are known well enough by then.
-  constexpr size_t kMostStacksInMemory = 500'000;
-  writer_->WriteUpdate(measured, samples);
-  if (profile_.samples.stacks.table.entries().size() > kMostStacksInMemory) samples.stacks = {};
+  const size_t most_in_memory = flight_recorder_ ? 10'000 : 500'000;
+  const ClockSamples& kept = profile_.samples;
+  if (kept.stacks.table.entries().size() + kept.waits.by_cause.size() > most_in_memory) {
+    samples.stacks = {};
+    samples.waits.DropDetails();
+  }
   profile_.measured.Merge(measured);
   profile_.samples.Merge(samples);
 }
 
-void TraceOutput::Update(const RunState& state) { Update(state, Naming::kWhatIsReady); }
+void TraceOutput::Update(const RunState& state, const StubCounts& stubs) {
+  const bool saves = flight_recorder_ && flight_recorder_->IsDue(state.elapsed_ns);
+  Update(state, stubs, saves ? Naming::kAll : Naming::kWhatIsReady);
+  if (saves) SaveSnapshot();
+}
 
-void TraceOutput::Update(const RunState& state, Naming naming) {
-  Measurements measured = consumer_->TakeMeasurements(state.stubs);
-  ClockSamples samples = TakeSamples(naming);
-  AddNotesOnStacks();
+void TraceOutput::SaveSnapshot() {
+  const absl::StatusOr<std::string> saved = flight_recorder_->Save();
+  saved.ok() ? progress_(*saved) : warnings_.Add(std::string(saved.status().message()));
+}
+
+void TraceOutput::Update(const RunState& state, const StubCounts& stubs, Naming naming) {
+  Measurements measured = TakeMeasurements(stubs);
+  Incidents incidents = consumer_->TakeEvents();
+  ClockSamples samples = TakeSamples(naming, incidents);
   profile_.run.unlisted_processes +=
       Growth(lost_process_records_, programs_.counters().LostProcessRecords());
   catalog_.CopyNewInto(profile_);
   catalog_.MarkCallersOfThrottled(profile_);
-  const Losses losses = programs_.counters().LostCalls();
-  if (observer_) ShowInterval(measured, samples, state, losses);
+  AddNotes();
+  WarnOfWatched(state);
+  if (observer_) ShowInterval(measured, samples, state);
   latest_ = state;
-  latest_losses_ = losses;
-  DescribeSpan(file_start_, state, profile_);
-  profile_.losses = LossesSince(losses_before_file_, losses);
+  DescribeInterval(file_start_, state, profile_);
   if (options_.keeps_totals) {
-    Keep(measured, std::move(samples));
+    Keep(measured, std::move(samples), std::move(incidents));
   } else {
     profile_.processes.clear();
     consumer_->ForgetEndedThreads();
   }
+  if (flight_recorder_) flight_recorder_->EndInterval(state);
   arming_.AskIfFreeWithin(kPatienceForModulesNs,
                           [this](ProcessArmer& armer) { CloseSurplusModules(armer); });
 }
@@ -164,14 +210,13 @@ void TraceOutput::CloseSurplusModules(ProcessArmer& armer) {
 }
 
 // In the profile's own place, since a copy of all definitions would cost more than the rest.
-void TraceOutput::ShowInterval(Measurements& measured, ClockSamples& samples, const RunState& state,
-                               const Losses& losses) {
+void TraceOutput::ShowInterval(Measurements& measured, ClockSamples& samples,
+                               const RunState& state) {
   const auto swap = [&] {
     std::swap(profile_.measured, measured);
     std::swap(profile_.samples, samples);
   };
-  DescribeSpan(latest_, state, profile_);
-  profile_.losses = LossesSince(latest_losses_, losses);
+  DescribeInterval(latest_, state, profile_);
   swap();
   // Unlike a file that was cut short, an interval lacks nothing.
   profile_.run.complete = true;
@@ -181,23 +226,32 @@ void TraceOutput::ShowInterval(Measurements& measured, ClockSamples& samples, co
 }
 
 bool TraceOutput::IsDueForRotation(uint64_t elapsed_ns) const {
+  // The totals beside the snapshots begin anew in the same file, or days of them would fill memory
+  // and disk.
+  constexpr uint64_t kMostTotalsBytes = 64 * kMebibyte;
+  constexpr size_t kMostEndedTasks = 20'000;
+  if (flight_recorder_) {
+    return !flight_recorder_->has_slow_call() &&
+           (writer_->file_bytes() >= kMostTotalsBytes ||
+            profile_.threads.size() + profile_.processes.size() >
+                opening_threads_ + kMostEndedTasks);
+  }
   const auto& [bytes, duration_ns, files_kept] = options_.rotation;
   // Each file repeats all definitions, and must have room for more than those.
   return (bytes && writer_->file_bytes() >= std::max(*bytes, 2 * opening_bytes_)) ||
          (duration_ns && elapsed_ns - file_start_.elapsed_ns >= *duration_ns);
 }
 
-absl::Status TraceOutput::Rotate(const RunState& state) {
-  RETURN_IF_ERROR(FinishFile(state));
+absl::Status TraceOutput::Rotate(const RunState& state, const StubCounts& stubs) {
+  RETURN_IF_ERROR(FinishFile(state, stubs));
+  if (flight_recorder_) flight_recorder_->Clear();
   return CreateFile([this](UniqueFd file) {
     file_start_ = latest_;
-    losses_before_file_ = latest_losses_;
-    DescribeSpan(latest_, latest_, profile_);
+    DescribeInterval(latest_, latest_, profile_);
     profile_.run.complete = false;
     profile_.run.arming_ns = profile_.run.arming_overhead_ns = 0;
     profile_.run.unlisted_processes = 0;
     profile_.processes.clear();
-    profile_.losses = {};
     profile_.measured = {};
     profile_.samples = {};
     consumer_->ForgetEndedThreads();
@@ -205,8 +259,16 @@ absl::Status TraceOutput::Rotate(const RunState& state) {
   });
 }
 
-void TraceOutput::EndOpenCalls(uint64_t stop_ns) {
-  for (const ClosedCall& call : programs_.CloseOpenCalls(stop_ns)) {
+void TraceOutput::EndWhatIsOpen(uint64_t stop_ns) {
+  Programs::InProgress open = programs_.CloseWhatIsOpen(stop_ns);
+  consumer_->EndOpenSpans(stop_ns, open.all_pauses);
+  for (OpenWait& wait : open.waits) {
+    const auto process = programs_.processes().Find(static_cast<pid_t>(wait.wait.waiter.pid));
+    if (process)
+      stack_reader_->AddOpenWait(std::move(wait), process->image_ns,
+                                 programs_.options().copies_stacks);
+  }
+  for (const ClosedCall& call : open.calls) {
     consumer_->AddCall(call.record);
     consumer_->AddPauses(call.record.context, call.own_pauses);
   }
@@ -228,19 +290,21 @@ void TraceOutput::AddPaths() {
   }
 }
 
-absl::Status TraceOutput::Close(const RunState& state) {
+absl::Status TraceOutput::Close(const RunState& state, const StubCounts& stubs) {
+  has_stopped_ = true;
   Drain();
-  EndOpenCalls(start_ns_ + state.elapsed_ns);
-  return FinishFile(state);
+  EndWhatIsOpen(start_ns_ + state.elapsed_ns);
+  return FinishFile(state, stubs);
 }
 
-absl::Status TraceOutput::FinishFile(const RunState& state) {
+absl::Status TraceOutput::FinishFile(const RunState& state, const StubCounts& stubs) {
   process_log_.AddRunning(programs_.processes().All(), start_ns_ + state.elapsed_ns);
-  Update(state, Naming::kAll);
+  Update(state, stubs, Naming::kAll);
   arming_.Ask([this](ProcessArmer& /*owner_of_the_modules*/) {
     catalog_.AddSourceLines(profile_);
     AddPaths();
   });
+  if (flight_recorder_ && flight_recorder_->has_slow_call()) SaveSnapshot();
   // In a chunk of its own, so that it follows all else.
   profile_.run.complete = true;
   writer_->WriteUpdate({});

@@ -10,6 +10,7 @@
 #include "record/consumer.h"
 #include "record/process_armer.h"
 #include "record/rotation.h"
+#include "record/run_state.h"
 #include "record/sample_names.h"
 #include "record/stack_reader.h"
 
@@ -21,19 +22,11 @@ struct OutputOptions {
   bool keeps_calls = true;
   bool keeps_totals = true;  // Otherwise only the observer of intervals gets anything.
   Rotation rotation;
+  SnapshotOptions snapshots;
 };
 
 // Gets a profile that holds only what was measured since the one before.
 using IntervalObserver = std::function<void(const Profile& interval)>;
-
-// How things stand. All counts are from the start of the run.
-struct RunState {
-  uint64_t elapsed_ns = 0;
-  uint64_t overhead_ns = 0;
-  uint64_t budget_ns = 0;
-  ArmingGaps gaps;
-  StubCounts stubs;
-};
 
 struct OutputServices {
   Programs& programs;
@@ -42,6 +35,7 @@ struct OutputServices {
   AddressSpaces& spaces;
   ProcessLog& process_log;
   Warnings& warnings;
+  const std::function<void(absl::string_view)>& progress;
 };
 
 class TraceOutput {
@@ -55,30 +49,33 @@ class TraceOutput {
   size_t file_count() const { return file_count_; }
   Consumer::SampleTotals sample_totals() const { return consumer_->sample_totals(); }
   uint64_t copied_bytes() const { return stack_reader_->copied_bytes(); }
+  uint64_t wait_records() const { return stack_reader_->wait_records(); }
 
   void Drain();
-  void Update(const RunState& state);
+  void Update(const RunState& state, const StubCounts& stubs);
 
   bool IsDueForRotation(uint64_t elapsed_ns) const;
   // After a failure, nothing more may be asked of it.
-  absl::Status Rotate(const RunState& state);
+  absl::Status Rotate(const RunState& state, const StubCounts& stubs);
 
   // Once the probes have stopped. It ends the calls that are still open.
-  absl::Status Close(const RunState& state);
+  absl::Status Close(const RunState& state, const StubCounts& stubs);
 
  private:
   enum class Naming { kWhatIsReady, kAll };
 
-  void Update(const RunState& state, Naming naming);
-  ClockSamples TakeSamples(Naming naming);
-  void AddNotesOnStacks();
-  void Keep(const Measurements& measured, ClockSamples samples);
-  void ShowInterval(Measurements& measured, ClockSamples& samples, const RunState& state,
-                    const Losses& losses);
+  void Update(const RunState& state, const StubCounts& stubs, Naming naming);
+  Measurements TakeMeasurements(const StubCounts& stubs);
+  ClockSamples TakeSamples(Naming naming, Incidents& incidents);
+  void AddNotes();
+  void WarnOfWatched(const RunState& state);
+  void Keep(const Measurements& measured, ClockSamples samples, Incidents incidents = {});
+  void SaveSnapshot();
+  void ShowInterval(Measurements& measured, ClockSamples& samples, const RunState& state);
   void CloseSurplusModules(ProcessArmer& armer);
-  void EndOpenCalls(uint64_t stop_ns);
+  void EndWhatIsOpen(uint64_t stop_ns);
   void AddPaths();
-  absl::Status FinishFile(const RunState& state);
+  absl::Status FinishFile(const RunState& state, const StubCounts& stubs);
   absl::Status CreateFile(const std::function<void(UniqueFd)>& begin);
 
   const OutputOptions& options_;
@@ -89,25 +86,30 @@ class TraceOutput {
   FunctionCatalog& catalog_;
   AddressSpaces& spaces_;
   ProcessLog& process_log_;
+  Warnings& warnings_;
+  const std::function<void(absl::string_view)>& progress_;
   Profile& profile_;
   const IntervalObserver observer_;
   UserFiles files_;
   std::optional<TraceWriter> writer_;
+  std::optional<FlightRecorder> flight_recorder_;
   std::optional<Consumer> consumer_;
   std::optional<StackReader> stack_reader_;
   SampleNamer namer_;
   std::string path_;
   size_t file_count_ = 0;
   uint64_t opening_bytes_ = 0;
-  uint64_t lost_samples_ = 0;  // These four are as of the latest update.
+  size_t opening_threads_ = 0;
+  uint64_t lost_samples_ = 0;  // These six are as of the latest update.
   uint64_t stackless_samples_ = 0;
-  uint64_t lost_events_ = 0;
+  uint64_t lost_sampled_events_ = 0;
   uint64_t lost_process_records_ = 0;
+  std::map<std::string, WaitSum> brief_waits_;
+  std::map<FunctionId, uint64_t> event_counts_;
+  bool has_stopped_ = false;
   // As of the start of this file, and of the latest update.
   RunState file_start_;
   RunState latest_;
-  Losses losses_before_file_;
-  Losses latest_losses_;
 };
 
 }  // namespace tracer

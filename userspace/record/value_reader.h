@@ -1,4 +1,4 @@
-// From the registers that the kernel sends to typed values.
+// Keeps the arguments and the result of a call until its own record comes.
 #pragma once
 
 #include <optional>
@@ -14,7 +14,6 @@ class ValueReader {
  public:
   explicit ValueReader(const FunctionCatalog& catalog) : catalog_(catalog) {}
 
-  // They wait here for the record of their call.
   void Add(const ValuesRecord& record);
   bool has_any() const { return !waiting_.empty(); }
   std::optional<CallValues> Take(const CallRecord& call);

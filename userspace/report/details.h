@@ -28,6 +28,8 @@ absl::StatusOr<Details> SlowestCalls(const ReportRows& report, const StoredCalls
                                      std::optional<size_t> per_function = std::nullopt);
 absl::StatusOr<Details> FrequentValues(const ReportRows& report, const StoredCalls& calls,
                                        const TextStyle& style);
+// People get only the first few rows, unless there is a limit.
+Details RankedWaits(const ReportRows& report, const TextStyle& style, bool is_for_people);
 Details Histograms(const ReportRows& report, const TextStyle& style);
 Details CallTreeAsText(const ReportRows& report, const TextStyle& style);
 Details CallersOfFunctions(const ReportRows& report, const TextStyle& style);

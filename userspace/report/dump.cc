@@ -39,10 +39,23 @@ std::string CallDumper::Format(const Profile& profile, absl::Span<const Call> ca
     if (call.pauses.waiting_ns() > 0)
       absl::StrAppend(&lines, R"(,"waiting_ns":)", call.pauses.waiting_ns());
     if (call.values != nullptr) {
-      absl::StrAppend(&lines, R"(,"args":)", JsonLine(ArgumentsAsJson(*call.values)),
+      absl::StrAppend(&lines, R"(,"args":)", JsonLine(ArgumentsAsJson(call.values->arguments)),
                       R"(,"result":)", JsonLine(ValueAsJson(call.values->result)));
     }
     lines += "}\n";
+  }
+  return lines;
+}
+
+std::string CallDumper::FormatEvents(const Profile& profile, const Incidents& incidents) {
+  std::string lines;
+  for (const Event& event : incidents.events) {
+    const std::string& start = LineStart(profile, event.probe);
+    if (start.empty() || !filter_.Matches(incidents.ThreadOf(event.task))) continue;
+    absl::StrAppend(&lines, start, R"(,"event":true,"pid":)", event.task.pid, R"(,"tid":)",
+                    event.task.tid, R"(,"start_ns":)", event.start_ns,
+                    R"(,"duration_ns":0,"args":)", JsonLine(ArgumentsAsJson(event.arguments)),
+                    "}\n");
   }
   return lines;
 }

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "profile/profile.h"
+#include "profile/incidents.h"
 #include "profile/thread_filter.h"
 
 namespace tracer {
 
-// Formats calls as JSON Lines, a batch at a time.
+// Formats calls and events as JSON Lines, a batch at a time.
 class CallDumper {
  public:
   // With no patterns, every function is wanted.
@@ -18,6 +18,7 @@ class CallDumper {
       : patterns_(std::move(patterns)), filter_(std::move(filter)) {}
 
   std::string Format(const Profile& profile, absl::Span<const Call> calls);
+  std::string FormatEvents(const Profile& profile, const Incidents& incidents);
 
  private:
   const std::string& LineStart(const Profile& profile, FunctionId id);

@@ -42,7 +42,7 @@ void AddFigures(const Figures& figures, const Figures& raw, Json& out) {
 }
 
 Json FunctionOf(const ReportRows& report, FunctionId id, FunctionId main_caller) {
-  constexpr std::array kKinds = {"native", "inlined", "python"};
+  constexpr std::array kKinds = {"native", "inlined", "python", "span", "usdt"};
   const FunctionInfo& function = report.profile().functions[id];
   const ModuleInfo& module = report.profile().modules[function.module];
   const FunctionFigures& figures = report.Of(id);
@@ -232,6 +232,10 @@ std::string JsonReport(const ReportRows& report, const Details& details) {
   out["events"] = Json::array();
   if (const std::string& event = profile.samples.event.name; !event.empty())
     out["events"].push_back({{"name", event}, {"count", report.figures().total_events}});
+  for (const auto& [name, hits] : report.EventCounts()) {
+    out["events"].push_back(
+        {{"name", name}, {"count", hits.first}, {"quality", std::string(NameOf(hits.second))}});
+  }
   if (report.options().view == View::kTree) {
     out["tree"] = TreeOf(report);
     out["stacks"] = StacksOf(report);
@@ -247,7 +251,8 @@ std::string JsonReport(const ReportRows& report, const Details& details) {
                  {"frames_full", profile.losses.frames_full},
                  {"uretprobe_depth", profile.losses.uretprobe_depth},
                  {"uncounted", profile.losses.uncounted},
-                 {"values", profile.losses.values}};
+                 {"values", profile.losses.values},
+                 {"events", profile.losses.events}};
   const ClockSamples& samples = profile.samples;
   const auto sampled = [&samples](uint64_t count) {
     return samples.period_ns == 0 ? Json() : Json(count * samples.period_ns);

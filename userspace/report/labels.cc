@@ -32,6 +32,7 @@ std::vector<std::string> FormsOf(const Profile& profile, const FunctionInfo& fun
                      ")"),
         absl::StrCat(function.name, " (", function.source_file, ":", function.source_line, ")")};
   }
+  if (function.is_span()) return {function.name};
   const std::string name = WithShortLibraryNames(function.name);
   const std::string brief = BriefName(name);
   std::vector<std::string> forms = {WithoutCloneSuffix(brief), brief};
@@ -68,9 +69,10 @@ std::string DescribeRun(const ReportRows& report) {
   const Profile& profile = report.profile();
   uint64_t calls = 0;
   uint64_t called = 0;
-  for (const Figures& function : report.figures().functions) {
-    calls += function.calls;
-    called += function.calls > 0 ? 1 : 0;
+  for (FunctionId id = 0; id < profile.functions.size(); ++id) {
+    if (profile.functions[id].is_span()) continue;
+    calls += report.Of(id).calls;
+    called += report.Of(id).calls > 0 ? 1 : 0;
   }
   size_t threads = 0;
   std::set<std::pair<std::string, uint32_t>> processes;
@@ -80,6 +82,8 @@ std::string DescribeRun(const ReportRows& report) {
     processes.emplace(profile.threads[id].host, profile.threads[id].pid);
   }
   const RunInfo& run = profile.run;
+  const bool has_usdt =
+      std::ranges::count(profile.functions, FunctionKind::kUsdt, &FunctionInfo::kind) > 0;
   const size_t traced = profile.CountProbed();
   const std::string probed = absl::StrCat(Counted(calls, "call"), " to ", FormatCount(called),
                                           " of ", Counted(traced, "traced function"));
@@ -88,7 +92,10 @@ std::string DescribeRun(const ReportRows& report) {
                       run.exit_code ? absl::StrCat(", exit status ", *run.exit_code) : "", ", ",
                       processes.size() > 1 ? Counted(processes.size(), "process") + ", " : "",
                       threads > 0 ? Counted(threads, "thread") + ", " : "",
-                      traced == 0 ? "only sampled" : probed, DescribePreemption(report.figures()));
+                      traced > 0 ? probed
+                      : has_usdt ? "only USDT probes and samples"
+                                 : "only sampled",
+                      DescribePreemption(report.figures()));
 }
 
 std::string NameWithCaller(const std::string& name, const std::string& caller) {

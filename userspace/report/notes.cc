@@ -119,6 +119,11 @@ std::vector<std::string> NotesOnLosses(const Losses& losses) {
        "lost their times because the kernel nests only 64 uretprobes; use --returns auto.");
   note(losses.uncounted, "were lost altogether for want of kernel memory, so counts are too low.");
   note(losses.values, "lost their arguments or result because the ring buffer overflowed.");
+  if (losses.events > 0) {
+    notes.push_back(absl::StrCat(Counted(losses.events, "hit"),
+                                 " of USDT probes left no event and made no span, because the ring "
+                                 "buffer overflowed; raise --buffer-size."));
+  }
   note(losses.contexts_full,
        "came after the call tree was full, so only their direct callers are known; raise "
        "--max-contexts.");

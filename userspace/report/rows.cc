@@ -122,6 +122,16 @@ Listing<LineSamples> ReportRows::Lines() const {
   return Limited(std::move(lines), options_.limit);
 }
 
+std::map<std::string, std::pair<uint64_t, Quality>> ReportRows::EventCounts() const {
+  std::map<std::string, std::pair<uint64_t, Quality>> counts;
+  for (const auto& [probe, hits] : profile_.measured.events) {
+    auto& [count, quality] = counts[profile_.functions[probe].name];
+    count += hits;
+    quality = Combine(quality, QualityOfCalls(profile_, probe));
+  }
+  return counts;
+}
+
 bool ReportRows::ComesFirst(FunctionId a, const Figures& of_a, FunctionId b,
                             const Figures& of_b) const {
   const bool by_callers = options_.view == View::kTree || options_.view == View::kGraph;
@@ -147,6 +157,7 @@ Listing<FunctionId> ReportRows::Functions() const {
   const bool with_uncalled = options_.with_uncalled || (flat && !options_.patterns.empty());
   std::vector<FunctionId> ids;
   for (FunctionId id = 0; id < wanted_.size(); ++id) {
+    if (profile_.functions[id].kind == FunctionKind::kUsdt) continue;
     if ((wanted_[id] || !flat) && (with_uncalled || WasSeen(id))) ids.push_back(id);
   }
   // Whoever looks a function up by its name must find the one with the calls.
@@ -226,7 +237,7 @@ std::vector<ThreadListing> ReportRows::Threads() const {
     }
     std::vector<ThreadFunction> functions;
     for (const auto& [function, figures] : sums) {
-      thread.total.Add(figures);
+      if (!profile_.functions[function].is_span()) thread.total.Add(figures);
       if (wanted_[function]) functions.push_back({function, figures});
     }
     if (functions.empty()) continue;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +24,7 @@ enum class View {
   kHistogram,
   kCallers,
   kProcessTree,
+  kWaits,
   kThreads,
   kProcesses,
   kCommands
@@ -120,6 +122,8 @@ class ReportRows {
   std::vector<ThreadListing> Threads() const;
   // Whether a limit or a filter left functions out of Functions().
   bool IsPartial() const;
+  // The hits of each USDT probe that was recorded, by its name.
+  std::map<std::string, std::pair<uint64_t, Quality>> EventCounts() const;
   bool ComesFirst(FunctionId a, const Figures& of_a, FunctionId b, const Figures& of_b) const;
 
  private:

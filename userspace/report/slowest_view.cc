@@ -2,11 +2,10 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/call_insides.h"
 #include "report/details.h"
 #include "report/json_parts.h"
 #include "report/labels.h"
@@ -15,7 +14,7 @@
 namespace tracer {
 namespace {
 
-constexpr size_t kUsualRows = 10;
+constexpr size_t kUsualSlowCalls = 10;
 constexpr size_t kMostCalls = 1000;
 constexpr size_t kMostRowsBeneath = 12;
 
@@ -33,6 +32,7 @@ struct SlowCall {
   Call call;
   uint64_t net_ns = 0;
   std::optional<CallValues> values;
+  CallInsides insides;
   std::map<ContextId, OutermostSums> beneath;
 };
 
@@ -68,7 +68,8 @@ std::vector<bool> FunctionsToSearch(const ReportRows& report) {
       std::ranges::any_of(figures, [](const Figures& of) { return of.timed_calls > 1; });
   std::vector<bool> searched;
   for (FunctionId id = 0; id < figures.size(); ++id) {
-    searched.push_back(report.IsWanted(id) && (figures[id].timed_calls > 1 || !skips_single));
+    searched.push_back(report.IsWanted(id) && (figures[id].timed_calls > 1 || !skips_single ||
+                                               report.profile().functions[id].is_watched));
   }
   return searched;
 }
@@ -76,7 +77,7 @@ std::vector<bool> FunctionsToSearch(const ReportRows& report) {
 absl::StatusOr<std::vector<SlowCall>> FindSlowest(const ReportRows& report,
                                                   const StoredCalls& calls,
                                                   std::optional<size_t> per_function) {
-  const size_t limit = std::min(report.options().limit.value_or(kUsualRows), kMostCalls);
+  const size_t limit = std::min(report.options().limit.value_or(kUsualSlowCalls), kMostCalls);
   const std::vector<bool> searched = FunctionsToSearch(report);
   std::vector<Shortlist> lists(per_function ? searched.size() : 1,
                                Shortlist(per_function.value_or(limit)));
@@ -88,12 +89,13 @@ absl::StatusOr<std::vector<SlowCall>> FindSlowest(const ReportRows& report,
       return;
     const uint64_t net_ns = TimeOfCalls(figures, CallSums::Of(call)).ns.value_or(0);
     if (!list.Wants(net_ns)) return;
-    list.Offer({call, net_ns, call.values != nullptr ? std::optional(*call.values) : std::nullopt});
+    list.Offer({call, net_ns, call.values != nullptr ? std::optional(*call.values) : std::nullopt,
+                CallInsides(report.profile(), call)});
   }));
   std::vector<SlowCall> slowest;
   for (Shortlist& list : lists) std::ranges::move(list.calls(), std::back_inserter(slowest));
   std::ranges::sort(slowest, std::greater(), &SlowCall::net_ns);
-  slowest.resize(std::min(slowest.size(), limit));
+  slowest.erase(slowest.begin() + std::min(slowest.size(), limit), slowest.end());
   return slowest;
 }
 
@@ -101,12 +103,14 @@ absl::Status FindBeneath(const Profile& profile, const StoredCalls& calls,
                          std::vector<SlowCall>& slowest) {
   std::vector<std::vector<SlowCall*>> by_thread(profile.threads.size());
   for (SlowCall& slow : slowest) by_thread[slow.call.thread].push_back(&slow);
+  const auto is_span = [&profile](const Call& call) {
+    return profile.functions[profile.contexts[call.context].function].is_span();
+  };
   return calls.ForEach([&](const Call& call) {
     for (SlowCall* slow : by_thread[call.thread]) {
-      if (call.start_ns < slow->call.start_ns || call.end_ns() > slow->call.end_ns() ||
-          call.depth <= slow->call.depth) {
-        continue;
-      }
+      if (call.start_ns < slow->call.start_ns || call.end_ns() > slow->call.end_ns()) continue;
+      if (is_span(call) || (call.depth <= slow->call.depth && !is_span(slow->call))) continue;
+      slow->insides.NoteCallee(call);
       // Recursion's time is in that of the call around it.
       const bool is_inside_another =
           profile.contexts[call.context].folds_into && call.depth > slow->call.depth + 1;
@@ -144,7 +148,7 @@ class SlowestWriter {
                 {"callers", Json::array()}};
     AddWaits(profile_, waits, "", out);
     if (slow.values) {
-      out["args"] = ArgumentsAsJson(*slow.values);
+      out["args"] = ArgumentsAsJson(slow.values->arguments);
       out["result"] = ValueAsJson(slow.values->result);
       out["values"] = FormatValues(profile_.functions[id], *slow.values);
     }
@@ -164,6 +168,8 @@ class SlowestWriter {
         absl::StrCat(DescribeWaits(waits),
                      usual ? "; the median call takes " + details.marks.Show(usual->p50) : ""));
     if (!callers.empty()) text += Line("Called from " + absl::StrJoin(callers, " < "));
+    text += slow.insides.AsText(labels_, style_, details.marks);
+    slow.insides.AddTo(out);
     text += AddBeneath(slow, out["beneath"] = Json::array(), details.marks);
     details.rows.push_back(std::move(out));
   }
@@ -182,15 +188,7 @@ class SlowestWriter {
                             : "");
   }
 
-  std::string Line(absl::string_view text) const {
-    return Indented(TextStyle{Narrower(), style_.colour}.Paragraph(text));
-  }
-  std::optional<int> Narrower() const {
-    return style_.width ? std::optional(*style_.width - 3) : std::nullopt;
-  }
-  static std::string Indented(const std::string& lines) {
-    return "   " + absl::StrReplaceAll(absl::StripSuffix(lines, "\n"), {{"\n", "\n   "}}) + "\n";
-  }
+  std::string Line(absl::string_view text) const { return style_.IndentedParagraph(text); }
 
   // The nearest first.
   std::vector<FunctionId> CallersOf(ContextId context) const {
@@ -252,7 +250,7 @@ class SlowestWriter {
     };
     add_children(kRootContext, 1, slow.net_ns);
     if (out.empty()) return "";
-    return Indented(table.Render({Narrower(), style_.colour})) +
+    return TextStyle::Indented(table.Render(style_.Narrower())) +
            (left_out > 0 ? Line("… and " + Counted(left_out, "more row")) : "");
   }
 
@@ -268,6 +266,10 @@ absl::StatusOr<Details> SlowestCalls(const ReportRows& report, const StoredCalls
                                      const TextStyle& style, std::optional<size_t> per_function) {
   ASSIGN_OR_RETURN(std::vector<SlowCall> slowest, FindSlowest(report, calls, per_function));
   RETURN_IF_ERROR(FindBeneath(report.profile(), calls, slowest));
+  std::vector<CallInsides*> insides;
+  insides.reserve(slowest.size());
+  for (SlowCall& slow : slowest) insides.push_back(&slow.insides);
+  RETURN_IF_ERROR(CallInsides::Find(calls, insides));
   Details details{
       .json_member = "slowest",
       .csv_columns = {"name", "duration_ns", "raw_duration_ns", "quality", "waiting_ns", "start_ns",

@@ -9,11 +9,14 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "base/text.h"
 
 namespace tracer {
 namespace {
 
+constexpr int kIndentColumns = 3;
 constexpr int kColumnSpacing = 2;
 // Text is shortened to the first width before columns go, and to the second after.
 constexpr int kComfortableText = 40;
@@ -54,6 +57,20 @@ std::string TextStyle::Warning(absl::string_view text) const {
 
 std::string TextStyle::Paragraph(absl::string_view text) const {
   return (width ? Wrap(Printable(text), *width) : Printable(text)) + "\n";
+}
+
+TextStyle TextStyle::Narrower(int levels) const {
+  return {width ? std::optional(*width - kIndentColumns * levels) : std::nullopt, colour};
+}
+
+std::string TextStyle::Indented(absl::string_view lines, int levels) {
+  const std::string margin(kIndentColumns * levels, ' ');
+  return margin + absl::StrReplaceAll(absl::StripSuffix(lines, "\n"), {{"\n", "\n" + margin}}) +
+         "\n";
+}
+
+std::string TextStyle::IndentedParagraph(absl::string_view text, int levels) const {
+  return Indented(Narrower(levels).Paragraph(text), levels);
 }
 
 Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), rows_(1) {

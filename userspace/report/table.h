@@ -21,6 +21,11 @@ struct TextStyle {
 
   // Any text, made printable and wrapped, with a closing newline.
   std::string Paragraph(absl::string_view text) const;
+  std::string IndentedParagraph(absl::string_view text, int levels = 1) const;
+
+  // For lines that were made to fit Narrower().
+  static std::string Indented(absl::string_view lines, int levels = 1);
+  TextStyle Narrower(int levels = 1) const;
 };
 
 // Aligned text. Cells may contain any bytes.

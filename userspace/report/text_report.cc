@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "binary/demangle.h"
+#include "report/blocked_functions.h"
 #include "report/labels.h"
 #include "report/notes.h"
 #include "report/report.h"
-#include "report/waits.h"
 
 namespace tracer {
 namespace {
@@ -36,7 +36,11 @@ class TextWriter {
     if (!details.legend.empty()) legend_.push_back(details.legend);
     const View view = report_.options().view;
     if (view == View::kFlat && !profile_.samples.event.name.empty()) WriteEvents();
-    if (view == View::kFlat) WriteFlat();
+    if (view == View::kFlat) {
+      WriteFlat();
+      WriteSpans();
+      WriteUsdtHits();
+    }
     if (view == View::kLines) WriteLines();
     if (report_.options().splits_by_thread()) WriteThreads();
     WriteFootnotes();
@@ -126,7 +130,8 @@ class TextWriter {
   }
 
   void WriteFlat() {
-    const Listing<FunctionId> listing = report_.Functions();
+    Listing<FunctionId> listing = report_.Functions();
+    std::erase_if(listing.rows, [this](FunctionId id) { return profile_.functions[id].is_span(); });
     const ProfileFigures& all = report_.figures();
     const bool by_self = report_.options().sort == SortKey::kSelf;
     const uint64_t total_ns = by_self ? all.total_self_ns : all.total_cpu_ns;
@@ -181,9 +186,42 @@ class TextWriter {
                                               : " Inclusive adds that of its callees."));
   }
 
+  void WriteSpans() {
+    Table table({{"Time"},
+                 {"Waiting", false, 1},
+                 {"Calls"},
+                 {"p50"},
+                 {"p99", false, 2},
+                 {"Max"},
+                 {"Span", true}});
+    size_t rows = 0;
+    for (FunctionId id = 0; id < profile_.functions.size(); ++id) {
+      if (!profile_.functions[id].is_span() || !report_.IsWanted(id)) continue;
+      std::vector<std::string> cells = TimesAndCalls(id);
+      cells[1] = report_.Of(id).waits ? FormatDuration(report_.Of(id).waits->waiting_ns()) : "-";
+      cells.push_back(Label(id));
+      table.AddRow(std::move(cells));
+      ++rows;
+    }
+    WriteTable(table, rows, 0, "span");
+  }
+
+  void WriteUsdtHits() {
+    const auto counts = report_.EventCounts();
+    std::vector<std::pair<std::string, std::pair<uint64_t, Quality>>> ranked(counts.begin(),
+                                                                             counts.end());
+    std::ranges::stable_sort(ranked, std::greater(),
+                             [](const auto& entry) { return entry.second; });
+    const size_t rows = std::min(ranked.size(), report_.options().limit.value_or(SIZE_MAX));
+    Table table({{"Hits"}, {"USDT probe", true}});
+    for (const auto& [name, hits] : absl::MakeSpan(ranked).first(rows))
+      table.AddRow({marks_.ShowCount(hits.first, hits.second), name});
+    WriteTable(table, rows, ranked.size() - rows, "probe");
+  }
+
   void WriteWaits() {
-    Waits waits = RankWaits(report_);
-    std::vector<Wait>& listed = waits.of_working_threads;
+    BlockedFunctions waits = RankBlockedFunctions(report_);
+    std::vector<BlockedFunction>& listed = waits.of_working_threads;
     const size_t beyond_limit = Minus(listed.size(), kMostWaits);
     listed.resize(listed.size() - beyond_limit);
     Table table({{"Blocked"}, {"Calls"}, {"Function", true}});

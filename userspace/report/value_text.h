@@ -9,12 +9,12 @@ namespace tracer {
 
 // As in C source.
 std::string FormatValue(const Value& value);
-// "(size=5, name="a") = 0".
+// "(size=5, name="a") = 0", without the arguments that were not asked for.
 std::string FormatValues(const FunctionInfo& function, const CallValues& values);
 
 // An address is text, since not all readers of JSON have 64-bit integers.
 Json ValueAsJson(const Value& value);
-Json ArgumentsAsJson(const CallValues& values);
+Json ArgumentsAsJson(const std::vector<Value>& arguments);
 
 std::string NameOfParameter(const FunctionInfo& function, size_t index);
 

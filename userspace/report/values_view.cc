@@ -101,7 +101,7 @@ absl::StatusOr<Details> FrequentValues(const ReportRows& report, const StoredCal
     details.text += "\n" + style.Bold(style.Paragraph(labels[id])) + table.Render(style);
   }
   if (functions.empty())
-    details.text = "\n" + style.Paragraph("No values are stored; record with --args.");
+    details.text = "\n" + style.Paragraph("No values are stored; record with --args or --arg.");
   if (const auto note = NoteOnUnstoredCalls(report.profile().run))
     details.text += "\n" + style.Warning(style.Paragraph(*note));
   return details;

@@ -177,6 +177,13 @@ std::string DescribeProcess(pid_t pid) {
 
 bool ThreadExists(pid_t pid, pid_t tid) { return tgkill(pid, tid, 0) == 0 || errno != ESRCH; }
 
+bool IsWaitingAt(pid_t thread, uint64_t stack_pointer, uint64_t instruction_pointer) {
+  return ReadFile(ProcPath(thread, "syscall"))
+      .value_or("")
+      .ends_with(absl::StrCat(" 0x", absl::Hex(stack_pointer), " 0x",
+                              absl::Hex(instruction_pointer), "\n"));
+}
+
 bool HasCapability(int capability) {
   uint64_t effective = 0;
   return absl::SimpleHexAtoi(StatusField(getpid(), "CapEff"), &effective) &&

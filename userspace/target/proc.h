@@ -47,6 +47,8 @@ std::string NameOfProcess(pid_t pid);
 // As "gdb (pid 7)".
 std::string DescribeProcess(pid_t pid);
 bool ThreadExists(pid_t pid, pid_t tid);
+// Whether the thread is blocked in the kernel, which it entered with these registers.
+bool IsWaitingAt(pid_t thread, uint64_t stack_pointer, uint64_t instruction_pointer);
 
 // Whether this process has one of the CAP_ constants in effect.
 bool HasCapability(int capability);

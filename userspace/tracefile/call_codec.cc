@@ -5,23 +5,9 @@
 #include "base/status.h"
 #include "trace.pb.h"
 #include "tracefile/columns.h"
+#include "tracefile/value_codec.h"
 
 namespace tracer {
-
-namespace {
-
-void EncodeValue(const Value& value, wire::Value& out) {
-  out.set_kind(static_cast<uint32_t>(value.kind));
-  out.set_number(value.number);
-  out.set_text(value.text);
-}
-
-Value DecodeValue(const wire::Value& in) {
-  if (in.kind() > static_cast<uint32_t>(Value::Kind::kStartOfString)) return {};
-  return {.kind = static_cast<Value::Kind>(in.kind()), .number = in.number(), .text = in.text()};
-}
-
-}  // namespace
 
 CallEncoder::CallEncoder() : columns_(std::make_unique<wire::Calls>()) {}
 CallEncoder::CallEncoder(CallEncoder&& other) noexcept = default;

@@ -24,11 +24,14 @@ class CallEncoder {
 
   void Add(const Call& call);
   size_t size() const { return size_; }
+  bool is_full() const { return size_ == kCallsPerChunk; }
 
   // The message for the calls added since the last one. It lasts until the next.
   absl::string_view Take();
 
  private:
+  static constexpr size_t kCallsPerChunk = 1 << 16;
+
   std::unique_ptr<wire::Calls> columns_;
   std::string message_;
   size_t size_ = 0;

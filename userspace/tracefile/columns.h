@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "profile/profile.h"
@@ -13,6 +14,16 @@ namespace tracer {
 
 inline absl::Status Require(bool condition, absl::string_view what) {
   return condition ? absl::OkStatus() : absl::DataLossError(what);
+}
+
+template <typename Repeated, typename Values>
+void Assign(Repeated* repeated, const Values& values) {
+  repeated->Assign(values.begin(), values.end());
+}
+
+template <typename Repeated>
+auto ToVector(const Repeated& repeated) {
+  return std::vector(repeated.begin(), repeated.end());
 }
 
 // For a column that older traces lack.

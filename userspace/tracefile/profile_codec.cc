@@ -7,7 +7,9 @@
 #include "trace.pb.h"
 #include "tracefile/columns.h"
 #include "tracefile/paths_codec.h"
+#include "tracefile/run_codec.h"
 #include "tracefile/samples_codec.h"
+#include "tracefile/waits_codec.h"
 
 namespace tracer {
 namespace {
@@ -19,93 +21,6 @@ auto SortedByKey(const Map& map) {
   for (const auto& entry : map) entries.push_back(&entry);
   std::ranges::sort(entries, {}, [](const auto* entry) { return entry->first; });
   return entries;
-}
-
-template <typename Repeated, typename Values>
-void Assign(Repeated* repeated, const Values& values) {
-  repeated->Assign(values.begin(), values.end());
-}
-
-template <typename Repeated>
-auto ToVector(const Repeated& repeated) {
-  return std::vector(repeated.begin(), repeated.end());
-}
-
-void EncodeRun(const Profile& profile, wire::ProfileUpdate& update) {
-  const RunInfo& run = profile.run;
-  wire::Run& out = *update.mutable_run();
-  Assign(out.mutable_command(), run.command);
-  out.set_started_unix_ns(run.started_unix_ns);
-  out.set_duration_ns(run.duration_ns);
-  if (run.exit_code) out.set_exit_code(*run.exit_code);
-  out.set_complete(run.complete);
-  Assign(out.mutable_pids(), run.pids);
-  out.set_host(run.host);
-  out.set_kernel(run.kernel);
-  out.set_tracer_version(run.tracer_version);
-  Assign(out.mutable_options(), run.options);
-  Assign(out.mutable_notes(), run.notes);
-  out.set_scope(run.scope);
-  out.set_overhead_ns(run.overhead_ns);
-  out.set_budget_ns(run.budget_ns);
-  out.set_arming_ns(run.arming_ns);
-  out.set_arming_overhead_ns(run.arming_overhead_ns);
-  out.set_offset_ns(run.offset_ns);
-  out.set_splits_waiting(run.splits_waiting);
-  out.set_unlisted_processes(run.unlisted_processes);
-
-  wire::ArmingGaps& gaps = *update.mutable_gaps();
-  gaps.set_processes(profile.gaps.processes);
-  gaps.set_execs(profile.gaps.execs);
-  gaps.set_library_changes(profile.gaps.library_changes);
-  gaps.set_longest_ns(profile.gaps.longest_ns);
-  gaps.set_affect_all(profile.gaps.affect_all);
-
-  wire::Losses& losses = *update.mutable_losses();
-  losses.set_ring_full(profile.losses.ring_full);
-  losses.set_frames_full(profile.losses.frames_full);
-  losses.set_uretprobe_depth(profile.losses.uretprobe_depth);
-  losses.set_uncounted(profile.losses.uncounted);
-  losses.set_contexts_full(profile.losses.contexts_full);
-  losses.set_values(profile.losses.values);
-}
-
-void DecodeRun(const wire::ProfileUpdate& update, Profile& profile) {
-  const wire::Run& run = update.run();
-  profile.run = {
-      .command = ToVector(run.command()),
-      .scope = run.scope(),
-      .started_unix_ns = run.started_unix_ns(),
-      .offset_ns = run.offset_ns(),
-      .duration_ns = run.duration_ns(),
-      .exit_code = run.has_exit_code() ? std::optional(run.exit_code()) : std::nullopt,
-      .complete = run.complete(),
-      .pids = ToVector(run.pids()),
-      .host = run.host(),
-      .kernel = run.kernel(),
-      .tracer_version = run.tracer_version(),
-      .options = ToVector(run.options()),
-      .overhead_ns = run.overhead_ns(),
-      .budget_ns = run.budget_ns(),
-      .arming_ns = run.arming_ns(),
-      .arming_overhead_ns = run.arming_overhead_ns(),
-      .notes = ToVector(run.notes()),
-      .splits_waiting = run.splits_waiting(),
-      .unlisted_processes = run.unlisted_processes(),
-  };
-  const wire::ArmingGaps& gaps = update.gaps();
-  profile.gaps = {.processes = gaps.processes(),
-                  .execs = gaps.execs(),
-                  .library_changes = gaps.library_changes(),
-                  .longest_ns = gaps.longest_ns(),
-                  .affect_all = gaps.affect_all()};
-  const wire::Losses& losses = update.losses();
-  profile.losses = {.ring_full = losses.ring_full(),
-                    .frames_full = losses.frames_full(),
-                    .uretprobe_depth = losses.uretprobe_depth(),
-                    .uncounted = losses.uncounted(),
-                    .contexts_full = losses.contexts_full(),
-                    .values = losses.values()};
 }
 
 void EncodeFunction(const FunctionInfo& function, wire::Function& out) {
@@ -125,38 +40,15 @@ void EncodeFunction(const FunctionInfo& function, wire::Function& out) {
   out.set_trivial(function.trivial);
   out.set_patched(function.patched);
   out.set_kind(static_cast<uint32_t>(function.kind));
+  out.set_is_watched(function.is_watched);
   out.set_calls_unknown(function.calls_unknown);
   Assign(out.mutable_parameters(), function.parameters);
 }
 
 // A later version may have more, which are then as any other function.
 FunctionKind KindOfFunction(uint32_t number) {
-  return number <= static_cast<uint32_t>(FunctionKind::kPython) ? static_cast<FunctionKind>(number)
-                                                                : FunctionKind::kNative;
-}
-
-void EncodeProcess(const ProcessRun& process, wire::Process& out) {
-  out.set_id(process.id);
-  out.set_parent_id(process.parent_id);
-  out.set_pid(process.pid);
-  out.set_start_ns(process.start_ns);
-  out.set_end_ns(process.end_ns);
-  out.set_cpu_ns(process.cpu_ns);
-  out.set_has_exited(process.has_exited);
-  out.set_name(process.name);
-  Assign(out.mutable_command(), process.command);
-}
-
-ProcessRun DecodeProcess(const wire::Process& in) {
-  return {.id = in.id(),
-          .parent_id = in.parent_id(),
-          .pid = in.pid(),
-          .start_ns = in.start_ns(),
-          .end_ns = in.end_ns(),
-          .cpu_ns = in.cpu_ns(),
-          .has_exited = in.has_exited(),
-          .name = in.name(),
-          .command = ToVector(in.command())};
+  return number <= static_cast<uint32_t>(FunctionKind::kUsdt) ? static_cast<FunctionKind>(number)
+                                                              : FunctionKind::kNative;
 }
 
 void EncodeContext(ContextId id, const Context& context, wire::Context& out) {
@@ -222,7 +114,8 @@ absl::Status DecodeDefinitions(const wire::ProfileUpdate& update, Profile& profi
                      .patched = in.patched(),
                      .calls_unknown = in.calls_unknown(),
                      .kind = KindOfFunction(in.kind()),
-                     .parameters = ToVector(in.parameters())};
+                     .parameters = ToVector(in.parameters()),
+                     .is_watched = in.is_watched()};
   }
   for (const wire::Throttling& in : update.throttlings()) {
     RETURN_IF_ERROR(Require(in.function() < profile.functions.size(), "a bad throttling"));
@@ -320,6 +213,11 @@ void EncodeMeasurements(const Measurements& measured, wire::ProfileUpdate& updat
     out.set_max_ns(histogram.max());
     Assign(out.mutable_counts(), histogram.counts());
   }
+  for (const auto& [probe, count] : measured.events) {
+    wire::EventCount& out = *update.add_event_counts();
+    out.set_probe(probe);
+    out.set_count(count);
+  }
 }
 
 absl::Status DecodeContextTallies(const wire::ContextTallies& in, Profile& profile) {
@@ -384,7 +282,8 @@ absl::Status DecodeDurations(const wire::Durations& in, Profile& profile) {
   return absl::OkStatus();
 }
 
-absl::Status DecodeUpdate(const wire::ProfileUpdate& update, Profile& profile) {
+absl::Status DecodeUpdate(const wire::ProfileUpdate& update, Profile& profile,
+                          Incidents* incidents) {
   RETURN_IF_ERROR(DecodeDefinitions(update, profile));
   RETURN_IF_ERROR(DecodeContextTallies(update.context_tallies(), profile));
   RETURN_IF_ERROR(DecodeThreadTallies(update.thread_tallies(), profile));
@@ -392,8 +291,15 @@ absl::Status DecodeUpdate(const wire::ProfileUpdate& update, Profile& profile) {
     for (const wire::Durations& durations : *list)
       RETURN_IF_ERROR(DecodeDurations(durations, profile));
   }
-  RETURN_IF_ERROR(DecodeSamples(update.samples(), profile));
-  DecodeRun(update, profile);
+  for (const wire::EventCount& in : update.event_counts()) {
+    RETURN_IF_ERROR(Require(in.probe() < profile.functions.size(), "an unknown event"));
+    profile.measured.events[in.probe()] += in.count();
+  }
+  ASSIGN_OR_RETURN(const std::vector<StackId> stacks, DecodeSamples(update.samples(), profile));
+  if (incidents != nullptr) {
+    ASSIGN_OR_RETURN(*incidents, DecodeIncidents(update.incidents(), stacks, profile));
+  }
+  if (update.has_run()) DecodeRun(update, profile);
   return absl::OkStatus();
 }
 
@@ -404,7 +310,7 @@ bool UpdateEncoder::HasNewDefinitions(const Profile& profile) const {
 }
 
 std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& measured,
-                                  const ClockSamples& samples) {
+                                  const ClockSamples& samples, const Incidents& incidents) {
   wire::ProfileUpdate update;
   update.set_starts_over(starts_over_);
   EncodeRun(profile, update);
@@ -468,8 +374,16 @@ std::string UpdateEncoder::Encode(const Profile& profile, const Measurements& me
     EncodePaths(profile.paths[paths_], *update.add_paths());
   for (; processes_ < profile.processes.size(); ++processes_)
     EncodeProcess(profile.processes[processes_], *update.add_processes());
+  // Two messages in a row are one with the fields of both.
+  return update.SerializeAsString() + EncodeMeasured(measured, samples, incidents);
+}
+
+std::string UpdateEncoder::EncodeMeasured(const Measurements& measured, const ClockSamples& samples,
+                                          const Incidents& incidents) {
+  wire::ProfileUpdate update;
   EncodeMeasurements(measured, update);
   EncodeSamples(samples, *update.mutable_samples());
+  if (!incidents.empty()) EncodeIncidents(incidents, *update.mutable_incidents());
   return update.SerializeAsString();
 }
 
@@ -479,13 +393,13 @@ std::string UpdateEncoder::EncodeWhole(const Profile& profile) {
   return encoder.Encode(profile, profile.measured, profile.samples);
 }
 
-absl::Status ApplyUpdate(absl::string_view message, Profile& profile) {
+absl::Status ApplyUpdate(absl::string_view message, Profile& profile, Incidents* incidents) {
   wire::ProfileUpdate update;
   RETURN_IF_ERROR(Require(update.ParseFromArray(message.data(), static_cast<int>(message.size())),
                           "a malformed message"));
-  if (!update.starts_over()) return DecodeUpdate(update, profile);
+  if (!update.starts_over()) return DecodeUpdate(update, profile, incidents);
   Profile anew;
-  RETURN_IF_ERROR(DecodeUpdate(update, anew));
+  RETURN_IF_ERROR(DecodeUpdate(update, anew, incidents));
   // The calls before it still refer to these.
   RETURN_IF_ERROR(Require(anew.functions.size() >= profile.functions.size() &&
                               anew.contexts.size() >= profile.contexts.size() &&

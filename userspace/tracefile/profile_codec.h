@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "profile/profile.h"
+#include "profile/incidents.h"
 
 namespace tracer {
 
@@ -17,7 +17,11 @@ class UpdateEncoder {
 
   // The run, the losses, all new definitions, and what was measured and sampled.
   std::string Encode(const Profile& profile, const Measurements& measured,
-                     const ClockSamples& samples);
+                     const ClockSamples& samples, const Incidents& incidents = {});
+
+  // Only the last three, for a file that gets all definitions in some other way.
+  static std::string EncodeMeasured(const Measurements& measured, const ClockSamples& samples,
+                                    const Incidents& incidents);
 
   // An update that replaces all before it.
   static std::string EncodeWhole(const Profile& profile);
@@ -48,6 +52,8 @@ class UpdateEncoder {
 };
 
 // Fails, saying what is wrong, if the update is malformed. Every id in `profile` stays valid.
-absl::Status ApplyUpdate(absl::string_view message, Profile& profile);
+// Unless `incidents` is null it gets those, with their stacks in the profile's table.
+absl::Status ApplyUpdate(absl::string_view message, Profile& profile,
+                         Incidents* incidents = nullptr);
 
 }  // namespace tracer

@@ -8,7 +8,8 @@
 namespace tracer {
 namespace {
 
-absl::Status ReadChunks(const ChunkReader& reader, const CallVisitor& visit, Profile& profile) {
+absl::Status ReadChunks(const ChunkReader& reader, const CallVisitor& visit,
+                        const IncidentVisitor& visit_incidents, Profile& profile) {
   std::optional<ChunkLocation> chunk;
   CallDecoder decoder;
   while (true) {
@@ -17,8 +18,11 @@ absl::Status ReadChunks(const ChunkReader& reader, const CallVisitor& visit, Pro
     // Other kinds are left to the later versions that add them.
     if (chunk->kind == ChunkKind::kProfileUpdate) {
       ASSIGN_OR_RETURN(const std::string message, reader.Read(*chunk));
-      const absl::Status applied = ApplyUpdate(message, profile);
+      Incidents incidents;
+      const absl::Status applied =
+          ApplyUpdate(message, profile, visit_incidents ? &incidents : nullptr);
       if (!applied.ok()) return reader.DamageAt(chunk->offset, applied.message());
+      if (!incidents.empty()) RETURN_IF_ERROR(visit_incidents(profile, std::move(incidents)));
     } else if (chunk->kind == ChunkKind::kCalls && visit) {
       ASSIGN_OR_RETURN(const std::string message, reader.Read(*chunk));
       const absl::StatusOr<absl::Span<const Call>> calls = decoder.Decode(message, profile);
@@ -30,10 +34,11 @@ absl::Status ReadChunks(const ChunkReader& reader, const CallVisitor& visit, Pro
 
 }  // namespace
 
-absl::StatusOr<Trace> ReadTrace(const std::string& path, const CallVisitor& visit) {
+absl::StatusOr<Trace> ReadTrace(const std::string& path, const CallVisitor& visit,
+                                const IncidentVisitor& visit_incidents) {
   ASSIGN_OR_RETURN(const ChunkReader reader, ChunkReader::Open(path));
   Trace trace;
-  trace.damage = ReadChunks(reader, visit, trace.profile);
+  trace.damage = ReadChunks(reader, visit, visit_incidents, trace.profile);
   const bool has_content = !trace.profile.run.tracer_version.empty();
   if (!trace.damage.ok() && !(absl::IsDataLoss(trace.damage) && has_content)) return trace.damage;
   if (!has_content) {

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "profile/profile.h"
+#include "profile/incidents.h"
 
 namespace tracer {
 
@@ -17,9 +17,12 @@ struct Trace {
 
 // Gets the profile so far, and some calls. An error stops the reading.
 using CallVisitor = std::function<absl::Status(const Profile&, absl::Span<const Call>)>;
+// Likewise. Their stacks are in the table of that profile's samples.
+using IncidentVisitor = std::function<absl::Status(const Profile&, Incidents)>;
 
 // Reads a trace file up to its last whole chunk. Without a visitor no call is decoded.
-absl::StatusOr<Trace> ReadTrace(const std::string& path, const CallVisitor& visit = nullptr);
+absl::StatusOr<Trace> ReadTrace(const std::string& path, const CallVisitor& visit = nullptr,
+                                const IncidentVisitor& visit_incidents = nullptr);
 
 // For when part of a damaged trace would mislead.
 absl::StatusOr<Profile> ReadWholeProfile(const std::string& path);

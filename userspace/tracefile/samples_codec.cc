@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "tracefile/columns.h"
+#include "tracefile/waits_codec.h"
 
 namespace tracer {
 namespace {
@@ -26,7 +27,8 @@ void EncodeStacks(const SampledStacks& stacks, wire::Stacks& out) {
   }
 }
 
-absl::Status DecodeStacks(const wire::Stacks& in, const Profile& profile, SampledStacks& stacks) {
+absl::StatusOr<std::vector<StackId>> DecodeStacks(const wire::Stacks& in, const Profile& profile,
+                                                  SampledStacks& stacks) {
   const int entries = in.callers_distance_size();
   const int rows = in.stack_size();
   RETURN_IF_ERROR(Require(in.function_code_size() == entries && in.place_size() == entries &&
@@ -53,7 +55,7 @@ absl::Status DecodeStacks(const wire::Stacks& in, const Profile& profile, Sample
                 "samples of an unknown stack"));
     stacks.counts[{in.context_code(i) - 1, ids[in.stack(i)], in.is_whole(i)}] += in.count(i);
   }
-  return absl::OkStatus();
+  return ids;
 }
 
 absl::Status DecodeInlined(const wire::ClockSamples& in, const Profile& profile,
@@ -105,9 +107,10 @@ void EncodeSamples(const ClockSamples& samples, wire::ClockSamples& out) {
   out.set_event(samples.event.name);
   EncodeStacks(samples.event.stacks, *out.mutable_event_stacks());
   out.set_lost_events(samples.event.lost);
+  if (samples.waits.were_recorded) EncodeWaitTotals(samples.waits, *out.mutable_waits());
 }
 
-absl::Status DecodeSamples(const wire::ClockSamples& in, Profile& profile) {
+absl::StatusOr<std::vector<StackId>> DecodeSamples(const wire::ClockSamples& in, Profile& profile) {
   ClockSamples samples{
       .period_ns = in.period_ns(), .in_probes = in.in_probes(), .unattributed = in.unattributed()};
   for (const wire::ContextSamples& row : in.by_context()) {
@@ -136,8 +139,11 @@ absl::Status DecodeSamples(const wire::ClockSamples& in, Profile& profile) {
   samples.stackless = in.stackless();
   samples.event = {.name = in.event(), .lost = in.lost_events()};
   profile.samples.Merge(samples);
-  RETURN_IF_ERROR(DecodeStacks(in.stacks(), profile, profile.samples.stacks));
-  return DecodeStacks(in.event_stacks(), profile, profile.samples.event.stacks);
+  RETURN_IF_ERROR(DecodeStacks(in.event_stacks(), profile, profile.samples.event.stacks).status());
+  ASSIGN_OR_RETURN(std::vector<StackId> ids,
+                   DecodeStacks(in.stacks(), profile, profile.samples.stacks));
+  if (in.has_waits()) RETURN_IF_ERROR(DecodeWaitTotals(in.waits(), ids, profile.samples.waits));
+  return ids;
 }
 
 }  // namespace tracer

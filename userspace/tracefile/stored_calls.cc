@@ -39,4 +39,20 @@ absl::Status StoredCalls::ForEach(const std::function<void(const Call&)>& visit)
   });
 }
 
+absl::Status StoredCalls::ForEachIncidents(const IncidentsVisitor& visit) const {
+  const auto pass_on = [&](const Profile& so_far, Incidents incidents) {
+    // As above.
+    if (so_far.functions.size() > profile_.functions.size()) return absl::OkStatus();
+    const auto is_unwanted = [&](const Incident& incident, uint64_t end_ns) {
+      return end_ns < range_.from_ns || incident.start_ns >= range_.to_ns ||
+             (!filter_.empty() && !filter_.Matches(incidents.ThreadOf(incident.task)));
+    };
+    std::erase_if(incidents.waits, [&](const Wait& of) { return is_unwanted(of, of.end_ns()); });
+    std::erase_if(incidents.events, [&](const Event& of) { return is_unwanted(of, of.start_ns); });
+    return visit(incidents, so_far.samples.stacks.table);
+  };
+  ASSIGN_OR_RETURN(const Trace trace, ReadTrace(path_, nullptr, pass_on));
+  return trace.damage;
+}
+
 }  // namespace tracer

@@ -1,4 +1,4 @@
-// The single calls in a trace file, to go through as often as need be.
+// The single calls and incidents in a trace file, to go through as often as need be.
 #pragma once
 
 #include <functional>
@@ -29,10 +29,15 @@ class StoredCalls {
   // Gets the share that is done.
   void OnProgress(std::function<void(double)> progress) { progress_ = std::move(progress); }
   const TimeRange& range() const { return range_; }
+  const ThreadFilter& filter() const { return filter_; }
 
   // The calls of the wanted threads that overlap the range, in the order they ended.
   absl::Status ForEachBatch(const Visitor& visit) const;
   absl::Status ForEach(const std::function<void(const Call&)>& visit) const;
+
+  // Likewise, but in no order, and with the samples of all threads. The table has their stacks.
+  using IncidentsVisitor = std::function<absl::Status(const Incidents&, const StackTable&)>;
+  absl::Status ForEachIncidents(const IncidentsVisitor& visit) const;
 
  private:
   std::string path_;

@@ -23,8 +23,13 @@ void TraceWriter::BeginFile(UniqueFd file) {
 void TraceWriter::WriteChunk(ChunkKind kind, absl::string_view message) {
   if (!status_.ok()) return;
   const absl::StatusOr<absl::string_view> chunk = chunks_.Encode(kind, message);
-  status_ = chunk.ok() ? WriteAll(file_.get(), *chunk) : chunk.status();
-  if (status_.ok()) chunk_ends_.push_back(chunk_ends_.back() + chunk->size());
+  status_ = chunk.status();
+  if (chunk.ok()) WriteEncoded(*chunk);
+}
+
+void TraceWriter::WriteEncoded(absl::string_view chunks) {
+  if (status_.ok()) status_ = WriteAll(file_.get(), chunks);
+  if (status_.ok()) chunk_ends_.push_back(chunk_ends_.back() + chunks.size());
 }
 
 void TraceWriter::FlushCalls() {
@@ -36,9 +41,10 @@ void TraceWriter::FlushCalls() {
   WriteChunk(ChunkKind::kCalls, calls_.Take());
 }
 
-void TraceWriter::WriteUpdate(const Measurements& measured, const ClockSamples& samples) {
+void TraceWriter::WriteUpdate(const Measurements& measured, const ClockSamples& samples,
+                              const Incidents& incidents) {
   FlushCalls();
-  WriteChunk(ChunkKind::kProfileUpdate, updates_.Encode(profile_, measured, samples));
+  WriteChunk(ChunkKind::kProfileUpdate, updates_.Encode(profile_, measured, samples, incidents));
 }
 
 absl::Status TraceWriter::Rescue() {

@@ -20,11 +20,14 @@ class TraceWriter {
 
   void AddCall(const Call& call) {
     calls_.Add(call);
-    if (calls_.size() == kCallsPerChunk) FlushCalls();
+    if (calls_.is_full()) FlushCalls();
   }
 
   // Writes the calls so far, and what was measured since the last update.
-  void WriteUpdate(const Measurements& measured, const ClockSamples& samples = {});
+  void WriteUpdate(const Measurements& measured, const ClockSamples& samples = {},
+                   const Incidents& incidents = {});
+  // Whole chunks from a ChunkEncoder. The file must define all that they refer to.
+  void WriteEncoded(absl::string_view chunks);
 
   // Goes on in another file, as if it were new.
   void BeginFile(UniqueFd file);
@@ -39,7 +42,6 @@ class TraceWriter {
 
  private:
   static constexpr size_t kUsualCallBytes = 5;
-  static constexpr size_t kCallsPerChunk = 1 << 16;
 
   void FlushCalls();
   void WriteChunk(ChunkKind kind, absl::string_view message);

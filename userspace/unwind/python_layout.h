@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "binary/module.h"
-#include "bpf/shared.h"
+#include "bpf/shared_stacks.h"
 
 namespace tracer {
 

@@ -115,7 +115,7 @@ void AddOuterReturns(const StackCopy& stack, absl::FunctionRef<const FrameRule*(
                      NativeStack& result) {
   for (const uint64_t address : stack.outer_returns) {
     const FrameRule* rule = rule_at(address - 1);
-    if (rule == nullptr || result.is_whole || result.frames.size() == kMostNativeFrames) return;
+    if (rule == nullptr || result.is_whole || result.frames.size() == kMostStackDepth) return;
     result.frames.push_back({address - 1});
     result.is_whole = rule->kind == FrameRule::Kind::kOutermost;
   }
@@ -127,7 +127,7 @@ NativeStack Unwind(const StackCopy& stack, absl::FunctionRef<const FrameRule*(ui
   NativeStack result;
   DwarfRegisters registers = stack.registers;
   bool was_interrupted = true;
-  for (size_t step = 0; step < kMostNativeFrames; ++step) {
+  for (size_t step = 0; step < kMostStackDepth; ++step) {
     // A return address may already be in the next function, if the callee never returns.
     const uint64_t address = registers[kDwarfInstructionPointer] - (was_interrupted ? 0 : 1);
     const FrameRule* known = rule_at(address);

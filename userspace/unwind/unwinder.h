@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
+#include "base/limits.h"
 #include "unwind/frame_rules.h"
 #include "x86/dwarf_registers.h"
 
@@ -30,8 +31,6 @@ struct NativeStack {
   std::vector<NativeFrame> frames;  // The innermost first. There is at least one.
   bool is_whole = false;            // The last is the one in which the thread began.
 };
-
-constexpr size_t kMostNativeFrames = 1024;
 
 // `rule_at` gives null for code without rules, such as a JIT's, which is walked by frame pointers.
 NativeStack Unwind(const StackCopy& stack, absl::FunctionRef<const FrameRule*(uint64_t)> rule_at);

@@ -1,4 +1,4 @@
-#include "report/waits.h"
+#include "report/blocked_functions.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace tracer {
 
-Waits RankWaits(const ReportRows& report) {
+BlockedFunctions RankBlockedFunctions(const ReportRows& report) {
   const ProfileFigures& figures = report.figures();
   const std::vector<ThreadId> idle_threads = FindIdleThreads(report.profile(), figures);
   std::vector<uint64_t> idle_ns(figures.functions.size());
@@ -14,7 +14,7 @@ Waits RankWaits(const ReportRows& report) {
     for (const auto& [id, of_thread] : figures.threads[thread])
       idle_ns[id] += of_thread.exclusive.ns.value_or(0);
   }
-  Waits waits{.idle_threads = idle_threads.size()};
+  BlockedFunctions waits{.idle_threads = idle_threads.size()};
   uint64_t working_ns = figures.total_cpu_ns;
   for (FunctionId id = 0; id < idle_ns.size(); ++id) {
     Time blocked = report.Of(id).blocked;
@@ -34,10 +34,10 @@ Waits RankWaits(const ReportRows& report) {
   const uint64_t least_ns =
       report.options().patterns.empty() ? std::max(kLeastNs, whole_ns / 100) : kLeastNs;
   std::erase_if(waits.of_working_threads,
-                [least_ns](const Wait& wait) { return wait.blocked.ns < least_ns; });
-  for (std::vector<Wait>* list : {&waits.of_working_threads, &waits.of_idle_threads})
+                [least_ns](const BlockedFunction& wait) { return wait.blocked.ns < least_ns; });
+  for (std::vector<BlockedFunction>* list : {&waits.of_working_threads, &waits.of_idle_threads})
     std::ranges::stable_sort(*list, std::greater(),
-                             [](const Wait& wait) { return wait.blocked.ns; });
+                             [](const BlockedFunction& wait) { return wait.blocked.ns; });
   return waits;
 }
 

@@ -7,18 +7,18 @@
 
 namespace tracer {
 
-struct Wait {
+struct BlockedFunction {
   FunctionId function = 0;
   Time blocked;
 };
 
 // Both are of the wanted functions, the longest first.
-struct Waits {
-  std::vector<Wait> of_working_threads;  // Without those too brief to matter.
-  std::vector<Wait> of_idle_threads;
+struct BlockedFunctions {
+  std::vector<BlockedFunction> of_working_threads;  // Without those too brief to matter.
+  std::vector<BlockedFunction> of_idle_threads;
   size_t idle_threads = 0;
 };
 
-Waits RankWaits(const ReportRows& report);
+BlockedFunctions RankBlockedFunctions(const ReportRows& report);
 
 }  // namespace tracer
