@@ -25,8 +25,6 @@ static __always_inline __u32 start_hit_clock(struct hit *hit, const struct pt_re
 	thread->hit_ns = hit->now_ns;
 	thread->hit_cost_ns = site->cost_ns;
 	thread->hit_sp = stack_pointer(regs);
-	if (trace_settings.records_values)
-		thread->hit_has_floats = site->flags & SITE_HAS_FLOATS;
 	/* A uretprobe runs with the registers that the caller goes on with. */
 	if (instruction_pointer(regs) % PAGE_BYTES != site->page_offset)
 		thread->hit_resumes_at = instruction_pointer(regs);

@@ -53,8 +53,10 @@ struct trace_settings {
 	__u8 patches;
 	__u8 copies_stacks;
 	__u8 samples_event;
+	__u8 reads_floats;
+	__u8 padding[7];
 };
-ASSERT_SIZE(struct trace_settings, 56);
+ASSERT_SIZE(struct trace_settings, 64);
 
 /* A process in scope. Userspace only adds and deletes these. */
 struct traced_process {
@@ -112,7 +114,6 @@ enum site_flag {
 	SITE_SPLIT_STACK = 1 << 2,  /* The call may lie far from its caller, in a new segment. */
 	SITE_BRANCHES = 1 << 3,	    /* Its instruction may go on elsewhere than at the next. */
 	SITE_IS_HOOK = 1 << 4,	    /* A stub reports it, by way of its trap. */
-	SITE_HAS_FLOATS = 1 << 5, /* The stub has put arguments or a result where BPF sees them. */
 };
 
 /* What a site in a function is to a call. */
@@ -301,8 +302,7 @@ struct thread_state {
 	__u32 absence;
 	__u32 hit_cost_ns;
 	__u64 unchecked_records; /* How many it may send before it looks at the ring again. */
-	__u32 hit_has_floats;
-	__u32 lost_events;
+	__u64 lost_events;
 	struct pauses all_pauses; /* Since it began. They make those of a span. */
 	struct waiter_state waiter;
 	__u64 trap_address; /* These two are for relinking.bpf.h. */
@@ -451,6 +451,7 @@ enum loss_kind {
 	LOSS_SAMPLES,
 	LOSS_SAMPLED_EVENTS,
 	LOSS_EVENTS,
+	LOSS_FLOATS,
 	LOSS_PROCESS_RECORDS,
 	LOSS_VALUES,
 	LOSS_UNFOLLOWED_FORKS,

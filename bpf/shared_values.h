@@ -19,7 +19,7 @@ enum value_origin {
 	VALUE_UNKNOWN,
 	VALUE_IN_OPERAND,
 	VALUE_ON_STACK, /* At the operand's displacement from the call's return address. */
-	VALUE_IN_FLOAT, /* At that displacement from SP, where a stub has put a register's copy. */
+	VALUE_IN_FLOAT, /* The displacement is the number of its register. */
 };
 
 struct value_place {
@@ -29,7 +29,8 @@ struct value_place {
 };
 
 struct value_layout {
-	__u32 count;
+	__u16 count;
+	__u16 has_floats;
 	__u32 string_bytes; /* Of all its places. */
 	struct value_place places[MAX_VALUES];
 };

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "floats.bpf.h"
 #include "frame_table.bpf.h"
 #include "shared_values.h"
 #include "x86.bpf.h"
@@ -18,9 +19,10 @@ struct {
 } value_layouts SEC(".maps");
 
 struct value_reading {
-	const struct thread_state *thread;
+	struct thread_state *thread;
 	const struct value_layout *layout;
 	struct value_record *record;
+	bool has_floats;
 };
 
 static long read_value(__u32 step, struct value_reading *reading)
@@ -40,8 +42,8 @@ static long read_value(__u32 step, struct value_reading *reading)
 		value = read_operand(regs, &place->operand);
 	else if (place->origin == VALUE_ON_STACK)
 		value = read_user_word(thread->current.slot + place->operand.displacement);
-	else if (place->origin == VALUE_IN_FLOAT && thread->hit_has_floats)
-		value = read_user_word(stack_pointer(regs) + place->operand.displacement);
+	else if (place->origin == VALUE_IN_FLOAT && reading->has_floats)
+		value = read_saved_float(place->operand.displacement);
 	else
 		return 0;
 	reading->record->values[index] = value;
@@ -100,6 +102,11 @@ __noinline int emit_values(__u32 kind, __u32 layout_id, __u32 tid, __u64 time_ns
 
 	if (!reading.thread || !reading.layout)
 		return false;
+	if (trace_settings.reads_floats && reading.layout->has_floats) {
+		reading.has_floats = have_floats_saved(reading.thread);
+		if (!reading.has_floats)
+			count_loss(LOSS_FLOATS);
+	}
 	bpf_ringbuf_reserve_dynptr(&records, sizeof(*record) + reading.layout->string_bytes, 0,
 				   &whole);
 	record = bpf_dynptr_data(&whole, 0, sizeof(*record));

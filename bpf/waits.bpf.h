@@ -118,6 +118,8 @@ static __always_inline bool send_wait(struct waiter_state *waiter, __u64 task, _
 		if (process) {
 			send_stack_for_wait(pid, process->image_ns, end_ns);
 			waker_kind = WAKER_TRACED;
+		} else if (is_ending_child_of(waiter->pid)) {
+			waker_kind = WAKER_TRACED;
 		}
 	}
 	record = bpf_ringbuf_reserve(&stack_records, sizeof(*record), 0);

@@ -75,6 +75,15 @@ static __always_inline enum waker_kind kind_of_waker(const void *arguments)
 	return WAKER_UNTRACED;
 }
 
+/* It has left the scope by the time that it wakes its parent. */
+static __always_inline bool is_ending_child_of(__u32 pid)
+{
+	const struct task_struct *task = (const struct task_struct *)bpf_get_current_task();
+
+	return trace_settings.follows_forks && (BPF_CORE_READ(task, flags) & PF_EXITING) &&
+	       visible_id((__u64)BPF_CORE_READ(task, parent, group_leader)) == pid;
+}
+
 static __always_inline void name_task(struct task_names *names, __u64 address)
 {
 	const struct task_struct *task = (const struct task_struct *)address;

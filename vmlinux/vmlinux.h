@@ -244,7 +244,20 @@ struct sched_entity {
 	__u64 sum_exec_runtime;
 } KERNEL_TYPE;
 
+union fpregs_state {
+	__u8 bytes[1];
+};
+
+struct fpstate {
+	union fpregs_state regs;
+} KERNEL_TYPE;
+
+struct fpu {
+	struct fpstate *fpstate;
+} KERNEL_TYPE;
+
 struct thread_struct {
+	struct fpu fpu;
 	unsigned long fsbase;
 } KERNEL_TYPE;
 

@@ -21,6 +21,8 @@ void BenchmarkPython();
 void BenchmarkSqlite();
 void BenchmarkRedis();
 void BenchmarkPostgres();
+void BenchmarkWaits();
+void BenchmarkFlightRecorder();
 void BenchmarkHonestTimes();
 void BenchmarkTruth();
 void BenchmarkRanking();

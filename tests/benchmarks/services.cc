@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "target/proc.h"
 #include "tests/benchmarks/benchmark.h"
+#include "tests/benchmarks/postgres.h"
 #include "tests/benchmarks/request_load.h"
 #include "tests/support/server.h"
 #include "tracefile/reader.h"
@@ -209,26 +210,10 @@ void BenchmarkRedis() {
 
 void BenchmarkPostgres() {
   const TempFolder folder;
-  std::filesystem::copy(
-      BUILD_FOLDER "/packages/postgresql/usr", folder / "usr",
-      std::filesystem::copy_options::recursive | std::filesystem::copy_options::copy_symlinks);
-  const std::string programs =
-      std::filesystem::directory_iterator(folder / "usr/lib/postgresql")->path() / "bin/";
-  std::filesystem::create_directory(folder / "data");
-  Require(chown((folder / "data").c_str(), 65534, 65534) == 0,
-          "cannot hand over the data's folder");
-  const Words as_nobody = {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"};
-  Succeeded(RunProgram(as_nobody + Words{programs + "initdb", "-D", "data", "-U", "bench",
-                                         "--no-sync", "--locale=C"},
-                       folder.path()));
-  const std::string port = FreePort();
-  Process server(as_nobody + Words{programs + "postgres", "-D", "data", "-p", port, "-h",
-                                   "127.0.0.1", "-k", "", "-c", "autovacuum=off"},
-                 folder.path());
-  Require(server.Reports("ready to accept connections"), "postgres did not start");
+  const Postgres server(folder);
   const std::vector<pid_t> helpers = ChildrenOf(server.pid());
   Service service{.protocol = PostgresProtocol()};
-  while (service.clients.size() < 10) service.clients.emplace_back(port, service.protocol);
+  while (service.clients.size() < 10) service.clients.emplace_back(server.port(), service.protocol);
   service.clients[0].Ask(PostgresQuery(
       "CREATE TABLE accounts AS SELECT id, 0 AS balance FROM generate_series(0, 99999) "
       "id; ALTER TABLE accounts ADD PRIMARY KEY (id); ANALYZE"));
@@ -248,8 +233,6 @@ void BenchmarkPostgres() {
   PrintFigure("idle: stop to exit", ended, "s", {.at_most = 6});
   MeasureUnderLoad(
       service, {.attaches = 2, .ready_seconds = 20, .exit_seconds = 6, .kill_seconds = 6}, folder);
-  kill(server.pid(), SIGINT);
-  server.Wait();
 }
 
 }  // namespace tracer::test

@@ -47,14 +47,18 @@ void ShowViews(const Profile& profile, const StoredCalls& calls) {
   const ReportRows rows(profile, {});
   SlowestCalls(rows, calls, kNarrow).IgnoreError();
   FrequentValues(rows, calls, kNarrow).IgnoreError();
+  RankedWaits(rows, kNarrow, true);
   Histograms(rows, kNarrow);
   CallGraphBlocks(rows, kNarrow);
   CallersOfFunctions(rows, kNarrow);
   ProcessTree(rows, kNarrow);
+  const auto discard = [](absl::string_view /*bytes*/) { return absl::OkStatus(); };
   for (const auto write : {ExportHtml, ExportFlameGraph, ExportFolded, ExportPprof, ExportCallgrind,
                            ExportPerfetto, ExportChrome, ExportPerun}) {
-    write({rows, calls}, [](absl::string_view) { return absl::OkStatus(); }).IgnoreError();
+    write({rows, calls}, discard).IgnoreError();
   }
+  for (const auto write : {ExportFlameGraph, ExportFolded, ExportPprof})
+    write({.report = rows, .calls = calls, .weight = Weight::kOffCpu}, discard).IgnoreError();
 }
 
 void ShowPaths(const Profile& profile) {
@@ -84,10 +88,16 @@ bool UseTrace(absl::string_view content) {
   const std::string path = PathOfDescriptor(file.get());
   CallDumper dumper({}, {});
   FilteredProfile filtered({.commands = {"*"}});
-  const absl::StatusOr<Trace> trace =
-      ReadTrace(path, [&](const Profile& so_far, absl::Span<const Call> calls) {
+  const absl::StatusOr<Trace> trace = ReadTrace(
+      path,
+      [&](const Profile& so_far, absl::Span<const Call> calls) {
         dumper.Format(so_far, calls);
         filtered.AddCalls(so_far, calls);
+        return absl::OkStatus();
+      },
+      [&](const Profile& so_far, const Incidents& incidents) {
+        dumper.FormatEvents(so_far, incidents);
+        filtered.AddIncidents(so_far, incidents);
         return absl::OkStatus();
       });
   if (!trace.ok()) return false;

@@ -76,7 +76,7 @@ TEST_F(DetachingTest, CallsCountOnceWhileTheirLinkIsReplaced) {
       whole_calls += call.kind == RECORD_CALL && call.flags == 0 ? 1 : 0;
     });
     EXPECT_EQ(whole_calls, 40'000);
-    EXPECT_THAT(programs->CloseOpenCalls(MonotonicNs()), testing::IsEmpty());
+    EXPECT_THAT(programs->CloseWhatIsOpen(MonotonicNs()).calls, testing::IsEmpty());
   }
 }
 

@@ -1,5 +1,6 @@
-// A small server with USDT probes. Each line of its input is a request: "slow" sleeps, "fail" never
-// ends its span, "flag" prints a semaphore, "many" is a storm of probes, and "hang" never returns.
+// A small server with USDT probes. Each line of its input is a request: "slow" and "jump" sleep,
+// "fail" never ends its span, "flag" prints a semaphore, "many" is a storm of probes, and "hang"
+// never returns.
 #define _SDT_HAS_SEMAPHORES 1  // NOLINT(bugprone-reserved-identifier)
 #include <stdio.h>
 #include <string.h>
@@ -21,6 +22,9 @@ static volatile long table[4] = {10, 11, -12, 13};
 
 KEPT void fetch(void) { served += usleep(100000); }
 
+KEPT void jump_to_fetch(void) { fetch(); }
+static void (*volatile through_pointer)(void) = jump_to_fetch;
+
 KEPT void begin_request(const char* line) {
   if (shop_request__start_semaphore) STAP_PROBE2(shop, request__start, line, served);
   ++served;
@@ -31,6 +35,7 @@ KEPT void serve(const char* line) {
   const double price = 0.5 * served;
   STAP_PROBE5(shop, operands, 7, small, table[served % 4], served, price);
   if (strcmp(line, "slow") == 0) fetch();
+  if (strcmp(line, "jump") == 0) through_pointer();
   if (strcmp(line, "flag") == 0) printf("%d ", shop_request__start_semaphore);
   while (strcmp(line, "hang") == 0) pause();
   for (int i = 0; strcmp(line, "many") == 0 && i < 3000000; ++i) STAP_PROBE1(shop, tick, i);

@@ -58,6 +58,8 @@ class ExportCommand : public Command {
            SetChoice<Weight>(
                weight_,
                {{"time", Weight::kTime}, {"event", Weight::kEvent}, {"off-cpu", Weight::kOffCpu}})},
+          {"--no-waits", "", "For perfetto and chrome: leave the waits out",
+           SetFlag(shows_waits_, false)},
           {"--commit", "REVISION", "For perun: the commit that was traced (HEAD)",
            SetText(commit_)}},
          ThreadFilterOptions(filter_)});
@@ -77,7 +79,8 @@ class ExportCommand : public Command {
     const bool has_event = !trace.profile.samples.event.name.empty();
     ExportInput input{.report = report,
                       .calls = calls,
-                      .weight = weight_.value_or(has_event ? Weight::kEvent : Weight::kTime)};
+                      .weight = weight_.value_or(has_event ? Weight::kEvent : Weight::kTime),
+                      .shows_waits = shows_waits_};
     if (input.weight == Weight::kOffCpu && !trace.profile.samples.waits.were_recorded)
       return absl::NotFoundError("the trace has no waits; record without --no-waits");
     if (input.weight == Weight::kEvent && !has_event)
@@ -159,6 +162,7 @@ class ExportCommand : public Command {
   std::string path_;
   std::string commit_;
   std::optional<Weight> weight_;
+  bool shows_waits_ = true;
   TimeRange range_;
   ThreadFilter filter_;
 };

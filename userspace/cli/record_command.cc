@@ -97,14 +97,14 @@ class RecordCommand : public Command {
                                    ". Next, for a snapshot: tracer report FILE --view slowest")));
     }
     const bool usual = output.path() == OutputOptions().path;
-    PrintAside(
-        "\n" +
-        style.Paragraph(absl::StrCat(
-            "Saved ", output.path(),
-            output.file_count() > 1 ? absl::StrCat(", the last of ", output.file_count(),
-                                                   " files, which 'tracer merge' joins")
-                                    : "",
-            ". Next: tracer report ", usual ? "" : ShellWord(output.path()) + " ", "--view tree")));
+    PrintAside("\n" +
+               style.Paragraph(absl::StrCat(
+                   "Saved ", output.path(),
+                   output.file_count() > 1 ? absl::StrCat(", the last of ", output.file_count(),
+                                                          " files, which 'tracer merge' joins")
+                                           : "",
+                   ". Next: tracer report ", usual ? "" : ShellWord(output.path()) + " ",
+                   options_.arming.plan.spans.empty() ? "--view tree" : "--view slowest")));
   }
 
   RecordOptions options_;

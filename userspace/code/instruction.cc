@@ -218,7 +218,8 @@ void ReadOperands(Operands operands, Instruction& instruction) {
     if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
       const Register reg = ToRegister(operand.reg.value);
       const ZydisRegisterClass kind = ZydisRegisterGetClass(operand.reg.value);
-      instruction.uses_vectors |= kind >= ZYDIS_REGCLASS_XMM && kind <= ZYDIS_REGCLASS_ZMM;
+      instruction.writes_vectors |= kind >= ZYDIS_REGCLASS_XMM && kind <= ZYDIS_REGCLASS_ZMM &&
+                                    (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
       if (reg >= Register::kRip) continue;
       if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0) instruction.reads |= Only(reg);
       if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0) instruction.writes |= Only(reg);

@@ -66,7 +66,7 @@ struct Instruction {
   ProbeHandling handling = ProbeHandling::kSingleStepped;
   Register first = Register::kNone;  // Operands that are registers, in Intel order.
   Register second = Register::kNone;
-  bool uses_vectors = false;
+  bool writes_vectors = false;
   bool writes_memory = false;   // Other than by a push or a call.
   bool untracked_jump = false;  // `notrack`: compilers mark jump tables with it.
   bool unlikely = false;        // No compiler emits it, so these bytes are probably data.

@@ -53,6 +53,9 @@ struct Parameter {
   ValuePlace place;
 
   bool is_recorded() const { return type.kind != ValueType::Kind::kUnknown && place.is_known(); }
+  bool needs_float_register() const {
+    return is_recorded() && place.origin == ValuePlace::Origin::kFloatRegister;
+  }
 };
 
 struct Signature {

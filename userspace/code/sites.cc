@@ -66,6 +66,7 @@ std::vector<EntrySite> EntryCandidates(const FunctionBody& body, uint64_t start,
   size_t passed = 0;
   size_t refused = 0;
   bool late = false;
+  bool has_floats = true;
   for (const Instruction& instruction : body.StraightRun(start)) {
     const bool in_loop = instruction.address >= first_target;
     if (in_loop && !candidates.empty() && candidates.front().address < first_target) break;
@@ -79,8 +80,10 @@ std::vector<EntrySite> EntryCandidates(const FunctionBody& body, uint64_t start,
           .emulated = instruction.handling == ProbeHandling::kEmulated && !instruction.IsCall(),
           .repeats = in_loop || may_be_case,
           .late = late,
+          .has_floats = has_floats,
       });
     }
+    has_floats &= !instruction.writes_vectors;
     late |= instruction.operation == Operation::kSystemCall ||
             instruction.operation == Operation::kRepeatedString ||
             (candidates.empty() && ++refused > kMaxPassedInstructions);
@@ -145,8 +148,10 @@ absl::StatusOr<EntrySites> FindEntrySites(const Module& module, const FunctionBo
   std::vector<EntrySite> candidates = EntryCandidates(body, StartOfWork(module, body));
   const std::optional<EntrySite> cheapest = Cheapest(candidates);
   if (!cheapest) return absl::FailedPreconditionError(kNoSite);
+  const EntrySite earliest = candidates[0];
   std::erase_if(candidates, [](const EntrySite& site) { return site.stack_offset != 0; });
-  return EntrySites{*cheapest, Cheapest(candidates)};
+  return EntrySites{
+      .cheapest = *cheapest, .for_uretprobe = Cheapest(candidates), .earliest = earliest};
 }
 
 absl::StatusOr<std::vector<ExitSite>> FindExitSites(const Module& module,

@@ -16,8 +16,9 @@ struct EntrySite {
   uint64_t address = 0;
   uint32_t stack_offset = 0;  // How far SP is below the return address there.
   bool emulated = false;
-  bool repeats = false;  // A loop may pass it again during the same call.
-  bool late = false;     // It follows instructions that may take noticeable time.
+  bool repeats = false;    // A loop may pass it again during the same call.
+  bool late = false;       // It follows instructions that may take noticeable time.
+  bool has_floats = true;  // The floating-point arguments are still as they were passed.
 };
 
 struct EntrySites {
@@ -26,6 +27,7 @@ struct EntrySites {
   std::optional<EntrySite> for_uretprobe;
   // With a split stack, where a call begins in a new segment, if that is not `cheapest` too.
   std::optional<EntrySite> in_new_segment;
+  std::optional<EntrySite> earliest;  // Except with a split stack.
 };
 
 // Fails, with the reason, if no instruction that starts every call can be probed.

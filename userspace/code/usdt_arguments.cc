@@ -54,6 +54,12 @@ std::optional<Displacement> ParseDisplacement(const Module& module, uint64_t add
 
 // "%rdi", "$5" or "-8(%rbp,%rax,4)".
 ValuePlace ParseOperand(const Module& module, uint64_t address, absl::string_view text) {
+  if (uint32_t number = 0; absl::ConsumePrefix(&text, "%xmm")) {
+    constexpr uint32_t kSavedFirst = 16;
+    return absl::SimpleAtoi(text, &number) && number < kSavedFirst
+               ? ValuePlace{ValuePlace::Origin::kFloatRegister, {.displacement = number}}
+               : ValuePlace();
+  }
   if (absl::StartsWith(text, "%")) {
     const std::optional<Register> reg = RegisterNamed(text);
     return reg ? ValuePlace::In(*reg) : ValuePlace();

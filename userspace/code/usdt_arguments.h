@@ -6,7 +6,7 @@
 
 namespace tracer {
 
-// One whose operand is not understood, or lies in a vector register, has no place.
+// One whose operand is not understood has no place.
 Signature SignatureOfUsdt(const Module& module, uint64_t address, const UsdtSite& site);
 
 }  // namespace tracer

@@ -20,6 +20,7 @@ struct ExportInput {
   const StoredCalls& calls;
   std::string commit;  // For Perun.
   Weight weight = Weight::kTime;
+  bool shows_waits = true;  // In timelines.
 };
 
 // Gets the output, piece by piece.

@@ -60,6 +60,7 @@ class TimelineWriter {
       : profile_(input.report.profile()),
         range_(input.calls.range()),
         filter_(input.calls.filter()),
+        shows_waits_(input.shows_waits),
         labels_(ShortLabels(input.report)),
         format_(format),
         rows_of_(profile_.threads.size()) {
@@ -75,6 +76,7 @@ class TimelineWriter {
   void Add(const Incidents& incidents, const StackTable& table, std::string& out) {
     StackCopier copier(table, stacks_);
     for (Wait wait : incidents.waits) {
+      if (!shows_waits_) break;
       wait.cause = wait.cause.CopiedBy(copier);
       if (wait.cause.waker == WakerKind::kTraced) ThreadFor(incidents.ThreadOf(wait.waker));
       ThreadFor(incidents.ThreadOf(wait.task)).waits.push_back(std::move(wait));
@@ -226,6 +228,7 @@ class TimelineWriter {
   const Profile& profile_;
   const TimeRange range_;
   const ThreadFilter& filter_;
+  const bool shows_waits_;
   const std::vector<std::string> labels_;
   TimelineFormat& format_;
   std::map<std::pair<std::string, uint32_t>, KnownProcess> processes_;

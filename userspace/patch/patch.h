@@ -21,6 +21,7 @@ struct Hook {
 
   Kind kind = Kind::kEntry;
   bool keeps_flags = true;    // For an entry. The others never change them.
+  bool needs_floats = false;  // After a call: its result may be in such a register.
   uint8_t lateness = 0;       // After a call: how many bytes of code have run since the return.
   uint64_t address = 0;       // Of the instruction that it precedes.
   uint32_t stack_offset = 0;  // How far SP is below where it was at the entry, or the return.

@@ -333,7 +333,7 @@ absl::StatusOr<Hook> PatchChooser::AddEntry(bool needs_arguments) {
       if (!growth || *growth < 0 || instruction.operation == Operation::kSystemCall ||
           instruction.operation == Operation::kRepeatedString ||
           (needs_arguments &&
-           ((instruction.writes & kIntegerArguments) != 0 || instruction.uses_vectors))) {
+           ((instruction.writes & kIntegerArguments) != 0 || instruction.writes_vectors))) {
         break;
       }
       stack_offset += *growth;
@@ -369,7 +369,9 @@ bool PatchChooser::AddAfterCall(Hook hook) {
     if (hook.lateness > kJumpBytes || (hook.lateness > 0 && IsEntered(hook.address))) break;
     if (Cover(instruction, hook, false) || RedirectCall(instruction, hook)) return true;
     // The hook needs the callee's result, and the stack as that left it.
-    if (instruction.Writes(Register::kRax) || instruction.Writes(Register::kRsp)) break;
+    if (instruction.Writes(Register::kRax) || instruction.Writes(Register::kRsp) ||
+        (hook.needs_floats && instruction.writes_vectors))
+      break;
   }
   return false;
 }

@@ -137,9 +137,6 @@ tracer_stub_after_call:
   ret
 .Ltracer_report:
   tracer_restore
-  .irp number, 0, 1, 2, 3, 4, 5, 6, 7
-  movq %xmm\number, 8*\number-64(%rsp)
-  .endr
 tracer_stub_trap:
   nop
   ret
@@ -154,7 +151,7 @@ namespace tracer {
 namespace {
 
 static_assert(sizeof(StubCell) == 16 && kHookFrameBytes + sizeof(uint64_t) == 160 &&
-                  kFloatCopiesOffset == -64 && kMarksBytes == 17 * 4096 + 4096 * 64,
+                  kMarksBytes == 17 * 4096 + 4096 * 64,
               "the assembly has these numbers too");
 
 uint64_t OffsetOfLabel(const char* label) {

@@ -34,10 +34,6 @@ constexpr int32_t kRedZoneBytes = 128;
 // with the distance from the trap to its instruction.
 constexpr int32_t kHookFrameBytes = kRedZoneBytes + 3 * sizeof(uint64_t);
 
-// BPF cannot read the registers for floating-point arguments. At the trap, their copies lie here
-// from the stack pointer.
-constexpr int32_t kFloatCopiesOffset = -64;
-
 // Addresses in the process.
 struct StubData {
   uint64_t periods = 0;

@@ -148,7 +148,10 @@ void PatchPlanner::Gather(ProbePlan& plan) {
     }
     for (const auto& [module, address] : function.probed_exits().return_sites)
       after_calls[module].push_back(
-          {.kind = Hook::Kind::kAfterCall, .address = address, .function = i});
+          {.kind = Hook::Kind::kAfterCall,
+           .needs_floats = function.signature && function.signature->result.needs_float_register(),
+           .address = address,
+           .function = i});
   }
   ProbedAddresses probed = KernelProbesOf(plan);
   for (const auto& [module, hooks] : after_calls) {

@@ -92,6 +92,7 @@ class Planner {
       if (const absl::Status added = AddFunction(selected); !added.ok())
         plan_.skipped.push_back({selected, std::string(added.message())});
     }
+    WatchTailCallees();
     Thin(options_.thinning, *modules_.front(), bodies_, plan_);
     if (options_.thinning.frequent_calls && !options_.thinning.prior) {
       plan_.warnings.emplace_back("--dynamic-baseline does nothing without --prior TRACE");
@@ -107,6 +108,33 @@ class Planner {
     if (patch_planner_) patch_planner_->Gather(plan_);
     AddWarnings(selection.functions);
     for (const Module* module : modules_) facts_.Of(*module).bodies.Clear();
+  }
+
+  // A call that leaves by a jump ends where that function returns, so that one needs probes too.
+  void WatchTailCallees() {
+    absl::flat_hash_map<const FunctionSymbol*, size_t> indexes;
+    std::vector<size_t> watched;
+    for (size_t i = 0; i < plan_.functions.size(); ++i) {
+      indexes[plan_.functions[i].selected.symbol] = i;
+      if (plan_.functions[i].is_watched) watched.push_back(i);
+    }
+    for (size_t next = 0; next < watched.size(); ++next) {
+      for (const SelectedFunction& callee : TailCalleesOf(plan_.functions[watched[next]])) {
+        const auto excludes = [&](const std::string& pattern) {
+          return IsNamedBy(pattern, callee);
+        };
+        if (!indexes.contains(callee.symbol) &&
+            (std::ranges::any_of(options_.selection.excluded, excludes) ||
+             IsCallMachinery(callee) || !AddFunction(callee).ok())) {
+          continue;
+        }
+        const size_t index =
+            indexes.try_emplace(callee.symbol, plan_.functions.size() - 1).first->second;
+        PlannedFunction& function = plan_.functions[index];
+        function.named = true;
+        if (!std::exchange(function.is_watched, true)) watched.push_back(index);
+      }
+    }
   }
 
   bool Matches(const char* option, const std::string& pattern, const SelectedFunction& function) {
@@ -304,7 +332,11 @@ class Planner {
                                PlannedFunction& function) {
     const Module& module = *function.selected.module;
     const EntrySites& entries = *facts.entries;
-    function.entry = entries.cheapest;
+    const auto serves = [&function](const EntrySite& entry) {
+      return entry.has_floats || !function.needs_float_arguments();
+    };
+    function.entry =
+        serves(entries.cheapest) ? entries.cheapest : entries.earliest.value_or(entries.cheapest);
     function.entry_in_new_segment = entries.in_new_segment;
     // Only its frame tells a loop that passes the entry from a new call.
     if (options_.count_only && !function.entry.repeats &&
@@ -319,7 +351,7 @@ class Planner {
       ASSIGN_OR_RETURN(PathSites paths,
                        PathSites::Choose({module, *body.Get(), function.entry.address}));
       probed.paths = std::make_shared<const PathSites>(std::move(paths));
-    } else if (entries.for_uretprobe &&
+    } else if (entries.for_uretprobe && serves(*entries.for_uretprobe) &&
                WantsUretprobe(module, facts, body, *entries.for_uretprobe)) {
       function.entry = *entries.for_uretprobe;
       function.ending = ExitsByUretprobe();

@@ -1,6 +1,7 @@
 // Where the probes go. A plan points into the modules that it was made from.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -72,6 +73,10 @@ struct PlannedFunction {
   std::string why_unpatched;   // Where others could be patched.
 
   bool is_patched() const { return !patches.empty(); }
+  bool needs_float_arguments() const {
+    return signature &&
+           std::ranges::any_of(signature->parameters, &Parameter::needs_float_register);
+  }
   bool is_kept() const { return throttling == Throttling::kNever; }
   bool uses_uretprobe() const { return std::holds_alternative<ExitsByUretprobe>(ending); }
   // Empty for the other two endings.

@@ -21,15 +21,14 @@ bool LeadsToTraced(const TracedFunctions& traced, const Module& module,
          });
 }
 
-// Whether a call may end at a `ret` that has no probe.
-bool MayEndUnseen(const TracedFunctions& traced, const PlannedFunction& function,
-                  absl::flat_hash_set<const PlannedFunction*>& visited) {
+bool LeadsToUnseenEnd(const TracedFunctions& traced, const PlannedFunction& function,
+                      absl::flat_hash_set<const PlannedFunction*>& visited) {
   if (!visited.insert(&function).second) return false;
   return std::ranges::any_of(function.probed_exits().exits, [&](const PlannedExit& exit) {
     if (!exit.site.jump || exit.site.jump->returns) return false;
     const PlannedFunction* next =
         traced.Find(*function.selected.module, exit.site.jump->destination);
-    return next == nullptr || MayEndUnseen(traced, *next, visited);
+    return next == nullptr || LeadsToUnseenEnd(traced, *next, visited);
   });
 }
 
@@ -55,6 +54,22 @@ const PlannedFunction* TracedFunctions::Find(const Module& from,
   return found == by_name_.end() ? nullptr : found->second;
 }
 
+std::vector<SelectedFunction> TailCalleesOf(const PlannedFunction& function) {
+  const Module* module = function.selected.module;
+  std::vector<SelectedFunction> callees;
+  for (const PlannedExit& exit : function.probed_exits().exits) {
+    if (!exit.site.jump || !exit.site.jump->destination.address) continue;
+    if (const FunctionSymbol* symbol = module->AnyFunctionAt(*exit.site.jump->destination.address))
+      callees.push_back({module, symbol, symbol->names[0]});
+  }
+  return callees;
+}
+
+bool MayEndUnseen(const TracedFunctions& traced, const PlannedFunction& function) {
+  absl::flat_hash_set<const PlannedFunction*> visited;
+  return LeadsToUnseenEnd(traced, function, visited);
+}
+
 void MarkJumpsToTraced(const TracedFunctions& traced, std::vector<PlannedFunction>& functions) {
   for (PlannedFunction& function : functions) {
     const Module& module = *function.selected.module;
@@ -73,8 +88,7 @@ void AddReturnSites(absl::Span<const Module* const> modules, const TracedFunctio
                     size_t site_limit, CodeFacts& facts, std::vector<PlannedFunction>& functions) {
   std::vector<size_t> needy;
   for (size_t i = 0; i < functions.size(); ++i) {
-    absl::flat_hash_set<const PlannedFunction*> visited;
-    if (MayEndUnseen(traced, functions[i], visited)) needy.push_back(i);
+    if (MayEndUnseen(traced, functions[i])) needy.push_back(i);
   }
   for (const Module* module : modules) {
     if (module == nullptr) continue;

@@ -23,6 +23,11 @@ class TracedFunctions {
   absl::flat_hash_map<absl::string_view, const PlannedFunction*> by_name_;
 };
 
+// The functions of its own module that it leaves by a jump to.
+std::vector<SelectedFunction> TailCalleesOf(const PlannedFunction& function);
+// Whether a call may end at a `ret` that has no probe.
+bool MayEndUnseen(const TracedFunctions& traced, const PlannedFunction& function);
+
 // Sets `reaches_traced` on each jump.
 void MarkJumpsToTraced(const TracedFunctions& traced, std::vector<PlannedFunction>& functions);
 

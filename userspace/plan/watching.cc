@@ -10,15 +10,9 @@
 #include "base/units.h"
 #include "binary/demangle.h"
 #include "code/usdt_arguments.h"
+#include "plan/tail_calls.h"
 
 namespace tracer {
-namespace {
-
-bool NeedsFloatRegister(const Parameter& parameter) {
-  return parameter.is_recorded() && parameter.place.origin == ValuePlace::Origin::kFloatRegister;
-}
-
-}  // namespace
 
 absl::StatusOr<SpanRule> ParseSpanRule(const std::string& text) {
   const std::vector<absl::string_view> ends = absl::StrSplit(text, "..", absl::SkipWhitespace());
@@ -173,22 +167,28 @@ void WatchPlanner::Finish() {
   for (const auto& [rule, why] : refusals_) {
     if (!why.empty()) plan_.errors.insert(absl::StrCat("--arg '", rule->as_given, "': ", why));
   }
-  for (const PlannedFunction& function : plan_.functions) {
+  if (options_.arguments.empty() && options_.snapshots.empty()) return;
+  const TracedFunctions traced(plan_.functions);
+  for (PlannedFunction& function : plan_.functions) {
     if (!function.is_watched) continue;
     const std::string name = BriefName(Demangle(function.selected.name));
+    if (function.too_slow_ns && function.is_kept() && MayEndUnseen(traced, function)) {
+      plan_.warnings.push_back(absl::StrCat(
+          name,
+          " may leave by a jump into code without probes. If it was called through a pointer, "
+          "such a call has no known end, and saves no snapshot; name its caller too"));
+    }
     if (function.every > 1) {
       plan_.warnings.push_back(absl::StrCat(
           "only the timed calls of ", name,
           " have arguments or lead to snapshots; leave out --every and --count-only to time all"));
     }
-    if (function.signature && !function.is_patched() &&
-        (std::ranges::any_of(function.signature->parameters, NeedsFloatRegister) ||
-         NeedsFloatRegister(function.signature->result))) {
-      plan_.warnings.push_back(absl::StrCat(
-          "the floating-point values of ", name,
-          " are not recorded: only a patch can read them, and it has kernel probes",
-          function.why_unpatched.empty() ? "; launch the command under tracer, with its patches"
-                                         : ", since " + function.why_unpatched));
+    if (function.entry.has_floats || !function.needs_float_arguments()) continue;
+    plan_.warnings.push_back(absl::StrCat(
+        "the floating-point arguments of ", name,
+        " are not recorded, since its first instructions change them and can bear no probe"));
+    for (Parameter& parameter : function.signature.value().parameters) {
+      if (parameter.needs_float_register()) parameter.type = {};
     }
   }
 }

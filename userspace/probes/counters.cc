@@ -21,6 +21,8 @@ uint64_t Counters::LostSampledEvents() const {
   return ReadLive(control_.losses[LOSS_SAMPLED_EVENTS]);
 }
 
+uint64_t Counters::LostFloats() const { return ReadLive(control_.losses[LOSS_FLOATS]); }
+
 uint64_t Counters::LostProcessRecords() const {
   return ReadLive(control_.losses[LOSS_PROCESS_RECORDS]);
 }

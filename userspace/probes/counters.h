@@ -16,6 +16,7 @@ class Counters {
   Losses LostCalls() const;
   uint64_t LostSamples() const;
   uint64_t LostSampledEvents() const;
+  uint64_t LostFloats() const;
   uint64_t LostProcessRecords() const;
   uint64_t UnfollowedForks() const;
   // By processes that have no id in our PID namespace.

@@ -13,6 +13,7 @@
 #include "bpf/shared_waits.h"
 #include "probes/bpf_maps.h"
 #include "probes/features.h"
+#include "probes/preempter.h"
 #include "target/proc.h"
 
 // The analyser takes a function from a system header to free nothing.
@@ -89,6 +90,8 @@ struct Programs::Loaded {
   std::unique_ptr<Ring> stack_records;
   std::unique_ptr<Ring> notices;
   std::unique_ptr<Ring> remap_notices;
+  std::unique_ptr<Ring> preemption_requests;
+  std::unique_ptr<Preempter> preempter;
   SkippedEvents skipped_events;
   StubTable stubs;
   std::unique_ptr<Views> views;
@@ -140,6 +143,7 @@ absl::Status Programs::LoadSkeleton() {
       .patches = options_.patches,
       .copies_stacks = options_.copies_stacks,
       .samples_event = options_.samples_event,
+      .reads_floats = options_.reads_floats,
   };
   std::ranges::copy(ObjectSources(), skeleton->rodata->object_sources);
   const uint32_t contexts = FIRST_CONTEXT + options_.max_contexts + SPARE_CONTEXTS;
@@ -201,6 +205,11 @@ absl::Status Programs::Connect() {
   ASSIGN_OR_RETURN(loaded_->stack_records, Ring::Open(bpf_map__fd(maps.stack_records)));
   ASSIGN_OR_RETURN(loaded_->notices, Ring::Open(bpf_map__fd(maps.notices)));
   ASSIGN_OR_RETURN(loaded_->remap_notices, Ring::Open(bpf_map__fd(maps.remap_notices)));
+  if (options_.reads_floats) {
+    ASSIGN_OR_RETURN(loaded_->preemption_requests,
+                     Ring::Open(bpf_map__fd(maps.preemption_requests)));
+    ASSIGN_OR_RETURN(loaded_->preempter, Preempter::Start(*loaded_->preemption_requests));
+  }
   const auto& all = loaded_->skeleton->progs;
   NamePair(all.on_fork, all.on_fork_again, loaded_->skipped_events.forks);
   NamePair(all.on_exec, all.on_exec_again, loaded_->skipped_events.execs);
@@ -211,6 +220,7 @@ absl::Status Programs::Connect() {
 
 Programs::~Programs() {
   if (loaded_->skeleton == nullptr) return;
+  loaded_->preempter.reset();
   // The kernel waits for a grace period if the first of a tracepoint's two programs goes first.
   auto& links = loaded_->skeleton->links;
   for (bpf_link** link : {&links.on_fork_again, &links.on_exec_again, &links.on_thread_exit_again})

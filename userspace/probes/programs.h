@@ -47,6 +47,7 @@ struct ProgramOptions {
   bool patches = false;
   bool copies_stacks = true;
   bool samples_event = false;
+  bool reads_floats = false;
   bool records_waits = true;
   uint32_t wait_spacing_ns = 4'000'000;  // See bpf/waits.bpf.h.
 };

@@ -156,7 +156,6 @@ EncodedSite EncodeHook(const PlannedFunction& function, uint32_t id, const Modul
       site.call.jump_target.displacement += TRAP_STACK_BYTES;
   }
   site.flags |= SITE_IS_HOOK;
-  if (hook.lateness == 0) site.flags |= SITE_HAS_FLOATS;
   return encoded;
 }
 

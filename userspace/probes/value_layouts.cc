@@ -4,7 +4,6 @@
 
 #include "binary/bytes.h"
 #include "bpf/shared_values.h"
-#include "patch/stub_routines.h"
 #include "plan/argument_rules.h"
 #include "probes/site_encoding.h"
 
@@ -32,7 +31,6 @@ value_place EncodePlace(const ValuePlace& place) {
       break;
     case ValuePlace::Origin::kFloatRegister:
       out.origin = VALUE_IN_FLOAT;
-      out.operand.displacement = kFloatCopiesOffset + out.operand.displacement * sizeof(double);
       break;
   }
   return out;
@@ -43,6 +41,7 @@ value_layout EncodeLayout(absl::Span<const Parameter> parameters) {
   for (const Parameter& parameter : parameters) {
     if (!parameter.is_recorded() || layout.count == MAX_VALUES) continue;
     value_place& place = layout.places[layout.count++] = EncodePlace(parameter.place);
+    if (place.origin == VALUE_IN_FLOAT) layout.has_floats = 1;
     layout.string_bytes += place.string_bytes = RoomForString(parameter.type);
   }
   return layout;

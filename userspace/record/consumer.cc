@@ -76,9 +76,16 @@ void Consumer::AddEvent(const ValuesRecord& record) {
   const FunctionCatalog::EventSite& site = catalog_.EventSiteAt(record.subject);
   std::vector<Value> arguments = ReadValues(site.signature.parameters, record);
   spans_.NoteLosses(record);
+  // A note cannot tell a pointer from a number, and a pointer would be a misleading result.
+  const auto may_be_pointer = [](const Parameter& first) {
+    return first.type.kind == ValueType::Kind::kUnsigned && first.type.bytes == sizeof(void*);
+  };
+  const bool has_result =
+      !site.ends.empty() && !arguments.empty() && !may_be_pointer(site.signature.parameters[0]);
   // In this order, so that a span from a probe to itself is the time between its hits.
   for (const FunctionId span : site.ends) {
-    if (const std::optional<PairedSpan> paired = spans_.End(span, record, arguments))
+    if (const std::optional<PairedSpan> paired =
+            spans_.End(span, record, has_result ? arguments[0] : Value()))
       AddSpan(*paired);
   }
   for (const FunctionId span : site.begins) spans_.Begin(span, record, arguments);

@@ -136,6 +136,10 @@ absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& 
   programs.patches = programs.holds && !WhyOptionsRuleOutPatches(options);
   programs.records_values =
       arming.plan.records_all_values || !arming.plan.arguments.empty() || arming.plan.has_events();
+  programs.reads_floats = arming.plan.has_events() ||
+                          std::ranges::any_of(arming.plan.arguments, [](const ArgumentRule& rule) {
+                            return rule.type.kind == ValueType::Kind::kFloat;
+                          });
   // A record of a wait costs the target and us some microseconds, which must be a small part of
   // this.
   constexpr double kBudgetPerWaitNs = 200'000;

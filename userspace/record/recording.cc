@@ -207,6 +207,11 @@ void Recording::NoteWhatWasNotTraced() {
     profile_.run.notes.push_back(
         absl::StrCat("Not traced: ", Counted(forks, "child process"), "."));
   }
+  if (const uint64_t hits = programs_->counters().LostFloats(); hits > 0) {
+    profile_.run.notes.push_back(absl::StrCat(
+        "Floating-point values are missing from ", Counted(hits, "record"),
+        ", since tracer could not preempt the thread; it needs that thread's CPU and priority."));
+  }
   if (throttler_.IsThrottled(kStackMovesAccount)) {
     profile_.run.notes.emplace_back(
         "Unwinding and stack switches cost too much to watch to the end, so later calls may be "

@@ -44,12 +44,12 @@ PairedSpan SpanPairs::Pair(FunctionId span, const TaskIds& task, Starts& starts,
 }
 
 std::optional<PairedSpan> SpanPairs::End(FunctionId span, const ValuesRecord& hit,
-                                         absl::Span<const Value> arguments) {
+                                         const Value& result) {
   const TaskIds task{hit.pid, hit.tid};
   Starts& starts = threads_[task].spans[span];
   if (starts.open.empty()) return std::nullopt;
   PairedSpan paired = Pair(span, task, starts, hit.time_ns, hit.pauses);
-  if (!arguments.empty()) paired.values.result = arguments[0];
+  paired.values.result = result;
   return paired;
 }
 

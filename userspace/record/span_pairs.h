@@ -23,9 +23,7 @@ class SpanPairs {
   // For each hit, before the other two.
   void NoteLosses(const ValuesRecord& hit);
   void Begin(FunctionId span, const ValuesRecord& hit, std::vector<Value> arguments);
-  // The first of the arguments becomes the result.
-  std::optional<PairedSpan> End(FunctionId span, const ValuesRecord& hit,
-                                absl::Span<const Value> arguments);
+  std::optional<PairedSpan> End(FunctionId span, const ValuesRecord& hit, const Value& result);
 
   void ForgetThread(const TaskIds& task);
   // When the recording stops: those whose start was their latest hit. `pauses` are all that each

@@ -26,9 +26,9 @@ class ThreadHold {
   ThreadHold& operator=(const ThreadHold&) = delete;
 
   // If so, it will stop before it runs on. It fails where a debugger is attached.
+  bool seized() const { return tid_ != 0; }
   // On its way to the spawn.
   int stops() const { return stops_; }
-  bool seized() const { return tid_ != 0; }
 
   struct Spawned {
     pid_t pid = 0;
