@@ -121,7 +121,7 @@ __noinline int take_sample(__u32 pid, __u64 image_ns, bool in_kernel, __u64 even
 		find_innermost_call(thread, regs, &request);
 		bpf_find_vma(task, sample->address, locate_sample, sample, 0);
 		if ((trace_settings.copies_stacks || (trace_settings.samples_event && events)) &&
-		    send_stack(&request))
+		    send_stack(&request, NULL))
 			return 0;
 		__sync_fetch_and_add(&trace_control.losses[LOSS_SAMPLED_EVENTS], events);
 	}

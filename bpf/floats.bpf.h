@@ -11,6 +11,7 @@
 #define PREEMPTION_PATIENCE_NS 20000000
 /* After so many in a row, userspace is taken to be unable to do it. */
 #define MOST_FAILED_PREEMPTIONS 8
+#define FIRST_ORDINARY_PRIORITY 100 /* The kernel's MAX_RT_PRIO. */
 #define MAX_SPINS (1 << 23)
 
 /* Intel SDM volume 1, sections 10.5.1 and 13.4.2. */
@@ -50,7 +51,9 @@ static __always_inline bool have_floats_saved(struct thread_state *thread)
 
 	if (thread->absent_in_hit_ns)
 		return true;
-	if (failed_preemptions >= MOST_FAILED_PREEMPTIONS ||
+	/* A real-time thread would not give way, and must not be kept waiting. */
+	if (bpf_get_current_task_btf()->prio < FIRST_ORDINARY_PRIORITY ||
+	    failed_preemptions >= MOST_FAILED_PREEMPTIONS ||
 	    bpf_ringbuf_output(&preemption_requests, &cpu, sizeof(cpu), BPF_RB_FORCE_WAKEUP))
 		return false;
 	bpf_loop(MAX_SPINS, spin_until_preempted, &wait, 0);
@@ -65,8 +68,8 @@ static __always_inline bool have_floats_saved(struct thread_state *thread)
 	return are_saved;
 }
 
-/* The low half of a register, after have_floats_saved. */
-static __always_inline __u64 read_saved_float(__u32 number)
+/* The low half of a register, after have_floats_saved. Global, to keep its caller's frame small. */
+__noinline __u64 read_saved_float(__u32 number)
 {
 	const struct task_struct *task = (const struct task_struct *)bpf_get_current_task();
 	const struct fpu *fpu = (const void *)task + bpf_core_type_size(struct task_struct);

@@ -40,6 +40,7 @@ struct trace_settings {
 	__u32 tracer_pid;
 	__u32 max_depth; /* 0: no limit. */
 	__u32 max_contexts;
+	__u32 heap_places; /* How many take turns at the watchpoints. 0 unless misuse is checked. */
 	__u32 wait_spacing_ns; /* See waits.bpf.h. 0 if waits are not recorded. */
 	__u8 uretprobes_may_nest_deeply;
 	__u8 system_wide;
@@ -54,7 +55,8 @@ struct trace_settings {
 	__u8 copies_stacks;
 	__u8 samples_event;
 	__u8 reads_floats;
-	__u8 padding[7];
+	__u8 finds_duplicates;
+	__u8 padding[2];
 };
 ASSERT_SIZE(struct trace_settings, 64);
 

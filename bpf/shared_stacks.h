@@ -2,7 +2,7 @@
 /* What both sides know of samples and their stacks. */
 #pragma once
 
-#include "shared.h"
+#include "shared_heap.h"
 
 enum {
 	SAVED_REGISTERS = 21,
@@ -45,6 +45,7 @@ enum stack_record_kind {
 	STACK_RECORD_PYTHON_CODE,
 	STACK_RECORD_WAIT,
 	STACK_RECORD_RESUMPTION,
+	STACK_RECORD_HEAP,
 };
 
 /* The pages follow it. */
@@ -57,6 +58,7 @@ struct stack_record {
 	__u64 goroutine_call_ns; /* In Go, when the innermost traced call began. */
 	__u32 tid;
 	__u32 is_for_wait; /* It is no sample, and goes ahead of the record that it belongs to. */
+	struct heap_event heap; /* Likewise, it is no sample if this has a kind. */
 	__u64 vdso;
 	__u64 start; /* Of the first page. */
 	__u64 top;   /* Of the stack, or 0 if that is not known. */

@@ -124,8 +124,8 @@ struct stack_request {
 	bool is_for_wait;
 };
 
-/* Returns whether there was room. */
-static __always_inline bool send_stack(const struct stack_request *request)
+static __always_inline bool copy_stack(const struct stack_request *request,
+				       const struct heap_event *heap)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
@@ -139,9 +139,7 @@ static __always_inline bool send_stack(const struct stack_request *request)
 
 	if (pages > MAX_STACK_PAGES)
 		pages = MAX_STACK_PAGES;
-	if (trace_settings.copies_stacks)
-		send_python_frames(request->image_ns, request->time_ns);
-	else
+	if (!trace_settings.copies_stacks)
 		pages = 0;
 	bpf_ringbuf_reserve_dynptr(&stack_records, sizeof(*record) + pages * PAGE_BYTES, 0, &copy);
 	record = bpf_dynptr_data(&copy, 0, sizeof(*record));
@@ -158,6 +156,10 @@ static __always_inline bool send_stack(const struct stack_request *request)
 	record->goroutine_call_ns = request->goroutine_call_ns;
 	record->tid = current_tid();
 	record->is_for_wait = request->is_for_wait;
+	if (heap)
+		record->heap = *heap;
+	else
+		record->heap.kind = HEAP_NO_EVENT;
 	record->vdso = (__u64)BPF_CORE_READ(task, mm, context.vdso);
 	record->start = start;
 	record->top = top;
@@ -180,6 +182,22 @@ static __always_inline bool send_stack(const struct stack_request *request)
 		bpf_probe_read_user(page, PAGE_BYTES, (const void *)(start + offset));
 	}
 	restore_return_addresses(&copy, start, task);
-	bpf_ringbuf_submit_dynptr(&copy, stack_wakeup_flags());
+	bpf_ringbuf_submit_dynptr(&copy, heap ? heap_wakeup_flags(heap) : stack_wakeup_flags());
 	return true;
+}
+
+/* Global, so that its frame is not below that of send_python_frames: together they are too large.
+ */
+__noinline int send_native_stack(const struct stack_request *request, const struct heap_event *heap)
+{
+	return request && copy_stack(request, heap);
+}
+
+/* Returns whether there was room. `heap` may be NULL. */
+static __always_inline bool send_stack(const struct stack_request *request,
+				       const struct heap_event *heap)
+{
+	if (trace_settings.copies_stacks)
+		send_python_frames(request->image_ns, request->time_ns);
+	return send_native_stack(request, heap);
 }

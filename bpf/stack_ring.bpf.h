@@ -14,3 +14,11 @@ static __always_inline __u64 stack_wakeup_flags(void)
 {
 	return wakeup_flags(&stack_records, trace_settings.stack_ring_bytes);
 }
+
+/* A watchpoint that is no longer wanted costs the target a trap at each access. */
+static __always_inline __u64 heap_wakeup_flags(const struct heap_event *event)
+{
+	return (event->flags & HEAP_WAITS) || event->kind == HEAP_WATCHPOINT_HIT
+		       ? BPF_RB_FORCE_WAKEUP
+		       : stack_wakeup_flags();
+}

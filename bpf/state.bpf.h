@@ -3,7 +3,8 @@
  * Maps, globals and helpers that all programs use.
  *
  * The verifier walks a static function anew for each way to it, and gives up after a million steps.
- * Large functions off the common path are therefore global, which has them verified once.
+ * Large functions off the common path are therefore global, which has them verified once. The
+ * frames of one chain of calls may take 512 bytes in all, and Linux 6.1 rounds each up to 32.
  */
 #pragma once
 

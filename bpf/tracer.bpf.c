@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The programs that userspace attaches. docs/architecture.md explains how they fit together. */
 
+#include "allocators.bpf.h"
 #include "calls.bpf.h"
 #include "clock.bpf.h"
 #include "goroutines.bpf.h"
 #include "lifecycle.bpf.h"
+#include "memory.bpf.h"
 #include "paths.bpf.h"
 #include "relinking.bpf.h"
 #include "scheduler.bpf.h"
@@ -193,6 +195,63 @@ int on_gate(struct pt_regs *regs)
 	began_ns = begin_gate_wait(thread);
 	pass_gate(regs, site, pid, process);
 	end_gate_wait(thread, began_ns);
+	return 0;
+}
+
+/* The next seven are loaded only for the heap. */
+SEC("uprobe.s")
+int on_heap_site(struct pt_regs *regs)
+{
+	union {
+		__u64 word;
+		struct heap_cookie fields;
+	} cookie = {bpf_get_attach_cookie(regs)};
+
+	refuse_private_stack();
+	if (heap_is_watched())
+		pass_heap_site(regs, cookie.fields);
+	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int on_heap_system_call(__u64 *arguments)
+{
+	note_system_call((const struct pt_regs *)arguments[0], arguments[1]);
+	return 0;
+}
+
+SEC("perf_event")
+int on_page_fault(struct bpf_perf_event_data *fault)
+{
+	note_page_fault(fault->addr);
+	return 0;
+}
+
+SEC("perf_event")
+int on_watchpoint(struct bpf_perf_event_data *hit)
+{
+	note_watchpoint_hit(hit->addr);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_heap_fork(__u64 *arguments)
+{
+	note_heap_of_child((const struct task_struct *)arguments[1]);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_heap_exec(__u64 *arguments)
+{
+	note_end_of_heap(true);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_heap_exit(__u64 *arguments)
+{
+	note_end_of_heap(!bpf_get_current_task_btf()->signal->live.counter);
 	return 0;
 }
 

@@ -114,12 +114,14 @@ __noinline int emit_values(__u32 kind, __u32 layout_id, __u32 tid, __u64 time_ns
 		bpf_ringbuf_discard_dynptr(&whole, BPF_RB_NO_WAKEUP);
 		return true;
 	}
-	*record = (struct value_record){.pid = reading.thread->current.pid,
-					.tid = tid,
-					.layout = layout_id,
-					.time_ns = time_ns,
-					.lost_events = reading.thread->lost_events,
-					.pauses = reading.thread->all_pauses};
+	/* Field by field, since a whole one would first be put together on the stack. */
+	__builtin_memset(record, 0, sizeof(*record));
+	record->pid = reading.thread->current.pid;
+	record->tid = tid;
+	record->layout = layout_id;
+	record->time_ns = time_ns;
+	record->lost_events = reading.thread->lost_events;
+	record->pauses = reading.thread->all_pauses;
 	reading.record = record;
 	bpf_loop(reading.layout->count, read_value, &reading, 0);
 	if (reading.layout->string_bytes)

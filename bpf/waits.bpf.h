@@ -96,7 +96,7 @@ __noinline int send_stack_for_wait(__u32 pid, __u64 image_ns, __u64 time_ns)
 	/* A thread that was preempted may be in a stub, which only the file tells. */
 	if (system_call_number(regs) < 0 && !(task->flags & PF_EXITING))
 		bpf_find_vma(task, request.sample.address, locate_sample, &request.sample, 0);
-	return send_stack(&request);
+	return send_stack(&request, NULL);
 }
 
 /* Returns whether there was room. `arguments` are as for end_wait. */

@@ -12,7 +12,13 @@
 /* The kernel's THREAD_SIZE. */
 #define KERNEL_STACK_BYTES 16384
 
-enum { SYS_nanosleep = 35, SYS_clock_nanosleep = 230 };
+enum {
+	SYS_mmap = 9,
+	SYS_munmap = 11,
+	SYS_mremap = 25,
+	SYS_nanosleep = 35,
+	SYS_clock_nanosleep = 230
+};
 
 static __always_inline __u64 instruction_pointer(const struct pt_regs *regs)
 {
@@ -56,6 +62,27 @@ static __always_inline __u64 first_argument(const struct pt_regs *regs)
 static __always_inline __u64 second_argument(const struct pt_regs *regs)
 {
 	return regs->si;
+}
+
+static __always_inline void copy_system_call_arguments(const struct pt_regs *regs, __u64 first[4])
+{
+	first[0] = regs->di;
+	first[1] = regs->si;
+	first[2] = regs->dx;
+	first[3] = regs->r10;
+}
+
+static __always_inline void copy_call_arguments(const struct pt_regs *regs, __u64 first[4])
+{
+	first[0] = regs->di;
+	first[1] = regs->si;
+	first[2] = regs->dx;
+	first[3] = regs->cx;
+}
+
+static __always_inline __u64 result_of_call(const struct pt_regs *regs)
+{
+	return regs->ax;
 }
 
 static __always_inline bool is_kernel_address(__u64 address)

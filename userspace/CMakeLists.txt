@@ -20,6 +20,7 @@ endfunction()
 
 # In dependency order: a folder uses only those before it.
 foreach(folder base options x86 binary unwind code patch profile plan governor tracefile os
-               target probes record analysis history report advice export top experiment session cli)
+               target probes heap record analysis history report advice export top experiment
+               session cli)
   add_subdirectory(${folder})
 endforeach()

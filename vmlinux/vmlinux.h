@@ -28,7 +28,7 @@ enum {
 enum { BPF_ANY = 0, BPF_NOEXIST = 1 };
 enum { BPF_F_NO_PREALLOC = 1 << 0, BPF_F_MMAPABLE = 1 << 10 };
 enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2 };
-enum { BPF_RB_AVAIL_DATA = 0 };
+enum { BPF_RB_AVAIL_DATA = 0, BPF_RB_CONS_POS = 2 };
 enum { CLONE_VFORK = 0x4000, CLONE_THREAD = 0x10000 };
 enum { S_IFMT = 0170000, S_IFSOCK = 0140000, S_IFIFO = 0010000 };
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10 };
@@ -50,6 +50,7 @@ struct pt_regs {
 struct bpf_perf_event_data {
 	struct pt_regs regs;
 	__u64 sample_period;
+	__u64 addr;
 };
 
 struct bpf_dynptr {
@@ -268,6 +269,7 @@ struct task_struct {
 	struct css_set *cgroups;
 	int pid;
 	int tgid;
+	int prio;
 	unsigned int flags;
 	unsigned int ptrace;
 	__u64 self_exec_id;

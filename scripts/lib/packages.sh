@@ -10,14 +10,17 @@ build_packages=(
 )
 test_packages=(
   binutils binutils-gold bsdutils busybox-static ccache default-jdk-headless dwz gdb golang-go
-  libcap2-bin libclang-rt-dev libgmock-dev libgtest-dev lld llvm make mold mount musl-tools nodejs
-  python3-dbg redis-tools rustc sqlite3 strace sudo systemtap-sdt-dev util-linux xz-utils
+  libcap2-bin libclang-rt-dev libgmock-dev libgtest-dev libjemalloc-dev lld llvm make mold mount
+  musl-tools nodejs python3-dbg redis-tools rustc sqlite3 strace sudo systemtap-sdt-dev util-linux
+  xz-utils
 )
 # Other tools, which read what tracer writes.
 reader_packages=(chromium curl graphviz groff-base libdevel-nytprof-perl tmux valgrind zsh)
 packaging_packages=(dpkg-dev file)
 kernel_packages=(cpio debian-archive-keyring qemu-system-x86)
-benchmark_packages=(bpftrace debian-archive-keyring elfutils jq libc6-dbg linux-perf ripgrep uftrace)
+benchmark_packages=(
+  bpftrace debian-archive-keyring elfutils heaptrack jq libc6-dbg linux-perf ripgrep uftrace valgrind
+)
 program_packages=(
   bzip2 dc elfutils fd-find file gawk gnat hexyl jq lua5.4 lz4 m4 mawk openssl ripgrep zsh zstd
 )

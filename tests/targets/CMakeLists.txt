@@ -127,6 +127,7 @@ include(figures.cmake)
 include(toolchains.cmake)
 include(stacks.cmake)
 include(waits.cmake)
+include(heap.cmake)
 
 get_property(programs DIRECTORY PROPERTY programs)
 add_custom_target(test_targets DEPENDS ${programs})

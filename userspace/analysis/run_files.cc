@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/status.h"
+#include "profile/merge.h"
 #include "tracefile/reader.h"
 
 namespace tracer {
@@ -27,10 +28,23 @@ absl::StatusOr<std::optional<Trend>> ReadTrendFile(const std::string& path) {
   return *std::move(trend);
 }
 
+std::optional<Profile> ReadHeapOfRuns(const std::string& path) {
+  ProfileMerger merger;
+  const std::vector<std::string> files = FilesOfRuns(path).value_or(std::vector<std::string>());
+  for (const std::string& file : files) {
+    const absl::StatusOr<Profile> run = ReadWholeProfile(file);
+    if (!run.ok() || run->samples.heap.runs == 0 || !merger.Add(*run).ok()) return std::nullopt;
+  }
+  return files.empty() ? std::nullopt : std::optional(merger.Take());
+}
+
 absl::StatusOr<RunSummary> ReadRun(const std::string& path) {
   if (IsTraceFile(path)) {
     ASSIGN_OR_RETURN(const Profile profile, ReadWholeProfile(path));
-    return Summarise(profile);
+    if (profile.samples.heap.runs == 0) return Summarise(profile);
+    return absl::InvalidArgumentError(
+        path +
+        " is of the heap, and has no times; 'tracer diff' compares it with another such trace");
   }
   const absl::StatusOr<Json> report = ReadJsonFile(path);
   if (report.ok() && IsTrend(*report)) {

@@ -19,4 +19,7 @@ absl::StatusOr<std::optional<Trend>> ReadTrendFile(const std::string& path);
 absl::StatusOr<RunSummary> ReadRun(const std::string& path);
 absl::StatusOr<std::vector<RunSummary>> ReadRuns(const std::string& path);
 
+// Merged. Nothing unless the path is a trace of the heap, or a folder of those.
+std::optional<Profile> ReadHeapOfRuns(const std::string& path);
+
 }  // namespace tracer

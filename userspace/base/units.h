@@ -44,6 +44,9 @@ std::string FormatShare(uint64_t part, uint64_t whole);
 // "1,234,567".
 std::string FormatCount(uint64_t count);
 
+// Three significant digits: "12.3 MiB".
+std::string FormatSize(uint64_t bytes);
+
 // In the largest unit that divides it: "256 KiB".
 std::string FormatBytes(uint64_t bytes);
 

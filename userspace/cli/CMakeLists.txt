@@ -1,6 +1,7 @@
 tracer_library(cli
   SOURCES advise_command.cc command.cc compare_command.cc comparison_options.cc completion.cc
           console.cc diff_command.cc doctor_command.cc dump_command.cc export_command.cc
+          heap_command.cc
           history_commands.cc list_command.cc manual.cc merge_command.cc parser.cc paths_command.cc
           record_command.cc recording_options.cc report_command.cc run_command.cc top_command.cc
           trace_arguments.cc trend_command.cc usdt_listing.cc

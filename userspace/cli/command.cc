@@ -10,7 +10,7 @@ std::vector<std::unique_ptr<Command>> AllCommands() {
        {MakeRecordCommand, MakeTopCommand, MakeListCommand, MakeReportCommand, MakeDumpCommand,
         MakeExportCommand, MakeMergeCommand, MakeDiffCommand, MakeCompareCommand,
         MakeHistoryAddCommand, MakeHistoryLogCommand, MakeHistoryCheckCommand, MakeTrendCommand,
-        MakePathsCommand, MakeAdviseCommand, MakeRunCommand, MakeDoctorCommand}) {
+        MakePathsCommand, MakeHeapCommand, MakeAdviseCommand, MakeRunCommand, MakeDoctorCommand}) {
     commands.push_back(make());
   }
   return commands;

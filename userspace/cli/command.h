@@ -55,6 +55,7 @@ std::unique_ptr<Command> MakeHistoryLogCommand();
 std::unique_ptr<Command> MakeHistoryCheckCommand();
 std::unique_ptr<Command> MakeTrendCommand();
 std::unique_ptr<Command> MakePathsCommand();
+std::unique_ptr<Command> MakeHeapCommand();
 std::unique_ptr<Command> MakeAdviseCommand();
 std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeDoctorCommand();

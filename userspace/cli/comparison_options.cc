@@ -4,6 +4,7 @@
 #include "export/html.h"
 #include "os/user_files.h"
 #include "report/comparison_report.h"
+#include "report/heap_comparison_report.h"
 
 namespace tracer {
 
@@ -47,6 +48,16 @@ absl::StatusOr<int> ComparisonOutput::Show(const Comparison& comparison) const {
   RETURN_IF_ERROR(PrintTo(path_, content));
   if (comparison.verdict == Verdict::kRegression) return kExitFailedCheck;
   return comparison.verdict == Verdict::kTooNoisy ? kExitTooNoisy : 0;
+}
+
+absl::StatusOr<int> ComparisonOutput::Show(const HeapComparison& comparison) const {
+  if (format_ != Format::kText && format_ != Format::kJson)
+    return absl::InvalidArgumentError("a comparison of heaps is text or json; choose one of those");
+  if (!path_.empty()) RETURN_IF_ERROR(Print(HeapComparisonAsText(comparison, StyleFor(""))));
+  RETURN_IF_ERROR(PrintTo(path_, format_ == Format::kText
+                                     ? HeapComparisonAsText(comparison, StyleFor(path_))
+                                     : JsonDocument(HeapComparisonAsJson(comparison))));
+  return comparison.verdict == Verdict::kRegression ? kExitFailedCheck : 0;
 }
 
 }  // namespace tracer

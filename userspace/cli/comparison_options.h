@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/comparison.h"
+#include "analysis/heap_comparison.h"
 #include "cli/command.h"
 
 namespace tracer {
@@ -19,6 +20,7 @@ class ComparisonOutput {
   const std::string& path() const { return path_; }
   // Returns the exit status.
   absl::StatusOr<int> Show(const Comparison& comparison) const;
+  absl::StatusOr<int> Show(const HeapComparison& comparison) const;
 
  private:
   enum class Format { kText, kJson, kMarkdown, kJunit, kHtml };

@@ -10,13 +10,15 @@ namespace {
 class DiffCommand : public Command {
  public:
   Description Describe() const override {
-    return {.name = "diff",
-            .usage =
-                "tracer diff [OPTIONS] BASE TARGET\n\n"
-                "Each is a trace, a JSON report, a folder of repeated runs, or a saved trend.\n"
-                "The exit status is 1 for a regression, and 3 if noise hides the answer.",
-            .summary = "Say which functions are slower in one recording than in another.",
-            .max_words = 2};
+    return {
+        .name = "diff",
+        .usage =
+            "tracer diff [OPTIONS] BASE TARGET\n\n"
+            "Each is a trace, a JSON report, a folder of repeated runs, or a saved trend.\n"
+            "The exit status is 1 for a regression, and 3 if noise hides the answer.",
+        .summary =
+            "Say which functions are slower, or allocate more, in one recording than in another.",
+        .max_words = 2};
   }
 
   std::vector<Option> Options() override { return output_.Options(); }
@@ -27,6 +29,13 @@ class DiffCommand : public Command {
           "give two recordings, as in 'tracer diff old.trace new.trace'");
     }
     RETURN_IF_ERROR(CheckIsNotInput(output_.path(), arguments.words));
+    if (const std::optional<Profile> base = ReadHeapOfRuns(arguments.words[kBase])) {
+      if (const std::optional<Profile> target = ReadHeapOfRuns(arguments.words[kTarget])) {
+        ASSIGN_OR_RETURN(const HeapComparison heaps,
+                         CompareHeaps(*base, *target, output_.options()));
+        return output_.Show(heaps);
+      }
+    }
     ASSIGN_OR_RETURN(Comparison comparison,
                      CompareFiles(arguments.words[kBase], arguments.words[kTarget]));
     comparison.titles = {arguments.words[kBase], arguments.words[kTarget]};

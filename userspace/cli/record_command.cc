@@ -92,9 +92,12 @@ class RecordCommand : public Command {
     PrintAside("\n" + TextReport(ReportRows(profile, {.limit = kSummaryRows}), style));
     if (!succeeded) return;
     if (!options_.arming.plan.snapshots.empty()) {
+      const std::string newest = output.NewestSnapshot();
       return PrintAside("\n" + style.Paragraph(absl::StrCat(
-                                   "Saved the totals in ", output.path(),
-                                   ". Next, for a snapshot: tracer report FILE --view slowest")));
+                                   "Saved the totals in ", output.path(), ".",
+                                   newest.empty() ? ""
+                                                  : " Next: tracer report " + ShellWord(newest) +
+                                                        " --view slowest")));
     }
     const bool usual = output.path() == OutputOptions().path;
     PrintAside("\n" +

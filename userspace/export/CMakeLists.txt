@@ -2,7 +2,7 @@ tracer_proto_library(tracer_export_proto perfetto.proto pprof.proto)
 
 # The page's files go into the program as text. Its modules become one script, in this order.
 set(scripts common.js flame.js table.js chart.js profile.js comparison.js history.js trend.js
-            main.js)
+            heap.js main.js)
 list(TRANSFORM scripts PREPEND page/)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/page.html page/page.css ${scripts})
 file(READ page/page.html page_html)

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "export/exports.h"
+#include "export/heap_exports.h"
 #include "profile/stack_joining.h"
 #include "report/labels.h"
 
@@ -82,6 +83,20 @@ absl::Status ExportFolded(const ExportInput& input, const Sink& sink) {
     if (text.size() > kBytesPerWrite) RETURN_IF_ERROR(sink(std::exchange(text, {})));
   }
   return sink(text);
+}
+
+std::string HeapAsFolded(const HeapReport& report) {
+  const auto weight = report.sort ? report.sort->member : &HeapTally::bytes;
+  const std::vector<std::string> labels = BriefNames(report.profile);
+  std::string text;
+  for (const HeapSite& site : report.figures.main().sites) {
+    if (site.tally.*weight == 0) continue;
+    std::vector<std::string> frames;
+    for (const FunctionId id : site.stack) frames.push_back(AsFrame(LabelOf(labels, id)));
+    if (frames.empty()) frames.emplace_back(kUnknownCode);
+    absl::StrAppend(&text, absl::StrJoin(frames, ";"), " ", site.tally.*weight, "\n");
+  }
+  return text;
 }
 
 absl::Status ExportFlameGraph(const ExportInput& input, const Sink& sink) {

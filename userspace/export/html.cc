@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "export/exports.h"
+#include "export/heap_exports.h"
 #include "export/page_files.h"
 #include "report/commit_report.h"
 #include "report/comparison_report.h"
@@ -125,6 +126,34 @@ std::string ComparisonAsHtml(const Comparison& comparison) {
   data["nodes"] = std::move(nodes);
   return Page("comparison", comparison.titles[kTarget] + " against " + comparison.titles[kBase],
               std::move(data));
+}
+
+std::string HeapAsHtml(const HeapReport& report) {
+  Json data = HeapAsJson(report);
+  data.erase("resident_sites");
+  data.erase("sites_while_probed");
+  Json names = Json::array();
+  absl::flat_hash_map<std::string, size_t> indexes;
+  const auto shorten = [&](Json& stack) {
+    if (stack.is_array() && stack.empty()) stack.push_back(std::string(kUnknownCode));
+    for (Json& frame : stack) {
+      const auto [index, is_new] = indexes.try_emplace(frame.get<std::string>(), indexes.size());
+      if (is_new) names.push_back({index->first, BriefName(index->first)});
+      frame = index->second;
+    }
+  };
+  for (Json& site : data["sites"]) {
+    for (const char* unused : {"sizes", "lifetimes_ns", "quality", "source"}) site.erase(unused);
+    shorten(site["stack"]);
+  }
+  for (Json& found : data["duplicates"]) shorten(found["stack"]);
+  for (Json& error : data["errors"]) {
+    for (const char* stack : {"stack", "allocated_at", "freed_at"}) shorten(error[stack]);
+  }
+  data["names"] = std::move(names);
+  data["summary"] = DescribeHeap(report.figures);
+  data["mark"] = std::string(MarkOf(report.figures.main().quality));
+  return Page("heap", "The heap of " + TitleOf(report.profile.run), std::move(data));
 }
 
 std::string CommitsAsHtml(const CommitSeries& series) {

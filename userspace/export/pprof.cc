@@ -4,6 +4,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "export/exports.h"
+#include "export/heap_exports.h"
 #include "pprof.pb.h"
 #include "profile/stack_joining.h"
 #include "report/labels.h"
@@ -56,6 +57,22 @@ class PprofBuilder {
     AddType("off-cpu", "nanoseconds");
     const StackTree tree = TreeOfWaits(profile_);
     for (const StackNode& node : tree) AddSample(tree, node, {node.calls, node.self_ns, 0});
+    return out_.SerializeAsString();
+  }
+
+  std::string BuildOfHeap(const HeapSites& view) {
+    AddType("alloc_objects", "count");
+    AddType("alloc_space", "bytes");
+    AddType("inuse_objects", "count");
+    AddType("inuse_space", "bytes");
+    for (const auto& [source, stack, tally] : view.sites) {
+      pprof::Sample& sample = *out_.add_sample();
+      for (const uint64_t value :
+           {tally.allocations, tally.bytes, tally.live_blocks, tally.live_bytes})
+        sample.add_value(static_cast<int64_t>(value));
+      for (auto id = stack.rbegin(); id != stack.rend(); ++id)
+        sample.add_location_id(LocationOf(*id));
+    }
     return out_.SerializeAsString();
   }
 
@@ -113,6 +130,10 @@ class PprofBuilder {
 };
 
 }  // namespace
+
+absl::StatusOr<std::string> HeapAsPprof(const HeapReport& report) {
+  return Gzip(PprofBuilder(report.profile).BuildOfHeap(report.figures.main()));
+}
 
 absl::Status ExportPprof(const ExportInput& input, const Sink& sink) {
   PprofBuilder builder(input.report.profile());

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "binary/module.h"
+#include "code/allocators.h"
 
 namespace tracer {
 
@@ -29,6 +31,13 @@ struct Hook {
   uint32_t site = 0;          // What BPF is told.
 };
 
+// Takes the place of an entry's hook in an allocator function: see heap_stubs.h.
+struct HeapHook {
+  AllocatorFunction function;
+  bool sees_all = false;  // Otherwise it samples by bytes.
+  std::string prologue;   // The function's instructions before the patch.
+};
+
 struct Patch {
   enum class Form : uint8_t {
     kJump,
@@ -43,6 +52,7 @@ struct Patch {
   std::string code;  // The instructions that it displaces, and any padding that it takes.
   uint64_t relay = 0;
   std::vector<Hook> hooks;  // Those before one instruction run in this order.
+  std::optional<HeapHook> heap;
 
   AddressRange range() const { return {address, address + code.size()}; }
 };

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "code/instruction.h"
+#include "patch/heap_stubs.h"
 #include "patch/machine_code.h"
 #include "x86/opcodes.h"
 #include "x86/platform.h"
@@ -59,7 +60,7 @@ class StubImage::Writer {
         rare_(routines_ + image.usual_bytes_) {
     usual_.Put(StubRoutines(data_));
     for (const Patch& patch : image.patches_) {
-      stubs_.push_back(usual_.here());
+      stubs_.push_back(patch.heap ? PutHeapHook(patch, *patch.heap) : usual_.here());
       PutStub(patch);
     }
   }
@@ -120,14 +121,49 @@ class StubImage::Writer {
     return true;
   }
 
+  static Instruction DecodeAt(absl::string_view code, uint64_t start, uint64_t offset) {
+    const absl::Span<const uint8_t> bytes(reinterpret_cast<const uint8_t*>(code.data()),
+                                          code.size());
+    return Decode(bytes.subspan(offset), start + offset).value();
+  }
+
+  // Leaves all as it was when the patch was reached. Returns where the patch must lead.
+  uint64_t PutHeapHook(const Patch& patch, const HeapHook& hook) {
+    const bool is_call = patch.form == Patch::Form::kCall;
+    const uint64_t twin = hook.function.nothrow_twin.value_or(-bias_) + bias_;
+    const HeapRoutine routine = MakeHeapRoutine(
+        hook,
+        {data_.marks, data_.periods + image_.slots_.at(kHeapPeriod) * sizeof(StubPeriod), twin});
+    const uint64_t stub = rare_.here();
+    if (is_call) rare_.MoveStackPointer(sizeof(uint64_t));
+    rare_.Put(UndoPrologue(hook));
+    rare_.PutJump(usual_.here() + routine.entry);
+    const uint64_t offset = usual_.here() - start_;
+    if (routine.trap_before)
+      built_.heap_traps.push_back({offset + *routine.trap_before, hook.function, false});
+    if (routine.trap_after)
+      built_.heap_traps.push_back({offset + *routine.trap_after, hook.function, true});
+    usual_.Put(routine.code);
+    for (uint64_t at = 0; at < hook.prologue.size();) {
+      const Instruction instruction =
+          DecodeAt(hook.prologue, patch.address - hook.prologue.size(), at);
+      PutMoved(instruction, absl::string_view(hook.prologue).substr(at, instruction.length),
+               nullptr);
+      at += instruction.length;
+    }
+    if (!is_call) return stub;
+    const uint64_t return_address = patch.range().end + bias_;
+    usual_.Put32({0x68}, return_address);                          // push
+    usual_.Put32({0xc7, 0x44, 0x24, 0x04}, return_address >> 32);  // mov [rsp + 4]
+    return stub;
+  }
+
   void PutStub(const Patch& patch) {
-    const absl::Span<const uint8_t> bytes(reinterpret_cast<const uint8_t*>(patch.code.data()),
-                                          patch.code.size());
-    for (uint64_t offset = 0; offset < bytes.size();) {
-      const Instruction instruction = Decode(bytes.subspan(offset), patch.address + offset).value();
+    for (uint64_t offset = 0; offset < patch.code.size();) {
+      const Instruction instruction = DecodeAt(patch.code, patch.address, offset);
       const Hook* if_taken = nullptr;
       for (const Hook& hook : patch.hooks) {
-        if (hook.address != instruction.address) continue;
+        if (hook.address != instruction.address || patch.heap) continue;
         if (hook.kind == Hook::Kind::kTailJump && instruction.condition) {
           if_taken = &hook;
         } else {
@@ -259,6 +295,11 @@ uint64_t StubImage::cells_offset() const {
 
 uint64_t StubImage::counters_bytes() const {
   return cells_offset() + WholePages(functions_.size() * sizeof(StubCell));
+}
+
+uint64_t StubImage::marks_bytes() const {
+  const auto is_for_heap = [](const Patch& patch) { return patch.heap.has_value(); };
+  return std::ranges::any_of(patches_, is_for_heap) ? kHeapStubMemoryBytes : kMarksBytes;
 }
 
 // Each of the two areas has room for a hop of every patch.

@@ -25,10 +25,17 @@ struct CodeChange {
   std::vector<uint32_t> functions;  // That it is for. None if it must stay for good.
 };
 
+struct HeapTrap {
+  uint64_t offset = 0;
+  AllocatorFunction function;
+  bool is_after_call = false;
+};
+
 struct BuiltStubs {
   std::string code;
   uint64_t trap_offset = 0;
-  std::vector<CodeChange> changes;  // Ordered by address.
+  std::vector<HeapTrap> heap_traps;  // If there are any, the other trap is not used.
+  std::vector<CodeChange> changes;   // Ordered by address.
   // The offset in `code` at which each displaced instruction ends, with the link-time address of
   // its last byte.
   std::vector<std::pair<uint32_t, uint64_t>> origins;
@@ -46,6 +53,7 @@ class StubImage {
   uint64_t cells_offset() const;
   uint64_t counters_bytes() const;
   uint64_t code_bytes() const;
+  uint64_t marks_bytes() const;
 
   // Addresses in the process.
   struct Placement {

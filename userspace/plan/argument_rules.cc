@@ -26,7 +26,7 @@ absl::StatusOr<ValueType> ParseValueType(const std::string& name) {
   for (const auto& [known, type] : types) names.push_back(known);
   const std::string near = Suggest(name, names, "");
   return absl::InvalidArgumentError(absl::StrCat("there is no type '", name, "'; ", near,
-                                                 near.empty() ? "use" : " There are",
+                                                 near.empty() ? "there are" : " There are",
                                                  " str, int, long, uint, hex, double and float"));
 }
 
@@ -66,7 +66,9 @@ absl::Status ApplyRule(const ArgumentRule& rule, Signature& signature) {
   const bool is_result = rule.position == ArgumentRule::kResult;
   if (rule.position > signature.parameters.size()) {
     return absl::NotFoundError(
-        absl::StrCat("has only ", Counted(signature.parameters.size(), "argument")));
+        signature.parameters.empty()
+            ? "has no arguments"
+            : absl::StrCat("has only ", Counted(signature.parameters.size(), "argument")));
   }
   const std::string what = is_result ? "result" : absl::StrCat("argument ", rule.position);
   Parameter& parameter = is_result ? signature.result : signature.parameters[rule.position - 1];
@@ -83,6 +85,10 @@ absl::Status ApplyRule(const ArgumentRule& rule, Signature& signature) {
     return absl::NotFoundError(absl::StrCat("has ", IsFloatType(declared) ? "a" : "no",
                                             " floating-point number as its ", what));
   }
+  // A USDT probe says only how large each of its arguments is.
+  const bool may_be_address = declared.bytes == sizeof(uint64_t);
+  if (is_declared && rule.type.kind == TypeKind::kLongString && !may_be_address)
+    return absl::NotFoundError(absl::StrCat("has no pointer as its ", what));
   parameter.type = rule.type;
   if (is_declared) parameter.type.bytes = declared.bytes;
   if (is_declared && rule.type.kind == TypeKind::kIntOrLong)

@@ -88,6 +88,10 @@ std::string WatchedHint(const PlanOptions& options, const std::string& pattern,
     return "span; " + Suggest(pattern, spans, "name it just as in --span");
   if (absl::StrContains(pattern, ':') && !absl::StrContains(pattern, "::"))
     return "recorded USDT probe; " + UsdtHint(pattern, modules);
+  if (!HasWildcard(pattern) && MatchesAny(pattern, UsdtNames(modules, false))) {
+    return "function, but a USDT probe; --arg needs it in --usdt or --span, and --snapshot-over "
+           "takes a span, since a probe has no duration";
+  }
   if (options.probes == Probes::kNone) return "function, since --probes none was given";
   if (HasWildcard(pattern)) return "selected function; select them with -f too";
   return "function; " + FunctionHint(pattern, searched);

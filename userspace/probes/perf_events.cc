@@ -76,11 +76,11 @@ perf_event_attr AttributesOf(const PerfEvent& event, uint64_t period_ns) {
   return attributes;
 }
 
-absl::StatusOr<UniqueFd> LinkSampler(const PerfEvent& event, pid_t thread, uint64_t period_ns,
-                                     int program_fd, uint64_t cookie) {
-  const UniqueFd opened = OpenPerfEvent(AttributesOf(event, period_ns), thread, -1);
+absl::StatusOr<UniqueFd> LinkSampler(const perf_event_attr& attributes, absl::string_view name,
+                                     pid_t thread, int program_fd, uint64_t cookie) {
+  const UniqueFd opened = OpenPerfEvent(attributes, thread, -1);
   UniqueFd link = opened.valid() ? LinkToEvent(program_fd, opened, cookie) : UniqueFd();
-  if (!link.valid()) return ErrnoError("cannot sample ", event.name);
+  if (!link.valid()) return ErrnoError("cannot sample ", name);
   return link;
 }
 
@@ -118,13 +118,21 @@ absl::Status CheckPerfEvent(const PerfEvent& event) {
 
 absl::StatusOr<UniqueFd> SampleOnClock(pid_t thread, uint64_t period_ns, int program_fd,
                                        uint64_t made_ns) {
-  return LinkSampler({"the CPU clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK}, thread,
-                     period_ns, program_fd, made_ns);
+  const PerfEvent clock{"the CPU clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK};
+  return LinkSampler(AttributesOf(clock, period_ns), clock.name, thread, program_fd, made_ns);
 }
 
 absl::StatusOr<UniqueFd> SampleOnEvent(const PerfEvent& event, pid_t thread, uint64_t period_ns,
                                        int program_fd, uint64_t made_ns) {
-  return LinkSampler(event, thread, period_ns, program_fd, made_ns | OTHER_EVENT_BIT);
+  return LinkSampler(AttributesOf(event, period_ns), event.name, thread, program_fd,
+                     made_ns | OTHER_EVENT_BIT);
+}
+
+absl::StatusOr<UniqueFd> RunAtPageFaults(pid_t thread, int program_fd) {
+  perf_event_attr attributes = AttributesOf(*FindPerfEvent("page-faults"), 1);
+  attributes.freq = 0;
+  attributes.sample_period = 1;
+  return LinkSampler(attributes, "page faults", thread, program_fd, 0);
 }
 
 }  // namespace tracer

@@ -32,5 +32,7 @@ absl::StatusOr<UniqueFd> SampleOnClock(pid_t thread, uint64_t period_ns, int pro
                                        uint64_t made_ns);
 absl::StatusOr<UniqueFd> SampleOnEvent(const PerfEvent& event, pid_t thread, uint64_t period_ns,
                                        int program_fd, uint64_t made_ns);
+// Likewise, at each page fault.
+absl::StatusOr<UniqueFd> RunAtPageFaults(pid_t thread, int program_fd);
 
 }  // namespace tracer

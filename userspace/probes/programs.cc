@@ -59,6 +59,7 @@ struct Programs::Loaded {
           phase(control, thread_map),
           accounts(loaded.accounts.values(), control),
           gates(control),
+          heap(loaded.skeleton->bss->heap_control),
           processes(process_map, code_map, control),
           sites(loaded.sites.values()),
           counters(control),
@@ -74,6 +75,7 @@ struct Programs::Loaded {
     Phase phase;
     Accounts accounts;
     Gates gates;
+    HeapControl heap;
     ProcessTable processes;
     SiteTable sites;
     Counters counters;
@@ -122,6 +124,8 @@ absl::Status Programs::LoadSkeleton() {
   }
   tracer_bpf* skeleton = loaded_->skeleton = tracer_bpf__open();
   if (skeleton == nullptr) return ErrnoError("cannot open the BPF programs");
+  constexpr uint32_t kHeapPlaces = 1 << 16;
+  const HeapOptions heap = options_.heap.value_or(HeapOptions());
   skeleton->rodata->trace_settings = {
       .ring_bytes = options_.ring_bytes,
       .stack_ring_bytes = StackRingBytes(options_),
@@ -130,6 +134,7 @@ absl::Status Programs::LoadSkeleton() {
       .tracer_pid = static_cast<uint32_t>(getpid()),
       .max_depth = options_.max_depth,
       .max_contexts = options_.max_contexts,
+      .heap_places = heap.checks ? kHeapPlaces : 0,
       .wait_spacing_ns = options_.records_waits ? options_.wait_spacing_ns : 0,
       .uretprobes_may_nest_deeply = options_.uretprobes_may_nest_deeply,
       .system_wide = options_.system_wide,
@@ -144,6 +149,7 @@ absl::Status Programs::LoadSkeleton() {
       .copies_stacks = options_.copies_stacks,
       .samples_event = options_.samples_event,
       .reads_floats = options_.reads_floats,
+      .finds_duplicates = heap.finds_duplicates,
   };
   std::ranges::copy(ObjectSources(), skeleton->rodata->object_sources);
   const uint32_t contexts = FIRST_CONTEXT + options_.max_contexts + SPARE_CONTEXTS;
@@ -154,7 +160,10 @@ absl::Status Programs::LoadSkeleton() {
   if (!options_.records_values) bpf_map__set_max_entries(skeleton->maps.value_layouts, 1);
   bpf_map__set_max_entries(skeleton->maps.path_steps,
                            options_.counts_paths ? MAX_ALL_PATH_STEPS : 1);
+  bpf_map__set_max_entries(skeleton->maps.heap_threads, options_.heap ? MAX_THREADS : 1);
+  bpf_map__set_max_entries(skeleton->maps.heap_places, heap.checks ? kHeapPlaces : 1);
 
+  ExpectAttachType(skeleton->progs.on_heap_site, std::min(options_.links, LinkKind::kMulti));
   ExpectAttachType(skeleton->progs.on_site, std::min(options_.links, LinkKind::kMulti));
   ExpectAttachType(skeleton->progs.on_gate, std::min(options_.links, LinkKind::kMulti));
   ExpectAttachType(skeleton->progs.on_return, std::min(options_.links, LinkKind::kMulti));
@@ -168,6 +177,11 @@ absl::Status Programs::LoadSkeleton() {
   for (bpf_program* program : {all.on_resume, all.on_timer, all.on_timer_end, all.on_softirq,
                                all.on_softirq_end, all.on_local_packet})
     bpf_program__set_autoload(program, options_.records_waits);
+  for (bpf_program* program : {all.on_heap_site, all.on_heap_system_call, all.on_heap_fork,
+                               all.on_heap_exec, all.on_heap_exit})
+    bpf_program__set_autoload(program, options_.heap.has_value());
+  bpf_program__set_autoload(all.on_page_fault, options_.heap && !options_.holds);
+  bpf_program__set_autoload(all.on_watchpoint, heap.checks);
 
   if (tracer_bpf__load(skeleton) == 0 && tracer_bpf__attach(skeleton) == 0) {
     return absl::OkStatus();
@@ -223,7 +237,8 @@ Programs::~Programs() {
   loaded_->preempter.reset();
   // The kernel waits for a grace period if the first of a tracepoint's two programs goes first.
   auto& links = loaded_->skeleton->links;
-  for (bpf_link** link : {&links.on_fork_again, &links.on_exec_again, &links.on_thread_exit_again})
+  for (bpf_link** link : {&links.on_fork_again, &links.on_exec_again, &links.on_thread_exit_again,
+                          &links.on_fork, &links.on_exec, &links.on_thread_exit})
     bpf_link__destroy(std::exchange(*link, nullptr));
   tracer_bpf__destroy(loaded_->skeleton);
 }
@@ -237,12 +252,16 @@ Programs::Handlers Programs::handlers() const {
           .on_return = fd_of(all.on_return),
           .on_session = fd_of(all.on_session),
           .on_gate = fd_of(all.on_gate),
-          .on_clock_tick = fd_of(all.on_clock_tick)};
+          .on_clock_tick = fd_of(all.on_clock_tick),
+          .on_heap_site = fd_of(all.on_heap_site),
+          .on_page_fault = fd_of(all.on_page_fault),
+          .on_watchpoint = fd_of(all.on_watchpoint)};
 }
 
 Phase& Programs::phase() { return loaded_->views->phase; }
 Accounts& Programs::accounts() { return loaded_->views->accounts; }
 Gates& Programs::gates() { return loaded_->views->gates; }
+HeapControl& Programs::heap() { return loaded_->views->heap; }
 ProcessTable& Programs::processes() { return loaded_->views->processes; }
 SiteTable& Programs::sites() { return loaded_->views->sites; }
 StubTable& Programs::stubs() { return loaded_->stubs; }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -14,6 +15,7 @@
 #include "probes/context_table.h"
 #include "probes/counters.h"
 #include "probes/gates.h"
+#include "probes/heap_events.h"
 #include "probes/links.h"
 #include "probes/open_calls.h"
 #include "probes/path_steps.h"
@@ -29,6 +31,13 @@
 struct python_layout;
 
 namespace tracer {
+
+struct HeapOptions {
+  bool sees_all = false;  // Otherwise allocations are sampled by bytes.
+  bool checks = false;
+  bool finds_duplicates = false;
+  bool may_patch = true;
+};
 
 struct ProgramOptions {
   LinkKind links = LinkKind::kSession;
@@ -50,6 +59,7 @@ struct ProgramOptions {
   bool reads_floats = false;
   bool records_waits = true;
   uint32_t wait_spacing_ns = 4'000'000;  // See bpf/waits.bpf.h.
+  std::optional<HeapOptions> heap;
 };
 
 class Programs {
@@ -69,9 +79,12 @@ class Programs {
     int on_session = -1;
     int on_gate = -1;
     int on_clock_tick = -1;
+    int on_heap_site = -1;
+    int on_page_fault = -1;
+    int on_watchpoint = -1;
 
     std::vector<int> OfProbes() const {
-      std::vector<int> loaded = {on_site, on_return, on_session, on_gate};
+      std::vector<int> loaded = {on_site, on_return, on_session, on_gate, on_heap_site};
       std::erase(loaded, -1);
       return loaded;
     }
@@ -81,6 +94,7 @@ class Programs {
   Phase& phase();
   Accounts& accounts();
   Gates& gates();
+  HeapControl& heap();
   ProcessTable& processes();
   SiteTable& sites();
   StubTable& stubs();

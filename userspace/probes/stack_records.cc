@@ -6,6 +6,17 @@
 namespace tracer {
 namespace {
 
+// `in` is a heap_record or a stack_record.
+template <typename Record>
+HeapEvent HeapEventOf(const Record& in, const heap_event& event, uint32_t pid) {
+  HeapEvent out = HeapEventIn(event);
+  out.pid = static_cast<pid_t>(pid);
+  out.tid = static_cast<pid_t>(in.tid);
+  out.time_ns = in.time_ns;
+  out.image_ns = in.image_ns;
+  return out;
+}
+
 StackRecord StackIn(const stack_record& in) {
   StackRecord out{
       .id = {in.task, in.time_ns},
@@ -24,6 +35,7 @@ StackRecord StackIn(const stack_record& in) {
                 .outer_returns = {in.outer_returns, in.outer_returns + in.outer_return_count}}};
   for (const auto& [slot, function] : absl::MakeSpan(in.tail_callers, in.tail_caller_count))
     out.tail_callers.emplace_back(slot, function);
+  if (in.heap.kind != HEAP_NO_EVENT) out.heap = HeapEventOf(in, in.heap, in.sample.pid);
   return out;
 }
 
@@ -58,6 +70,10 @@ void DecodeStackRecord(const void* record, StackRecordReader& reader) {
   switch (static_cast<stack_record_kind>(*static_cast<const uint32_t*>(record))) {
     case STACK_RECORD_NATIVE:
       return reader.AddStack(StackIn(*static_cast<const stack_record*>(record)));
+    case STACK_RECORD_HEAP: {
+      const auto& in = *static_cast<const heap_record*>(record);
+      return reader.AddHeapEvent(HeapEventOf(in, in.event, in.pid));
+    }
     case STACK_RECORD_WAIT:
       return reader.AddWait(WaitIn(*static_cast<const wait_record*>(record)));
     case STACK_RECORD_RESUMPTION:

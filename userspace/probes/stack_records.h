@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "probes/heap_events.h"
 #include "probes/records.h"
 #include "probes/wait_records.h"
 #include "unwind/python_objects.h"
@@ -22,6 +23,7 @@ struct StackRecord {
   uint64_t goroutine_call_ns = 0;  // As in Incident, but on the monotonic clock.
   TaskIds task;
   bool is_for_wait = false;
+  std::optional<HeapEvent> heap;
   uint64_t vdso = 0;
   StackCopy stack;
   // Calls in progress that have left by a jump, with the address of their return address. The
@@ -61,6 +63,7 @@ class StackRecordReader {
   virtual ~StackRecordReader() = default;
 
   virtual void AddStack(StackRecord record) = 0;
+  virtual void AddHeapEvent(const HeapEvent& event) = 0;  // One that has no stack.
   virtual void AddWait(WaitRecord record) = 0;
   virtual void AddResumption(const ResumptionRecord& record) = 0;
   virtual void AddPythonFrames(PythonFramesRecord record) = 0;

@@ -41,7 +41,7 @@ struct Stubs::File {
   UniqueFd fd;
   FileStamp stamp;
   void* memory = MAP_FAILED;
-  uint64_t marks = 0;
+  AddressRange marks;
   std::vector<Image> images;
   std::optional<LinkId> link;
   std::optional<uint64_t> unused_since_ns;
@@ -121,8 +121,10 @@ absl::Status Stubs::Map(pid_t pid, absl::Span<const ModuleStubs> modules,
         calls->MapFile({at.address, code.start}, at.offset, PROT_READ | PROT_WRITE, MAP_SHARED));
     RETURN_IF_ERROR(calls->MapFile(code, at.offset + counters, PROT_READ | PROT_EXEC, MAP_PRIVATE));
   }
-  if (file.marks != 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(file.marks, calls->MapZeros(kMarksBytes));
+  if (file.marks.size() > 0) return absl::OkStatus();
+  const uint64_t marks_bytes = modules[0].image.marks_bytes();
+  ASSIGN_OR_RETURN(const uint64_t marks, calls->MapZeros(marks_bytes));
+  file.marks = {marks, marks + marks_bytes};
   return absl::OkStatus();
 }
 
@@ -133,15 +135,20 @@ absl::Status Stubs::Fill(absl::Span<const ModuleStubs> modules, const ModuleBias
       mmap(nullptr, file.stamp.size, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd.get(), 0);
   if (file.memory == MAP_FAILED) return ErrnoError("cannot map the stubs");
   std::vector<StubTable::Block> blocks;
-  std::vector<uint64_t> traps;
+  std::vector<Uprobes::Trap> traps;
   for (size_t i = 0; i < modules.size(); ++i) {
     const auto& [module, image] = modules[i];
     File::Image& at = file.images[i];
-    ASSIGN_OR_RETURN(BuiltStubs built, image.Build({at.address, file.marks, biases.at(module)}));
+    ASSIGN_OR_RETURN(BuiltStubs built,
+                     image.Build({at.address, file.marks.start, biases.at(module)}));
     char* const start = static_cast<char*>(file.memory) + at.offset;
     const uint64_t code_offset = at.offset + image.counters_bytes();
     std::ranges::copy(built.code, start + image.counters_bytes());
-    traps.push_back(code_offset + built.trap_offset);
+    if (built.heap_traps.empty()) traps.push_back({code_offset + built.trap_offset});
+    for (const auto& [offset, function, is_after_call] : built.heap_traps) {
+      const auto moment = is_after_call ? HeapMoment::kAfterInStub : HeapMoment::kBeforeInStub;
+      traps.push_back({code_offset + offset, HeapCookie(function, moment, 0)});
+    }
     at.changes = std::move(built.changes);
     const size_t slots = image.functions().size();
     StubTable::Block& block = blocks.emplace_back(StubTable::Block{
@@ -153,7 +160,7 @@ absl::Status Stubs::Fill(absl::Span<const ModuleStubs> modules, const ModuleBias
       block.origins.emplace_back(code_offset + offset,
                                  module->file().CodeOffset(address).value_or(0));
   }
-  ASSIGN_OR_RETURN(file.link, uprobes_.AttachTraps(file.fd.get(), std::move(traps)));
+  ASSIGN_OR_RETURN(file.link, uprobes_.AttachTraps(file.fd.get(), traps));
   table_.Add(file.stamp, std::move(blocks));
   return absl::OkStatus();
 }
@@ -205,7 +212,7 @@ void Stubs::Unmap(const HeldThread& thread, uint64_t inode, const ModuleBiases& 
         RETURN_IF_ERROR(calls->Unmap(mapping.range));
     }
     if (StubFilesIn(mappings).size() > 1) return absl::OkStatus();
-    return calls->Unmap(AddressRange{0, kMarksBytes}.MovedBy(files_.at(inode)->marks));
+    return calls->Unmap(files_.at(inode)->marks);
   };
   // It would only waste some memory.
   thread.run(unmap).IgnoreError();
@@ -218,6 +225,8 @@ bool Stubs::AreInPlace(pid_t pid, uint64_t inode, const Module& module) const {
       image.changes, [this](const auto& one) { return !one.functions.empty() && IsWanted(one); });
   return change == image.changes.end() || HasChange(ProcessMemory(pid, O_RDONLY), *change);
 }
+
+AddressRange Stubs::MarksOf(uint64_t inode) const { return files_.at(inode)->marks; }
 
 void Stubs::Unpatch(pid_t pid) const {
   const ProcessMemory memory(pid, O_RDWR);

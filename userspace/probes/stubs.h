@@ -45,6 +45,9 @@ class Stubs {
   // Whether the process, which maps that file, still has the module's patches that lead there.
   bool AreInPlace(pid_t pid, uint64_t file, const Module& module) const;
 
+  // The private memory of that file's stubs.
+  AddressRange MarksOf(uint64_t file) const;
+
   // Takes out those that only throttled functions need. None of its code may be running.
   void Unpatch(pid_t pid) const;
 

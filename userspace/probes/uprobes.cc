@@ -8,6 +8,15 @@
 #include "probes/site_encoding.h"
 
 namespace tracer {
+namespace {
+
+// By descriptor, so that the probes go into the very file that was decoded.
+std::string PathOfModule(const LinkTarget& target, const Module& module) {
+  const auto file = target.files.find(&module);
+  return PathOfDescriptor(file == target.files.end() ? module.file().fd() : file->second->get());
+}
+
+}  // namespace
 
 Uprobes::Uprobes(Programs& programs)
     : programs_(programs), holders_(programs.options().links, programs.handlers().OfProbes()) {}
@@ -46,13 +55,49 @@ absl::StatusOr<uint32_t> Uprobes::DefineHook(const PlannedFunction& function, Fu
   return sites[0].index;
 }
 
-absl::StatusOr<LinkId> Uprobes::AttachTraps(int stub_file, std::vector<uint64_t> traps) {
-  std::vector<uint64_t> cookies(traps.size(), TRAP_COOKIE);
-  return holders_.Attach({{.kind = std::min(programs_.options().links, LinkKind::kMulti),
-                           .program_fd = programs_.handlers().on_site,
-                           .path = PathOfDescriptor(stub_file),
-                           .file_offsets = std::move(traps),
-                           .cookies = std::move(cookies)}});
+absl::StatusOr<LinkId> Uprobes::AttachTraps(int stub_file, absl::Span<const Trap> traps) {
+  const Programs::Handlers handlers = programs_.handlers();
+  LinkRequest request{.kind = std::min(programs_.options().links, LinkKind::kMulti),
+                      .program_fd = traps[0].heap_cookie ? handlers.on_heap_site : handlers.on_site,
+                      .path = PathOfDescriptor(stub_file)};
+  for (const auto& [file_offset, heap_cookie] : traps) {
+    request.file_offsets.push_back(file_offset);
+    request.cookies.push_back(heap_cookie.value_or(TRAP_COOKIE));
+  }
+  return holders_.Attach({request});
+}
+
+absl::StatusOr<LinkId> Uprobes::AttachToAllocator(const LinkTarget& target, const Module& module,
+                                                  absl::Span<const AllocatorFunction> functions) {
+  const bool has_main_thread = target.live_thread == target.pid;
+  const LinkKind kind = std::min(programs_.options().links, LinkKind::kMulti);
+  LinkGroup group;
+  // Returns come first, so that no call is seen to begin without its end.
+  for (const HeapMoment moment : {HeapMoment::kAtReturn, HeapMoment::kAtEntry}) {
+    LinkRequest request{.kind = kind,
+                        .program_fd = programs_.handlers().on_heap_site,
+                        .path = PathOfModule(target, module),
+                        .pid = kind == LinkKind::kPerfEvent ? target.live_thread : target.pid,
+                        .on_return = moment == HeapMoment::kAtReturn};
+    for (const AllocatorFunction& function : functions) {
+      const bool needs_return =
+          function.is_part_of_allocator() &&
+          (function.role != AllocatorRole::kFree || programs_.options().heap->checks);
+      if (request.on_return && !needs_return) continue;
+      request.file_offsets.push_back(
+          module.file().CodeOffset(function.symbol->range.start).value_or(0));
+      request.cookies.push_back(HeapCookie(function, moment, target.pid));
+    }
+    if (request.cookies.empty()) continue;
+    group.push_back(request);
+    if (has_main_thread || kind == LinkKind::kPerfEvent) continue;
+    // See RequestsFor.
+    group.push_back({.kind = LinkKind::kPerfEvent,
+                     .path = request.path,
+                     .file_offsets = request.file_offsets,
+                     .pid = target.live_thread});
+  }
+  return holders_.Attach(group);
 }
 
 LinkGroup Uprobes::RequestsFor(const LinkTarget& target, const SiteList& sites,
@@ -70,12 +115,9 @@ LinkGroup Uprobes::RequestsFor(const LinkTarget& target, const SiteList& sites,
     const size_t index = std::ranges::find(keys, std::pair(module, program)) - keys.begin();
     if (index == keys.size()) {
       keys.emplace_back(module, program);
-      const auto file = target.files.find(module);
       group.push_back({.kind = kind,
                        .program_fd = program,
-                       // By descriptor, so that the probes go into the very file that was decoded.
-                       .path = PathOfDescriptor(file == target.files.end() ? module->file().fd()
-                                                                           : file->second->get()),
+                       .path = PathOfModule(target, *module),
                        .pid = kind == LinkKind::kPerfEvent ? target.live_thread : target.pid,
                        .on_return = program != kNoProgram && program == handlers.on_return});
     }

@@ -39,8 +39,16 @@ class Uprobes : public ProbeMechanism {
   // Returns the index of its site.
   absl::StatusOr<uint32_t> DefineHook(const PlannedFunction& function, FunctionId id,
                                       const Module& module, const Hook& hook);
-  // In every process that maps the file, at those offsets.
-  absl::StatusOr<LinkId> AttachTraps(int stub_file, std::vector<uint64_t> traps);
+  struct Trap {
+    uint64_t file_offset = 0;
+    std::optional<uint64_t> heap_cookie;  // All of a file's have one, or none.
+  };
+  // In every process that maps the file.
+  absl::StatusOr<LinkId> AttachTraps(int stub_file, absl::Span<const Trap> traps);
+
+  // At their entries, and where it matters with uretprobes.
+  absl::StatusOr<LinkId> AttachToAllocator(const LinkTarget& target, const Module& module,
+                                           absl::Span<const AllocatorFunction> functions);
 
   // Links that do nothing, but keep the breakpoints there for as long as they are open.
   absl::StatusOr<std::vector<UniqueFd>> Pin(const LinkTarget& target,

@@ -248,6 +248,7 @@ void ProfileMerger::AddStacks(const Profile& part, const Renumbering& ids) {
   }
   StackCopier copier(part.samples.stacks.table, merged_.samples.stacks.table, &ids.functions);
   merged_.samples.waits.Merge(part.samples.waits, copier);
+  merged_.samples.heap.Merge(part.samples.heap, std::bind_front(&StackCopier::Copy, &copier));
   const EventSamples& in = part.samples.event;
   EventSamples& out = merged_.samples.event;
   if (in.name.empty()) return;

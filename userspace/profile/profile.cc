@@ -59,6 +59,7 @@ void ClockSamples::Merge(const ClockSamples& other) {
   event.lost += other.event.lost;
   StackCopier copier(other.stacks.table, stacks.table);
   waits.Merge(other.waits, copier);
+  heap.Merge(other.heap, std::bind_front(&StackCopier::Copy, &copier));
   inlined.insert(other.inlined.begin(), other.inlined.end());
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "profile/heap.h"
 #include "profile/histogram.h"
 #include "profile/ids.h"
 #include "profile/paths.h"
@@ -241,6 +242,7 @@ struct ClockSamples {
   uint64_t stackless = 0;  // Samples whose stacks found no room.
   EventSamples event;      // It takes the same way as the clock's.
   WaitTotals waits;        // Likewise, and its stacks are in the table of `stacks`.
+  HeapProfile heap;        // Likewise.
   // The functions that were inlined at a place, the outermost first. They are looked up at the end.
   std::map<StackFrame, std::vector<FunctionId>> inlined;
 

@@ -52,7 +52,7 @@ class Consumer : public RecordReader {
   void AddPauses(KernelContextId context, const Pauses& own);
   // See SpanPairs::EndAll.
   void EndOpenSpans(uint64_t stop_ns, const std::map<TaskIds, Pauses>& pauses);
-  const std::map<FunctionId, uint64_t>& unended_spans() const { return spans_.unended(); }
+  const SpanPairs& spans() const { return spans_; }
 
   size_t event_count() const { return events_.events.size(); }
   Incidents TakeEvents() { return std::exchange(events_, {}); }

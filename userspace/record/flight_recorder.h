@@ -37,6 +37,7 @@ class FlightRecorder {
   bool IsDue(uint64_t elapsed_ns) const { return slow_ && elapsed_ns >= next_allowed_ns_; }
   // Between two intervals. Returns what to tell the user.
   absl::StatusOr<std::string> Save();
+  const std::deque<std::string>& saved() const { return saved_; }
   // Before the profile's threads get new ids.
   void Clear();
 

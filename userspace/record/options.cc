@@ -5,7 +5,9 @@
 
 #include <filesystem>
 
+#include "absl/strings/match.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "os/user_files.h"
 #include "probes/features.h"
 #include "target/cgroups.h"
@@ -103,6 +105,19 @@ absl::Status CheckOptionsAgree(const RecordOptions& options) {
         "--snapshot-over names its files after the output; give -o a file, and leave out the "
         "--rotate options");
   }
+  if (!plan.snapshots.empty() && !options.output.keeps_calls) {
+    return absl::InvalidArgumentError(
+        "a snapshot is made of single calls and waits; leave out --no-events");
+  }
+  for (const SnapshotRule& rule : plan.snapshots) {
+    const auto matches = [&rule](const SpanRule& span) {
+      return MatchesAny(rule.pattern, {span.name});
+    };
+    if (absl::StrContains(rule.pattern, "..") && std::ranges::none_of(plan.spans, matches)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "--snapshot-over '", rule.pattern, "' matches no span; name it just as in --span"));
+    }
+  }
   if (plan.probes_nothing() && !(plan.snapshots.empty() && plan.arguments.empty())) {
     return absl::InvalidArgumentError(
         "--arg and --snapshot-over need probes; leave out --probes none");
@@ -146,7 +161,7 @@ absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& 
   programs.wait_spacing_ns = static_cast<uint32_t>(
       std::min(kBudgetPerWaitNs / (options.exact ? 1 : options.budget.share), 1e9));
   options.output.snapshots.is_on = !arming.plan.snapshots.empty();
-  if (arming.plan.probes == Probes::kNone) {
+  if (arming.plan.probes == Probes::kNone && !programs.heap) {
     const Selection& selection = arming.plan.selection;
     if (!selection.functions.empty() || !selection.modules.empty() || options.exact ||
         options.counts_all || arming.plan.records_all_values)
@@ -172,8 +187,8 @@ absl::StatusOr<RecordOptions> SettleOptions(RecordOptions options, const Scope& 
   if (arming.sample_event && arming.sample_event->IsClock()) arming.sample_event.reset();
   if (arming.sample_event) RETURN_IF_ERROR(CheckPerfEvent(*arming.sample_event));
   programs.samples_event = arming.sample_event.has_value();
-  programs.copies_stacks &=
-      arming.sample_period_ns > 0 || programs.samples_event || programs.records_waits;
+  programs.copies_stacks &= arming.sample_period_ns > 0 || programs.samples_event ||
+                            programs.records_waits || programs.heap;
   RETURN_IF_ERROR(CheckOutputs(options));
   RemoveOldReadyFile(options.ready_file);
   return options;

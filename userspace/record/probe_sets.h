@@ -12,6 +12,7 @@
 #include "record/address_spaces.h"
 #include "record/function_catalog.h"
 #include "record/gap_tally.h"
+#include "record/heap_findings.h"
 #include "record/linker.h"
 #include "record/patched_files.h"
 #include "record/throttler.h"
@@ -29,6 +30,7 @@ struct ArmingServices {
   GapTally& gaps;
   Warnings& warnings;
   AddressSpaces& spaces;
+  HeapFindings& heap;
 };
 
 // Plans the probes for some new modules once, and has them linked in each process with the same

@@ -29,7 +29,8 @@ ProcessArmer::ProcessArmer(const ArmingOptions& options, const ArmingServices& s
       program_options_(services.programs.options()),
       with_(services),
       modules_(MakeModuleCache(options)),
-      probe_sets_(options.plan, services) {}
+      probe_sets_(options.plan, services),
+      heap_armer_(services) {}
 
 void ProcessArmer::Adopt(KnownCode known) {
   modules_ = std::move(known.modules);
@@ -104,6 +105,9 @@ absl::Status ProcessArmer::Update(pid_t pid, Moment moment, const HeldThread* he
     return absl::OkStatus();
   }
   if (options_.plan.probes_nothing()) {
+    if (program_options_.heap && process.code.first_new < process.code.modules.size())
+      heap_armer_.Arm(*now, target, process.code, process.biases,
+                      moment == Moment::kLate ? nullptr : held);
     process.code.first_new = process.code.modules.size();
     return absl::OkStatus();
   }
@@ -146,6 +150,11 @@ void ProcessArmer::UpdateOrWarn(pid_t pid, Moment moment, const HeldThread* held
   const absl::Status status = Update(pid, moment, held);
   if (!status.ok() && !absl::IsNotFound(status))
     with_.warnings.Add(absl::StrCat("not traced: ", status.message()));
+}
+
+void ProcessArmer::CloseUnusedStubs() {
+  probe_sets_.patched_files().CloseUnused();
+  heap_armer_.CloseUnusedStubs();
 }
 
 bool ProcessArmer::WaitsForLoader(pid_t pid) const {
@@ -212,6 +221,7 @@ void ProcessArmer::DropUnloaded(pid_t pid, ArmedProcess& process,
 
 void ProcessArmer::DropLinks(pid_t pid) {
   with_.linker.UnlinkProcess(pid);
+  heap_armer_.DropLinks(pid);
   with_.programs.processes().SetCodeRanges(pid, {});
   with_.programs.accounts().ForgetReplaced(pid);
 }
@@ -354,6 +364,8 @@ void ProcessArmer::StopSamplingEndedFamilies() {
 
 void ProcessArmer::CloseSurplusModules(const std::function<void(const ModuleSet&)>& last_use) {
   with_.spaces.ForgetEnded(with_.programs.processes().All());
+  // The heap's stacks get their names only at the end.
+  if (program_options_.heap) return;
   ModuleSet in_use(shared_files_.begin(), shared_files_.end());
   for (const auto& [pid, process] : processes_) {
     in_use.insert(process.code.modules.begin(), process.code.modules.end());

@@ -12,6 +12,7 @@
 #include "base/task_thread.h"
 #include "probes/uprobes.h"
 #include "record/arming_options.h"
+#include "record/heap_armer.h"
 #include "record/probe_sets.h"
 #include "record/read_ahead.h"
 #include "target/debugger.h"
@@ -52,7 +53,9 @@ class ProcessArmer {
   // See Stubs::Unpatch.
   void Unpatch(pid_t pid) const { probe_sets_.patched_files().Unpatch(pid); }
   // At intervals.
-  void CloseUnusedStubs() { probe_sets_.patched_files().CloseUnused(); }
+  void CloseUnusedStubs();
+  // See HeapArmer.
+  void DropAllocatorProbes() { heap_armer_.DropAllocatorProbes(); }
   bool WaitsForLoader(pid_t pid) const;
 
   // In every process that maps them, now or later.
@@ -125,6 +128,7 @@ class ProcessArmer {
   ModuleSet named_programs_;
   absl::flat_hash_map<const Module*, SiteList> gates_;
   ProbeSets probe_sets_;
+  HeapArmer heap_armer_;
   // By family, since children sample through their ancestors'.
   absl::flat_hash_map<uint64_t, std::vector<UniqueFd>> clock_events_;
   std::vector<const Module*> shared_files_;

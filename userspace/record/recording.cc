@@ -26,11 +26,11 @@ constexpr uint64_t kSignalSpreadNs = 20 * kMillisecond;
 // A mistyped pattern must not cost the user the trace that is there.
 absl::Status Recording::CreateTraceOnceArmed() {
   if (output_ || (catalog_.function_count() == 0 && !only_samples())) return absl::OkStatus();
-  auto output =
-      std::make_unique<TraceOutput>(options_.output, options_.arming, start_ns_,
-                                    OutputServices{*programs_, arming_, catalog_, spaces_,
-                                                   *process_log_, warnings_, messages_.progress},
-                                    profile_, messages_.interval);
+  auto output = std::make_unique<TraceOutput>(
+      options_.output, options_.arming, start_ns_,
+      OutputServices{*programs_, arming_, catalog_, spaces_, *process_log_, warnings_,
+                     messages_.progress, heap_ ? &*heap_ : nullptr},
+      profile_, messages_.interval);
   RETURN_IF_ERROR(output->Open());
   output_ = std::move(output);
   return absl::OkStatus();
@@ -105,13 +105,15 @@ absl::Status Recording::RecordUntilEnd() {
       events[2].fd = programs_->stack_records().wakeup_fd();
     }
     const uint64_t wait_ns =
-        std::min({tick_at_ns - now_ns, stop_at_ns - now_ns, update_at_ns - now_ns});
+        std::min({tick_at_ns - now_ns, stop_at_ns - now_ns, update_at_ns - now_ns,
+                  heap_ ? heap_->patience_ns() : kTickNs});
     const timespec timeout{.tv_nsec = static_cast<int64_t>(wait_ns)};
     ppoll(events.data(), events.size(), &timeout, nullptr);
     AnswerNotices();
     ShowWarnings();
     RETURN_IF_ERROR(CreateTraceOnceArmed());
     if (output_) output_->Drain();
+    if (heap_) heap_->Tick();
     const uint64_t grace_ns = command_is_running() ? kGraceNs : 0;
     if (messages_.attend && !messages_.attend()) {
       messages_.attend = nullptr;
@@ -138,7 +140,7 @@ bool Recording::ScopeHasEnded() {
 void Recording::AnswerNotices() {
   // Only a held program can be patched, so that is always worth its time.
   const auto beyond_budget =
-      options_.programs.patches ? Gates::Answering::kAllButForks : Gates::Answering::kNone;
+      options_.programs.patches || heap_ ? Gates::Answering::kAllButForks : Gates::Answering::kNone;
   programs_->gates().SetAnswering(options_.exact || throttler_.MayHold() ? Gates::Answering::kAll
                                                                          : beyond_budget);
   programs_->notices().Drain([this](const void* record) {
@@ -208,9 +210,10 @@ void Recording::NoteWhatWasNotTraced() {
         absl::StrCat("Not traced: ", Counted(forks, "child process"), "."));
   }
   if (const uint64_t hits = programs_->counters().LostFloats(); hits > 0) {
-    profile_.run.notes.push_back(absl::StrCat(
-        "Floating-point values are missing from ", Counted(hits, "record"),
-        ", since tracer could not preempt the thread; it needs that thread's CPU and priority."));
+    profile_.run.notes.push_back(absl::StrCat("Floating-point values are missing from ",
+                                              Counted(hits, "record"),
+                                              ", since tracer could not preempt the thread, as it "
+                                              "never can one with real-time priority."));
   }
   if (throttler_.IsThrottled(kStackMovesAccount)) {
     profile_.run.notes.emplace_back(

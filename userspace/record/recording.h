@@ -94,6 +94,7 @@ class Recording {
   GapTally gaps_;
   FunctionCatalog catalog_;
   AddressSpaces spaces_;
+  HeapFindings heap_findings_;
   Throttler throttler_;
   Linker linker_;
   ArmingThread arming_;
@@ -107,6 +108,7 @@ class Recording {
   uint64_t start_ns_ = 0;
   Profile profile_;
   std::optional<ProcessLog> process_log_;
+  std::optional<HeapRecorder> heap_;
   std::unique_ptr<TraceOutput> output_;
 };
 

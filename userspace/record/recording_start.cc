@@ -76,7 +76,7 @@ Recording::Recording(RecordOptions options, Messages messages, Scope scope, Sign
       linker_(uprobes_, throttler_, !options_.exact,
               [this](const LinkTarget& target) { return StateOf(target, programs_->processes()); }),
       arming_(options_.arming, ArmingServices{*programs_, uprobes_, linker_, catalog_, throttler_,
-                                              gaps_, warnings_, spaces_}),
+                                              gaps_, warnings_, spaces_, heap_findings_}),
       holds_(programs_->gates(), arming_, throttler_),
       follower_(*programs_, arming_, gaps_, warnings_, scope_.cgroup),
       profile_{.run = DescribeRun(options_, scope_)} {}
@@ -291,6 +291,11 @@ absl::Status Recording::Begin() {
   profile_.run.started_unix_ns = absl::GetCurrentTimeNanos();
   start_ns_ = MonotonicNs();
   process_log_.emplace(start_ns_, profile_).NoteEarlier(programs_->processes().All());
+  if (options_.programs.heap) {
+    heap_.emplace(
+        HeapRecorder::Services{*programs_, arming_, heap_findings_, uprobes_.costs(), gaps_},
+        options_.budget, start_ns_);
+  }
   RETURN_IF_ERROR(CreateTraceOnceArmed());
   profile_.run.arming_overhead_ns += throttler_.ClearAccounts();
   programs_->phase().Begin(uprobes_.costs().emulated_ns);
@@ -312,8 +317,9 @@ absl::Status Recording::Begin() {
     const std::string functions = absl::StrCat(
         native > 0 || probes == 0 ? Counted(native, "function") : "",
         native > 0 && probes > 0 ? " and " : "", probes > 0 ? Counted(probes, "USDT probe") : "");
-    messages_.progress(absl::StrCat(only_samples() ? "sampling " : "tracing " + functions + " in ",
-                                    scope_.description, "; Ctrl-C stops"));
+    const std::string doing = only_samples() ? "sampling " : "tracing " + functions + " in ";
+    messages_.progress(absl::StrCat(heap_ ? "watching the heap of " : doing, scope_.description,
+                                    "; Ctrl-C stops"));
   }
   return absl::OkStatus();
 }

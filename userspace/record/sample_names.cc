@@ -188,8 +188,9 @@ void SampleNamer::NameStacks(size_t most_entries_left, ClockSamples& samples,
         std::ranges::any_of(batch->frames, lacks_name))
       continue;
     const std::vector<std::optional<Named>> frames = NameFrames(*batch);
-    AddIncidents(*batch, AddNamed(batch->of_clock, frames, samples.stacks), samples.waits,
-                 incidents);
+    const StackNaming name = AddNamed(batch->of_clock, frames, samples.stacks);
+    AddIncidents(*batch, name, samples.waits, incidents);
+    samples.heap.Merge(batch->heap, name);
     AddNamed(batch->of_event, frames, samples.event.stacks);
     batch = stacks_.erase(batch);
   }

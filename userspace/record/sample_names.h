@@ -32,6 +32,7 @@ struct UnnamedStacks {
   SampledStacks of_event;
   std::vector<UnnamedWait> waits;  // These two have their stacks in the table of `of_clock`.
   std::vector<TimedSample> timed_samples;
+  HeapProfile heap;  // Likewise.
   std::map<TaskIds, Thread> threads;
   bool may_get_names_late = false;
 };

@@ -47,7 +47,10 @@ std::optional<PairedSpan> SpanPairs::End(FunctionId span, const ValuesRecord& hi
                                          const Value& result) {
   const TaskIds task{hit.pid, hit.tid};
   Starts& starts = threads_[task].spans[span];
-  if (starts.open.empty()) return std::nullopt;
+  if (starts.open.empty()) {
+    ++unstarted_[span];
+    return std::nullopt;
+  }
   PairedSpan paired = Pair(span, task, starts, hit.time_ns, hit.pauses);
   paired.values.result = result;
   return paired;

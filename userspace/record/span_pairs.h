@@ -32,6 +32,8 @@ class SpanPairs {
 
   // By span: how many starts are known to have had no end.
   const std::map<FunctionId, uint64_t>& unended() const { return unended_; }
+  // And how many ends had no start.
+  const std::map<FunctionId, uint64_t>& unstarted() const { return unstarted_; }
 
  private:
   struct Start {
@@ -53,6 +55,7 @@ class SpanPairs {
 
   std::map<TaskIds, OfThread> threads_;
   std::map<FunctionId, uint64_t> unended_;
+  std::map<FunctionId, uint64_t> unstarted_;
 };
 
 }  // namespace tracer

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/limits.h"
+#include "binary/bytes.h"
 #include "profile/arithmetic.h"
 #include "target/process_memory.h"
 
@@ -137,16 +138,18 @@ StackReader::Frames StackReader::FramesOf(const AddressSpace& space, const Stack
   return frames;
 }
 
-StackId StackReader::Intern(absl::Span<const SampleRecord> innermost_first, StackTable& table) {
-  StackId stack = kEmptyStack;
-  for (size_t i = std::min(innermost_first.size(), kMostStackDepth); i-- > 0;) {
-    SampleRecord frame = innermost_first[i];
-    frame.line = 0;
-    const auto [index, is_new] = frame_indexes_.try_emplace(frame, stacks_.frames.size());
-    if (is_new) stacks_.frames.push_back(frame);
-    stack = table.Add(stack, {index->second});
+// The stack of an allocator's call begins in its caller.
+void StackReader::AddHeapStack(const AddressSpace& space, const HeapEvent& event,
+                               StackRecord& record) {
+  StackCopy& stack = record.stack;
+  uint64_t& instruction = stack.registers[kDwarfInstructionPointer];
+  if (event.place == HeapEvent::Place::kAtCall) {
+    uint64_t& pointer = stack.registers[kDwarfStackPointer];
+    instruction = ValueAt<uint64_t>(stack.bytes, pointer - stack.start).value_or(0);
+    pointer += kStackWordBytes;
   }
-  return stack;
+  if (event.place != HeapEvent::Place::kAnywhere) --instruction;
+  options_.heap->Add(event, FramesOf(space, record).innermost_first, &stack);
 }
 
 Incident StackReader::IncidentAt(TaskIds task, uint64_t time_ns, uint64_t goroutine_call_ns) const {
@@ -155,7 +158,7 @@ Incident StackReader::IncidentAt(TaskIds task, uint64_t time_ns, uint64_t gorout
 
 void StackReader::Count(const StackRecord& record, const Frames& frames) {
   SampledStacks& sampled = record.events > 0 ? stacks_.of_event : stacks_.of_clock;
-  const StackId stack = Intern(frames.innermost_first, sampled.table);
+  const StackId stack = interner_.Intern(frames.innermost_first, sampled.table);
   const bool is_whole = frames.is_whole && frames.innermost_first.size() <= kMostStackDepth;
   sampled.counts[{consumer_.ContextIdOf(record.context), stack, is_whole}] +=
       std::max<uint64_t>(record.events, 1);
@@ -170,6 +173,7 @@ void StackReader::AddStack(StackRecord record) {
   copied_bytes_ += record.stack.bytes.size();
   const auto known = spaces_.Find(record.image_ns, static_cast<pid_t>(record.sample.pid));
   const AddressSpace& space = known == nullptr ? kUnknownSpace : *known;
+  if (record.heap) return AddHeapStack(space, *record.heap, record);
   FindOrigin(space, record);
   const SampleRecord& own = record.sample;
   if (own.place == Place::kInStub) {
@@ -227,8 +231,8 @@ void StackReader::Keep(JoinedWait joined) {
       UnnamedWait{{IncidentAt(task, record.start_ns, joined.stack.goroutine_call_ns),
                    record.end_ns - record.start_ns,
                    {std::move(record.reason), std::move(joined.object.name),
-                    Intern(joined.stack.innermost_first, table), record.waker_kind,
-                    record.waker.name, Intern(joined.waker_stack.innermost_first, table)},
+                    interner_.Intern(joined.stack.innermost_first, table), record.waker_kind,
+                    record.waker.name, interner_.Intern(joined.waker_stack.innermost_first, table)},
                    waker,
                    joined.is_unfinished},
                   record.stands_for_ns});
@@ -254,8 +258,7 @@ UnnamedStacks StackReader::TakeStacks(bool is_last) {
   absl::erase_if(python_frames_, [now_ns](const auto& entry) {
     return now_ns - entry.second.id.time_ns > kLifeOfPythonKeyNs;
   });
-  frame_indexes_.clear();
-  return std::exchange(stacks_, {});
+  return interner_.Take();
 }
 
 std::vector<std::string> StackReader::Notes() const {

@@ -10,6 +10,7 @@
 #include "probes/stack_records.h"
 #include "record/address_spaces.h"
 #include "record/consumer.h"
+#include "record/heap_recorder.h"
 #include "record/python_code.h"
 #include "record/wait_joiner.h"
 
@@ -21,6 +22,7 @@ class StackReader : public StackRecordReader {
     uint64_t start_ns = 0;  // Of the run, on the monotonic clock.
     const StubTable* stubs = nullptr;
     bool has_spans = false;  // A sample may then lie in a call without having a context.
+    HeapRecorder* heap = nullptr;
   };
 
   // All but the options themselves must outlive it.
@@ -28,6 +30,7 @@ class StackReader : public StackRecordReader {
               Consumer& consumer);
 
   void AddStack(StackRecord record) override;
+  void AddHeapEvent(const HeapEvent& event) override { options_.heap->Add(event, {}, nullptr); }
   void AddWait(WaitRecord record) override;
   void AddResumption(const ResumptionRecord& record) override { waits_.AddResumption(record); }
   // Reads its stack from the thread, which is still there. `image_ns` is as in TracedProcess.
@@ -54,7 +57,7 @@ class StackReader : public StackRecordReader {
   PythonFramesRecord TakePythonFrames(const SampleId& id);
   void AddRun(const PythonFramesRecord::Run& run, uint32_t instruction, Frames& frames) const;
   Frames FramesOf(const AddressSpace& space, const StackRecord& record);
-  StackId Intern(absl::Span<const SampleRecord> innermost_first, StackTable& table);
+  void AddHeapStack(const AddressSpace& space, const HeapEvent& event, StackRecord& record);
   void Count(const StackRecord& record, const Frames& frames);
   Incident IncidentAt(TaskIds task, uint64_t time_ns, uint64_t goroutine_call_ns) const;
   void Keep(JoinedWait joined);
@@ -67,8 +70,8 @@ class StackReader : public StackRecordReader {
   PythonCode python_code_;
   absl::flat_hash_map<uint64_t, PythonFramesRecord> python_frames_;  // By task.
   WaitJoiner waits_;
-  UnnamedStacks stacks_;
-  absl::flat_hash_map<SampleRecord, uint32_t> frame_indexes_;
+  StackInterner interner_;
+  UnnamedStacks& stacks_ = interner_.stacks();
   std::map<std::string, uint64_t> samples_lacking_flags_;  // By the note.
   uint64_t copied_bytes_ = 0;
   uint64_t wait_records_ = 0;

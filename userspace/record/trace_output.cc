@@ -29,6 +29,7 @@ TraceOutput::TraceOutput(const OutputOptions& options, const ArmingOptions& samp
       process_log_(services.process_log),
       warnings_(services.warnings),
       progress_(services.progress),
+      heap_(services.heap),
       profile_(profile),
       observer_(std::move(observer)),
       namer_(services.catalog, services.warnings) {}
@@ -62,8 +63,9 @@ absl::Status TraceOutput::Open() {
       Consumer::Options{start_ns_, options_.min_duration_ns, options_.keeps_calls, stubs,
                         &process_log_, flight_recorder_ ? &*flight_recorder_ : nullptr},
       programs_.contexts(), catalog_, profile_, *writer_);
-  stack_reader_.emplace(StackReader::Options{start_ns_, stubs, !sampling_.plan.spans.empty()},
-                        spaces_, catalog_, *consumer_);
+  stack_reader_.emplace(
+      StackReader::Options{start_ns_, stubs, !sampling_.plan.spans.empty(), heap_}, spaces_,
+      catalog_, *consumer_);
   return absl::OkStatus();
 }
 
@@ -115,10 +117,16 @@ ClockSamples TraceOutput::TakeSamples(Naming naming, Incidents& incidents) {
 
 void TraceOutput::AddNotes() {
   std::vector<std::string> notes = stack_reader_->Notes();
-  for (const auto& [span, count] : consumer_->unended_spans()) {
-    if (!has_stopped_) break;
-    notes.push_back(absl::StrCat("Not counted: ", Counted(count, "start"), " of ",
-                                 profile_.functions[span].name, " with no end on that thread."));
+  const auto note_unpaired = [&](const auto& counts, const char* seen, const char* missing) {
+    for (const auto& [span, count] : counts) {
+      notes.push_back(absl::StrCat("Not counted: ", Counted(count, seen), " of ",
+                                   profile_.functions[span].name, " with no ", missing,
+                                   " on that thread."));
+    }
+  };
+  if (has_stopped_) {
+    note_unpaired(consumer_->spans().unended(), "start", "end");
+    note_unpaired(consumer_->spans().unstarted(), "end", "start");
   }
   std::ranges::copy(spaces_.TakeNotes(), std::back_inserter(notes));
   for (std::string& note : notes) {
@@ -167,6 +175,11 @@ void TraceOutput::Update(const RunState& state, const StubCounts& stubs) {
   const bool saves = flight_recorder_ && flight_recorder_->IsDue(state.elapsed_ns);
   Update(state, stubs, saves ? Naming::kAll : Naming::kWhatIsReady);
   if (saves) SaveSnapshot();
+}
+
+std::string TraceOutput::NewestSnapshot() const {
+  return flight_recorder_ && !flight_recorder_->saved().empty() ? flight_recorder_->saved().back()
+                                                                : "";
 }
 
 void TraceOutput::SaveSnapshot() {
@@ -294,6 +307,7 @@ absl::Status TraceOutput::Close(const RunState& state, const StubCounts& stubs) 
   has_stopped_ = true;
   Drain();
   EndWhatIsOpen(start_ns_ + state.elapsed_ns);
+  if (heap_ != nullptr) namer_.Add(heap_->Finish(profile_.run.notes));
   return FinishFile(state, stubs);
 }
 
@@ -305,6 +319,14 @@ absl::Status TraceOutput::FinishFile(const RunState& state, const StubCounts& st
     AddPaths();
   });
   if (flight_recorder_ && flight_recorder_->has_slow_call()) SaveSnapshot();
+  if (flight_recorder_ && has_stopped_) {
+    const std::string newest = NewestSnapshot();
+    profile_.run.notes.push_back(
+        newest.empty()
+            ? "No call was slow enough for a snapshot."
+            : absl::StrCat("Single calls are only in the snapshots, of which the newest is ",
+                           newest, "."));
+  }
   // In a chunk of its own, so that it follows all else.
   profile_.run.complete = true;
   writer_->WriteUpdate({});

@@ -36,6 +36,7 @@ struct OutputServices {
   ProcessLog& process_log;
   Warnings& warnings;
   const std::function<void(absl::string_view)>& progress;
+  HeapRecorder* heap;  // May be null.
 };
 
 class TraceOutput {
@@ -46,6 +47,8 @@ class TraceOutput {
 
   absl::Status Open();
   const std::string& path() const { return path_; }
+  // Empty if there is none.
+  std::string NewestSnapshot() const;
   size_t file_count() const { return file_count_; }
   Consumer::SampleTotals sample_totals() const { return consumer_->sample_totals(); }
   uint64_t copied_bytes() const { return stack_reader_->copied_bytes(); }
@@ -88,6 +91,7 @@ class TraceOutput {
   ProcessLog& process_log_;
   Warnings& warnings_;
   const std::function<void(absl::string_view)>& progress_;
+  HeapRecorder* const heap_;
   Profile& profile_;
   const IntervalObserver observer_;
   UserFiles files_;

@@ -108,9 +108,10 @@ std::string Rows(const Details& details) {
     std::vector<std::string> fields;
     for (const std::string& column : details.csv_columns) {
       const Json value = row.value(column, Json());
-      fields.push_back(value.is_string() ? Text(value.get<std::string>())
-                       : value.is_null() ? ""
-                                         : value.dump());
+      fields.push_back(value.is_string()       ? Text(value.get<std::string>())
+                       : value.is_null()       ? ""
+                       : value.is_structured() ? Text(JsonLine(value))
+                                               : value.dump());
     }
     csv += absl::StrJoin(fields, ",") + "\n";
   }

@@ -211,7 +211,9 @@ std::vector<std::string> NotesOnOmissions(const Profile& profile) {
 std::vector<std::string> NotesOnReport(const Profile& profile, const ProfileFigures& figures) {
   std::vector<std::string> notes = NotesOnOmissions(profile);
   if (!profile.run.scope.empty() && profile.contexts.empty() && figures.total_cpu_ns == 0)
-    notes.emplace_back("The target was idle. Calls that began before the attach are not seen.");
+    notes.emplace_back(
+        "The target was idle, or blocked all the time. Calls and waits that began before the "
+        "attach are not seen; /proc/PID/task/*/wchan shows where it is blocked.");
   if (std::optional<std::string> note = NoteOnExceededBudget(profile.run))
     notes.push_back(*std::move(note));
   if (std::optional<std::string> note = NoteOnCostOfArming(profile.run))

@@ -277,9 +277,10 @@ absl::StatusOr<Details> SlowestCalls(const ReportRows& report, const StoredCalls
   const SlowestWriter writer(report, style);
   for (const SlowCall& slow : slowest) writer.Add(slow, details);
   if (slowest.empty()) {
-    details.text = "\n" + style.Paragraph(
-                              "No such call is stored. With --no-events none is, and with "
-                              "--min-duration only the long ones.");
+    details.text =
+        "\n" + style.Paragraph(
+                   "No such call is stored. With --no-events none is, with --min-duration only the "
+                   "long ones, and with --snapshot-over they are in the snapshots.");
   }
   return details;
 }

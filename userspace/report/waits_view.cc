@@ -52,6 +52,19 @@ std::vector<WaitGroup> RankWaits(const ReportRows& report) {
   return ranked;
 }
 
+const char* WhyNoWaits(const ReportRows& report) {
+  const Profile& profile = report.profile();
+  if (!profile.samples.waits.were_recorded)
+    return "This trace has no waits; record without --no-waits.";
+  for (FunctionId id = 0; id < profile.functions.size() && !report.options().patterns.empty();
+       ++id) {
+    if (profile.functions[id].is_span() && report.IsWanted(id))
+      return "Here -f looks at stacks, on which a span never is; --view slowest shows its waits.";
+  }
+  return profile.run.scope.empty() ? "There was no such wait."
+                                   : "No such wait began during the recording.";
+}
+
 std::string SumsByKind(absl::Span<const WaitGroup> groups) {
   std::map<absl::string_view, uint64_t> by_kind;
   for (const WaitGroup& group : groups) by_kind[KindOfWait(group.cause.reason)] += group.figures.ns;
@@ -113,10 +126,7 @@ Details RankedWaits(const ReportRows& report, const TextStyle& style, bool is_fo
                                   "count", "max_ns", "stack", "waker"}};
   std::vector<WaitGroup> groups = RankWaits(report);
   if (groups.empty()) {
-    details.text =
-        "\n" + style.Paragraph(report.profile().samples.waits.were_recorded
-                                   ? "There was no such wait."
-                                   : "This trace has no waits; record without --no-waits.");
+    details.text = "\n" + style.Paragraph(WhyNoWaits(report));
     return details;
   }
   uint64_t all_ns = 0;

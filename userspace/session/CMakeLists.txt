@@ -1,4 +1,5 @@
 tracer_library(session
-  SOURCES document.cc expectations.cc loader.cc runner.cc services.cc session_report.cc
+  SOURCES document.cc expectations.cc heap_expectations.cc
+          loader.cc runner.cc services.cc session_report.cc
           step_reader.cc
   DEPENDS tracer_experiment tracer_plan tracer_report tomlplusplus::tomlplusplus)

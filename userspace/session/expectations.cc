@@ -13,7 +13,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "binary/demangle.h"
+#include "report/heap_report.h"
 #include "report/rows.h"
+#include "session/heap_expectations.h"
 
 namespace tracer {
 namespace {
@@ -53,13 +55,8 @@ std::string WhyUnmeasured(const ReportRows& report, FunctionId id) {
 }
 
 std::string Format(absl::string_view figure, uint64_t value) {
+  if (const auto of_heap = FindHeapFigure(figure)) return FormatHeapFigure(*of_heap, value);
   return figure == kCalls ? FormatCount(value) : FormatDuration(value);
-}
-
-bool Satisfies(uint64_t value, const Bound& bound) {
-  return absl::StrContains(bound.relation, value < bound.value   ? '<'
-                                           : value > bound.value ? '>'
-                                                                 : '=');
 }
 
 // Whether the truth may be far more than a value, and whether far less.
@@ -138,20 +135,24 @@ std::string WhyNoMatch(const std::string& pattern, const Profile& profile) {
 }  // namespace
 
 std::vector<std::string> NamesOfFigures() {
-  return {"calls", "inclusive", "exclusive", "self", "cpu", "mean",
-          "min",   "p50",       "p90",       "p99",  "max"};
+  return {"calls", "inclusive",  "exclusive",  "self",       "cpu",        "mean",
+          "min",   "p50",        "p90",        "p99",        "max",        "allocations",
+          "bytes", "peak-bytes", "peak_bytes", "live-bytes", "live_bytes", "temporary"};
 }
 
 absl::StatusOr<Bound> ParseBound(const std::string& figure, absl::string_view text) {
-  Bound bound{figure, figure == kCalls ? "==" : "<="};
+  const std::optional<HeapFigure> of_heap = FindHeapFigure(figure);
+  const bool is_count = figure == kCalls || (of_heap && !of_heap->is_size);
+  Bound bound{figure, is_count ? "==" : "<="};
   text = absl::StripAsciiWhitespace(text);
   for (const char* relation : {"<=", ">=", "==", "<", ">", "="}) {
     if (!absl::ConsumePrefix(&text, relation)) continue;
     bound.relation = relation;
     break;
   }
-  if (figure != kCalls) {
-    ASSIGN_OR_RETURN(bound.value, ParseDurationNs(text));
+  if (of_heap && absl::StripAsciiWhitespace(text) == "0") return bound;
+  if (!is_count) {
+    ASSIGN_OR_RETURN(bound.value, of_heap ? ParseBytes(text) : ParseDurationNs(text));
   } else if (!absl::SimpleAtoi(absl::StrReplaceAll(text, {{",", ""}, {"_", ""}}), &bound.value)) {
     return absl::InvalidArgumentError(
         absl::StrCat("'", text, "' is not a count; write one such as 1000 or \"<= 1000\""));
@@ -159,12 +160,20 @@ absl::StatusOr<Bound> ParseBound(const std::string& figure, absl::string_view te
   return bound;
 }
 
+bool Satisfies(uint64_t value, const Bound& bound) {
+  return absl::StrContains(bound.relation, value < bound.value   ? '<'
+                                           : value > bound.value ? '>'
+                                                                 : '=');
+}
+
 std::string Describe(const Bound& bound) {
   return absl::StrCat(bound.figure, " ", bound.relation, " ", Format(bound.figure, bound.value));
 }
 
-std::vector<Finding> CheckExpectation(const Expectation& expectation,
-                                      absl::Span<const Profile> runs) {
+namespace {
+
+std::vector<Finding> CheckFunctions(const Expectation& expectation,
+                                    absl::Span<const Profile> runs) {
   std::vector<ReportRows> reports;
   reports.reserve(runs.size());
   std::map<std::tuple<std::string, std::string, uint64_t>, Occurrences> functions;
@@ -200,6 +209,24 @@ std::vector<Finding> CheckExpectation(const Expectation& expectation,
       findings.push_back(CheckBound(BriefName(std::get<0>(key)), bound, occurrences));
     }
   }
+  return findings;
+}
+
+}  // namespace
+
+std::vector<Finding> CheckExpectation(const Expectation& expectation,
+                                      absl::Span<const Profile> runs) {
+  std::vector<Finding> findings;
+  Expectation of_functions{expectation.pattern};
+  for (const Bound& bound : expectation.bounds) {
+    if (FindHeapFigure(bound.figure)) {
+      findings.push_back(CheckHeapBound(expectation.pattern, bound, runs));
+    } else {
+      of_functions.bounds.push_back(bound);
+    }
+  }
+  if (!of_functions.bounds.empty())
+    std::ranges::move(CheckFunctions(of_functions, runs), std::back_inserter(findings));
   return findings;
 }
 

@@ -26,6 +26,7 @@ std::vector<std::string> NamesOfFigures();
 // `text` is such as "< 2ms". A count with no relation must be equal, and a time at most that.
 absl::StatusOr<Bound> ParseBound(const std::string& figure, absl::string_view text);
 std::string Describe(const Bound& bound);
+bool Satisfies(uint64_t value, const Bound& bound);
 
 struct Finding {
   bool is_met = false;

@@ -175,7 +175,8 @@ class Loader {
                               "in its name, or choose another"));
     }
     RETURN_IF_ERROR(TrackService(*table.Find(kind.key), step));
-    if (step.action == Step::Action::kRecord || step.action == Step::Action::kAttach) {
+    if (step.action == Step::Action::kRecord || step.action == Step::Action::kAttach ||
+        step.action == Step::Action::kHeap) {
       recorded_[name].push_back({binding, {step.output, step.traces}});
     }
     if (step.action == Step::Action::kTool && !step.traces.empty()) {

@@ -58,10 +58,13 @@ class Runner {
         return Expect(step, outcome);
       case Action::kRecord:
       case Action::kAttach:
+      case Action::kHeap:
         break;
     }
     for (const std::string& trace : step.traces) {
-      RETURN_IF_ERROR(step.action == Action::kRecord ? Record(step, trace) : Attach(step, trace));
+      if (step.action == Action::kRecord) RETURN_IF_ERROR(Record(step, trace));
+      if (step.action == Action::kAttach) RETURN_IF_ERROR(Attach(step, trace));
+      if (step.action == Action::kHeap) RETURN_IF_ERROR(RecordHeap(step, trace, outcome));
     }
     return absl::OkStatus();
   }
@@ -102,6 +105,16 @@ class Runner {
     return exit_code == kExitRecordError ? TracerFailed() : CheckExit(step, exit_code);
   }
 
+  absl::Status RecordHeap(const Step& step, const std::string& trace, StepOutcome& outcome) {
+    std::vector<std::string> words = step.command;
+    words.insert(words.begin(), {"--save=" + trace, "--"});
+    RETURN_IF_ERROR(RunTool(step, outcome, words));
+    ASSIGN_OR_RETURN(const Profile profile, ReadWholeProfile(trace));
+    // An error that was found explains an abort.
+    return outcome.result == Result::kPassed ? CheckExit(step, profile.run.exit_code.value_or(0))
+                                             : absl::OkStatus();
+  }
+
   absl::Status Attach(const Step& step, const std::string& trace) {
     const Deadline deadline(step.timeout_ns);
     const std::string ready = absl::StrCat(scratch_.path(), "/ready-", ++attachments_);
@@ -122,12 +135,15 @@ class Runner {
     return exit_code == 0 ? absl::OkStatus() : TracerFailed();
   }
 
-  absl::Status RunTool(const Step& step, StepOutcome& outcome) {
+  absl::Status RunTool(const Step& step, StepOutcome& outcome,
+                       const std::vector<std::string>& more = {}) {
     ASSIGN_OR_RETURN(const int exit_code,
-                     supervisor_.Run(TracerFor(step, {}), Deadline(step.timeout_ns)));
+                     supervisor_.Run(TracerFor(step, more), Deadline(step.timeout_ns)));
     if (exit_code == kExitFailedCheck) outcome.result = Result::kFailed;
     if (exit_code == kExitTooNoisy) outcome.result = Result::kTooNoisy;
-    return exit_code == 0 || outcome.result != Result::kPassed ? absl::OkStatus() : TracerFailed();
+    return exit_code == 0 || exit_code == kExitFailedCheck || exit_code == kExitTooNoisy
+               ? absl::OkStatus()
+               : TracerFailed();
   }
 
   static absl::Status Expect(const Step& step, StepOutcome& outcome) {

@@ -18,7 +18,7 @@ struct Readiness {
 };
 
 struct Step {
-  enum class Action { kRun, kStart, kStop, kRecord, kAttach, kTool, kExpect };
+  enum class Action { kRun, kStart, kStop, kRecord, kAttach, kHeap, kTool, kExpect };
 
   std::string name;
   std::string title;  // With the values of the matrix.

@@ -29,9 +29,9 @@ std::string Describe(const Step& step) {
   std::string command = DescribeCommand(step, step.command);
   const std::string ready = DescribeCommand(step, step.readiness.command);
   std::string tracer = "tracer " + ShellWords(step.arguments);
-  const std::string recording =
-      absl::StrCat(tracer, " -o ", ShellWord(step.output),
-                   step.traces.size() > 1 ? absl::StrCat(" (", step.traces.size(), " runs)") : "");
+  const std::string recording = absl::StrCat(
+      tracer, step.action == Step::Action::kHeap ? " --save " : " -o ", ShellWord(step.output),
+      step.traces.size() > 1 ? absl::StrCat(" (", step.traces.size(), " runs)") : "");
   switch (step.action) {
     case Step::Action::kRun:
       return command;
@@ -40,6 +40,7 @@ std::string Describe(const Step& step) {
     case Step::Action::kStop:
       return "stop " + step.service;
     case Step::Action::kRecord:
+    case Step::Action::kHeap:
       return absl::StrCat(recording, " -- ", command);
     case Step::Action::kAttach:
       return absl::StrCat(recording, step.service.empty() ? "" : " on " + step.service,

@@ -24,6 +24,7 @@ constexpr auto kKinds = std::to_array<StepKind>({
     {"stop", Action::kStop},
     {"record", Action::kRecord, "record", false, true},
     {"attach", Action::kAttach, "record", false, true},
+    {"heap", Action::kHeap, "heap", false, true},
     {"compare", Action::kTool, "compare", false, true},
     {"trend", Action::kTool, "trend", false, true},
     {"report", Action::kTool, "report", true},
@@ -89,7 +90,8 @@ class StepReader {
                                      "matrix",  "env",  "allow-failure"};
     if (kind_.action == Action::kStart) keys.emplace_back("ready");
     if (kind_.action == Action::kAttach) keys.emplace_back("load");
-    if (kind_.action == Action::kRecord || kind_.action == Action::kAttach) {
+    if (kind_.action == Action::kRecord || kind_.action == Action::kAttach ||
+        kind_.action == Action::kHeap) {
       keys.insert(keys.end(), {"runs", "output"});
     }
     if (kind_.key == absl::string_view("diff") || kind_.key == absl::string_view("compare")) {
@@ -179,6 +181,7 @@ class StepReader {
       case Action::kStop:
         return ReadText(table_, kind_.key, step_.service);
       case Action::kRecord:
+      case Action::kHeap:
         RETURN_IF_ERROR(ReadRecording());
         break;
       case Action::kAttach:
@@ -258,11 +261,12 @@ class StepReader {
   absl::Status ReadRecording() {
     RETURN_IF_ERROR(ReadOptions());
     const Node* scope = ValueOfOptionThat(kAttaches);
-    if (scope != nullptr && (kind_.action == Action::kRecord || value_.text != "true")) {
+    if (scope != nullptr && (kind_.action != Action::kAttach || value_.text != "true")) {
       return scope->Error(absl::StrCat("'", scope->key, "' needs a step with attach = true"));
     }
     if (const Node* rotation = ValueOfOptionThat(kSplitsTrace))
       return rotation->Error("later steps need one file for each run; leave this out");
+    if (const Node* save = table_.Find("save")) return save->Error("name the trace with 'output'");
     if (ValueOfOption("quiet") == nullptr) step_.arguments.emplace_back("--quiet");
     uint32_t runs = 1;
     RETURN_IF_ERROR(Parse(table_, "runs", ParseRuns, runs));

@@ -25,6 +25,7 @@ absl::StatusOr<std::vector<Mapping>> MappingsOf(pid_t thread) {
     if (fields.size() < 6 || fields[1].size() < 4) continue;
     const std::pair<absl::string_view, absl::string_view> ends = absl::StrSplit(fields[0], '-');
     Mapping mapping{.is_executable = fields[1][2] == 'x',
+                    .is_writable = fields[1][1] == 'w',
                     .takes_probes = fields[1][1] != 'w' && fields[1][3] == 'p',
                     .device = std::string(fields[3]),
                     .path = std::string(absl::StripLeadingAsciiWhitespace(fields[5]))};

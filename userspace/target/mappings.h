@@ -21,6 +21,7 @@ struct Mapping {
   AddressRange range;  // In the process.
   uint64_t file_offset = 0;
   bool is_executable = false;
+  bool is_writable = false;
   bool takes_probes = false;  // It is private and read-only.
   std::string device;
   uint64_t inode = 0;

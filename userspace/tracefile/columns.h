@@ -7,7 +7,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "profile/profile.h"
 
 namespace tracer {
@@ -24,6 +25,13 @@ void Assign(Repeated* repeated, const Values& values) {
 template <typename Repeated>
 auto ToVector(const Repeated& repeated) {
   return std::vector(repeated.begin(), repeated.end());
+}
+
+// A code is a row of the update's table of stacks plus 1, or 0 for none.
+inline absl::StatusOr<StackId> DecodeStackCode(uint32_t code, absl::Span<const StackId> stacks) {
+  static_assert(kEmptyStack + 1 == 0);
+  if (code > stacks.size()) return absl::DataLossError("an unknown stack");
+  return code == 0 ? kEmptyStack : stacks[code - 1];
 }
 
 // For a column that older traces lack.

@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "tracefile/columns.h"
+#include "tracefile/heap_codec.h"
 #include "tracefile/waits_codec.h"
 
 namespace tracer {
@@ -108,6 +109,7 @@ void EncodeSamples(const ClockSamples& samples, wire::ClockSamples& out) {
   EncodeStacks(samples.event.stacks, *out.mutable_event_stacks());
   out.set_lost_events(samples.event.lost);
   if (samples.waits.were_recorded) EncodeWaitTotals(samples.waits, *out.mutable_waits());
+  if (samples.heap.runs > 0) EncodeHeap(samples.heap, *out.mutable_heap());
 }
 
 absl::StatusOr<std::vector<StackId>> DecodeSamples(const wire::ClockSamples& in, Profile& profile) {
@@ -143,6 +145,7 @@ absl::StatusOr<std::vector<StackId>> DecodeSamples(const wire::ClockSamples& in,
   ASSIGN_OR_RETURN(std::vector<StackId> ids,
                    DecodeStacks(in.stacks(), profile, profile.samples.stacks));
   if (in.has_waits()) RETURN_IF_ERROR(DecodeWaitTotals(in.waits(), ids, profile.samples.waits));
+  if (in.has_heap()) RETURN_IF_ERROR(DecodeHeap(in.heap(), ids, profile.samples.heap));
   return ids;
 }
 

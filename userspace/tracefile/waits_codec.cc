@@ -7,13 +7,6 @@
 namespace tracer {
 namespace {
 
-static_assert(kEmptyStack + 1 == 0);
-
-absl::StatusOr<StackId> DecodeStackCode(uint32_t code, absl::Span<const StackId> stacks) {
-  RETURN_IF_ERROR(Require(code <= stacks.size(), "an unknown stack"));
-  return code == 0 ? kEmptyStack : stacks[code - 1];
-}
-
 void EncodeCause(const WaitCause& cause, wire::WaitCause& out) {
   out.set_reason(cause.reason);
   out.set_object(cause.object);

@@ -33,9 +33,9 @@ export const heightAt = (share) => PLOT.bottom - share * (PLOT.bottom - PLOT.top
 
 /**
  * Takes the start, end and calls of each bucket.
- * @type {(buckets: number[][]) => Node[]}
+ * @type {(buckets: number[][], format?: (bound: number) => string) => Node[]}
  */
-export function histogramShapes(buckets) {
+export function histogramShapes(buckets, format = formatDuration) {
   const most = Math.max(...buckets.map((bucket) => bucket[2]), 1);
   const width = (PLOT.right - PLOT.left) / Math.max(buckets.length, 5);
   const labelEvery = Math.ceil(buckets.length / 6);
@@ -44,12 +44,12 @@ export function histogramShapes(buckets) {
     const x = PLOT.left + index * width;
     // A single slow call is what one looks for here, so it must show.
     const y = Math.min(heightAt(calls / most), PLOT.bottom - (calls > 0 ? 2 : 0));
-    const tip = `${formatCount(calls)} from ${formatDuration(from)} to ${formatDuration(below)}`;
+    const tip = `${formatCount(calls)} from ${format(from)} to ${format(below)}`;
     shapes.push(mark("rect", { x: x + 1, y, width: width - 2, height: PLOT.bottom - y }, tip));
     if (index % labelEvery === 0)
-      shapes.push(axisLabel(x, formatDuration(from).replace(/\.0+ /, " ")));
+      shapes.push(axisLabel(x, format(from).replace(/\.0+ /, " ")));
     if (index === buckets.length - 1 && buckets.length % labelEvery === 0) {
-      shapes.push(axisLabel(x + width, formatDuration(below).replace(/\.0+ /, " ")));
+      shapes.push(axisLabel(x + width, format(below).replace(/\.0+ /, " ")));
     }
   }
   return shapes;

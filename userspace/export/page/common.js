@@ -59,6 +59,15 @@ export function formatDuration(ns) {
   return `${value < 999.5 ? value.toPrecision(3) : Math.round(value)} ${units[0]}`;
 }
 
+/** @type {(bytes: number) => string} */
+export function formatSize(bytes) {
+  if (bytes < 999.5) return `${Math.round(bytes)} B`;
+  const units = ["KiB", "MiB", "GiB", "TiB"];
+  let value = bytes / 1024;
+  for (; value >= 999.5 && units.length > 1; units.shift()) value /= 1024;
+  return `${value < 1 ? value.toFixed(2) : value.toPrecision(3)} ${units[0]}`;
+}
+
 /** @type {(part: number, whole: number) => string} */
 export const formatShare = (part, whole) =>
   whole > 0 ? `${((100 * part) / whole).toFixed(1)}%` : "-";

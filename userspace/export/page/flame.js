@@ -16,6 +16,7 @@ import { button, element, formatDuration, formatShare, paragraph, searchBox } fr
  * @typedef {object} FlameStyle
  * @property {(frame: Frame) => [number, number]} colour Hue, and strength in percent.
  * @property {(frame: Frame) => string} describe
+ * @property {(total: number) => string} [describeAll] Unless the frames are times.
  */
 
 const ROW_HEIGHT = 21;
@@ -88,7 +89,8 @@ class Flame {
   read(frame) {
     this.readout.textContent =
       frame === this.root
-        ? `${formatDuration(frame.total)} in all threads together`
+        ? (this.style.describeAll?.(frame.total) ??
+          `${formatDuration(frame.total)} in all threads together`)
         : `${this.style.describe(frame)}: ${frame.name}`;
   }
 

@@ -1,0 +1,12 @@
+# Programs for `tracer heap`, with each allocator.
+set(heap_flags -O2 -g -pthread -w)
+add_program(heap.glibc ${GCC} SOURCES heap.c FLAGS ${heap_flags})
+add_program(heap.glibc-static ${GCC} SOURCES heap.c FLAGS ${heap_flags} -static)
+add_program(heap.musl ${MUSL_GCC} SOURCES heap.c FLAGS ${heap_flags})
+add_program(heap.musl-static ${MUSL_GCC} SOURCES heap.c FLAGS ${heap_flags} -static)
+add_program(heap.jemalloc ${GCC} SOURCES heap.c FLAGS ${heap_flags} -ljemalloc)
+add_program(heap.stripped ${GCC} SOURCES heap.c FLAGS ${heap_flags} -static -s)
+add_program(operator_new.glibc ${GXX} SOURCES operator_new.cc FLAGS ${heap_flags})
+add_program(operator_new.glibc-static ${GXX} SOURCES operator_new.cc FLAGS ${heap_flags} -static)
+add_program(operator_new.jemalloc ${GXX} SOURCES operator_new.cc FLAGS ${heap_flags} -ljemalloc)
+add_program(boxes ${RUSTC} SOURCES boxes.rs FLAGS -O -g -Dwarnings)

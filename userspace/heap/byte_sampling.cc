@@ -1,0 +1,60 @@
+#include "heap/byte_sampling.h"
+
+#include <algorithm>
+
+#include "profile/arithmetic.h"
+
+namespace tracer {
+namespace {
+
+// Two traps and a copy of the stack, with what they do to the caches. Counting down in the stubs
+// needs its share of the budget too.
+constexpr double kBudgetPerSampleNs = 6000;
+constexpr uint64_t kFreeSamples = 10'000;
+constexpr uint64_t kSamplesInWindow = 128;
+// Below this, whole bytes would be too coarse for the random intervals.
+constexpr double kShortestPeriod = 256;
+constexpr double kLongestPeriod = 1 << 30;
+// The stubs' table of sampled blocks must not fill up.
+constexpr double kMostLiveSamples = 32'768;
+
+}  // namespace
+
+ByteSampling::ByteSampling(const Budget& budget, uint64_t start_ns)
+    : samples_per_ns_(budget.share / kBudgetPerSampleNs),
+      start_ns_(start_ns),
+      window_start_ns_(start_ns) {}
+
+void ByteSampling::Adjust(uint64_t now_ns, uint64_t live_bytes) {
+  const auto allowed_since = [&](uint64_t since_ns) {
+    return samples_per_ns_ * static_cast<double>(Minus(now_ns, since_ns) + 1);
+  };
+  const double excess =
+      static_cast<double>(std::exchange(samples_in_window_, 0)) / allowed_since(window_start_ns_);
+  window_start_ns_ = now_ns;
+  const double shortest = static_cast<double>(live_bytes) / kMostLiveSamples;
+  if (period_ == 1 &&
+      all_samples_ < kFreeSamples + static_cast<uint64_t>(
+                                        std::min(allowed_since(start_ns_), kMostLiveSamples)))
+    return;
+  // The samples themselves slow a program down, so a great excess is greater than it seems.
+  const double wanted = period_ * std::clamp(excess, 0.25, 16.0);
+  period_ = static_cast<uint32_t>(
+      std::clamp(std::max(wanted, shortest), kShortestPeriod, kLongestPeriod));
+}
+
+void ByteSampling::CountSample(uint64_t period, uint64_t time_ns, uint64_t live_bytes) {
+  ++all_samples_;
+  // It was on its way when the period changed, and says nothing of the new one.
+  if (period < period_) {
+    if (samples_in_window_ == 0) window_start_ns_ = time_ns;
+  } else if (++samples_in_window_ == kSamplesInWindow) {
+    Adjust(time_ns, live_bytes);
+  }
+}
+
+void ByteSampling::Tick(uint64_t now_ns, uint64_t live_bytes) {
+  if (period_ > 1 && Minus(now_ns, window_start_ns_) > kTickNs / 2) Adjust(now_ns, live_bytes);
+}
+
+}  // namespace tracer

@@ -1,0 +1,34 @@
+// Chooses the mean of bytes between two sampled allocations, so that samples keep within the
+// budget. At first every allocation is one, so a program that makes few gets exact figures.
+#pragma once
+
+#include <cstdint>
+
+#include "governor/governor.h"
+
+namespace tracer {
+
+// Times are on one clock.
+class ByteSampling {
+ public:
+  ByteSampling(const Budget& budget, uint64_t start_ns);
+
+  uint32_t period() const { return period_; }
+
+  // `period` is the one that it was taken at. `live_bytes` is the size of the heap.
+  void CountSample(uint64_t period, uint64_t time_ns, uint64_t live_bytes);
+  // At intervals, once all samples so far are counted.
+  void Tick(uint64_t now_ns, uint64_t live_bytes);
+
+ private:
+  void Adjust(uint64_t now_ns, uint64_t live_bytes);
+
+  const double samples_per_ns_;
+  const uint64_t start_ns_;
+  uint32_t period_ = 1;
+  uint64_t all_samples_ = 0;
+  uint64_t window_start_ns_;
+  uint64_t samples_in_window_ = 0;
+};
+
+}  // namespace tracer

@@ -1,0 +1,88 @@
+#include "heap/leaks.h"
+
+#include <algorithm>
+
+namespace tracer {
+namespace {
+
+class Marker {
+ public:
+  enum class Mark : uint8_t { kNone, kReached, kIndirect };
+
+  Marker(const Blocks& blocks, WordScanner scan) : scan_(scan), marks_(blocks.size()) {
+    ranges_.reserve(blocks.size());
+    for (const auto& [start, block] : blocks) ranges_.push_back({start, start + block.usable()});
+  }
+
+  Mark MarkOf(size_t block) const { return marks_[block]; }
+
+  void AddRoot(uint64_t word) { Follow(word, Mark::kReached, ranges_.size()); }
+  // glibc's free chunks begin in the last word of the block before, and its arena points to them.
+  bool MayBeFreeChunk(uint64_t word) const {
+    const std::optional<size_t> block = BlockAround(word);
+    return block && word != ranges_[*block].start && word % (2 * sizeof(word)) == 0 &&
+           ranges_[*block].end - word <= sizeof(word);
+  }
+  void Spread(Mark mark, size_t spared) {
+    while (!pending_.empty()) {
+      const AddressRange range = ranges_[pending_.back()];
+      pending_.pop_back();
+      scan_(range, [&](uint64_t word) { Follow(word, mark, spared); });
+    }
+  }
+  // All that a leaked block leads to is lost through it, but for the block itself.
+  void MarkLostThrough(size_t block) {
+    pending_.push_back(block);
+    Spread(Mark::kIndirect, block);
+  }
+
+ private:
+  std::optional<size_t> BlockAround(uint64_t word) const {
+    const auto after = std::ranges::upper_bound(ranges_, word, {}, &AddressRange::start);
+    if (after == ranges_.begin() || (word >= after[-1].end && word != after[-1].start))
+      return std::nullopt;
+    return after - ranges_.begin() - 1;
+  }
+
+  void Follow(uint64_t word, Mark mark, size_t spared) {
+    const std::optional<size_t> block = BlockAround(word);
+    if (!block || *block == spared || marks_[*block] != Mark::kNone) return;
+    marks_[*block] = mark;
+    pending_.push_back(*block);
+  }
+
+  WordScanner scan_;
+  std::vector<AddressRange> ranges_;
+  std::vector<Mark> marks_;
+  std::vector<size_t> pending_;
+};
+
+}  // namespace
+
+void FindLeaks(const Blocks& blocks, const Roots& roots, WordScanner scan,
+               std::map<HeapError, BlockSum>& errors) {
+  using enum Marker::Mark;
+  Marker marker(blocks, scan);
+  for (const uint64_t word : roots.registers) marker.AddRoot(word);
+  for (const auto& [start, block] : blocks) {
+    if (block.is_inherited()) marker.AddRoot(start);
+  }
+  for (const AddressRange& range : roots.ranges) {
+    const bool may_have_arena = std::ranges::any_of(
+        roots.of_allocator, [&](const AddressRange& data) { return data.Overlaps(range); });
+    scan(range, [&](uint64_t word) {
+      if (!may_have_arena || !marker.MayBeFreeChunk(word)) marker.AddRoot(word);
+    });
+  }
+  marker.Spread(kReached, blocks.size());
+  for (size_t i = 0; i < blocks.size(); ++i) {
+    if (marker.MarkOf(i) == kNone) marker.MarkLostThrough(i);
+  }
+  size_t i = 0;
+  for (const auto& [start, block] : blocks) {
+    if (const Marker::Mark mark = marker.MarkOf(i++); mark != kReached)
+      errors[{HeapErrorKind::kLeak, mark == kIndirect, block.stack}].Add({1, block.size});
+  }
+}
+
+}  // namespace tracer

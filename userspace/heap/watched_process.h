@@ -1,0 +1,87 @@
+// Follows the heap of one process, event by event.
+#pragma once
+
+#include "heap/duplicates.h"
+#include "heap/misuse.h"
+#include "heap/roots.h"
+#include "probes/programs.h"
+
+namespace tracer {
+
+// What all processes add to.
+struct HeapBooks {
+  HeapOptions options;
+  Ledger ledger;
+  Watchpoints watchpoints;
+  HeapProfile profile;
+  uint64_t unchecked_processes = 0;  // For leaks.
+};
+
+// What arming has found out about a process.
+struct HeapArmament {
+  bool sees_all_blocks = false;  // From its first instruction on.
+  bool has_allocator = false;
+  bool has_kernel_probes = false;  // A child may run for a while without those.
+  AddressRange stub_memory;
+  std::vector<AddressRange> allocator_data;
+};
+
+class WatchedProcess {
+ public:
+  // `books` must outlive it.
+  WatchedProcess(HeapBooks& books, pid_t pid, uint64_t image_ns);
+
+  uint64_t image_ns() const { return image_ns_; }
+  bool has_armament() const { return has_armament_; }
+  void SetArmament(const HeapArmament& armament);
+  // Its blocks count for this one, but the child may release them.
+  WatchedProcess Fork(pid_t child) const;
+
+  // Any but those of the process as a whole.
+  void Add(const HeapEvent& event, const HeapOrigin& origin);
+  void LookForDuplicates();
+  // `let_go` opens the wait at its exit.
+  void CheckAtExit(const HeapEvent& event, const HeapArmament& armament,
+                   const std::function<void()>& let_go);
+
+  // Its events have a gap.
+  void ForgetBlocks();
+  // Those whose end we have missed.
+  void DropVanishedMappings(uint64_t now_ns);
+  void End();
+
+ private:
+  struct Release {
+    uint64_t address = 0;
+    Block block;
+    uint64_t time_ns = 0;
+    bool was_temporary = false;
+  };
+  struct ThreadState {
+    uint64_t latest_allocation = 0;
+    std::optional<Release> latest_release;
+  };
+
+  void Allocate(const HeapEvent& event, const HeapOrigin& origin);
+  void Free(const HeapEvent& event, const HeapOrigin& origin);
+  void UndoRelease(const HeapEvent& event);
+  void Widen(const HeapEvent& event);
+  bool Unmap(AddressRange range, uint64_t now_ns);
+  void Map(const HeapEvent& event, const HeapOrigin& origin);
+
+  HeapBooks* books_;
+  pid_t pid_;
+  uint64_t image_ns_;
+  bool has_armament_ = false;
+  bool children_miss_calls_ = false;
+  bool needs_check_ = false;  // It has made blocks, and they have not been looked at for leaks.
+  ProcessHeap heap_;
+  absl::flat_hash_map<pid_t, ThreadState> threads_;
+  MisuseChecker misuse_;
+  MappingUses mapping_uses_;
+  DuplicateFinder duplicates_;
+  // Where `exit` was called: the frames below may have stale pointers.
+  std::optional<std::pair<pid_t, DwarfRegisters>> exit_call_;
+};
+
+}  // namespace tracer
