@@ -4,8 +4,8 @@
 
 #include "heap_events.bpf.h"
 
-#define FIRST_TURNS 16
-#define TURN_SPACING 64
+#define FIRST_TURNS 48
+#define TURN_SPACING 32
 
 /* How often each place has allocated or released. Sized by userspace. */
 struct {
@@ -107,6 +107,9 @@ __noinline int before_allocator(const struct allocator_call *call)
 								  : HEAP_FORWARDED_DELETE;
 		event.other = read_user_word(call->stack_pointer);
 		send_in_order(&event, false);
+	} else if (call->role == HEAP_ROLE_MMAP) {
+		event.kind = HEAP_MMAP_CALLED;
+		send_in_order(&event, true);
 	} else if (call->role >= HEAP_ROLE_EXIT_HANDLERS) {
 		event.kind = call->role == HEAP_ROLE_EXIT ? HEAP_EXITING : HEAP_EXIT_HANDLERS;
 		event.flags |= HEAP_WAITS;

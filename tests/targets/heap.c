@@ -11,7 +11,7 @@
 
 // No compiler may see through a block that has passed this, or end a function in a jump.
 #define OPAQUE(pointer) __asm__ volatile("" : "+r"(pointer) : : "memory")
-#define APART __attribute__((noinline))
+#define APART __attribute__((noinline, noipa))
 
 enum { kMebibyte = 1 << 20 };
 

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/text.h"
 #include "code/call_graph.h"
 
 namespace tracer {
@@ -32,7 +33,9 @@ std::optional<AllocatorRole> RoleOfCFunction(absl::string_view name) {
       {"free_aligned_sized", kFree},
       {"malloc_usable_size", kUsableSize},
       {"sallocx", kUsableSize},
+      {"mmap", kMmap},
       {"exit", kExitHandlers},
+      {"_Exit", kExit},
       {"_exit", kExit}};
   // jemalloc, as redis and Rust's crate rename it.
   if (!absl::ConsumePrefix(&name, "_rjem_")) absl::ConsumePrefix(&name, "je_");
@@ -89,12 +92,13 @@ bool ForwardsToAllocator(const Module& module, uint64_t start, int helpers_left)
 
 std::optional<AllocatorFunction> AsAllocatorFunction(const Module& module,
                                                      const FunctionSymbol& symbol,
-                                                     absl::string_view name) {
+                                                     absl::string_view name, bool is_static) {
   if (const std::optional<AllocatorRole> role = RoleOfCFunction(name)) {
     // Elsewhere, a private function may have such a name by chance.
-    const bool is_static = module.IsProgram() && module.file().Interpreter().empty();
     const bool is_renamed = absl::StartsWith(name, "je_") || absl::StartsWith(name, "_rjem_");
     if (symbol.local && !is_static && !is_renamed) return std::nullopt;
+    if (role == AllocatorRole::kMmap && module.unwind_table().RangeContaining(symbol.range.start))
+      return std::nullopt;
     return AllocatorFunction{&symbol, *role};
   }
   std::optional<AllocatorFunction> function = AsFunctionOfLanguage(name);
@@ -116,10 +120,19 @@ std::optional<AllocatorFunction> AsAllocatorFunction(const Module& module,
 bool IsInnerFunction(absl::string_view name) {
   constexpr auto kEndings = std::to_array<absl::string_view>(
       {"malloc_default", "free_default", "__libc_malloc_impl", "__libc_malloc2", "__libc_free",
-       "_mid_memalign", "_int_free", "sysmalloc", "pages_map", "__malloc_arena_thread_freeres"});
+       "_mid_memalign", "_int_free", "sysmalloc", "alloc_slot", "__malloc_alloc_meta", "pages_map",
+       "__malloc_arena_thread_freeres"});
   name = name.substr(0, name.find('.'));
   return std::ranges::any_of(kEndings,
                              [name](auto ending) { return absl::EndsWith(name, ending); });
+}
+
+// In a static program, where nothing else tells the C library's code.
+bool IsStringFunction(absl::string_view name) {
+  constexpr auto kPrefixes =
+      std::to_array<absl::string_view>({"str", "stp", "mem", "rawmem", "wcs", "wcp", "wmem"});
+  absl::ConsumePrefix(&name, "__");
+  return StartsWithAny(name, kPrefixes);
 }
 
 }  // namespace
@@ -128,16 +141,19 @@ ModuleAllocators FindAllocators(const Module& module) {
   ModuleAllocators found;
   // glibc's loader has a small allocator for its own start.
   if (module.IsLoader() && !module.IsCLibrary()) return found;
+  const bool is_static = module.IsProgram() && module.file().Interpreter().empty();
   for (const FunctionSymbol& symbol : module.symbols().functions()) {
     if (symbol.cold_part || symbol.resolver) continue;
     std::optional<AllocatorFunction> function;
     for (const absl::string_view name : symbol.names) {
-      if (!function) function = AsAllocatorFunction(module, symbol, WithoutVersion(name));
+      if (!function)
+        function = AsAllocatorFunction(module, symbol, WithoutVersion(name), is_static);
     }
     if (function) found.functions.push_back(*function);
     if (function ? function->is_part_of_allocator()
                  : std::ranges::any_of(symbol.names, IsInnerFunction))
       found.inner_code.push_back(symbol.range);
+    if (is_static && IsStringFunction(symbol.names[0])) found.string_code.push_back(symbol.range);
   }
   found.is_allocator_library =
       !module.IsProgram() && !module.IsCLibrary() && module.file().Exports("malloc");

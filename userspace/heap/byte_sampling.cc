@@ -15,6 +15,9 @@ constexpr uint64_t kSamplesInWindow = 128;
 // Below this, whole bytes would be too coarse for the random intervals.
 constexpr double kShortestPeriod = 256;
 constexpr double kLongestPeriod = 1 << 30;
+// Whatever the budget, so that a short run has good figures too: a site with 5% of the bytes then
+// has a standard deviation of 5%. It costs some 3,000 samples each time that the bytes double.
+constexpr double kPeriodsInAllBytes = 4096;
 // The stubs' table of sampled blocks must not fill up.
 constexpr double kMostLiveSamples = 32'768;
 
@@ -25,36 +28,38 @@ ByteSampling::ByteSampling(const Budget& budget, uint64_t start_ns)
       start_ns_(start_ns),
       window_start_ns_(start_ns) {}
 
-void ByteSampling::Adjust(uint64_t now_ns, uint64_t live_bytes) {
+void ByteSampling::Adjust(uint64_t now_ns, const Ledger& ledger) {
   const auto allowed_since = [&](uint64_t since_ns) {
     return samples_per_ns_ * static_cast<double>(Minus(now_ns, since_ns) + 1);
   };
   const double excess =
       static_cast<double>(std::exchange(samples_in_window_, 0)) / allowed_since(window_start_ns_);
   window_start_ns_ = now_ns;
-  const double shortest = static_cast<double>(live_bytes) / kMostLiveSamples;
+  const double shortest = static_cast<double>(ledger.live_bytes()) / kMostLiveSamples;
   if (period_ == 1 &&
       all_samples_ < kFreeSamples + static_cast<uint64_t>(
                                         std::min(allowed_since(start_ns_), kMostLiveSamples)))
     return;
   // The samples themselves slow a program down, so a great excess is greater than it seems.
-  const double wanted = period_ * std::clamp(excess, 0.25, 16.0);
+  const double affordable = period_ * std::clamp(excess, 0.25, 16.0);
+  const double wanted =
+      std::min(affordable, static_cast<double>(ledger.all_bytes()) / kPeriodsInAllBytes);
   period_ = static_cast<uint32_t>(
       std::clamp(std::max(wanted, shortest), kShortestPeriod, kLongestPeriod));
 }
 
-void ByteSampling::CountSample(uint64_t period, uint64_t time_ns, uint64_t live_bytes) {
+void ByteSampling::CountSample(uint64_t period, uint64_t time_ns, const Ledger& ledger) {
   ++all_samples_;
   // It was on its way when the period changed, and says nothing of the new one.
   if (period < period_) {
     if (samples_in_window_ == 0) window_start_ns_ = time_ns;
   } else if (++samples_in_window_ == kSamplesInWindow) {
-    Adjust(time_ns, live_bytes);
+    Adjust(time_ns, ledger);
   }
 }
 
-void ByteSampling::Tick(uint64_t now_ns, uint64_t live_bytes) {
-  if (period_ > 1 && Minus(now_ns, window_start_ns_) > kTickNs / 2) Adjust(now_ns, live_bytes);
+void ByteSampling::Tick(uint64_t now_ns, const Ledger& ledger) {
+  if (period_ > 1 && Minus(now_ns, window_start_ns_) > kTickNs / 2) Adjust(now_ns, ledger);
 }
 
 }  // namespace tracer

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "governor/governor.h"
+#include "heap/ledger.h"
 
 namespace tracer {
 
@@ -15,13 +16,13 @@ class ByteSampling {
 
   uint32_t period() const { return period_; }
 
-  // `period` is the one that it was taken at. `live_bytes` is the size of the heap.
-  void CountSample(uint64_t period, uint64_t time_ns, uint64_t live_bytes);
+  // `period` is the one that it was taken at.
+  void CountSample(uint64_t period, uint64_t time_ns, const Ledger& ledger);
   // At intervals, once all samples so far are counted.
-  void Tick(uint64_t now_ns, uint64_t live_bytes);
+  void Tick(uint64_t now_ns, const Ledger& ledger);
 
  private:
-  void Adjust(uint64_t now_ns, uint64_t live_bytes);
+  void Adjust(uint64_t now_ns, const Ledger& ledger);
 
   const double samples_per_ns_;
   const uint64_t start_ns_;

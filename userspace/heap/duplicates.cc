@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "binary/bytes.h"
 
@@ -44,17 +45,25 @@ void RefineKinds(std::vector<uint64_t>& kinds, absl::Span<const PointerBetweenBl
 }  // namespace
 
 void DuplicateFinder::NoteChanges(Blocks& blocks, std::vector<SeenBlock>& now) {
-  for (SeenBlock& before : latest_) {
+  absl::flat_hash_set<std::pair<uint64_t, uint64_t>> changed;
+  for (const SeenBlock& before : latest_) {
     const auto again = std::ranges::lower_bound(now, before.address, {}, &SeenBlock::address);
-    if (again == now.end() || again->address != before.address ||
-        again->born_ns != before.born_ns || again->content == before.content)
+    if (!before.counts || again == now.end() || !again->counts ||
+        again->address != before.address || again->born_ns != before.born_ns ||
+        again->content == before.content)
       continue;
-    before.counts = again->counts = false;
+    again->counts = false;
     blocks[before.address].has_changed = 1;
+    changed.emplace(before.address, before.born_ns);
+  }
+  for (auto& [key, group] : best_) {
+    std::erase_if(group, [&](const SeenBlock& block) {
+      return changed.contains({block.address, block.born_ns});
+    });
   }
 }
 
-void DuplicateFinder::Look(Blocks& blocks, MemoryReader read) {
+void DuplicateFinder::Look(Blocks& blocks, uint64_t born_before_ns, MemoryReader read) {
   std::vector<SeenBlock> now;
   now.reserve(blocks.size());
   for (const auto& [address, block] : blocks) {
@@ -63,7 +72,7 @@ void DuplicateFinder::Look(Blocks& blocks, MemoryReader read) {
                    .size = block.size,
                    .stack = block.stack,
                    .counts = block.has_changed == 0 && block.size <= kLargestCompared &&
-                             !block.is_inherited()});
+                             !block.is_inherited() && block.born_ns < born_before_ns});
   }
   std::vector<uint64_t> kinds(now.size());
   std::vector<PointerBetweenBlocks> pointers;
@@ -83,33 +92,40 @@ void DuplicateFinder::Look(Blocks& blocks, MemoryReader read) {
     }
   }
   NoteChanges(blocks, now);
-  CountLatest();
   for (uint32_t i = 0; i < now.size(); ++i) {
     if (!now[i].counts) kinds[i] = HashOfAll(now[i].address);
   }
   RefineKinds(kinds, pointers);
   for (uint32_t i = 0; i < now.size(); ++i) now[i].kind = kinds[i];
   latest_ = std::move(now);
+  KeepBest(latest_);
 }
 
-void DuplicateFinder::CountLatest() {
-  std::vector<SeenBlock> seen = std::exchange(latest_, {});
-  std::erase_if(seen, [](const SeenBlock& block) { return !block.counts; });
-  std::ranges::sort(seen, {}, &SeenBlock::kind);
-  std::map<std::pair<StackId, uint64_t>, DuplicateCount> counts;
-  for (size_t i = 0; i < seen.size(); ++i) {
-    const bool is_first = i == 0 || seen[i].kind != seen[i - 1].kind;
-    counts[{seen[i].stack, seen[i].size}].Add({1, is_first ? 1U : 0U});
+DuplicateCount DuplicateFinder::Count(absl::Span<const SeenBlock> by_kind) {
+  DuplicateCount count{.objects = by_kind.size()};
+  for (size_t i = 0; i < by_kind.size(); ++i) {
+    if (i == 0 || by_kind[i].kind != by_kind[i - 1].kind) ++count.distinct;
   }
-  for (const auto& [key, count] : counts) {
-    if (key.second > 0 && count.spare() > 0 && count.spare() >= best_[key].spare())
-      best_[key] = count;
+  return count;
+}
+
+void DuplicateFinder::KeepBest(std::vector<SeenBlock> seen) {
+  std::erase_if(seen, [](const SeenBlock& block) { return !block.counts || block.size == 0; });
+  std::ranges::sort(seen, {}, &SeenBlock::kind);
+  decltype(best_) groups;
+  for (const SeenBlock& block : seen) groups[{block.stack, block.size}].push_back(block);
+  for (auto& [key, group] : groups) {
+    const uint64_t spare = Count(group).spare();
+    if (spare > 0 && spare >= Count(best_[key]).spare()) best_[key] = std::move(group);
   }
 }
 
 void DuplicateFinder::Finish(HeapProfile& profile) {
-  CountLatest();
-  for (const auto& [key, count] : std::exchange(best_, {})) profile.duplicates[key].Add(count);
+  latest_.clear();
+  for (const auto& [key, group] : std::exchange(best_, {})) {
+    if (const DuplicateCount count = Count(group); count.spare() > 0)
+      profile.duplicates[key].Add(count);
+  }
 }
 
 }  // namespace tracer

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
 #include "heap/ledger.h"
 
 namespace tracer {
@@ -21,7 +22,7 @@ using MemoryReader = absl::FunctionRef<absl::string_view(AddressRange)>;
 class DuplicateFinder {
  public:
   // Marks the blocks that have changed since the last look, and leaves them out for good.
-  void Look(Blocks& blocks, MemoryReader read);
+  void Look(Blocks& blocks, uint64_t born_before_ns, MemoryReader read);
   // For each stack and size, the look at which most could be saved.
   void Finish(HeapProfile& profile);
 
@@ -36,11 +37,13 @@ class DuplicateFinder {
     bool counts = true;
   };
 
+  static DuplicateCount Count(absl::Span<const SeenBlock> by_kind);
   void NoteChanges(Blocks& blocks, std::vector<SeenBlock>& now);
-  void CountLatest();
+  void KeepBest(std::vector<SeenBlock> seen);
 
   std::vector<SeenBlock> latest_;  // By address.
-  std::map<std::pair<StackId, uint64_t>, DuplicateCount> best_;
+  // By stack and size, and then by kind.
+  std::map<std::pair<StackId, uint64_t>, std::vector<SeenBlock>> best_;
 };
 
 }  // namespace tracer

@@ -57,6 +57,7 @@ void Ledger::Allocate(ProcessHeap& heap, uint64_t address, const Block& block) {
     CountRelease(old->second, block.born_ns, false, 1);
   }
   heap.blocks.emplace(address, block);
+  all_bytes_ += BytesOf(block) * block.weight;
   Count(HeapSource::kAllocator, block);
 }
 

@@ -17,8 +17,8 @@ namespace tracer {
 struct Block {
   uint64_t size : 48 = 0;
   uint64_t slack : 16 = 0;  // More bytes, which the program was told that it may use.
-  uint64_t born_ns : 61 = 0;
-  uint64_t family : 2 = 0;
+  uint64_t born_ns : 60 = 0;
+  uint64_t family : 3 = 0;
   uint64_t has_changed : 1 = 0;  // Between two looks for duplicates.
   StackId stack = kEmptyStack;
   float weight = 1;  // How many it stands for. 0 in a child, whose parent made it.
@@ -69,6 +69,8 @@ class Ledger {
   void Forget(ProcessHeap& heap);
 
   uint64_t live_bytes() const { return static_cast<uint64_t>(std::max(live_bytes_, 0.0)); }
+  // That were ever allocated.
+  uint64_t all_bytes() const { return static_cast<uint64_t>(all_bytes_); }
   // Once every heap has ended.
   void AddSitesTo(HeapProfile& profile) const;
 
@@ -95,6 +97,7 @@ class Ledger {
 
   absl::flat_hash_map<std::pair<HeapSource, StackId>, Site> sites_;
   double live_bytes_ = 0;
+  double all_bytes_ = 0;
   double peak_bytes_ = 0;
   uint64_t peak_number_ = 0;
 };

@@ -46,14 +46,17 @@ void MisuseChecker::NoteForwarder(const HeapEvent& event) {
 }
 
 AllocatorFamily MisuseChecker::TakeFamily(const HeapEvent& event, const HeapOrigin& origin) {
-  const auto forwarder = forwarders_.extract(event.tid);
-  if (!forwarder) return event.family;
-  const HeapEvent& outer = forwarder.mapped();
-  const bool goes_same_way =
-      (outer.kind == HeapEvent::Kind::kForwardedNew) == (event.kind == HeapEvent::Kind::kAllocated);
-  return goes_same_way && (origin.copy == nullptr || IsStillInProgress(outer, *origin.copy))
-             ? outer.family
-             : event.family;
+  if (origin.copy == nullptr) return AllocatorFamily::kUnknown;
+  const auto found = forwarders_.extract(event.tid);
+  const HeapEvent* outer = found ? &found.mapped() : nullptr;
+  const uint64_t slot = origin.copy->registers[kDwarfStackPointer] - kStackWordBytes;
+  // It may have jumped here. But what it calls in order to throw is none of its blocks.
+  if (outer != nullptr && IsStillInProgress(*outer, *origin.copy) &&
+      (outer->kind == HeapEvent::Kind::kForwardedNew) ==
+          (event.kind == HeapEvent::Kind::kAllocated) &&
+      (origin.is_from_forwarder || outer->stack_pointer == slot))
+    return outer->family;
+  return origin.is_from_forwarder ? AllocatorFamily::kUnknown : event.family;
 }
 
 void MisuseChecker::NoteInUse(AddressRange range) {
@@ -70,16 +73,16 @@ void MisuseChecker::NoteAllocation(const HeapEvent& event) {
   }
 }
 
-// The first word is the likeliest to be used. The other watchpoint tries the rest in turn.
+// The first word is the likeliest to be used, so it has every fourth turn.
 void MisuseChecker::WatchFreed(uint64_t address, const FreedBlock& block) {
   if (block.size == 0 || address % kWordBytes != 0) return;
   const uint64_t words = (block.size + kWordBytes - 1) / kWordBytes;
-  const uint32_t turn = turns_[block.freed_at]++;
-  watchpoints_->Set(kWatchedEnds, AddressRange{0, kWordBytes}.MovedBy(address), true);
-  if (words == 1) return;
-  const uint64_t word = 1 + turn % (words - 1);
-  watchpoints_->Set(kWatchedEnds + 1,
-                    AddressRange{0, kWordBytes}.MovedBy(address + word * kWordBytes), true);
+  uint32_t& turn = turns_[block.freed_at];
+  for (size_t index = kWatchedEnds; index < Watchpoints::kCount; ++index, ++turn) {
+    const uint64_t word = turn % 4 == 0 || words == 1 ? 0 : 1 + (turn - turn / 4 - 1) % (words - 1);
+    watchpoints_->Set(index, AddressRange{0, kWordBytes}.MovedBy(address + word * kWordBytes),
+                      true);
+  }
 }
 
 void MisuseChecker::NoteRelease(const HeapEvent& event, const HeapOrigin& origin,
@@ -88,7 +91,8 @@ void MisuseChecker::NoteRelease(const HeapEvent& event, const HeapOrigin& origin
   const uint64_t address = event.range.start;
   const AllocatorFamily family = TakeFamily(event, origin);
   if (block) {
-    if (block->family != static_cast<uint64_t>(family))
+    const auto made_by = static_cast<AllocatorFamily>(block->family);
+    if (made_by != family && std::max(made_by, family) != AllocatorFamily::kUnknown)
       Report({kMismatchedFree, false, origin.stack, block->stack}, block->size);
     if (freed_.size() == kMostFreedBlocksKept) freed_.erase(freed_.begin());
     const FreedBlock& freed = freed_[address] = {block->size, block->stack, origin.stack};
@@ -120,7 +124,7 @@ void MisuseChecker::NoteHit(const HeapEvent& event, const HeapOrigin& origin, co
              before->second.size);
     } else if (freed != freed_.end()) {
       const auto& [size, allocated_at, freed_at] = freed->second;
-      if (origin.is_in_runtime &&
+      if (origin.may_read_ahead &&
           !WasGivenTo(*origin.copy, {freed->first, freed->first + size}, address, live))
         return;
       Report({HeapErrorKind::kUseAfterFree, false, origin.stack, allocated_at, freed_at}, size);

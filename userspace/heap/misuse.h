@@ -20,8 +20,9 @@ struct HeapOrigin {
   StackId stack = kEmptyStack;
   const StackCopy* copy = nullptr;  // Null if it has no stack.
   bool is_in_allocator = false;
-  bool is_in_runtime = false;     // Its instruction is in the C library or the loader,
-  bool has_only_runtime = false;  // and so are all its callers.
+  bool may_read_ahead = false;  // As string functions do.
+  bool is_from_forwarder = false;
+  bool has_only_runtime = false;  // All frames are in the C library or the loader.
   bool is_mapped_by_runtime = false;
 };
 

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "target/mappings.h"
+#include "target/page_map.h"
 #include "target/proc.h"
 
 namespace tracer {
@@ -23,6 +24,19 @@ std::optional<int> WaitForSeized(pid_t thread, uint64_t deadline_ns) {
     return info.si_code == CLD_TRAPPED ? std::optional(info.si_status) : std::nullopt;
   }
   return std::nullopt;
+}
+
+// Of memory that was made read-only afterwards, as the loader does with some variables.
+void AddWrittenPages(const PageMap& pages, AddressRange range, std::vector<AddressRange>& written) {
+  // A larger one is a file, or address space that is merely reserved.
+  constexpr uint64_t kLargestSealed = 64 << 20;
+  if (range.size() > kLargestSealed) return;
+  uint64_t page = range.start;
+  for (const PageState& state : pages.Read(range)) {
+    if (state.is_resident_or_swapped() && !state.is_of_file())
+      written.push_back({page, page + kPageBytes});
+    page += kPageBytes;
+  }
 }
 
 }  // namespace
@@ -62,7 +76,7 @@ FrozenProcess::~FrozenProcess() {
 
 std::vector<AddressRange> FindRoots(pid_t thread, const MappingUses& uses,
                                     absl::Span<const uint64_t> stack_pointers,
-                                    std::vector<AddressRange> excluded) {
+                                    std::vector<AddressRange> excluded, uint64_t lowest_block) {
   // glibc keeps the stack of a thread that has ended, with the thread's descriptor at its top.
   constexpr uint64_t kThreadDescriptorBytes = 2560;
   const auto exclude_unused_stack = [&](AddressRange stack) {
@@ -76,14 +90,22 @@ std::vector<AddressRange> FindRoots(pid_t thread, const MappingUses& uses,
     const AddressRange range{start, start + use.size};
     use.is_stack ? exclude_unused_stack(range) : excluded.push_back(range);
   }
+  const PageMap pages(thread);
   std::vector<AddressRange> writable;
   for (const Mapping& mapping : MappingsOrNone(thread)) {
     // Reading a device's memory may have effects.
     const bool is_device = mapping.path.starts_with("/dev/") &&
                            !StartsWithAny(mapping.path, {"/dev/zero", "/dev/shm/"});
-    if (!mapping.is_writable || mapping.HasStubs() || is_device) continue;
+    if (mapping.HasStubs() || is_device) continue;
+    if (!mapping.is_writable) {
+      if (mapping.takes_probes && !mapping.is_executable)
+        AddWrittenPages(pages, mapping.range, writable);
+      continue;
+    }
     if (mapping.path == "[stack]") exclude_unused_stack(mapping.range);
-    if (mapping.path != "[heap]") writable.push_back(mapping.range);
+    if (mapping.path == "[heap]" && lowest_block < mapping.range.end)
+      excluded.push_back({lowest_block, mapping.range.end});
+    writable.push_back(mapping.range);
   }
   std::ranges::sort(excluded);
   std::vector<AddressRange> roots;

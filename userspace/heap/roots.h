@@ -43,9 +43,10 @@ struct MappingUse {
 };
 using MappingUses = absl::btree_map<uint64_t, MappingUse>;
 
-// All writable memory, but for `excluded`, the allocator's, and what lies below the stack pointers.
+// All memory that the process has written to, but for `excluded`, the allocator's, and what lies
+// below the stack pointers. Of what brk gave, the allocator has all from its lowest block on.
 std::vector<AddressRange> FindRoots(pid_t thread, const MappingUses& uses,
                                     absl::Span<const uint64_t> stack_pointers,
-                                    std::vector<AddressRange> excluded);
+                                    std::vector<AddressRange> excluded, uint64_t lowest_block);
 
 }  // namespace tracer

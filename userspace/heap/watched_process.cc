@@ -21,19 +21,17 @@ WatchedProcess::WatchedProcess(HeapBooks& books, pid_t pid, uint64_t image_ns)
       image_ns_(image_ns),
       misuse_(books.watchpoints, books.profile.errors) {}
 
-void WatchedProcess::SetArmament(const HeapArmament& armament) {
+void WatchedProcess::SetArmament(const HeapArmament& armament, bool arming_had_gaps) {
   has_armament_ = true;
-  children_miss_calls_ = armament.has_kernel_probes;
-  misuse_.SetKnowsAllBlocks(armament.sees_all_blocks);
+  if (armament.has_kernel_probes && arming_had_gaps) ForgetBlocks();
+  misuse_.SetKnowsAllBlocks(armament.sees_all_blocks && !has_forgotten_);
 }
 
 WatchedProcess WatchedProcess::Fork(pid_t child) const {
   WatchedProcess copy(*books_, child, image_ns_);
   if (!books_->options.checks) return copy;
-  copy.has_armament_ = has_armament_;
-  // What it has inherited may be released unseen.
-  if (children_miss_calls_) return copy;
-  copy.misuse_.SetKnowsAllBlocks(misuse_.knows_all_blocks());
+  copy.has_forgotten_ = has_forgotten_;
+  copy.lowest_block_ = lowest_block_;
   copy.heap_.blocks = heap_.blocks;
   for (auto& [address, block] : copy.heap_.blocks) block.weight = 0;
   copy.mapping_uses_ = mapping_uses_;
@@ -50,6 +48,7 @@ void WatchedProcess::Allocate(const HeapEvent& event, const HeapOrigin& origin) 
                            .stack = origin.stack,
                            .weight = static_cast<float>(1 / event.chance)});
   threads_[event.tid].latest_allocation = event.range.start;
+  lowest_block_ = std::min(lowest_block_, event.range.start);
   needs_check_ = checks;
   if (checks) misuse_.NoteAllocation(event);
 }
@@ -83,7 +82,6 @@ void WatchedProcess::Widen(const HeapEvent& event) {
 }
 
 bool WatchedProcess::Unmap(AddressRange range, uint64_t now_ns) {
-  misuse_.NoteInUse(range);
   auto use = FindAround(mapping_uses_, range.start);
   if (use == mapping_uses_.end()) use = mapping_uses_.lower_bound(range.start);
   MappingUses remains;
@@ -103,6 +101,7 @@ void WatchedProcess::Map(const HeapEvent& event, const HeapOrigin& origin) {
                              ? Unmap(InWholePages(event.old_range), event.time_ns)
                              : event.is_memory;
   Unmap(range, event.time_ns);
+  misuse_.NoteInUse(range);
   if (origin.is_in_allocator || event.is_stack) {
     if (books_->options.checks) mapping_uses_[range.start] = {range.size(), event.is_stack};
   } else if (is_memory && !origin.is_mapped_by_runtime) {
@@ -138,11 +137,12 @@ void WatchedProcess::Add(const HeapEvent& event, const HeapOrigin& origin) {
   }
 }
 
-void WatchedProcess::LookForDuplicates() {
+void WatchedProcess::LookForDuplicates(uint64_t born_before_ns) {
   const std::optional<pid_t> thread = FindLiveThread(pid_);
   if (!thread) return;
   ProcessScan scan(*thread);
-  duplicates_.Look(heap_.blocks, [&scan](AddressRange range) { return scan.Read(range); });
+  duplicates_.Look(heap_.blocks, born_before_ns,
+                   [&scan](AddressRange range) { return scan.Read(range); });
 }
 
 void WatchedProcess::CheckAtExit(const HeapEvent& event, const HeapArmament& armament,
@@ -163,7 +163,8 @@ void WatchedProcess::CheckAtExit(const HeapEvent& event, const HeapArmament& arm
       if (!is_exiting || IsKeptAcrossCalls(i)) roots.registers.push_back(registers.at(i));
     }
   }
-  roots.ranges = FindRoots(event.tid, mapping_uses_, stack_pointers, {armament.stub_memory});
+  roots.ranges =
+      FindRoots(event.tid, mapping_uses_, stack_pointers, {armament.stub_memory}, lowest_block_);
   ProcessScan scan(event.tid);
   HeapErrors leaks;
   FindLeaks(
@@ -179,7 +180,7 @@ void WatchedProcess::ForgetBlocks() {
   books_->ledger.Forget(heap_);
   misuse_.ForgetReleases();
   misuse_.SetKnowsAllBlocks(false);
-  has_armament_ = true;
+  has_forgotten_ = true;
 }
 
 void WatchedProcess::DropVanishedMappings(uint64_t now_ns) {

@@ -33,13 +33,14 @@ class WatchedProcess {
 
   uint64_t image_ns() const { return image_ns_; }
   bool has_armament() const { return has_armament_; }
-  void SetArmament(const HeapArmament& armament);
+  // At its first call of the allocator, by when any gap in its arming has been counted.
+  void SetArmament(const HeapArmament& armament, bool arming_had_gaps);
   // Its blocks count for this one, but the child may release them.
   WatchedProcess Fork(pid_t child) const;
 
   // Any but those of the process as a whole.
   void Add(const HeapEvent& event, const HeapOrigin& origin);
-  void LookForDuplicates();
+  void LookForDuplicates(uint64_t born_before_ns = UINT64_MAX);
   // `let_go` opens the wait at its exit.
   void CheckAtExit(const HeapEvent& event, const HeapArmament& armament,
                    const std::function<void()>& let_go);
@@ -73,7 +74,8 @@ class WatchedProcess {
   pid_t pid_;
   uint64_t image_ns_;
   bool has_armament_ = false;
-  bool children_miss_calls_ = false;
+  bool has_forgotten_ = false;
+  uint64_t lowest_block_ = UINT64_MAX;  // Of all that it has had.
   bool needs_check_ = false;  // It has made blocks, and they have not been looked at for leaks.
   ProcessHeap heap_;
   absl::flat_hash_map<pid_t, ThreadState> threads_;

@@ -327,6 +327,8 @@ absl::StatusOr<std::vector<Patch>> PatchAllocator(const Module& module, const En
                                                   bool sees_all) {
   if (function.is_part_of_allocator() && function.may_throw && !function.nothrow_twin)
     return absl::FailedPreconditionError("an exception could not pass its stub");
+  if (function.role == AllocatorRole::kMmap)
+    return absl::FailedPreconditionError("it has the breakpoint of a gate");
   const uint64_t start = function.symbol->range.start;
   ASSIGN_OR_RETURN(const FunctionBody body, FunctionBody::Decode(module, start));
   const std::set<uint64_t> probed;

@@ -26,6 +26,7 @@ struct HeapEvent {
     kUsableSize,
     kForwardedNew,
     kForwardedDelete,
+    kMmapCalled,
     kMapped,
     kUnmapped,
     kRemapped,

@@ -22,11 +22,6 @@ bool SeccompMayKillForUretprobes() {
   return strverscmp(system.release, "6.14") < 0;
 }
 
-bool IsForwarder(const AllocatorFunction& function) {
-  return function.role == AllocatorRole::kForwardsNew ||
-         function.role == AllocatorRole::kForwardsDelete;
-}
-
 }  // namespace
 
 HeapArmer::HeapArmer(const ArmingServices& services)
@@ -45,7 +40,7 @@ std::vector<AllocatorFunction> HeapArmer::WantedIn(const Module& module, const P
   const auto forwards = [this](const Module* other) {
     const ModuleAllocators& allocators = AllocatorsOf(*other);
     return !allocators.is_allocator_library &&
-           std::ranges::any_of(allocators.functions, IsForwarder);
+           std::ranges::any_of(allocators.functions, &AllocatorFunction::forwards);
   };
   const bool knows_families = options_.checks && std::ranges::count_if(code.modules, forwards) < 2;
   if (options_.checks && !knows_families) {
@@ -57,7 +52,7 @@ std::vector<AllocatorFunction> HeapArmer::WantedIn(const Module& module, const P
     if (function.role == AllocatorRole::kUsableSize) return !options_.checks;
     if (function.role == AllocatorRole::kExitHandlers)
       return !options_.checks && !options_.finds_duplicates;
-    return IsForwarder(function) && !knows_families;
+    return function.forwards() && !knows_families;
   });
   return wanted;
 }
@@ -161,7 +156,9 @@ void HeapArmer::Arm(const TracedProcess& process, const LinkTarget& target, cons
     std::erase_if(wanted, [&patched](const AllocatorFunction& function) {
       return patched && patched->contains(function.symbol->range.start);
     });
-    has_kernel_probes |= !wanted.empty();
+    has_kernel_probes |= std::ranges::any_of(wanted, [](const AllocatorFunction& function) {
+      return function.role != AllocatorRole::kMmap;
+    });
     added.sees_all_blocks &= Probe(target, *module, std::move(wanted));
     if (!allocates) continue;
     added.has_allocator = true;

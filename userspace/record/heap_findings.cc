@@ -3,10 +3,18 @@
 namespace tracer {
 
 void HeapFindings::AddModule(const Module& module, const ModuleAllocators& allocators) {
-  FileTraits traits{{allocators.is_allocator_library, module.IsCLibrary() || module.IsLoader()}};
-  for (const AddressRange& code : allocators.inner_code) {
+  const bool is_runtime = module.IsCLibrary() || module.IsLoader();
+  FileTraits traits{{.is_allocator_library = allocators.is_allocator_library,
+                     .is_runtime = is_runtime,
+                     .reads_ahead = is_runtime}};
+  const auto add = [&](const AddressRange& code, bool CodeTraits::*trait) {
     const uint64_t offset = module.file().CodeOffset(code.start).value_or(0);
-    traits.allocator_offsets.push_back({offset, offset + code.size()});
+    traits.by_offsets.emplace_back(AddressRange{offset, offset + code.size()}, trait);
+  };
+  for (const AddressRange& code : allocators.inner_code) add(code, &CodeTraits::is_allocator);
+  for (const AddressRange& code : allocators.string_code) add(code, &CodeTraits::reads_ahead);
+  for (const AllocatorFunction& function : allocators.functions) {
+    if (function.forwards()) add(function.symbol->range, &CodeTraits::forwards);
   }
   const MutexLock lock(mutex_);
   files_[{module.file().stamp().inode, module.file().stamp().size}] = std::move(traits);
@@ -17,8 +25,8 @@ HeapFindings::CodeTraits HeapFindings::TraitsOf(const SampleRecord& frame) const
   const auto file = files_.find({frame.inode, frame.file_bytes});
   if (frame.place != SampleRecord::Place::kInFile || file == files_.end()) return {};
   CodeTraits traits = file->second.of_all;
-  for (const AddressRange& code : file->second.allocator_offsets)
-    traits.is_allocator |= code.Contains(frame.file_offset);
+  for (const auto& [code, trait] : file->second.by_offsets)
+    traits.*trait |= code.Contains(frame.file_offset);
   return traits;
 }
 

@@ -17,7 +17,10 @@ class HeapFindings {
  public:
   struct CodeTraits {
     bool is_allocator = false;
-    bool is_runtime = false;  // The C library or the loader.
+    bool is_allocator_library = false;
+    bool is_runtime = false;   // The C library or the loader.
+    bool reads_ahead = false;  // It may read beside a string.
+    bool forwards = false;
   };
 
   void AddModule(const Module& module, const ModuleAllocators& allocators);
@@ -33,7 +36,7 @@ class HeapFindings {
  private:
   struct FileTraits {
     CodeTraits of_all;
-    std::vector<AddressRange> allocator_offsets;
+    std::vector<std::pair<AddressRange, bool CodeTraits::*>> by_offsets;
   };
 
   mutable Mutex mutex_;

@@ -74,18 +74,23 @@ HeapOrigin HeapRecorder::OriginOf(const HeapEvent& event, absl::Span<const Sampl
   origin.is_mapped_by_runtime = true;
   if (copy == nullptr) return origin;
   // Further out, a function may have called the program back, as `new` does with its handler.
+  constexpr size_t kMostInnerFrames = 2;
   const bool is_call = event.place != HeapEvent::Place::kAnywhere;
-  const size_t most_inner_frames = is_call ? 2 : frames.size();
   origin.has_only_runtime = true;
   for (size_t i = 0; i < frames.size(); ++i) {
     const uint32_t index = stacks_.IndexOf(frames[i]);
     if (index == traits_.size()) traits_.push_back(with_.findings.TraitsOf(frames[i]));
-    const auto [is_allocator, is_runtime] = traits_[index];
-    origin.is_in_allocator |= is_allocator && i < most_inner_frames;
-    origin.has_only_runtime &= is_runtime;
-    if (i == 0) origin.is_in_runtime = is_runtime;
-    if (i == 1)
-      origin.is_mapped_by_runtime = is_runtime || frames[0].place != SampleRecord::Place::kInFile;
+    const HeapFindings::CodeTraits& code = traits_[index];
+    origin.is_in_allocator |= is_call ? code.is_allocator && i < kMostInnerFrames
+                                      : code.is_allocator || code.is_allocator_library;
+    origin.has_only_runtime &= code.is_runtime;
+    if (i == 0)
+      std::tie(origin.may_read_ahead, origin.is_from_forwarder) =
+          std::tie(code.reads_ahead, code.forwards);
+    // The loader maps memory before its own code is known.
+    if (i == (is_call ? 0 : 1))
+      origin.is_mapped_by_runtime =
+          code.is_runtime || frames[0].place != SampleRecord::Place::kInFile;
   }
   origin.is_in_allocator |= HasMarkOfAllocator(*copy);
   origin.stack = stacks_.Intern(frames, stacks_.stacks().of_clock.table);
@@ -128,7 +133,8 @@ void HeapRecorder::AddToProcess(const HeapEvent& event, const HeapOrigin& origin
   // Its first events are the loader's, from before it is armed.
   if (event.kind == kAllocated || event.kind == kReleased) {
     has_seen_allocator_ = true;
-    if (!process.has_armament()) process.SetArmament(with_.findings.ArmamentOf(event.image_ns));
+    if (!process.has_armament())
+      process.SetArmament(with_.findings.ArmamentOf(event.image_ns), with_.gaps.Read().total() > 0);
   }
   if (event.kind == kForked) {
     EndProcess(event.child);
@@ -146,9 +152,14 @@ void HeapRecorder::AddToProcess(const HeapEvent& event, const HeapOrigin& origin
 void HeapRecorder::Add(const HeapEvent& event, absl::Span<const SampleRecord> frames,
                        const StackCopy* copy) {
   NoteLosses(event.lost_before);
-  const HeapOrigin origin = OriginOf(event, frames, copy);
+  HeapOrigin origin = OriginOf(event, frames, copy);
+  if (const auto call = mmap_calls_.extract(event.tid);
+      call && event.kind == HeapEvent::Kind::kMapped)
+    origin = call.mapped();
   if (event.kind == HeapEvent::Kind::kEnded) {
     EndProcess(event.pid);
+  } else if (event.kind == HeapEvent::Kind::kMmapCalled) {
+    (mmap_calls_[event.tid] = origin).copy = nullptr;
   } else if (event.kind != HeapEvent::Kind::kPageFault) {
     AddToProcess(event, origin);
   } else if (resident_) {
@@ -156,10 +167,9 @@ void HeapRecorder::Add(const HeapEvent& event, absl::Span<const SampleRecord> fr
     with_.programs.heap().SetPageLevel(resident_->level());
   }
   if (event.wait) with_.programs.gates().OpenHeld(*event.wait);
-  const uint64_t live_bytes = books_.ledger.live_bytes();
-  sizes_.SetHeapBytes(Minus(event.time_ns, start_ns_), live_bytes);
+  sizes_.SetHeapBytes(Minus(event.time_ns, start_ns_), books_.ledger.live_bytes());
   if (event.kind != HeapEvent::Kind::kAllocated || books_.options.sees_all) return;
-  sampling_.CountSample(event.period, event.time_ns, live_bytes);
+  sampling_.CountSample(event.period, event.time_ns, books_.ledger);
   SetPeriod(sampling_.period());
 }
 
@@ -195,7 +205,7 @@ void HeapRecorder::Tick() {
   next_size_ns_ = now_ns + patience_ns() / 2;
   ReadResidentSize(now_ns);
   if (!books_.options.sees_all) {
-    sampling_.Tick(now_ns, books_.ledger.live_bytes());
+    sampling_.Tick(now_ns, books_.ledger);
     SetPeriod(sampling_.period());
     // Most of these probes are on an instruction that must be stepped.
     const uint64_t cost_ns = control.ProbeHits() * with_.costs.OfHit(false);
@@ -204,8 +214,10 @@ void HeapRecorder::Tick() {
   }
   if (now_ns < next_look_ns_) return;
   if (resident_) resident_->RefreshAll();
+  // The program runs on meanwhile, and may still be filling its newest blocks.
+  constexpr uint64_t kFillingNs = 20'000'000;
   for (auto& [pid, process] : processes_) {
-    if (books_.options.finds_duplicates) process.LookForDuplicates();
+    if (books_.options.finds_duplicates) process.LookForDuplicates(now_ns - kFillingNs);
   }
   constexpr uint64_t kLeastBetweenLooksNs = 250'000'000;
   constexpr uint64_t kRestPerLook = 20;

@@ -55,7 +55,8 @@ class HeapRecorder {
   HeapBooks books_;
   std::map<pid_t, WatchedProcess> processes_;
   StackInterner stacks_;
-  std::vector<HeapFindings::CodeTraits> traits_;  // Of each frame in that.
+  std::vector<HeapFindings::CodeTraits> traits_;       // Of each frame in that.
+  absl::flat_hash_map<pid_t, HeapOrigin> mmap_calls_;  // By thread, until its next event.
   ByteSampling sampling_;
   uint32_t period_ = 0;
   SizeOverTime sizes_;

@@ -19,6 +19,7 @@ struct PageState {
   bool is_resident() const { return (bits >> 63) != 0; }
   // Otherwise the process has never written to it.
   bool is_resident_or_swapped() const { return (bits >> 62) != 0; }
+  bool is_of_file() const { return (bits >> 61 & 1) != 0; }
   uint64_t frame() const { return bits & ((uint64_t{1} << 55) - 1); }
 };
 
