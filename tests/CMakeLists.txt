@@ -71,7 +71,8 @@ else()
                MovedCodeTest.* WayToMoveCodeTest.Launched* DebuggerTest.* RewrittenLibraryTest.*
                UntrustedFilesTest.* PatchingTest.Hazards* PatchingTest.Forks* PatchingTest.FunctionWhose*
                NativeStacksTest.Corrupt* KnownPythonTest.Running*/Debian ProcessTreeTest.*
-               WaitKindTest.* WaitsTest.WaitThatOutlasts* UsdtInEveryBuildTest.*/gcc_O2 SnapshotTest.*)
+               WaitKindTest.* WaitsTest.WaitThatOutlasts* UsdtInEveryBuildTest.*/gcc_O2 SnapshotTest.*
+               HeapTest.* HeapOfServiceTest.* AllocatorTest.*/glibc)
   add_subdirectory(benchmarks)
   # So that one run of CTest takes in the builds with sanitizers, which scripts/test makes.
   set(checking_builds ${CMAKE_CURRENT_BINARY_DIR}/checking_builds.cmake)

@@ -23,6 +23,8 @@ void BenchmarkRedis();
 void BenchmarkPostgres();
 void BenchmarkWaits();
 void BenchmarkFlightRecorder();
+void BenchmarkHeap();
+void BenchmarkHeapCheck();
 void BenchmarkHonestTimes();
 void BenchmarkTruth();
 void BenchmarkRanking();

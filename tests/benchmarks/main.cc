@@ -20,6 +20,8 @@ int main(int argc, char** argv) {
       {"sqlite", BenchmarkSqlite},
       {"redis", BenchmarkRedis},
       {"postgres", BenchmarkPostgres},
+      {"heap", BenchmarkHeap},
+      {"heap-check", BenchmarkHeapCheck},
       {"waits", BenchmarkWaits},
       {"flight-recorder", BenchmarkFlightRecorder},
       {"honest-times", BenchmarkHonestTimes},

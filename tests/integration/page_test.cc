@@ -46,6 +46,18 @@ TEST(PageTest, WorksInChromium) {
   for (int i = 0; i < 10'000; ++i)
     AddCallee(large, 0, absl::StrCat("f", i), Timed(1, 1000 + i, 1000 + i));
   folder.Write("large", EncodeTotals(large).value());
+  Profile heap = EmptyProfile();
+  StackTable& stacks = heap.samples.stacks.table;
+  heap.functions = {{.name = "main"}, {.name = "load"}, {.name = kMarkup}};
+  const StackId in_main = stacks.Add(kEmptyStack, {0});
+  const StackId in_load = stacks.Add(in_main, {1});
+  heap.samples.heap = {
+      .runs = 1,
+      .sites = {{{HeapSource::kAllocator, in_load}, {1, 3072, 3072, 3072, 1, 0, {{12, 1}}}},
+                {{HeapSource::kAllocator, stacks.Add(in_main, {2})}, {9, 9216, 1024}}},
+      .errors = {{{.stack = in_load}, {1, 3072}}},
+      .timeline = {{0, 0, 4096}, {1000, 4096, 8192}}};
+  folder.Write("heap", EncodeTotals(heap).value());
   Trend trend{.title = kMarkup, .largest_size = 40, .predicted_size = 400};
   trend.functions = {
       {.name = "sort", .time = FitGrowth({{10, 1e6}, {20, 4e6}, {40, 16e6}}, CostKind::kTime)}};
@@ -55,6 +67,7 @@ TEST(PageTest, WorksInChromium) {
       "$0" export old -o profile.html
       "$0" export large -o large.html
       "$0" diff old new --format html -o comparison.html || test $? = 1
+      "$0" heap --trace heap --format html -o heap.html || test $? = 1
       git init -q
       for trace in old new; do
         git -c user.name=test -c user.email=test@localhost commit -q --allow-empty -m "$1"

@@ -276,6 +276,14 @@ static void serve(void) {
   }
 }
 
+static void chain(long count) {
+  for (; count > 0; --count) {
+    void** link = opaque(malloc(sizeof(void*)));
+    *link = kept[0];
+    kept[0] = link;
+  }
+}
+
 int main(int count, char** arguments) {
   static const struct {
     const char* name;
@@ -294,6 +302,7 @@ int main(int count, char** arguments) {
                 {"duplicates", duplicates},
                 {"serve", serve}};
   for (int word = 1; word < count; ++word) {
+    if (strncmp(arguments[word], "chain=", 6) == 0) chain(strtol(arguments[word] + 6, NULL, 10));
     for (size_t i = 0; i < sizeof(kModes) / sizeof(kModes[0]); ++i) {
       if (strcmp(arguments[word], kModes[i].name) == 0) kModes[i].run();
     }

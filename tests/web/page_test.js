@@ -128,3 +128,15 @@ pageTest("a history has a point for each commit", "history.html", async (page) =
     ["50.0 ms", "100 ms"],
   );
 });
+
+pageTest("a heap shows each figure's stacks, and its errors", "heap.html", async (page) => {
+  const shareOfLoad = async () => (await widthOf(page, "load")) / (await widthOf(page, "all"));
+  assert.ok(Math.abs((await shareOfLoad()) - 0.75) < 0.005);
+  assert.equal(await page.locator(".readout").textContent(), "4.00 KiB in all");
+  await openTab(page, "Allocations");
+  assert.ok(Math.abs((await shareOfLoad()) - 0.1) < 0.005);
+  assert.equal(await page.locator("polyline.size").count(), 2);
+  assert.equal((await names(page))[0], "load < main");
+  await openTab(page, "Stacks (2)");
+  assert.equal((await names(page)).length, 2);
+});

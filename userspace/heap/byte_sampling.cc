@@ -7,10 +7,9 @@
 namespace tracer {
 namespace {
 
-// Two traps and a copy of the stack, with what they do to the caches. Counting down in the stubs
-// needs its share of the budget too.
-constexpr double kBudgetPerSampleNs = 6000;
-constexpr uint64_t kFreeSamples = 10'000;
+// Two traps and a copy of the stack take about a third of this. The rest is left for the stubs.
+constexpr double kBudgetPerSampleNs = 14000;
+constexpr uint64_t kFreeSamples = 8000;
 constexpr uint64_t kSamplesInWindow = 128;
 // Below this, whole bytes would be too coarse for the random intervals.
 constexpr double kShortestPeriod = 256;

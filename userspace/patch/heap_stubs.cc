@@ -22,6 +22,7 @@ asm(R"(
   .pushsection .rodata
   .set .Lheap_filter, 4096
   .set .Lheap_buckets, 5*4096
+  .set .Lheap_undoing, 24
   .set .Lheap_mark, 0x7472616365724850
 
   .macro tracer_heap_countdown name
@@ -95,6 +96,7 @@ tracer_heap_\name:
   .endm
 
   tracer_heap_begin entry_only
+  .fill .Lheap_undoing, 1, 0x90
 .Lentry_only_entry:
 .Lentry_only_before:
 .Lentry_only_after:
@@ -102,6 +104,7 @@ tracer_heap_\name:
 .Lentry_only_end:
 
   tracer_heap_begin every_call
+  .fill .Lheap_undoing, 1, 0x90
 .Levery_call_entry:
   tracer_heap_pass_if_marked every_call
   movq $0, -8(%rsp)
@@ -235,6 +238,7 @@ tracer_heap_\name:
 .L\name\()_before:
   .endif
 
+  .fill .Lheap_undoing, 1, 0x90
 .L\name\()_entry:
   .if \releases
   mov %rax, -16(%rsp)
@@ -288,6 +292,9 @@ extern "C" const HeapRoutineLabels tracer_heap_entry_only[], tracer_heap_every_c
 namespace tracer {
 namespace {
 
+// The room before each routine's entry, as .Lheap_undoing has it.
+constexpr size_t kMostUndoingBytes = 24;
+
 // Quantiles of the exponential distribution, in 4096ths of its mean.
 std::string RandomIntervals() {
   constexpr int kCount = 256;
@@ -320,6 +327,28 @@ bool CanBeUndone(const Instruction& instruction, RegisterSet& free_to_change) {
          (instruction.writes & ~(free_to_change | Only(Register::kRsp))) == 0;
 }
 
+std::string UndoPrologue(absl::string_view prologue, Patch::Form form) {
+  const absl::Span<const uint8_t> bytes(reinterpret_cast<const uint8_t*>(prologue.data()),
+                                        prologue.size());
+  std::string all;
+  for (uint64_t offset = 0; offset < bytes.size();) {
+    const Instruction instruction = Decode(bytes.subspan(offset), offset).value();
+    const auto number = static_cast<uint8_t>(instruction.first);
+    MachineCode undo(0);
+    if (instruction.operation == Operation::kPush) {
+      if (number >= 8) undo.Put({0x41});
+      undo.Put({static_cast<uint8_t>(0x58 | number % 8)});  // pop
+    } else if (const int64_t growth = StackGrowth(instruction).value_or(0); growth > 0) {
+      undo.MoveStackPointer(static_cast<int32_t>(growth));
+    }
+    all.insert(0, undo.bytes());
+    offset += instruction.length;
+  }
+  MachineCode drop_return_address(0);
+  if (form == Patch::Form::kCall) drop_return_address.MoveStackPointer(sizeof(uint64_t));
+  return drop_return_address.bytes() + all;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Patch>> PatchAllocator(const Module& module, const Entrances& entrances,
@@ -348,31 +377,14 @@ absl::StatusOr<std::vector<Patch>> PatchAllocator(const Module& module, const En
       module.file().BytesAt(start).first(patch.address - start);
   patch.hooks[0].function = kHeapPeriod;
   patch.heap = {function, sees_all, {prologue.begin(), prologue.end()}};
+  if (UndoPrologue(patch.heap->prologue, patch.form).size() > kMostUndoingBytes)
+    return absl::FailedPreconditionError("too many instructions come before its patch");
   std::ranges::sort(patches, {}, &Patch::address);
   return patches;
 }
 
-std::string UndoPrologue(const HeapHook& hook) {
-  const absl::Span<const uint8_t> bytes(reinterpret_cast<const uint8_t*>(hook.prologue.data()),
-                                        hook.prologue.size());
-  std::string all;
-  for (uint64_t offset = 0; offset < bytes.size();) {
-    const Instruction instruction = Decode(bytes.subspan(offset), offset).value();
-    const auto number = static_cast<uint8_t>(instruction.first);
-    MachineCode undo(0);
-    if (instruction.operation == Operation::kPush) {
-      if (number >= 8) undo.Put({0x41});
-      undo.Put({static_cast<uint8_t>(0x58 | number % 8)});  // pop
-    } else if (const int64_t growth = StackGrowth(instruction).value_or(0); growth > 0) {
-      undo.MoveStackPointer(static_cast<int32_t>(growth));
-    }
-    all.insert(0, undo.bytes());
-    offset += instruction.length;
-  }
-  return all;
-}
-
-HeapRoutine MakeHeapRoutine(const HeapHook& hook, const HeapRoutineData& data) {
+HeapRoutine MakeHeapRoutine(const Patch& patch, const HeapRoutineData& data) {
+  const HeapHook& hook = patch.heap.value();
   // In the order of the roles.
   const std::array samplers = {tracer_heap_malloc,   tracer_heap_calloc,
                                tracer_heap_memalign, tracer_heap_posix_memalign,
@@ -384,7 +396,10 @@ HeapRoutine MakeHeapRoutine(const HeapHook& hook, const HeapRoutineData& data) {
   if (function.is_part_of_allocator())
     labels = samples ? samplers[static_cast<size_t>(function.role)] : tracer_heap_every_call;
 
-  HeapRoutine routine{{reinterpret_cast<const char*>(labels + 1), labels->end}, labels->entry};
+  const std::string undoing = UndoPrologue(hook.prologue, patch.form);
+  HeapRoutine routine{{reinterpret_cast<const char*>(labels + 1), labels->end},
+                      labels->entry - undoing.size()};
+  routine.code.replace(routine.entry, undoing.size(), undoing);
   const std::string filled = std::string(BytesOf(data)) + (samples ? RandomIntervals() : "");
   routine.code.replace(0, filled.size(), filled);
   if (function.releases() || !function.is_part_of_allocator()) routine.trap_before = labels->before;

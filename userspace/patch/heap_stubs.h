@@ -29,9 +29,6 @@ constexpr uint32_t kHeapPeriod = 0;
 absl::StatusOr<std::vector<Patch>> PatchAllocator(const Module& module, const Entrances& entrances,
                                                   const AllocatorFunction& function, bool sees_all);
 
-// The instructions that take back a prologue which PatchAllocator has accepted.
-std::string UndoPrologue(const HeapHook& hook);
-
 struct HeapRoutine {
   std::string code;    // It runs at any address, and goes on into the function's own instructions.
   uint64_t entry = 0;  // These three are offsets in that.
@@ -46,6 +43,6 @@ struct HeapRoutineData {
   uint64_t nothrow_twin = 0;  // Called in place of a function that may throw, unless it is 0.
 };
 
-HeapRoutine MakeHeapRoutine(const HeapHook& hook, const HeapRoutineData& data);
+HeapRoutine MakeHeapRoutine(const Patch& patch, const HeapRoutineData& data);
 
 }  // namespace tracer

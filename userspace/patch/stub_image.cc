@@ -129,15 +129,11 @@ class StubImage::Writer {
 
   // Leaves all as it was when the patch was reached. Returns where the patch must lead.
   uint64_t PutHeapHook(const Patch& patch, const HeapHook& hook) {
-    const bool is_call = patch.form == Patch::Form::kCall;
     const uint64_t twin = hook.function.nothrow_twin.value_or(-bias_) + bias_;
     const HeapRoutine routine = MakeHeapRoutine(
-        hook,
+        patch,
         {data_.marks, data_.periods + image_.slots_.at(kHeapPeriod) * sizeof(StubPeriod), twin});
-    const uint64_t stub = rare_.here();
-    if (is_call) rare_.MoveStackPointer(sizeof(uint64_t));
-    rare_.Put(UndoPrologue(hook));
-    rare_.PutJump(usual_.here() + routine.entry);
+    const uint64_t stub = usual_.here() + routine.entry;
     const uint64_t offset = usual_.here() - start_;
     if (routine.trap_before)
       built_.heap_traps.push_back({offset + *routine.trap_before, hook.function, false});
@@ -151,7 +147,7 @@ class StubImage::Writer {
                nullptr);
       at += instruction.length;
     }
-    if (!is_call) return stub;
+    if (patch.form != Patch::Form::kCall) return stub;
     const uint64_t return_address = patch.range().end + bias_;
     usual_.Put32({0x68}, return_address);                          // push
     usual_.Put32({0xc7, 0x44, 0x24, 0x04}, return_address >> 32);  // mov [rsp + 4]

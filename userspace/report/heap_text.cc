@@ -81,14 +81,20 @@ class HeapWriter {
     text_ += "\n" + style_.Bold(style_.Paragraph(heading));
   }
 
-  void AddStack(absl::string_view before, const HeapStack& stack) {
+  void AddStack(absl::string_view before, HeapStack stack) {
+    // The many layers of a container would leave no room for the program's own functions.
+    const auto is_standard = [this](FunctionId id) {
+      return StartsWithAny(LabelOf(labels_, id),
+                           {"std::", "__gnu_cxx::", "alloc::", "<alloc::", "core::"});
+    };
+    while (stack.size() > 1 && is_standard(stack.back()) && is_standard(stack[stack.size() - 2]))
+      stack.pop_back();
     text_ += style_.IndentedParagraph(
         absl::StrCat(before,
                      stack.empty() ? "code that is not known" : DescribeStack(stack, labels_)),
         2);
   }
 
-  // Returns how many to show.
   size_t RowsOf(size_t count, size_t usual) const {
     return std::min(count, report_.limit.value_or(usual));
   }
@@ -125,10 +131,10 @@ class HeapWriter {
         absl::StrCat(size(tally.bytes), " in ", mark,
                      Counted(tally.allocations,
                              site.source == HeapSource::kMapping ? "mapping" : "allocation"))};
-    if (tally.temporary > 0)
+    if (tally.temporary > tally.allocations / 1000)
       parts.push_back(FormatShare(tally.temporary, tally.allocations) + " temporary");
     if (const auto range = TypicalRange(tally.lifetimes_ns))
-      parts.push_back("most freed within " + FormatDuration(range->second));
+      parts.push_back("half freed within " + FormatDuration(range->second));
     return absl::StrJoin(parts, ", ");
   }
 

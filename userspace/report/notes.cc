@@ -210,7 +210,9 @@ std::vector<std::string> NotesOnOmissions(const Profile& profile) {
 
 std::vector<std::string> NotesOnReport(const Profile& profile, const ProfileFigures& figures) {
   std::vector<std::string> notes = NotesOnOmissions(profile);
-  if (!profile.run.scope.empty() && profile.contexts.empty() && figures.total_cpu_ns == 0)
+  if (profile.samples.heap.runs > 0)
+    notes.emplace_back("This trace is of the heap, which 'tracer heap --trace' shows.");
+  else if (!profile.run.scope.empty() && profile.contexts.empty() && figures.total_cpu_ns == 0)
     notes.emplace_back(
         "The target was idle, or blocked all the time. Calls and waits that began before the "
         "attach are not seen; /proc/PID/task/*/wchan shows where it is blocked.");
