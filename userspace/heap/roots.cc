@@ -79,6 +79,8 @@ std::vector<AddressRange> FindRoots(pid_t thread, const MappingUses& uses,
                                     std::vector<AddressRange> excluded, uint64_t lowest_block) {
   // glibc keeps the stack of a thread that has ended, with the thread's descriptor at its top.
   constexpr uint64_t kThreadDescriptorBytes = 2560;
+  // A larger one is such as a sanitizer's shadow, whose pages would take minutes to list.
+  constexpr uint64_t kLargestMapping = uint64_t{1} << 40;
   const auto exclude_unused_stack = [&](AddressRange stack) {
     uint64_t in_use = stack.end - std::min(stack.size(), kThreadDescriptorBytes);
     for (const uint64_t pointer : stack_pointers) {
@@ -96,7 +98,7 @@ std::vector<AddressRange> FindRoots(pid_t thread, const MappingUses& uses,
     // Reading a device's memory may have effects.
     const bool is_device = mapping.path.starts_with("/dev/") &&
                            !StartsWithAny(mapping.path, {"/dev/zero", "/dev/shm/"});
-    if (mapping.HasStubs() || is_device) continue;
+    if (mapping.HasStubs() || is_device || mapping.range.size() > kLargestMapping) continue;
     if (!mapping.is_writable) {
       if (mapping.takes_probes && !mapping.is_executable)
         AddWrittenPages(pages, mapping.range, writable);

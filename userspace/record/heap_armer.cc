@@ -119,6 +119,8 @@ bool HeapArmer::Probe(const LinkTarget& target, const Module& module,
             ? ", since an exception could not pass a probe on it."
             : ", since before Linux 6.14 a seccomp filter may kill a probed process."));
   }
+  // Those that free are armed first, so that no block is seen whose free is not.
+  std::ranges::sort(functions, std::greater(), &AllocatorFunction::role);
   const auto others =
       std::ranges::stable_partition(functions, &AllocatorFunction::is_part_of_allocator);
   const size_t count = others.begin() - functions.begin();
