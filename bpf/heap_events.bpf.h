@@ -50,6 +50,13 @@ static __always_inline bool heap_is_watched(void)
 	return trace_control.phase == PHASE_RECORDING && bpf_map_lookup_elem(&processes, &pid);
 }
 
+static __always_inline __u64 image_of(__u32 pid)
+{
+	const struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
+
+	return process ? process->image_ns : 0;
+}
+
 /* The upper half is kept for events that cannot wait. */
 static __always_inline bool heap_ring_is_crowded(void)
 {
@@ -57,36 +64,46 @@ static __always_inline bool heap_ring_is_crowded(void)
 	       trace_settings.stack_ring_bytes / 2;
 }
 
-/* Returns whether there was room. Global, so that it is verified once. */
-__noinline int send_heap_event(struct heap_event *event, bool with_stack)
+/* These two return whether there was room. Global, so that they are verified once. */
+__noinline int send_heap_stack(struct heap_event *event)
 {
 	struct stack_request request = {.time_ns = bpf_ktime_get_ns(),
 					.sample.place = SAMPLE_UNKNOWN};
-	__u32 pid = current_pid();
-	const struct traced_process *process = bpf_map_lookup_elem(&processes, &pid);
+
+	if (!event)
+		return false;
+	event->lost_before = heap_control.lost_events;
+	request.sample.pid = current_pid();
+	request.sample.user = bpf_get_current_uid_gid();
+	request.image_ns = image_of(request.sample.pid);
+	return send_stack(&request, event);
+}
+
+__noinline int send_heap_record(struct heap_event *event)
+{
 	struct heap_record *record;
 
 	if (!event)
 		return false;
 	event->lost_before = heap_control.lost_events;
-	request.image_ns = process ? process->image_ns : 0;
-	request.sample.pid = pid;
-	request.sample.user = bpf_get_current_uid_gid();
-	if (with_stack && send_stack(&request, event))
-		return true;
 	record = bpf_ringbuf_reserve(&stack_records, sizeof(*record), 0);
 	if (!record) {
 		__sync_fetch_and_add(&heap_control.lost_events, 1);
 		return false;
 	}
 	record->kind = STACK_RECORD_HEAP;
-	record->pid = pid;
-	record->time_ns = request.time_ns;
-	record->image_ns = request.image_ns;
+	record->pid = current_pid();
+	record->time_ns = bpf_ktime_get_ns();
+	record->image_ns = image_of(record->pid);
 	record->tid = current_tid();
 	record->event = *event;
 	bpf_ringbuf_submit(record, heap_wakeup_flags(event));
 	return true;
+}
+
+static __always_inline bool send_heap_event(struct heap_event *event, bool with_stack)
+{
+	return (with_stack && send_heap_stack(event)) || send_heap_record(event);
 }
 
 struct heap_wait {

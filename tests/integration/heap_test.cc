@@ -64,7 +64,7 @@ class HeapTest : public TracingTest {
     EXPECT_THAT(figures("load"), ElementsAre(50, 204800, 204800, 204800));
     EXPECT_THAT(figures("churn"), ElementsAre(1000, 64000, 0, 0));
     EXPECT_THAT(figures("spike"), ElementsAre(10, 1000000, 1000000, 0));
-    EXPECT_THAT(figures("every_function"), ElementsAre(7, 1000, 0, 0));
+    EXPECT_THAT(figures("every_function"), ElementsAre(8, 1000, 0, 0));
     EXPECT_EQ(SumUnder(heap["sites"], "churn", "temporary"), 1000);
     EXPECT_EQ(SumUnder(heap["sites"], "spike", "temporary"), 0);
   }

@@ -27,6 +27,9 @@ APART static void release(void* block) {
   OPAQUE(block);
 }
 
+// Its name ends as that of one of glibc's inner functions.
+APART static void* safesysmalloc(size_t size) { return opaque(malloc(size)); }
+
 APART static void load(void) {
   for (int i = 0; i < 50; ++i) kept[i] = opaque(malloc(4096));
 }
@@ -42,7 +45,7 @@ APART static void spike(void) {
   kept[100] = NULL;
 }
 
-// 7 blocks of 1,000 bytes in all, and two requests that fail.
+// 8 blocks of 1,000 bytes in all, and two requests that fail.
 APART static void every_function(void) {
   void* block = opaque(realloc(opaque(NULL), 100));
   block = opaque(realloc(block, 200));
@@ -53,7 +56,8 @@ APART static void every_function(void) {
   release(opaque(aligned_alloc(64, 192)));
   if (posix_memalign(&block, 128, 80) == 0) release(block);
   release(opaque(reallocarray(opaque(NULL), 10, 10)));
-  release(opaque(calloc(20, 10)));
+  release(opaque(calloc(10, 10)));
+  release(safesysmalloc(100));
 }
 
 APART static void map(void) {

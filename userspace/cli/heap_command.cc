@@ -135,7 +135,7 @@ class HeapCommand : public Command {
     heap.sees_all |= heap.checks || heap.finds_duplicates;
     options.exact = heap.sees_all;
     options.programs.records_waits = false;
-    // Only calibration needs these, and the kernel takes long to clear larger ones.
+    // These are for calls of functions, and the kernel takes long to clear larger ones.
     options.programs.max_contexts = 1 << 10;
     options.programs.ring_bytes = 1 << 20;
     options.arming.plan.probes = Probes::kNone;

@@ -117,14 +117,19 @@ std::optional<AllocatorFunction> AsAllocatorFunction(const Module& module,
 }
 
 // Allocators leave for these by a jump, or run them as a thread ends.
-bool IsInnerFunction(absl::string_view name) {
-  constexpr auto kEndings = std::to_array<absl::string_view>(
-      {"malloc_default", "free_default", "__libc_malloc_impl", "__libc_malloc2", "__libc_free",
-       "_mid_memalign", "_int_free", "sysmalloc", "alloc_slot", "__malloc_alloc_meta", "pages_map",
+bool IsInnerFunction(const FunctionSymbol& symbol) {
+  constexpr auto kNames = std::to_array<absl::string_view>(
+      {"malloc_default", "free_default", "pages_map", "__libc_malloc_impl", "__libc_malloc2",
+       "__libc_free", "_mid_memalign", "_int_free", "sysmalloc", "__malloc_alloc_meta",
        "__malloc_arena_thread_freeres"});
-  name = name.substr(0, name.find('.'));
-  return std::ranges::any_of(kEndings,
-                             [name](auto ending) { return absl::EndsWith(name, ending); });
+  return std::ranges::any_of(symbol.names, [&](absl::string_view name) {
+    name = name.substr(0, name.find('.'));
+    absl::ConsumePrefix(&name, "_rjem_");
+    absl::ConsumePrefix(&name, "je_");
+    // musl's, which has a name that any program might use.
+    return std::ranges::count(kNames, name) > 0 ||
+           (name == "alloc_slot" && absl::StartsWith(symbol.source_file, "malloc."));
+  });
 }
 
 // In a static program, where nothing else tells the C library's code.
@@ -150,11 +155,12 @@ ModuleAllocators FindAllocators(const Module& module) {
         function = AsAllocatorFunction(module, symbol, WithoutVersion(name), is_static);
     }
     if (function) found.functions.push_back(*function);
-    if (function ? function->is_part_of_allocator()
-                 : std::ranges::any_of(symbol.names, IsInnerFunction))
+    if (function ? function->is_part_of_allocator() : IsInnerFunction(symbol))
       found.inner_code.push_back(symbol.range);
     if (is_static && IsStringFunction(symbol.names[0])) found.string_code.push_back(symbol.range);
   }
+  if (std::ranges::none_of(found.functions, &AllocatorFunction::allocates))
+    found.inner_code.clear();
   found.is_allocator_library =
       !module.IsProgram() && !module.IsCLibrary() && module.file().Exports("malloc");
   return found;

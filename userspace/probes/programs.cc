@@ -182,6 +182,9 @@ absl::Status Programs::LoadSkeleton() {
     bpf_program__set_autoload(program, options_.heap.has_value());
   bpf_program__set_autoload(all.on_page_fault, options_.heap && !options_.holds);
   bpf_program__set_autoload(all.on_watchpoint, heap.checks);
+  for (bpf_program* program : {all.on_site, all.on_return, all.on_session, all.on_clock_tick}) {
+    if (options_.heap) bpf_program__set_autoload(program, false);
+  }
 
   if (tracer_bpf__load(skeleton) == 0 && tracer_bpf__attach(skeleton) == 0) {
     return absl::OkStatus();

@@ -207,8 +207,9 @@ void HeapRecorder::Tick() {
   if (!books_.options.sees_all) {
     sampling_.Tick(now_ns, books_.ledger);
     SetPeriod(sampling_.period());
-    // Most of these probes are on an instruction that must be stepped.
-    const uint64_t cost_ns = control.ProbeHits() * with_.costs.OfHit(false);
+    // As on a virtual machine. No figure depends on it, so it is not worth a calibration.
+    constexpr uint64_t kCostOfHitNs = 2000;
+    const uint64_t cost_ns = control.ProbeHits() * kCostOfHitNs;
     if (!books_.profile.probed_until_ns && cost_ns > budget_.AllowedNs(now_ns - start_ns_))
       StopProbing(now_ns);
   }

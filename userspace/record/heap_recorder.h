@@ -18,7 +18,6 @@ class HeapRecorder {
     Programs& programs;
     ArmingThread& arming;
     HeapFindings& findings;
-    const HitCosts& costs;
     const GapTally& gaps;
   };
 

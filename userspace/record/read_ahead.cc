@@ -15,7 +15,9 @@ void DecodeSelected(const ProcessCode& code, const Selection& selection, CodeFac
 KnownCode ReadAheadAtExec(const ArmingOptions& options, pid_t pid) {
   KnownCode known{.modules = MakeModuleCache(options)};
   const absl::StatusOr<std::vector<MappedModule>> mapped = known.modules.OfProcess(pid);
-  if (!mapped.ok() || options.plan.selection.PassesOver(*mapped->front().module)) return known;
+  if (!mapped.ok() || options.plan.probes_nothing() ||
+      options.plan.selection.PassesOver(*mapped->front().module))
+    return known;
   const ProcessCode code{known.modules.WithGuessedLibraries(*mapped->front().module)};
   DecodeSelected(code, options.plan.selection, known.facts);
   return known;

@@ -110,7 +110,7 @@ absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(RecordOptions option
   }
   RaiseDescriptorLimit();
   ASSIGN_OR_RETURN(std::unique_ptr<Programs> programs, Programs::Load(options.programs));
-  const TimerCosts timer_costs = MeasureTimerCosts();
+  const TimerCosts timer_costs = options.programs.heap ? TimerCosts() : MeasureTimerCosts();
   const std::optional<std::string> note = FitSampleRate(options, timer_costs, load.Switching());
   std::unique_ptr<Recording> recording(new Recording(std::move(options), std::move(messages),
                                                      std::move(scope), std::move(signals),
@@ -133,7 +133,7 @@ absl::Status Recording::Prepare(std::future<KnownCode> known_code) {
     if (known_code.valid()) armer.Adopt(known_code.get());
     return absl::OkStatus();
   }));
-  RETURN_IF_ERROR(uprobes_.Calibrate());
+  if (!options_.programs.heap) RETURN_IF_ERROR(uprobes_.Calibrate());
   ASSIGN_OR_RETURN(remaps_, RemapWatch::Start(*programs_, arming_, warnings_));
   return absl::OkStatus();
 }
@@ -292,9 +292,8 @@ absl::Status Recording::Begin() {
   start_ns_ = MonotonicNs();
   process_log_.emplace(start_ns_, profile_).NoteEarlier(programs_->processes().All());
   if (options_.programs.heap) {
-    heap_.emplace(
-        HeapRecorder::Services{*programs_, arming_, heap_findings_, uprobes_.costs(), gaps_},
-        options_.budget, start_ns_);
+    heap_.emplace(HeapRecorder::Services{*programs_, arming_, heap_findings_, gaps_},
+                  options_.budget, start_ns_);
   }
   RETURN_IF_ERROR(CreateTraceOnceArmed());
   profile_.run.arming_overhead_ns += throttler_.ClearAccounts();
