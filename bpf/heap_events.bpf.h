@@ -10,6 +10,9 @@
 
 #define HEAP_PATIENCE_NS 2000000000
 #define MAX_HEAP_SPINS 16
+/* How full the ring may be for events that can wait, and for stacks of those that cannot. */
+#define EIGHTHS_FOR_WAITING 4
+#define EIGHTHS_FOR_STACKS 7
 
 struct heap_control heap_control = {};
 
@@ -57,11 +60,10 @@ static __always_inline __u64 image_of(__u32 pid)
 	return process ? process->image_ns : 0;
 }
 
-/* The upper half is kept for events that cannot wait. */
-static __always_inline bool heap_ring_is_crowded(void)
+static __always_inline bool is_heap_ring_over(__u32 eighths)
 {
 	return bpf_ringbuf_query(&stack_records, BPF_RB_AVAIL_DATA) >
-	       trace_settings.stack_ring_bytes / 2;
+	       trace_settings.stack_ring_bytes / 8 * eighths;
 }
 
 /* These two return whether there was room. Global, so that they are verified once. */
@@ -126,7 +128,7 @@ static long spin_for_heap_reader(__u32 step, struct heap_wait *wait)
 	if (now_ns > wait->gate.deadline_ns)
 		heap_control.is_unanswered = true;
 	wait->is_over = heap_control.is_unanswered || trace_control.phase != PHASE_RECORDING ||
-			(wait->is_for_room ? !heap_ring_is_crowded()
+			(wait->is_for_room ? !is_heap_ring_over(EIGHTHS_FOR_WAITING)
 					   : gate_state(&wait->gate) > GATE_CLAIMED);
 	return wait->is_over;
 }
@@ -149,7 +151,7 @@ static __always_inline void send_in_order(struct heap_event *event, bool with_st
 {
 	struct gate_wait wait = {};
 
-	if (heap_ring_is_crowded())
+	if (is_heap_ring_over(EIGHTHS_FOR_WAITING))
 		wait_for_heap_reader(event->stack_pointer, 0, true);
 	if (event->flags & HEAP_WAITS) {
 		take_ticket(&wait);

@@ -14,7 +14,8 @@ static __always_inline void note_system_call(const struct pt_regs *regs, __u64 r
 	struct heap_event event = {};
 	__u64 arguments[4];
 
-	if ((number != SYS_mmap && number != SYS_munmap && number != SYS_mremap) ||
+	if ((number != SYS_mmap && number != SYS_munmap && number != SYS_mremap &&
+	     (number != SYS_brk || !trace_settings.heap_places)) ||
 	    result >= -(__u64)MAX_ERRNO || !heap_is_watched())
 		return;
 	copy_system_call_arguments(regs, arguments);
@@ -31,10 +32,12 @@ static __always_inline void note_system_call(const struct pt_regs *regs, __u64 r
 		event.kind = HEAP_REMAPPED;
 		event.other = arguments[0];
 		event.old_size = arguments[1];
+	} else if (number == SYS_brk) {
+		event.kind = HEAP_BREAK_MOVED;
 	} else {
 		event.kind = HEAP_UNMAPPED;
 	}
-	send_heap_event(&event, number != SYS_munmap && !heap_ring_is_crowded());
+	send_heap_event(&event, number != SYS_munmap && !is_heap_ring_over(EIGHTHS_FOR_STACKS));
 }
 
 /* The same pages count each time, so that a later fault on one replaces the earlier. */
@@ -45,7 +48,7 @@ static __always_inline void note_page_fault(__u64 address)
 
 	if (HEAP_PAGE_HASH(address) > ~0U >> level || !heap_is_watched())
 		return;
-	if (heap_ring_is_crowded())
+	if (is_heap_ring_over(EIGHTHS_FOR_STACKS))
 		__sync_fetch_and_add(&heap_control.lost_faults, 1ULL << level);
 	else
 		send_heap_event(&event, true);
@@ -56,7 +59,7 @@ static __always_inline void note_watchpoint_hit(__u64 address)
 	struct heap_event event = {
 		.address = address, .flags = flag_if_in_allocator(), .kind = HEAP_WATCHPOINT_HIT};
 
-	if (!event.flags && heap_is_watched() && !heap_ring_is_crowded())
+	if (!event.flags && heap_is_watched() && !is_heap_ring_over(EIGHTHS_FOR_STACKS))
 		send_heap_event(&event, true);
 }
 

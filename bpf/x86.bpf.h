@@ -15,6 +15,7 @@
 enum {
 	SYS_mmap = 9,
 	SYS_munmap = 11,
+	SYS_brk = 12,
 	SYS_mremap = 25,
 	SYS_nanosleep = 35,
 	SYS_clock_nanosleep = 230

@@ -3,8 +3,10 @@
 #include <google/protobuf/wire_format_lite.h>
 
 #include "analysis/comparison.h"
+#include "analysis/heap_comparison.h"
 #include "base/files.h"
 #include "export/exports.h"
+#include "export/heap_exports.h"
 #include "export/html.h"
 #include "profile/merge.h"
 #include "report/dump.h"
@@ -70,6 +72,17 @@ void ShowPaths(const Profile& profile) {
   PathsAsDot(profile);
 }
 
+void ShowHeap(const Profile& profile) {
+  if (profile.samples.heap.runs == 0) return;
+  const HeapFigures figures(profile);
+  const HeapReport report{profile, figures};
+  HeapAsText(report, kNarrow);
+  HeapAsHtml(report);
+  HeapAsFolded(report);
+  HeapAsPprof(report).IgnoreError();
+  CompareHeaps(profile, profile, {}).IgnoreError();
+}
+
 void MergeAndCompare(const Profile& profile) {
   Profile later = profile;
   later.run.host += "2";
@@ -104,6 +117,7 @@ bool UseTrace(absl::string_view content) {
   TextReport(ReportRows(filtered.Take(trace->profile), {}), kNarrow);
   ShowViews(trace->profile, StoredCalls(path, trace->profile));
   ShowPaths(trace->profile);
+  ShowHeap(trace->profile);
   MergeAndCompare(trace->profile);
   return trace->damage.ok();
 }

@@ -194,6 +194,21 @@ TEST_F(HeapTest, OverflowAndUseAfterFreeThatRecurAreFound) {
   EXPECT_EQ(errors[1]["freed_at"].back(), "release");
 }
 
+TEST_F(HeapTest, OverflowOfAReusedAddressIsFoundWithItsLine) {
+  const Json errors = Heap({"--check"}, Program({"off-by-one"}), 1)["errors"];
+  ASSERT_EQ(errors.size(), 1) << errors;
+  EXPECT_EQ(errors[0]["count"], 40);
+  const std::string line =
+      RunProgram({"grep", "-n", "void touch", SOURCE_FOLDER "/tests/targets/heap.c"}).out;
+  EXPECT_EQ(errors[0]["source"], "heap.c:" + line.substr(0, line.find(':')));
+}
+
+TEST_F(HeapTest, ExitFromACoroutineLeaksNothing) {
+  const Json heap = Heap({"--check"}, Program({"exit-elsewhere"}));
+  EXPECT_EQ(heap["totals"]["live_bytes"], 321);
+  EXPECT_THAT(heap["notes"].dump(), Not(HasSubstr("not looked for")));
+}
+
 TEST_F(HeapTest, DuplicatesFollowPointersAndLeaveOutWhatChanges) {
   Words found;
   const Json heap = Heap({"--duplicates", "--save=a.trace"}, Program({"duplicates"}));

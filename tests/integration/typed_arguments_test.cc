@@ -1,4 +1,5 @@
 // --arg, with and without debug information.
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "tests/support/tracing.h"
 
@@ -57,6 +58,13 @@ TEST_F(ArgOptionTest, NamedFunctionJoinsTheSelectionAndDwarfPlacesItsArguments) 
   EXPECT_EQ(trace.Calls(), Counts({{"main", 1}, {"scale", 1}}));
   EXPECT_THAT(Output({"report", "--view=slowest", "-f", "scale"}),
               testing::HasSubstr("scale(offset=-0.25)\n"));
+}
+
+TEST_F(ArgOptionTest, RealTimeThreadIsNotKeptWaitingForFloats) {
+  const Outcome outcome = Record({"--as-root", "--arg=scale:2=double"}, {"chrt", "-f", "10", app_});
+  if (absl::StrContains(outcome.err, "chrt: failed"))
+    GTEST_SKIP() << "real-time priority is refused here";
+  EXPECT_THAT(outcome.err, testing::HasSubstr("Floating-point values are missing"));
 }
 
 TEST_F(ArgOptionTest, WhatDoesNotExistIsAnError) {

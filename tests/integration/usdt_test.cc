@@ -136,6 +136,11 @@ TEST_F(UsdtTest, SpanThatIsOpenAtTheEndIsUnfinished) {
   EXPECT_THAT(Output({"report", "--view=slowest"}), HasSubstr("pause, still at the end"));
 }
 
+TEST_F(UsdtTest, EndWithoutAStartIsNoted) {
+  EXPECT_THAT(Serve({"--span=shop:tick..shop:request__done"}, "a\nb\n").err,
+              HasSubstr("Not counted: 2 ends"));
+}
+
 TEST_F(UsdtTest, HotProbeIsDetachedOnlyWithAWarning) {
   exact_ = false;
   const Outcome outcome = Serve({"-q", "--probes=none", "--usdt=shop:ti*"}, "many\n");
@@ -154,6 +159,12 @@ TEST_F(UsdtTest, WhatDoesNotExistIsAnError) {
   ExpectError(Serve({"--strict", "--arg=shop:tick:1=int"}, ""), 125, {"name it with --usdt"});
   ExpectError(Serve({"--snapshot-over=serve"}, ""), 125, {"GLOB=TIME"});
   ExpectError(Serve({"--snapshot-over=serve=1s", "--rotate-time=1h"}, ""), 125, {"--rotate"});
+  ExpectError(Serve({"--snapshot-over=serve=1s", "--no-events"}, ""), 125,
+              {"leave out --no-events"});
+  ExpectError(Serve({"--snapshot-over=a..b=1s", "--span", kSpan}, ""), 125, {"matches no span"});
+  ExpectError(Serve({"--strict", "--arg=tick:1=int"}, ""), 125, {"but a USDT probe"});
+  ExpectError(Serve({"--usdt=tick", "--arg=tick:1=str"}, ""), 125,
+              {"no pointer as its argument 1"});
   EXPECT_EQ(Serve({"--usdt=shop:tock"}, "").exit_code, 125);
 }
 
@@ -223,7 +234,8 @@ TEST_F(SnapshotTest, OnlyTheNewestAreKept) {
 }
 
 TEST_F(SnapshotTest, NamedFunctionIsNeverThinnedAndQuickCallsSaveNothing) {
-  Serve({"--snapshot-over=begin_request=1min", "--projection=0"}, "a\nb\n");
+  EXPECT_THAT(Serve({"--snapshot-over=begin_request=1min", "--projection=0"}, "a\nb\n").err,
+              HasSubstr("No call was slow enough"));
   EXPECT_EQ(TraceContent(TracePath()).Of("begin_request").timed_calls, 2);
   EXPECT_THAT(Snapshots(), testing::IsEmpty());
 }

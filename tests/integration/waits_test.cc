@@ -79,6 +79,18 @@ TEST_F(WaitsTest, SleepIsEndedByATimer) {
   EXPECT_THAT(Output({"report", "--view=waits"}), HasSubstr("Woken by a timer"));
 }
 
+TEST_F(WaitsTest, StackIsOneFieldOfCsv) {
+  Record({"-f", "handle"}, {app_, "futex"});
+  const std::string csv =
+      folder_.Write("waits.csv", Output({"report", "--view=waits", "--format=csv"}));
+  EXPECT_EQ(
+      RunProgram({kPython, "-c",
+                  "import csv, sys; print({len(row) for row in csv.reader(open(sys.argv[1]))})",
+                  csv})
+          .out,
+      "{9}\n");
+}
+
 TEST_F(WaitsTest, ChildThatExitsIsTheWaker) {
   Trace({}, {app_, "child"});
   const Json call = SlowestCallOf("handle");

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 // No compiler may see through a block that has passed this, or end a function in a jump.
@@ -169,6 +170,8 @@ APART static void keep_blocks(void) {
   *mapped = opaque(malloc(114));
   void** parent = kept[1] = opaque(malloc(9));
   parent[malloc_usable_size(parent) / sizeof(void*) - 1] = opaque(malloc(115));
+  void** taken = sbrk(4096);
+  if (taken != (void*)-1L) *taken = opaque(malloc(116));
   pthread_barrier_init(&ready, NULL, 2);
   pthread_create(&holder, NULL, hold_on_stack, &ready);
   pthread_barrier_wait(&ready);
@@ -179,6 +182,22 @@ static void leaks(void) {
   lose_list();
   lose_blocks();
 }
+
+#ifdef __GLIBC__
+static void exit_well(void) { exit(0); }
+
+// Deep in the stack that it leaves.
+static void exit_elsewhere(void) {
+  static char stack[1 << 16];
+  static ucontext_t there;
+  void* volatile blocks[1000] = {malloc(321)};
+  getcontext(&there);
+  there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof(stack)};
+  makecontext(&there, exit_well, 0);
+  setcontext(&there);
+  free(blocks[0]);
+}
+#endif
 
 // All of this is allowed, though it touches memory beside blocks.
 static void clean(void) {
@@ -226,6 +245,16 @@ static void overflow(void) {
     char* block = make(100);
     churn(3, 16);
     touch(block + 100);
+    release(block);
+  }
+}
+
+// Its last byte is in the word that was watched while the address was free.
+static void off_by_one(void) {
+  release(make(10));
+  for (int i = 0; i < 40; ++i) {
+    char* block = make(10);
+    touch(block + 10);
     release(block);
   }
 }
@@ -303,6 +332,10 @@ int main(int count, char** arguments) {
                 {"invalid-free", invalid_free},
                 {"overflow", overflow},
                 {"use-after-free", use_after_free},
+                {"off-by-one", off_by_one},
+#ifdef __GLIBC__
+                {"exit-elsewhere", exit_elsewhere},
+#endif
                 {"duplicates", duplicates},
                 {"serve", serve}};
   for (int word = 1; word < count; ++word) {

@@ -26,7 +26,7 @@ uint64_t HashOfAll(const Values&... values) {
 
 size_t CountKinds(std::vector<uint64_t> kinds) {
   std::ranges::sort(kinds);
-  return std::ranges::unique(kinds).begin() - kinds.begin();
+  return std::unique(kinds.begin(), kinds.end()) - kinds.begin();
 }
 
 // Splits kinds by those of the blocks that they point to, until none splits any more.

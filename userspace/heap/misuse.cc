@@ -1,6 +1,7 @@
 #include "heap/misuse.h"
 
 #include "binary/bytes.h"
+#include "x86/platform.h"
 
 namespace tracer {
 namespace {
@@ -67,7 +68,10 @@ void MisuseChecker::NoteInUse(AddressRange range) {
 
 void MisuseChecker::NoteAllocation(const HeapEvent& event) {
   NoteInUse(event.range);
-  if (event.waits_for_watchpoint) {
+  // `pvalloc` grants whole pages.
+  if (event.waits_for_watchpoint && event.range.start % kPageBytes != 0) {
+    // One that is left from an earlier block would make a write look like a read.
+    watchpoints_->Clear({event.range.start, event.range.end + 1});
     watchpoints_->Set(ends_watched_++ % kWatchedEnds, {event.range.end, event.range.end + 1},
                       false);
   }

@@ -75,22 +75,28 @@ FrozenProcess::~FrozenProcess() {
 }
 
 std::vector<AddressRange> FindRoots(pid_t thread, const MappingUses& uses,
-                                    absl::Span<const uint64_t> stack_pointers,
-                                    std::vector<AddressRange> excluded, uint64_t lowest_block) {
+                                    absl::Span<const ThreadPosition> threads,
+                                    std::vector<AddressRange> excluded) {
   // glibc keeps the stack of a thread that has ended, with the thread's descriptor at its top.
   constexpr uint64_t kThreadDescriptorBytes = 2560;
   // A larger one is such as a sanitizer's shadow, whose pages would take minutes to list.
   constexpr uint64_t kLargestMapping = uint64_t{1} << 40;
-  const auto exclude_unused_stack = [&](AddressRange stack) {
-    uint64_t in_use = stack.end - std::min(stack.size(), kThreadDescriptorBytes);
-    for (const uint64_t pointer : stack_pointers) {
-      if (stack.Contains(pointer)) in_use = std::min(in_use, pointer);
+  // A stack that no thread is on may have been left for a coroutine's, or be one.
+  const auto exclude_unused_stack = [&](AddressRange stack, bool may_have_ended) {
+    for (const auto& [stack_pointer, thread_pointer] : threads) {
+      if (stack.Contains(stack_pointer)) return excluded.push_back({stack.start, stack_pointer});
+      may_have_ended &= !stack.Contains(thread_pointer);
     }
-    if (in_use > stack.start) excluded.push_back({stack.start, in_use});
+    if (may_have_ended && stack.size() > kThreadDescriptorBytes)
+      excluded.push_back({stack.start, stack.end - kThreadDescriptorBytes});
   };
   for (const auto& [start, use] : uses) {
     const AddressRange range{start, start + use.size};
-    use.is_stack ? exclude_unused_stack(range) : excluded.push_back(range);
+    if (use.kind == MappingUse::Kind::kOfAllocator) {
+      excluded.push_back(range);
+    } else {
+      exclude_unused_stack(range, use.kind == MappingUse::Kind::kThreadStack);
+    }
   }
   const PageMap pages(thread);
   std::vector<AddressRange> writable;
@@ -104,9 +110,7 @@ std::vector<AddressRange> FindRoots(pid_t thread, const MappingUses& uses,
         AddWrittenPages(pages, mapping.range, writable);
       continue;
     }
-    if (mapping.path == "[stack]") exclude_unused_stack(mapping.range);
-    if (mapping.path == "[heap]" && lowest_block < mapping.range.end)
-      excluded.push_back({lowest_block, mapping.range.end});
+    if (mapping.path == "[stack]") exclude_unused_stack(mapping.range, false);
     writable.push_back(mapping.range);
   }
   std::ranges::sort(excluded);

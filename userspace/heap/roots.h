@@ -36,17 +36,24 @@ class FrozenProcess {
 
 // What the events have shown of a process's mappings, by their starts.
 struct MappingUse {
+  enum class Kind { kOfAllocator, kThreadStack, kOtherStack };
+
   uint64_t size = 0;
-  bool is_stack = false;  // Otherwise it is the allocator's.
+  Kind kind = Kind::kOfAllocator;
 
   uint64_t usable() const { return size; }
 };
 using MappingUses = absl::btree_map<uint64_t, MappingUse>;
 
-// All memory that the process has written to, but for `excluded`, the allocator's, and what lies
-// below the stack pointers. Of what brk gave, the allocator has all from its lowest block on.
+struct ThreadPosition {
+  uint64_t stack_pointer = 0;
+  uint64_t thread_pointer = 0;
+};
+
+// All memory that the process has written to, but for `excluded`, the allocator's, and the parts of
+// stacks that are not in use.
 std::vector<AddressRange> FindRoots(pid_t thread, const MappingUses& uses,
-                                    absl::Span<const uint64_t> stack_pointers,
-                                    std::vector<AddressRange> excluded, uint64_t lowest_block);
+                                    absl::Span<const ThreadPosition> threads,
+                                    std::vector<AddressRange> excluded);
 
 }  // namespace tracer

@@ -31,7 +31,7 @@ WatchedProcess WatchedProcess::Fork(pid_t child) const {
   WatchedProcess copy(*books_, child, image_ns_);
   if (!books_->options.checks) return copy;
   copy.has_forgotten_ = has_forgotten_;
-  copy.lowest_block_ = lowest_block_;
+  copy.break_ = break_;
   copy.heap_.blocks = heap_.blocks;
   for (auto& [address, block] : copy.heap_.blocks) block.weight = 0;
   copy.mapping_uses_ = mapping_uses_;
@@ -48,7 +48,6 @@ void WatchedProcess::Allocate(const HeapEvent& event, const HeapOrigin& origin) 
                            .stack = origin.stack,
                            .weight = static_cast<float>(1 / event.chance)});
   threads_[event.tid].latest_allocation = event.range.start;
-  lowest_block_ = std::min(lowest_block_, event.range.start);
   needs_check_ = checks;
   if (checks) misuse_.NoteAllocation(event);
 }
@@ -87,9 +86,8 @@ bool WatchedProcess::Unmap(AddressRange range, uint64_t now_ns) {
   MappingUses remains;
   for (; use != mapping_uses_.end() && use->first < range.end; use = mapping_uses_.erase(use)) {
     const auto& [start, old] = *use;
-    if (start < range.start) remains[start] = {range.start - start, old.is_stack};
-    if (start + old.size > range.end)
-      remains[range.end] = {start + old.size - range.end, old.is_stack};
+    if (start < range.start) remains[start] = {range.start - start, old.kind};
+    if (start + old.size > range.end) remains[range.end] = {start + old.size - range.end, old.kind};
   }
   mapping_uses_.merge(remains);
   return books_->ledger.Unmap(heap_, range, now_ns);
@@ -102,17 +100,38 @@ void WatchedProcess::Map(const HeapEvent& event, const HeapOrigin& origin) {
                              : event.is_memory;
   Unmap(range, event.time_ns);
   misuse_.NoteInUse(range);
-  if (origin.is_in_allocator || event.is_stack) {
-    if (books_->options.checks) mapping_uses_[range.start] = {range.size(), event.is_stack};
-  } else if (is_memory && !origin.is_mapped_by_runtime) {
-    books_->ledger.Map(heap_, range.start,
-                       {.size = range.size(), .born_ns = event.time_ns, .stack = origin.stack});
+  using enum MappingUse::Kind;
+  if (books_->options.checks && origin.is_in_allocator) {
+    mapping_uses_[range.start] = {range.size(), kOfAllocator};
+  } else if (books_->options.checks && event.is_stack) {
+    mapping_uses_[range.start] = {range.size(),
+                                  origin.is_mapped_by_runtime ? kThreadStack : kOtherStack};
+  }
+  if (!is_memory || origin.is_in_allocator) return;
+  // Without its stack it may be the allocator's, and must not count twice.
+  books_->profile.has_gaps |= origin.stack == kEmptyStack;
+  if (origin.is_mapped_by_runtime) return;
+  books_->ledger.Map(heap_, range.start,
+                     {.size = range.size(), .born_ns = event.time_ns, .stack = origin.stack});
+}
+
+// What the program takes with `sbrk` lies among the allocator's memory, but may hold roots.
+void WatchedProcess::MoveBreak(const HeapEvent& event, const HeapOrigin& origin) {
+  const uint64_t before = break_ != 0 ? break_ : StartOfHeap(pid_);
+  break_ = event.range.start;
+  if (break_ < before) Unmap({break_, before}, event.time_ns);
+  if (break_ <= before || before == 0) return;
+  if (origin.is_in_allocator) {
+    mapping_uses_[before] = {break_ - before};
+  } else {
+    misuse_.NoteInUse({before, break_});
   }
 }
 
 void WatchedProcess::Add(const HeapEvent& event, const HeapOrigin& origin) {
   using enum HeapEvent::Kind;
   if (event.kind == kMapped || event.kind == kRemapped) return Map(event, origin);
+  if (event.kind == kBreakMoved) return MoveBreak(event, origin);
   if (event.kind == kUnmapped) Unmap(InWholePages(event.range), event.time_ns);
   if (origin.is_in_allocator) return;
   switch (event.kind) {
@@ -147,24 +166,26 @@ void WatchedProcess::LookForDuplicates(uint64_t born_before_ns) {
 
 void WatchedProcess::CheckAtExit(const HeapEvent& event, const HeapArmament& armament,
                                  const std::function<void()>& let_go) {
-  if (!needs_check_ || !misuse_.knows_all_blocks() || !armament.sees_all_blocks) return;
+  has_reached_exit_ = true;
+  if (!armament.sees_all_blocks) misuse_.SetKnowsAllBlocks(false);
+  if (!needs_check_ || !misuse_.knows_all_blocks()) return;
   const FrozenProcess frozen(pid_, event.tid, let_go);
   if (!frozen.registers().contains(event.tid)) return;
   Roots roots{.of_allocator = armament.allocator_data};
-  std::vector<uint64_t> stack_pointers;
+  std::vector<ThreadPosition> positions;
   for (const auto& [thread, saved] : frozen.registers()) {
     const bool is_exiting = thread == event.tid;
     const DwarfRegisters registers = is_exiting && exit_call_ && exit_call_->first == thread
                                          ? exit_call_->second
                                          : ToDwarfRegisters(&saved.r15);
     // That thread is at a call, so nothing below it or in its scratch registers is in use.
-    stack_pointers.push_back(registers[kDwarfStackPointer] - (is_exiting ? 0 : kRedZoneBytes));
+    positions.push_back(
+        {registers[kDwarfStackPointer] - (is_exiting ? 0 : kRedZoneBytes), saved.fs_base});
     for (uint8_t i = 0; i < registers.size(); ++i) {
       if (!is_exiting || IsKeptAcrossCalls(i)) roots.registers.push_back(registers.at(i));
     }
   }
-  roots.ranges =
-      FindRoots(event.tid, mapping_uses_, stack_pointers, {armament.stub_memory}, lowest_block_);
+  roots.ranges = FindRoots(event.tid, mapping_uses_, positions, {armament.stub_memory});
   ProcessScan scan(event.tid);
   HeapErrors leaks;
   FindLeaks(
@@ -192,7 +213,13 @@ void WatchedProcess::DropVanishedMappings(uint64_t now_ns) {
 }
 
 void WatchedProcess::End() {
-  if (std::exchange(needs_check_, false)) ++books_->unchecked_processes;
+  if (std::exchange(needs_check_, false)) {
+    ++books_->unchecked[!misuse_.knows_all_blocks()
+                            ? "it was running already, or not all of its blocks were seen"
+                        : has_reached_exit_
+                            ? "it could not be stopped at its exit, as under a debugger"
+                            : "it died of a signal, ran another program, or had not ended"];
+  }
   books_->ledger.End(heap_);
   duplicates_.Finish(books_->profile);
 }

@@ -14,7 +14,7 @@ struct HeapBooks {
   Ledger ledger;
   Watchpoints watchpoints;
   HeapProfile profile;
-  uint64_t unchecked_processes = 0;  // For leaks.
+  std::map<std::string, uint64_t> unchecked;  // How many were not checked for leaks, by why.
 };
 
 // What arming has found out about a process.
@@ -68,6 +68,7 @@ class WatchedProcess {
   void UndoRelease(const HeapEvent& event);
   void Widen(const HeapEvent& event);
   bool Unmap(AddressRange range, uint64_t now_ns);
+  void MoveBreak(const HeapEvent& event, const HeapOrigin& origin);
   void Map(const HeapEvent& event, const HeapOrigin& origin);
 
   HeapBooks* books_;
@@ -75,7 +76,8 @@ class WatchedProcess {
   uint64_t image_ns_;
   bool has_armament_ = false;
   bool has_forgotten_ = false;
-  uint64_t lowest_block_ = UINT64_MAX;  // Of all that it has had.
+  bool has_reached_exit_ = false;
+  uint64_t break_ = 0;
   bool needs_check_ = false;  // It has made blocks, and they have not been looked at for leaks.
   ProcessHeap heap_;
   absl::flat_hash_map<pid_t, ThreadState> threads_;

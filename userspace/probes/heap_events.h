@@ -30,6 +30,7 @@ struct HeapEvent {
     kMapped,
     kUnmapped,
     kRemapped,
+    kBreakMoved,  // To the start of its range.
     kPageFault,
     kWatchpointHit,
     kForked,

@@ -33,6 +33,7 @@ void HeapProfile::Merge(const HeapProfile& other,
             translate(error.freed_at)}]
         .Add(sum);
   }
+  for (const auto& [stack, source] : other.sources) sources[translate(stack)] = source;
   for (const auto& [key, count] : other.duplicates)
     duplicates[{translate(key.first), key.second}].Add(count);
   const uint64_t start_ns = timeline.empty() ? 0 : timeline.back().time_ns;

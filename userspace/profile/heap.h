@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -94,6 +95,8 @@ struct HeapProfile {
   std::optional<uint64_t> probed_until_ns;
   std::map<std::pair<HeapSource, StackId>, HeapTally> sites;
   std::map<HeapError, BlockSum> errors;
+  // As "file:line", for the innermost frames of the errors' stacks.
+  std::map<StackId, std::string> sources;
   std::map<std::pair<StackId, uint64_t>, DuplicateCount> duplicates;  // By stack and size.
   std::vector<HeapPoint> timeline;
 

@@ -26,22 +26,36 @@ HeapStack StackOfCaller(const Profile& profile, StackId id) {
   return stack;
 }
 
+HeapPlace PlaceOf(const Profile& profile, StackId id) {
+  const ClockSamples& samples = profile.samples;
+  HeapPlace place{StackOfCaller(profile, id)};
+  // A line belongs to the innermost function that is inlined there.
+  while (id != kEmptyStack &&
+         samples.FunctionsOn(samples.stacks.table, id).size() > place.stack.size())
+    id = samples.stacks.table.entries()[id].callers;
+  const auto source = samples.heap.sources.find(id);
+  if (source != samples.heap.sources.end() &&
+      samples.FunctionsOn(samples.stacks.table, id) == place.stack)
+    place.source = source->second;
+  return place;
+}
+
 std::vector<FoundHeapError> RankErrors(const Profile& profile) {
   const auto if_any = [&profile](StackId id) {
-    return id == kEmptyStack ? std::nullopt : std::optional(StackOfCaller(profile, id));
+    return id == kEmptyStack ? std::nullopt : std::optional(PlaceOf(profile, id));
   };
-  using Key = std::tuple<HeapErrorKind, bool, HeapStack, std::optional<HeapStack>,
-                         std::optional<HeapStack>>;
+  using Key = std::tuple<HeapErrorKind, bool, HeapPlace, std::optional<HeapPlace>,
+                         std::optional<HeapPlace>>;
   std::map<Key, BlockSum> sums;
   for (const auto& [error, sum] : profile.samples.heap.errors) {
-    sums[{error.kind, error.is_indirect, StackOfCaller(profile, error.stack),
-          if_any(error.allocated_at), if_any(error.freed_at)}]
+    sums[{error.kind, error.is_indirect, PlaceOf(profile, error.stack), if_any(error.allocated_at),
+          if_any(error.freed_at)}]
         .Add(sum);
   }
   std::vector<FoundHeapError> errors;
   for (const auto& [key, sum] : sums) {
-    const auto& [kind, is_indirect, stack, allocated_at, freed_at] = key;
-    errors.push_back({kind, is_indirect, stack, allocated_at, freed_at, sum});
+    const auto& [kind, is_indirect, place, allocated_at, freed_at] = key;
+    errors.push_back({kind, is_indirect, place, allocated_at, freed_at, sum});
   }
   std::ranges::stable_sort(errors, {}, [](const FoundHeapError& error) {
     return std::tuple(error.kind == HeapErrorKind::kLeak, error.is_indirect, ~error.sum.bytes);

@@ -38,12 +38,20 @@ struct HeapSites {
   Quality quality = Quality::kExact;
 };
 
+struct HeapPlace {
+  HeapStack stack;
+  std::string source;  // "file:line" in its innermost function, if that is known.
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 is in what the compiler generates.
+  auto operator<=>(const HeapPlace&) const = default;
+};
+
 struct FoundHeapError {
   HeapErrorKind kind = HeapErrorKind::kLeak;
   bool is_indirect = false;
-  HeapStack stack;
-  std::optional<HeapStack> allocated_at;
-  std::optional<HeapStack> freed_at;
+  HeapPlace place;
+  std::optional<HeapPlace> allocated_at;
+  std::optional<HeapPlace> freed_at;
   BlockSum sum;
 };
 

@@ -121,9 +121,8 @@ bool HeapArmer::Probe(const LinkTarget& target, const Module& module,
   }
   // Those that free are armed first, so that no block is seen whose free is not.
   std::ranges::sort(functions, std::greater(), &AllocatorFunction::role);
-  const auto others =
-      std::ranges::stable_partition(functions, &AllocatorFunction::is_part_of_allocator);
-  const size_t count = others.begin() - functions.begin();
+  const size_t count =
+      std::ranges::find_if(functions, &AllocatorFunction::is_part_of_allocator) - functions.begin();
   for (const auto group : {absl::MakeConstSpan(functions).first(count),
                            absl::MakeConstSpan(functions).subspan(count)}) {
     if (group.empty()) continue;

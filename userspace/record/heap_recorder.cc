@@ -70,7 +70,6 @@ void HeapRecorder::SetPeriod(uint32_t period) {
 HeapOrigin HeapRecorder::OriginOf(const HeapEvent& event, absl::Span<const SampleRecord> frames,
                                   const StackCopy* copy) {
   HeapOrigin origin{.copy = copy, .is_in_allocator = event.is_in_allocator};
-  // Without its stack a mapping may be the allocator's, and must not count twice.
   origin.is_mapped_by_runtime = true;
   if (copy == nullptr) return origin;
   // Further out, a function may have called the program back, as `new` does with its handler.
@@ -234,10 +233,10 @@ void HeapRecorder::AddNotes(std::vector<std::string>& notes) const {
   }
   if (const uint64_t faults = with_.programs.heap().LostFaults(); faults > 0)
     notes.push_back(absl::StrCat("Not counted: about ", Counted(faults, "page fault"), "."));
-  if (books_.unchecked_processes > 0) {
+  for (const auto& [why, count] : books_.unchecked) {
     notes.push_back(absl::StrCat(
-        "Leaks were not looked for in ", Counted(books_.unchecked_processes, "program"),
-        ". That takes one that is traced from its start to a call of exit, with no debugger."));
+        "Leaks were not looked for in ",
+        count == 1 ? "one program: " : Counted(count, "program") + ", each because ", why, "."));
   }
   uint64_t peak_bytes = 0;
   uint64_t mapped_bytes = 0;

@@ -4,11 +4,36 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "binary/demangle.h"
 #include "code/call_graph.h"
 #include "target/proc.h"
 
 namespace tracer {
+namespace {
+
+// `places` are the module's, by function and address.
+void AddSourcesOfErrors(const Module& module,
+                        const std::set<std::pair<FunctionId, uint64_t>>& places,
+                        ClockSamples& samples) {
+  // Enough to get past such as `operator new`.
+  constexpr int kInnermostFrames = 4;
+  const std::vector<StackTable::Entry>& entries = samples.stacks.table.entries();
+  for (const auto& [error, sum] : samples.heap.errors) {
+    for (StackId stack : {error.stack, error.allocated_at, error.freed_at}) {
+      for (int i = 0; i < kInnermostFrames && stack != kEmptyStack;
+           ++i, stack = entries[stack].callers) {
+        const auto [function, place] = entries[stack].frame;
+        const auto source =
+            places.contains({function, place}) ? module.debug_info().LineOf(place) : std::nullopt;
+        if (source)
+          samples.heap.sources[stack] = absl::StrCat(FileName(source->file), ":", source->line);
+      }
+    }
+  }
+}
+
+}  // namespace
 
 void SampleNamer::Add(const SampleCounts& counts) {
   for (const auto& [key, count] : counts) unnamed_[key] += count;
@@ -211,6 +236,7 @@ void SampleNamer::Forget(const Module& module, ClockSamples& samples) {
 void SampleNamer::AddInlined(const Module& module, ClockSamples& samples) {
   const auto places = on_stacks_.extract(&module);
   if (!places || module.file().WasOverwritten()) return;
+  AddSourcesOfErrors(module, places.mapped(), samples);
   for (const auto& [function, address] : places.mapped()) {
     for (const std::string& symbol : module.debug_info().InlinedAt(address)) {
       if (const std::optional<FunctionId> inlined = catalog_.AddInlined(module, symbol))

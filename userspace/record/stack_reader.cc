@@ -148,7 +148,9 @@ void StackReader::AddHeapStack(const AddressSpace& space, const HeapEvent& event
     instruction = ValueAt<uint64_t>(stack.bytes, pointer - stack.start).value_or(0);
     pointer += kStackWordBytes;
   }
-  if (event.place != HeapEvent::Place::kAnywhere) --instruction;
+  // A watchpoint, like a call, leaves the thread past the instruction.
+  if (event.place != HeapEvent::Place::kAnywhere || event.kind == HeapEvent::Kind::kWatchpointHit)
+    --instruction;
   options_.heap->Add(event, FramesOf(space, record).innermost_first, &stack);
 }
 

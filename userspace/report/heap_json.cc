@@ -43,18 +43,24 @@ Json SitesAsJson(const HeapReport& report, const HeapSites& view) {
 }
 
 Json ErrorsAsJson(const HeapReport& report) {
-  const auto stack_or_null = [&report](const std::optional<HeapStack>& stack) {
-    return stack ? StackAsJson(report.profile, *stack) : Json();
+  const auto stack_or_null = [&report](const std::optional<HeapPlace>& place) {
+    return place ? StackAsJson(report.profile, place->stack) : Json();
+  };
+  const auto source_or_null = [](const std::optional<HeapPlace>& place) {
+    return place && !place->source.empty() ? Json(place->source) : Json();
   };
   Json rows = Json::array();
   for (const FoundHeapError& error : report.figures.errors) {
     rows.push_back({{"kind", std::string(NameOf(error.kind))},
                     {"count", error.sum.count},
                     {"bytes", error.sum.bytes},
-                    {"stack", StackAsJson(report.profile, error.stack)},
+                    {"stack", stack_or_null(error.place)},
                     {"allocated_at", stack_or_null(error.allocated_at)},
                     {"freed_at", stack_or_null(error.freed_at)},
-                    {"indirect", error.is_indirect}});
+                    {"indirect", error.is_indirect},
+                    {"source", source_or_null(error.place)},
+                    {"allocated_at_source", source_or_null(error.allocated_at)},
+                    {"freed_at_source", source_or_null(error.freed_at)}});
   }
   return rows;
 }

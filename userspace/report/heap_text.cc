@@ -82,6 +82,11 @@ class HeapWriter {
   }
 
   void AddStack(absl::string_view before, HeapStack stack) {
+    // How a runtime gets to `main` is of no interest.
+    const auto start = std::find_if(stack.rbegin(), stack.rend(), [this](FunctionId id) {
+      return StartsWithAny(LabelOf(labels_, id), {"std::rt::lang_start", "__libc_start_"});
+    });
+    if (start != stack.rbegin()) stack.erase(stack.begin(), start.base());
     // The many layers of a container would leave no room for the program's own functions.
     const auto is_standard = [this](FunctionId id) {
       return StartsWithAny(LabelOf(labels_, id),
@@ -93,6 +98,11 @@ class HeapWriter {
         absl::StrCat(before,
                      stack.empty() ? "code that is not known" : DescribeStack(stack, labels_)),
         2);
+  }
+
+  void AddPlace(absl::string_view what, const HeapPlace& place) {
+    AddStack(absl::StrCat(what, place.source.empty() ? "" : "at " + place.source + " ", "in "),
+             place.stack);
   }
 
   size_t RowsOf(size_t count, size_t usual) const {
@@ -159,7 +169,8 @@ class HeapWriter {
 
   void AddDuplicates() {
     const std::vector<FoundDuplicates>& all = report_.figures.duplicates;
-    AddHeading(all.empty() ? "No blocks were equal." : "Equal blocks");
+    AddHeading(all.empty() ? "No blocks were equal."
+                           : "Equal blocks, of those that were live at one moment");
     const size_t rows = RowsOf(all.size(), 2 * kUsualHeapRows);
     for (const FoundDuplicates& found : absl::MakeSpan(all).first(rows)) {
       text_ += style_.IndentedParagraph(
@@ -179,7 +190,8 @@ class HeapWriter {
     }
     return absl::StrCat(NameOf(error.kind), ": seen ", Counted(count, "time"),
                         error.allocated_at
-                            ? ", with blocks of " + FormatSize(bytes / std::max<uint64_t>(count, 1))
+                            ? (count == 1 ? ", with a block of " : ", with blocks of on average ") +
+                                  FormatSize(bytes / std::max<uint64_t>(count, 1))
                             : ", of an address in no block");
   }
 
@@ -189,9 +201,9 @@ class HeapWriter {
     const size_t rows = RowsOf(all.size(), kUsualErrorRows);
     for (const FoundHeapError& error : absl::MakeSpan(all).first(rows)) {
       text_ += style_.IndentedParagraph(DescribeError(error));
-      AddStack(error.kind == HeapErrorKind::kLeak ? "allocated in " : "in ", error.stack);
-      if (error.freed_at) AddStack("freed before in ", *error.freed_at);
-      if (error.allocated_at) AddStack("allocated in ", *error.allocated_at);
+      AddPlace(error.kind == HeapErrorKind::kLeak ? "allocated " : "", error.place);
+      if (error.freed_at) AddPlace("freed before ", *error.freed_at);
+      if (error.allocated_at) AddPlace("allocated ", *error.allocated_at);
     }
     AddRest(all.size() - rows);
   }

@@ -56,7 +56,8 @@ Finding CheckHeapBound(const std::string& pattern, const Bound& bound,
           absl::StrCat(subject, " is ", quality == Quality::kExact ? "" : "about ",
                        FormatHeapFigure(figure, value), ", expected ", bound.relation, " ",
                        FormatHeapFigure(figure, bound.value),
-                       is_proof ? "" : "; not every block was seen, so set 'exact'")};
+                       is_proof ? "" : "; not every block was seen, so set 'exact'",
+                       was_seen ? "" : "; no allocation had that name on its stack")};
 }
 
 }  // namespace tracer

@@ -58,6 +58,11 @@ void EncodeHeap(const HeapProfile& heap, wire::Heap& out) {
     row.set_count(sum.count);
     row.set_bytes(sum.bytes);
   }
+  for (const auto& [stack, source] : heap.sources) {
+    wire::HeapSourceLine& row = *out.add_sources();
+    row.set_stack_code(stack + 1);
+    row.set_source(source);
+  }
   for (const auto& [key, count] : heap.duplicates) {
     wire::HeapDuplicates& row = *out.add_duplicates();
     row.set_stack_code(key.first + 1);
@@ -97,6 +102,10 @@ absl::Status DecodeHeap(const wire::Heap& in, absl::Span<const StackId> stacks, 
     ASSIGN_OR_RETURN(error.allocated_at, DecodeStackCode(row.allocated_at_code(), stacks));
     ASSIGN_OR_RETURN(error.freed_at, DecodeStackCode(row.freed_at_code(), stacks));
     read.errors[error].Add({row.count(), row.bytes()});
+  }
+  for (const wire::HeapSourceLine& row : in.sources()) {
+    ASSIGN_OR_RETURN(const StackId stack, DecodeStackCode(row.stack_code(), stacks));
+    read.sources[stack] = row.source();
   }
   for (const wire::HeapDuplicates& row : in.duplicates()) {
     RETURN_IF_ERROR(Require(row.distinct() <= row.objects(), "a bad count of duplicates"));

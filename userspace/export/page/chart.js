@@ -46,8 +46,7 @@ export function histogramShapes(buckets, format = formatDuration) {
     const y = Math.min(heightAt(calls / most), PLOT.bottom - (calls > 0 ? 2 : 0));
     const tip = `${formatCount(calls)} from ${format(from)} to ${format(below)}`;
     shapes.push(mark("rect", { x: x + 1, y, width: width - 2, height: PLOT.bottom - y }, tip));
-    if (index % labelEvery === 0)
-      shapes.push(axisLabel(x, format(from).replace(/\.0+ /, " ")));
+    if (index % labelEvery === 0) shapes.push(axisLabel(x, format(from).replace(/\.0+ /, " ")));
     if (index === buckets.length - 1 && buckets.length % labelEvery === 0) {
       shapes.push(axisLabel(x + width, format(below).replace(/\.0+ /, " ")));
     }

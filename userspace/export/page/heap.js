@@ -183,7 +183,12 @@ export function heapPage(data) {
   const charts = element("section", { class: "cards" }, [
     sizeChart(data.timeline),
     ...histogram("Sizes", "How many blocks had each size.", data.totals.sizes, formatSize),
-    ...histogram("Lifetimes", "Of those that were freed.", data.totals.lifetimes_ns, formatDuration),
+    ...histogram(
+      "Lifetimes",
+      "Of those that were freed.",
+      data.totals.lifetimes_ns,
+      formatDuration,
+    ),
   ]);
   return {
     summary: data.summary,
