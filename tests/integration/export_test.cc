@@ -156,8 +156,8 @@ TEST_F(TimelineTest, CallsNestAndAreNamedInPerfetto) {
       SCOPED_TRACE(absl::StrCat(program, " as ", format));
       const Outcome read = AskPerfetto(
           Export(format),
-          {"select 'calls ' || count(*) || ' ' || name from slice where category is not 'wait' "
-           "group by name",
+          {("select 'calls ' || count(*) || ' ' || name from slice where category is not 'wait' "
+            "group by name"),
            "select 'time ' || sum(dur) || ' ' || name from slice group by name",
            ("select distinct 'process ' || process.name from thread join process using (upid) "
             "where "

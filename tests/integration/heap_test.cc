@@ -178,7 +178,7 @@ TEST_F(HeapTest, ThreadsLoseNoEvent) {
 
 TEST_F(HeapTest, ProgramsThatAShellStartsAreFollowed) {
   const Json heap =
-      Heap({"--exact"}, {"sh", "-c", "\"$0\" figures; \"$0\" figures", TargetPath("heap.glibc")});
+      Heap({"--exact"}, {"sh", "-c", R"("$0" figures; "$0" figures)", TargetPath("heap.glibc")});
   EXPECT_EQ(SumUnder(heap["sites"], "load", "live_bytes"), 2 * 204800);
   EXPECT_EQ(SumUnder(heap["sites"], "load", "peak_bytes"), 204800);
 }

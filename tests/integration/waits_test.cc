@@ -138,7 +138,7 @@ TEST_F(WaitsTest, BriefWaitsAreSummedAndTheirRecordsBounded) {
     for (const std::string name : row["stack"])
       by_function_ns[name] += row["duration_ns"].get<uint64_t>();
   }
-  EXPECT_NEAR(slept_ns, trace.Of("handle").waits->blocked_ns, slept_ns / 100);
+  EXPECT_NEAR(slept_ns, trace.Of("handle").waits->blocked_ns, 0.01 * static_cast<double>(slept_ns));
   EXPECT_GT(by_function_ns["nap_briefly"], 0);
   EXPECT_GT(by_function_ns["nap_longer"], by_function_ns["nap_briefly"]);
   uint64_t sent = 0;

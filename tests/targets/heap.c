@@ -10,6 +10,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): leaks and misuse are the point.
+
 // No compiler may see through a block that has passed this, or end a function in a jump.
 #define OPAQUE(pointer) __asm__ volatile("" : "+r"(pointer) : : "memory")
 #define APART __attribute__((noinline, noipa))
@@ -48,10 +50,12 @@ APART static void spike(void) {
 
 // 8 blocks of 1,000 bytes in all, and two requests that fail.
 APART static void every_function(void) {
+  size_t too_much = -4096UL;
+  OPAQUE(too_much);
   void* block = opaque(realloc(opaque(NULL), 100));
   block = opaque(realloc(block, 200));
-  if (opaque(realloc(block, (size_t)opaque((void*)-4096L))) != NULL) abort();
-  if (opaque(malloc((size_t)opaque((void*)-4096L))) != NULL) abort();
+  if (opaque(realloc(block, too_much)) != NULL) abort();
+  if (opaque(malloc(too_much)) != NULL) abort();
   release(block);
   release(opaque(aligned_alloc(16, 128)));
   release(opaque(aligned_alloc(64, 192)));
@@ -171,7 +175,7 @@ APART static void keep_blocks(void) {
   void** parent = kept[1] = opaque(malloc(9));
   parent[malloc_usable_size(parent) / sizeof(void*) - 1] = opaque(malloc(115));
   void** taken = sbrk(4096);
-  if (taken != (void*)-1L) *taken = opaque(malloc(116));
+  if (taken != MAP_FAILED) *taken = opaque(malloc(116));
   pthread_barrier_init(&ready, NULL, 2);
   pthread_create(&holder, NULL, hold_on_stack, &ready);
   pthread_barrier_wait(&ready);
@@ -218,8 +222,6 @@ static void clean(void) {
   printf("%zu\n", sum);
 }
 
-// The misuse from here on is the point.
-// NOLINTBEGIN(clang-analyzer-unix.Malloc)
 APART static char* make(size_t size) { return opaque(malloc(size)); }
 APART static void release_again(void* block) {
   free(block);
@@ -267,7 +269,6 @@ static void use_after_free(void) {
     churn(3, 16);
   }
 }
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 APART static char* label(void) { return strncpy(opaque(malloc(200)), "secret-label", 200); }
 
@@ -346,3 +347,4 @@ int main(int count, char** arguments) {
   }
   return 0;
 }
+// NOLINTEND(clang-analyzer-unix.Malloc)

@@ -19,6 +19,7 @@ struct alignas(128) Wide {
   char bytes[256];  // NOLINT(modernize-avoid-c-arrays)
 };
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of them in Opaque.
 // 4 blocks of 400 bytes in all.
 [[gnu::noinline]] void EveryForm() {
   delete Opaque(new long);
@@ -47,6 +48,7 @@ struct alignas(128) Wide {
   Opaque(0);
 }
 // NOLINTEND(clang-analyzer-unix.MismatchedDeallocator)
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 
 // An index of words, as in many programs that spend much of their time in the allocator.
 [[gnu::noinline]] size_t BuildIndex(unsigned round) {

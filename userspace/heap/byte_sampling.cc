@@ -12,8 +12,8 @@ constexpr double kBudgetPerSampleNs = 14000;
 constexpr uint64_t kFreeSamples = 8000;
 constexpr uint64_t kSamplesInWindow = 128;
 // Below this, whole bytes would be too coarse for the random intervals.
-constexpr double kShortestPeriod = 256;
-constexpr double kLongestPeriod = 1 << 30;
+constexpr double kShortestBytePeriod = 256;
+constexpr double kLongestBytePeriod = 1 << 30;
 // Whatever the budget, so that a short run has good figures too: a site with 5% of the bytes then
 // has a standard deviation of 5%. It costs some 3,000 samples each time that the bytes double.
 constexpr double kPeriodsInAllBytes = 4096;
@@ -44,7 +44,7 @@ void ByteSampling::Adjust(uint64_t now_ns, const Ledger& ledger) {
   const double wanted =
       std::min(affordable, static_cast<double>(ledger.all_bytes()) / kPeriodsInAllBytes);
   period_ = static_cast<uint32_t>(
-      std::clamp(std::max(wanted, shortest), kShortestPeriod, kLongestPeriod));
+      std::clamp(std::max(wanted, shortest), kShortestBytePeriod, kLongestBytePeriod));
 }
 
 void ByteSampling::CountSample(uint64_t period, uint64_t time_ns, const Ledger& ledger) {

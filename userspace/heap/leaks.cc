@@ -70,9 +70,17 @@ void FindLeaks(const Blocks& blocks, const Roots& roots, WordScanner scan,
   for (const AddressRange& range : roots.ranges) {
     const bool may_have_arena = std::ranges::any_of(
         roots.of_allocator, [&](const AddressRange& data) { return data.Overlaps(range); });
-    scan(range, [&](uint64_t word) {
+    const auto add = [&](uint64_t word) {
       if (!may_have_arena || !marker.MayBeFreeChunk(word)) marker.AddRoot(word);
-    });
+    };
+    // musl puts blocks into the gaps beside a module's variables.
+    uint64_t start = range.start;
+    for (auto block = blocks.lower_bound(start); block != blocks.end() && block->first < range.end;
+         ++block) {
+      if (block->first > start) scan({start, block->first}, add);
+      start = block->first + block->second.usable();
+    }
+    if (start < range.end) scan({start, range.end}, add);
   }
   marker.Spread(kReached, blocks.size());
   for (size_t i = 0; i < blocks.size(); ++i) {

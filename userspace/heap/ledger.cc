@@ -8,7 +8,7 @@
 namespace tracer {
 namespace {
 
-uint64_t Rounded(double figure) { return static_cast<uint64_t>(std::max(figure, 0.0) + 0.5); }
+uint64_t Rounded(double figure) { return std::llround(std::max(figure, 0.0)); }
 
 BitCounts Rounded(const absl::btree_map<uint8_t, double>& counts) {
   BitCounts rounded;
@@ -18,7 +18,7 @@ BitCounts Rounded(const absl::btree_map<uint8_t, double>& counts) {
   return rounded;
 }
 
-double BytesOf(const Block& block) { return static_cast<double>(block.size); }
+double BlockBytes(const Block& block) { return static_cast<double>(block.size); }
 
 }  // namespace
 
@@ -36,15 +36,15 @@ Ledger::Site& Ledger::ChangeLiveBytes(HeapSource source, const Block& block, dou
 }
 
 void Ledger::Count(HeapSource source, const Block& block) {
-  Site& site = ChangeLiveBytes(source, block, BytesOf(block));
+  Site& site = ChangeLiveBytes(source, block, BlockBytes(block));
   ++site.samples;
   site.allocations += block.weight;
-  site.bytes += BytesOf(block) * block.weight;
+  site.bytes += BlockBytes(block) * block.weight;
   site.sizes[std::bit_width(uint64_t{block.size})] += block.weight;
 }
 
 void Ledger::CountRelease(const Block& block, uint64_t now_ns, bool is_temporary, double sign) {
-  Site& site = ChangeLiveBytes(HeapSource::kAllocator, block, -sign * BytesOf(block));
+  Site& site = ChangeLiveBytes(HeapSource::kAllocator, block, -sign * BlockBytes(block));
   site.lifetimes_ns[std::bit_width(Minus(now_ns, block.born_ns))] += sign * block.weight;
   if (is_temporary) site.temporary += sign * block.weight;
 }
@@ -57,7 +57,7 @@ void Ledger::Allocate(ProcessHeap& heap, uint64_t address, const Block& block) {
     CountRelease(old->second, block.born_ns, false, 1);
   }
   heap.blocks.emplace(address, block);
-  all_bytes_ += BytesOf(block) * block.weight;
+  all_bytes_ += BlockBytes(block) * block.weight;
   Count(HeapSource::kAllocator, block);
 }
 
@@ -108,9 +108,9 @@ void Ledger::Empty(ProcessHeap& heap, bool are_left) {
   for (const auto& [source, blocks] : {std::pair(HeapSource::kAllocator, &heap.blocks),
                                        std::pair(HeapSource::kMapping, &heap.mappings)}) {
     for (const auto& [address, block] : std::exchange(*blocks, {})) {
-      Site& site = ChangeLiveBytes(source, block, -BytesOf(block));
+      Site& site = ChangeLiveBytes(source, block, -BlockBytes(block));
       if (!are_left) continue;
-      site.left_bytes += BytesOf(block) * block.weight;
+      site.left_bytes += BlockBytes(block) * block.weight;
       site.left_blocks += block.weight;
     }
   }

@@ -181,7 +181,7 @@ void WatchedProcess::CheckAtExit(const HeapEvent& event, const HeapArmament& arm
     // That thread is at a call, so nothing below it or in its scratch registers is in use.
     positions.push_back(
         {registers[kDwarfStackPointer] - (is_exiting ? 0 : kRedZoneBytes), saved.fs_base});
-    for (uint8_t i = 0; i < registers.size(); ++i) {
+    for (size_t i = 0; i < registers.size(); ++i) {
       if (!is_exiting || IsKeptAcrossCalls(i)) roots.registers.push_back(registers.at(i));
     }
   }

@@ -69,7 +69,7 @@ absl::Status CallInsides::Find(const StoredCalls& stored, absl::Span<CallInsides
     const Thread& thread = call->profile_->threads[call->call_.thread];
     by_process[{thread.host, thread.pid}].push_back(call);
   }
-  const absl::Status status =
+  absl::Status status =
       stored.ForEachIncidents([&](const Incidents& incidents, const StackTable& table) {
         const auto offer = [&](const auto& list, const auto&... more) {
           for (const auto& incident : list) {

@@ -59,7 +59,7 @@ Node& TableIn(Node& parent, const std::string& key) {
                           : parent.children.emplace_back(Node{key, "", Node::Kind::kTable});
 }
 
-void Assign(Node& table, Node value) {
+void SetMember(Node& table, Node value) {
   Node* old = table.Find(value.key);
   (old != nullptr ? *old : table.children.emplace_back()) = std::move(value);
 }
@@ -98,11 +98,11 @@ absl::Status SetKeyOfStep(const std::string& name, Node value, Node& document,
     if (is_axis) {
       ASSIGN_OR_RETURN(value, AsAxis(value, warnings));
     }
-    Assign(is_axis ? *step->Find("matrix") : *step, std::move(value));
+    SetMember(is_axis ? *step->Find("matrix") : *step, std::move(value));
     return absl::OkStatus();
   }
   if (name == "record" || name == "vars") {
-    Assign(TableIn(document, name), std::move(value));
+    SetMember(TableIn(document, name), std::move(value));
     return absl::OkStatus();
   }
   return value.Error(absl::StrCat("no step is named '", name, "'; ",
@@ -191,22 +191,22 @@ absl::Status ApplySetting(const std::string& setting,
   if (std::ranges::any_of(matrices, has_axis)) {
     ASSIGN_OR_RETURN(const Node axis, AsAxis(value, warnings));
     for (Node* matrix : matrices) {
-      if (has_axis(matrix)) Assign(*matrix, axis);
+      if (has_axis(matrix)) SetMember(*matrix, axis);
     }
     return absl::OkStatus();
   }
   Node* variables = document.Find("vars");
   if (variables != nullptr && variables->Find(value.key) != nullptr) {
-    Assign(*variables, std::move(value));
+    SetMember(*variables, std::move(value));
   } else if (std::ranges::count(known, value.key) > 0) {
-    Assign(document, std::move(value));
+    SetMember(document, std::move(value));
   } else if (std::ranges::count(recording_keys, value.key) > 0) {
     // It must win over the steps' own.
     for (Node* step : StepsOf(document)) {
       if (step->Find("record") == nullptr && step->Find("attach") == nullptr) continue;
       std::erase_if(step->children, [&](const Node& own) { return own.key == value.key; });
     }
-    Assign(TableIn(document, "record"), std::move(value));
+    SetMember(TableIn(document, "record"), std::move(value));
   } else {
     matrices.push_back(variables);
     for (const Node* table : matrices) {
