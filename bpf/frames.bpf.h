@@ -1,5 +1,22 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Calls in progress: beginning them, and ending them with a record. */
+/*
+ * Frames: the state of each call in progress, from its entry to the record that reports it.
+ *
+ * Each exit must be paired with its entry. A fixed stack of calls for each thread would limit the
+ * depth, and would go wrong when an exception skips returns or a coroutine moves to another thread.
+ * A frame is therefore keyed by its *slot*, the stack address that holds the call's return address,
+ * together with the process and a tail-call level (jumps.bpf.h). The entry probe and the exit probe
+ * can both work out the slot from the stack pointer.
+ *
+ * - A thread stores only the key of its current frame, and each frame stores its parent's key.
+ * - A key has at most one frame. A new call with the same key proves that the older call is over.
+ * - An open frame may belong to a call whose end no probe saw. Such a frame ends at `seen_ns`, when
+ *   it was last known to be in progress, and CALL_END_UNSEEN marks its time as a lower bound.
+ *
+ * Example: f begins at time 0 in slot 0x7f80, and calls g at time 10 in slot 0x7f40. At time 40 a
+ * `ret` in slot 0x7f40 ends g's frame, adds 30 to f's `callees_ns` and makes f current again. When
+ * f returns at time 100, its record has an inclusive time of 100 and an exclusive time of 70.
+ */
 #pragma once
 
 #include "pauses.bpf.h"
@@ -19,7 +36,10 @@ static __always_inline void step_to_parent(struct thread_state *thread,
 	thread->current.level = frame->parent_level;
 }
 
-/* How full the ring is. While it is all but empty, a thread seldom asks. */
+/*
+ * Returns how many bytes wait in the ring. A thread that finds the ring less than an eighth full
+ * skips the query for its next few records, and gets 0 for those.
+ */
 static __always_inline __u64 ring_backlog(struct thread_state *thread)
 {
 	__u64 backlog;
@@ -34,7 +54,10 @@ static __always_inline __u64 ring_backlog(struct thread_state *thread)
 	return backlog;
 }
 
-/* Keeps the totals whole. Global, so that it is verified once. */
+/*
+ * Adds a call that sends no record to its context, so that the totals still include it. Global, so
+ * that it is verified once.
+ */
 __noinline int add_unrecorded_call(__u32 id, __u64 inclusive_ns, __u64 exclusive_ns, __u32 flags)
 {
 	struct call_context *context = bpf_map_lookup_elem(&contexts, &id);
@@ -97,7 +120,10 @@ static __always_inline void emit_call(struct thread_state *thread, const struct 
 	record->pauses = frame->own_pauses;
 	add_pauses(&record->pauses, &frame->callee_pauses);
 
-	/* A wake-up costs more than a record: send one as the ring passes a quarter full. */
+	/*
+	 * A wake-up costs more than a record, so send one only as the ring passes a quarter full.
+	 * Below that mark the subtraction wraps around and the test fails.
+	 */
 	bpf_ringbuf_submit(record, backlog - trace_settings.ring_bytes / 4 < WAKEUP_WINDOW_BYTES
 					   ? BPF_RB_FORCE_WAKEUP
 					   : BPF_RB_NO_WAKEUP);
@@ -128,8 +154,10 @@ static __always_inline void end_frame_inline(struct thread_state *thread, struct
 	remove_frame(&key);
 }
 
-/* For all but the common path, where a call would show in the cost. Global, so that it is verified
- * once. */
+/*
+ * end_frame_inline for the rare paths. Only an ordinary return inlines it, to save the cost of a
+ * call. Global, so that it is verified once.
+ */
 __noinline int end_current_frame(__u64 end_ns, __u32 flags)
 {
 	struct thread_state *thread = state_of_thread();
@@ -140,7 +168,7 @@ __noinline int end_current_frame(__u64 end_ns, __u32 flags)
 	return 0;
 }
 
-/* Before the current frame is ended by its return. */
+/* Sends the return value. Call it at a return, before ending the current frame. */
 static __always_inline void emit_result(const struct open_frame *frame)
 {
 	if (trace_settings.records_values && (frame->flags & FRAME_TIMED))
@@ -154,8 +182,8 @@ static __always_inline void end_unseen_frame(const struct open_frame *frame)
 }
 
 /*
- * Makes an empty frame the current one, with the one that was as its parent. An older frame in its
- * place is over.
+ * Opens an empty frame under the current one, and makes it current. If an older frame has the same
+ * key, its call is over and is reported first. Returns NULL if the table is full.
  */
 static __always_inline struct open_frame *push_frame(struct thread_state *thread,
 						     const struct frame_key *key)

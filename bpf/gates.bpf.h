@@ -1,8 +1,26 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * A gate is a probe just before a fork, an exec or a new mapping, or after a library was mapped.
- * BPF cannot put a thread to sleep, so it spins here for the moment that userspace needs to take
- * hold of it.
+ * Gates. A new process, program or library must get its probes before it runs, but only userspace
+ * can place them. A *gate* is a probe that delays a thread until userspace has acted. Gates sit
+ * just before a fork, an exec or a new mapping, and just after the loader has mapped a library. BPF
+ * cannot put a thread to sleep, so the thread spins until userspace answers, usually by seizing it
+ * with ptrace.
+ *
+ * Each wait takes a ticket, which selects a cell in memory that userspace shares
+ * (userspace/probes/gates.h). The cell holds the ticket plus the state of the wait:
+ *
+ *     WAITING -> CLAIMED -> HELD or MISSED    userspace answers
+ *     WAITING -> MISSED                       the thread gives up
+ *
+ * - Both sides leave WAITING by compare-and-swap. So userspace never seizes a thread that gave up
+ *   before the claim.
+ * - No wait is endless. An unclaimed wait ends after GATE_PATIENCE_NS, a wait in a tracepoint ends
+ *   after TRACEPOINT_PATIENCE_NS even if claimed, and all end when the tracer stops or dies.
+ *
+ * Example: a shell is about to call execve. Its thread takes ticket 8, sends NOTICE_AT_SPAWN and
+ * spins. Userspace claims the ticket, seizes the thread and sets HELD. The thread leaves the probe
+ * and makes the exec, where ptrace stops it until the new program is armed. Had nobody answered,
+ * the program would have started without probes, and the trace would report a gap.
  */
 #pragma once
 
@@ -15,7 +33,7 @@
 
 __u32 next_ticket;
 
-/* By pid. Only userspace changes it. */
+/* Where each process has code, by pid, for the gate before mmap. Only userspace changes it. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -24,7 +42,7 @@ struct {
 	__type(value, struct code_ranges);
 } code_of_processes SEC(".maps");
 
-/* Apart from the other notices, since a late answer to these can kill the target. */
+/* These notices have a ring of their own, since a late answer to one can kill the target. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 16);
@@ -41,6 +59,10 @@ static __always_inline __u32 *gate_cell(__u32 ticket)
 	return &trace_control.gate_cells[ticket / GATE_STATES % GATE_CELLS];
 }
 
+/*
+ * Returns an enum gate_state. If a later ticket has reused the cell, the result is above all of
+ * them, which ends the wait.
+ */
 static __always_inline __u32 gate_state(const struct gate_wait *wait)
 {
 	if (trace_control.phase == PHASE_STOPPED)
@@ -59,7 +81,10 @@ static long spin_at_gate(__u32 step, struct gate_wait *wait)
 		trace_control.gates_unanswered = true;
 		return 1;
 	}
-	/* Only because it lets the scheduler in, on kernels that do not preempt. */
+	/*
+	 * The byte is not needed. The helper lets the scheduler run, on kernels that do not
+	 * preempt.
+	 */
 	bpf_copy_from_user_task(&byte, sizeof(byte), (const void *)wait->stack,
 				bpf_get_current_task_btf(), 0);
 	return 0;
@@ -85,7 +110,7 @@ static __always_inline bool arrive_at_gate(struct gate_wait *wait, enum notice_k
 	return send_notice(kind, pid, tid, wait->ticket);
 }
 
-/* Returns whether userspace took hold. If it has not begun to, it must now leave things alone. */
+/* Returns whether userspace took hold. An unclaimed wait becomes MISSED, so a late claim fails. */
 static __always_inline bool leave_gate(const struct gate_wait *wait)
 {
 	return __sync_val_compare_and_swap(gate_cell(wait->ticket), wait->ticket + GATE_WAITING,
@@ -128,7 +153,10 @@ static __always_inline bool is_over_code(__u32 pid, __u64 start, __u64 end)
 	return false;
 }
 
-/* Other holds only save calls from being missed, and are optional. This one saves the target. */
+/*
+ * The other gates only prevent missed calls, and may be skipped once the budget is spent. This one
+ * prevents a crash, so the thread always waits.
+ */
 static __always_inline void wait_at_remap(__u32 pid, __u64 start, __u64 end, __u64 stack)
 {
 	struct gate_wait wait = {bpf_ktime_get_ns() + GATE_PATIENCE_NS, stack};
@@ -142,7 +170,11 @@ static __always_inline void wait_at_remap(__u32 pid, __u64 start, __u64 end, __u
 	leave_gate(&wait);
 }
 
-/* A program that maps a copy of its code over that code has copied our breakpoints too. */
+/*
+ * A program that maps a copy of its code over the original has copied our breakpoints too. The
+ * kernel does not know the copies as probes, so a hit would kill the program. Userspace must remove
+ * them, and the thread therefore waits if the new mapping may cover code.
+ */
 static __always_inline void pass_remap_gate(const struct pt_regs *regs,
 					    const struct remap_site *site, __u32 pid)
 {
@@ -151,7 +183,7 @@ static __always_inline void pass_remap_gate(const struct pt_regs *regs,
 	__u64 end = site->length_register == REGISTER_NONE
 			    ? -1
 			    : start + read_register(regs, site->length_register);
-	/* With no list of processes, the site tells where its own file has code. */
+	/* Under -a the process's code ranges are not known, so use those of the site's own file. */
 	__u64 own_code = instruction_pointer(regs) + site->code_start;
 	bool may_replace_code;
 
@@ -177,8 +209,9 @@ static __always_inline void pass_spawn_gate(const struct pt_regs *regs, __u32 pi
 }
 
 /*
- * A child with stubs misses little without a hold. But it has no gates then, and a wait in the
- * tracepoint of its exec may fail on a busy machine. So one that will surely exec is always held.
+ * Once the budget for holds is spent, a child that inherits stubs is not held, since it misses few
+ * calls. Such a child has no gates until it is armed, so its exec can only wait in the tracepoint,
+ * which may time out on a busy machine. A vfork child is sure to exec, and is therefore still held.
  */
 static __always_inline bool is_worth_holding(__u32 armament, bool is_vfork)
 {

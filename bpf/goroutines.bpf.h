@@ -1,7 +1,17 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Go moves its stacks, and moves goroutines between threads. So each goroutine has a current frame
- * of its own, and made-up positions that keep their distance from the top of its stack.
+ * Goroutines. Frames are keyed by stack address and found through their thread (frames.bpf.h), and
+ * Go breaks both: it copies a stack elsewhere to resize it, and it moves goroutines between
+ * threads. So each goroutine has a current frame of its own, and a made-up stack that never moves.
+ *
+ * - A position is as far below the made-up top as the real address is below the real top. Go keeps
+ *   that distance when it copies a stack. Adding `hit->to_address` gives the real address.
+ * - A *visit* lasts for one hit. During it, `thread->current` is the goroutine's current frame, so
+ *   the code for frames works on it unchanged.
+ *
+ * Example: f is entered with its return address 0x100 below the top of the stack, so its slot is
+ * the made-up top minus 0x100. Go then grows the stack and resumes the goroutine on another thread.
+ * At f's `ret` the return address is 0x100 below the new top, which gives the same slot.
  */
 #pragma once
 
@@ -16,7 +26,7 @@ struct goroutine_key {
 	__u64 pid;
 };
 
-/* Kept only while it has a frame. */
+/* A goroutine is in the map only while it has an open frame. */
 struct goroutine {
 	struct frame_key current;
 	__u64 top;
@@ -39,8 +49,9 @@ struct goroutine_visit {
 };
 
 /*
- * Lends the thread to the running goroutine, if there is one. Go's internal ABI keeps that in r14,
- * and it starts with the bounds of its stack.
+ * Switches the hit to the frames and positions of the running goroutine. Go's internal ABI keeps a
+ * pointer to the goroutine in r14. The structure there begins with the bounds of its stack. If the
+ * stack pointer is outside them, no goroutine is running and `visit->top` stays 0.
  */
 static __always_inline void begin_visit(struct hit *hit, const struct pt_regs *regs,
 					struct goroutine_visit *visit)
@@ -83,6 +94,7 @@ static __always_inline void end_frames_below(struct hit *hit)
 	}
 }
 
+/* Saves the goroutine's current frame, and gives the thread its own back. */
 static __always_inline void end_visit(struct thread_state *thread,
 				      const struct goroutine_visit *visit)
 {

@@ -1,20 +1,36 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Tail jumps. A frame that jumps away stays open, because its caller is still waiting. It ends
- * with the return of whatever took its slot, or at the instruction after the call. If neither is
- * probed, the next hit finds it over and ends it where it was last seen.
+ * Tail jumps. A function f that ends with `jmp g` never runs a `ret` of its own: g inherits f's
+ * slot (frames.bpf.h) and returns straight to f's caller. That caller is still waiting meanwhile,
+ * so f's frame stays open, marked FRAME_JUMPED, and remembers its return address and the jump's
+ * target.
+ *
+ * - A traced function that a jump reaches gets a frame in the same slot, one level higher.
+ * - A return ends all the frames in its slot.
+ * - A jump into untraced code returns unseen. So a hit must call settle_jumps before it trusts the
+ *   current frame. A jumped call is over once the stack pointer has risen above its slot, or the
+ *   slot holds another return address.
+ *
+ * Example: main calls f with slot S, and f jumps to g. If g is traced, its frame is (S, level 1)
+ * with f as the parent, and g's `ret` ends both. If g is not traced, a probe on the instruction
+ * after main's call ends f. Without that probe, a later hit finds f over and ends it at the time of
+ * the jump, as a lower bound.
  */
 #pragma once
 
 #include "frames.bpf.h"
 
-/* Any tracer of the same file may put one in this process: the kernel filters only the report. */
+/*
+ * Whether the kernel has replaced this return address with its uretprobe trampoline. That can
+ * happen without a uretprobe of ours: another tool's uretprobe on the same file may be applied in
+ * this process too, since the kernel filters by process only when it reports the return.
+ */
 static __always_inline bool is_uretprobe(__u64 return_address)
 {
 	return return_address && return_address == uprobe_page(bpf_get_current_task_btf());
 }
 
-/* Of the function that is running. */
+/* The real return address of the running function, even if a uretprobe has replaced it. */
 static __always_inline __u64 own_return_address(const struct hit *hit)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
@@ -32,7 +48,7 @@ static __always_inline bool return_address_intact(const struct hit *hit,
 	return word == frame->return_address || is_uretprobe(word);
 }
 
-/* Whether entering the function at `site` is the far end of the frame's jump. */
+/* Whether the frame's jump, rather than a new call, has led to the entry at `site`. */
 static __always_inline bool jump_leads_to(const struct open_frame *frame, const struct hit *hit,
 					  const struct probe_site *site)
 {
@@ -45,6 +61,7 @@ struct jump_check {
 	const struct probe_site *entered; /* NULL unless the hit enters a function. */
 };
 
+/* A bpf_loop step. Ends the current frame and returns 0 if its call is over, or else returns 1. */
 static long end_jump_if_over(__u32 step, struct jump_check *check)
 {
 	const struct hit *hit = check->hit;
@@ -62,14 +79,20 @@ static long end_jump_if_over(__u32 step, struct jump_check *check)
 		end_current_frame(hit->now_ns, 0);
 		return 0;
 	}
-	/* The callee has moved up to a new segment of a split stack, and will return from this
-	 * slot. */
+	/*
+	 * The jump's target runs in a new segment of a split stack, at a higher address. The call
+	 * is not over, and will still return through this slot.
+	 */
 	if (slot < hit->position && check->entered && (check->entered->flags & SITE_SPLIT_STACK) &&
 	    frame->jump_target == hit->ip + check->entered->call.function_start) {
 		frame->flags = (frame->flags & ~FRAME_JUMPED) | FRAME_HANDED_OVER;
 		return 1;
 	}
-	/* A loop that calls through a pointer reuses both the slot and the return address. */
+	/*
+	 * The call goes on while its slot is in use and unchanged. An entry in that very slot must
+	 * also be the jump's target, because a loop that calls through a pointer reuses both the
+	 * slot and the return address.
+	 */
 	if (slot >= hit->position && return_address_intact(hit, frame, slot) &&
 	    (slot > hit->position || !check->entered || jump_leads_to(frame, hit, check->entered)))
 		return 1;
@@ -77,7 +100,10 @@ static long end_jump_if_over(__u32 step, struct jump_check *check)
 	return 0;
 }
 
-/* Ends stale frames, and jumped ones that this hit shows to be over. Returns the current one. */
+/*
+ * Ends the innermost frames while they are over: jumped frames that have returned, and frames whose
+ * return no probe may see any more (may_miss_returns). Returns the current frame, or NULL.
+ */
 static __always_inline struct open_frame *settle_jumps(struct hit *hit,
 						       const struct probe_site *entered)
 {
@@ -91,7 +117,10 @@ static __always_inline struct open_frame *settle_jumps(struct hit *hit,
 	return current_frame(hit->thread);
 }
 
-/* Such a jump is described as one to the return address. */
+/*
+ * A conditional jump to a return thunk acts as a conditional `ret`. Userspace encodes it as a
+ * conditional jump through the return address in memory, a form that no real instruction has.
+ */
 static __always_inline bool is_jump_to_return_thunk(const struct probe_site *site)
 {
 	return site->call.condition != CONDITION_ALWAYS && site->call.jump_target.in_memory;
@@ -107,6 +136,7 @@ static __always_inline void arrive_at(__u64 return_address, const struct hit *hi
 	settle_jumps(&arrival, NULL);
 }
 
+/* At a jump that may leave the function: marks the frame as jumped if it does leave. */
 static __always_inline void mark_jump(struct open_frame *frame, const struct hit *hit,
 				      const struct pt_regs *regs, const struct probe_site *site)
 {

@@ -13,7 +13,10 @@
 
 #include "state.bpf.h"
 
-/* Threads add to the common slowdown in steps of this size, so that they seldom contend for it. */
+/*
+ * The *slowdown* is the time that tracing has cost all threads together: see scheduler.bpf.h.
+ * Threads add to it in steps of this size, so that they seldom contend for the counter.
+ */
 #define SLOWDOWN_STEP_NS 100000
 
 static __always_inline bool has_pauses(const struct pauses *pauses)
@@ -29,7 +32,10 @@ static __always_inline void add_pauses(struct pauses *sum, const struct pauses *
 	sum->inflated_ns += more->inflated_ns;
 }
 
-/* `frame` is in progress now. It is NULL if no call is, and the pauses are then dropped. */
+/*
+ * Moves the thread's collected pauses to `frame`, whose call must be in progress now. With NULL, no
+ * call is in progress and the pauses are dropped.
+ */
 static __always_inline void give_pauses(struct thread_state *thread, struct open_frame *frame)
 {
 	if (frame)

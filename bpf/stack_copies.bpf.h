@@ -1,11 +1,25 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Sends a copy of the running thread's stack, which userspace unwinds and then forgets. */
+/*
+ * Stack copies. Optimised code often has no frame pointers, so finding its callers takes the unwind
+ * tables, which only userspace has. BPF therefore sends the running thread's registers and a copy
+ * of its stack. Userspace unwinds the copy and then discards it.
+ *
+ * - The copy runs from the page of the stack pointer to the top of the stack, but has at most
+ *   MAX_STACK_PAGES. The target's own stack is never written.
+ * - The thread has moved on when userspace reads the record, so the record must also supply what
+ *   the stack does not show: return addresses that uretprobes have replaced, traced calls that left
+ *   by a tail jump, and a goroutine's callers while Go's runtime is on another stack.
+ *
+ * Example: main calls the traced function f, f jumps to g, and a sample falls in g. The copy
+ * unwinds to main > g. The record also lists f as a tail caller, with the slot that holds g's
+ * return address, so userspace reports main > f > g.
+ */
 #pragma once
 
 #include "processes.bpf.h"
 #include "python.bpf.h"
 
-/* Of a stack whose top is not known, such as a coroutine's. */
+/* How much to copy of a stack whose top is not known, such as a coroutine's. */
 #define USUAL_STACK_PAGES 8
 #define SMALLEST_GO_STACK 2048
 #define MAX_FRAMES_SEARCHED 128
@@ -17,7 +31,7 @@ struct go_stack {
 	__u64 size;
 };
 
-/* Its size is 0 if the thread does not seem to be in Go. */
+/* The running goroutine's stack. The size is 0 if the thread does not seem to run Go code. */
 static __always_inline struct go_stack find_go_stack(const struct pt_regs *regs)
 {
 	__u64 low = peek_user_word(running_goroutine(regs));
@@ -26,7 +40,10 @@ static __always_inline struct go_stack find_go_stack(const struct pt_regs *regs)
 	return (struct go_stack){low, in_range(stack_pointer(regs), low, size) ? size : 0};
 }
 
-/* 0 if it is not known. */
+/*
+ * The top of the stack that holds `sp`, or 0 if it is not known. In other languages r14 may point
+ * to anything, so `go` counts only if it has the size and alignment of a Go stack.
+ */
 static __always_inline __u64 top_of_stack(const struct task_struct *task, __u64 sp,
 					  struct go_stack go)
 {
@@ -73,7 +90,7 @@ struct outer_return_search {
 
 /*
  * Go's runtime does much of a goroutine's work on the thread's own stack. The frame pointers then
- * lead on to the goroutine's, of which there is no copy.
+ * lead on to the goroutine's stack, which is not copied, so its return addresses are listed here.
  */
 static long add_outer_return(__u32 step, struct outer_return_search *search)
 {
@@ -113,7 +130,7 @@ static __always_inline void restore_return_addresses(struct bpf_dynptr *copy, __
 	}
 }
 
-/* What a stack is sent with. */
+/* The details that go into the record beside the stack. */
 struct stack_request {
 	struct sample_record sample;
 	struct frame_key innermost; /* Of the calls in progress. */
@@ -172,7 +189,7 @@ static __always_inline bool copy_stack(const struct stack_request *request,
 	outer.record = record;
 	if (outer.stack.size)
 		bpf_loop(MAX_FRAMES_SEARCHED, add_outer_return, &outer, 0);
-		/* Page by page, since one that a large buffer has never touched cannot be read. */
+		/* Page by page: a page that was never touched cannot be read. */
 #pragma nounroll
 	for (__u64 offset = 0; offset < MAX_STACK_PAGES * PAGE_BYTES; offset += PAGE_BYTES) {
 		void *page = bpf_dynptr_data(&copy, sizeof(*record) + offset, PAGE_BYTES);
@@ -186,7 +203,9 @@ static __always_inline bool copy_stack(const struct stack_request *request,
 	return true;
 }
 
-/* Global, so that its frame is not below that of send_python_frames: together they are too large.
+/*
+ * Global, so that its BPF stack frame is not nested with that of send_python_frames. Together they
+ * would exceed the verifier's 512 bytes.
  */
 __noinline int send_native_stack(const struct stack_request *request, const struct heap_event *heap)
 {

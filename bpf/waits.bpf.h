@@ -2,19 +2,26 @@
 /*
  * Waits: what a thread left its CPU for, where, and who woke it.
  *
- * Nobody knows at its start how long a wait will be, so next to nothing is done then. A thread's
- * stack cannot change while it waits, and can as well be copied when it runs again. A long wait
- * therefore sends up to four records:
+ * Copying a stack at every context switch would cost too much, and nobody knows at its start
+ * whether a wait will be long. So the start only notes the system call and a few registers, and the
+ * decision comes at the end. A thread's stack cannot change while it waits, so it can be copied
+ * when the thread runs again. A long wait therefore sends up to four records:
  *
  *     in the waker:               the waker's stack, then the wait
  *     in the waiter, on resuming: its own stack, then the resumption, which names the object
  *
- * A brief wait is only added to a sum. A few of those are sent as well, by a chance that grows with
- * their length, to show how the sum divides among stacks.
+ * A brief wait is only added to a sum, and so is a long one that finds no room in the ring. A few
+ * brief waits are also sent as samples, with a chance that grows with their length, to show how the
+ * sum divides among stacks.
  *
- * What counts as long depends on how many records went out lately. Each puts its sender one spacing
- * into debt, time pays the debt off, and the bar doubles with each step of it. So a quiet program
- * has all its waits sent, and a busy one its longest, at one record for each spacing.
+ * A wait is long if it reaches the *bar*, which adapts so that about one wait is sent in each
+ * `wait_spacing_ns`. Each wait sent adds one spacing to a *debt* that all threads share, passing
+ * time pays the debt off, and the bar doubles for every LONG_WAITS_PER_STEP spacings owed. The
+ * samples of brief waits have a debt and a bar of their own.
+ *
+ * Example: the spacing is 4 ms, and a program ends 1,000 waits of 1 ms each second. The bar starts
+ * at 131 us, so all are sent. After a second the debt is 3 s, and the bar has doubled three times,
+ * to just over 1 ms. From then on about 250 waits a second count as long, and the rest as brief.
  */
 #pragma once
 
@@ -24,10 +31,13 @@
 
 #define LOWEST_BAR_NS (1ULL << 17)
 #define MOST_DOUBLINGS 24
-/* How many records of debt double the bar. */
+/* The bar doubles each time that the debt grows by this many spacings. */
 #define LONG_WAITS_PER_STEP 256
 #define SAMPLED_WAITS_PER_STEP 64
-/* Nearly each wait ends with a short one for a CPU, which would crowd out the others. */
+/*
+ * Nearly every wait is followed by a short wait for a CPU. Those get a higher bar, or they would
+ * crowd out the others.
+ */
 #define BAR_FACTOR_OF_RUNNABLE 10
 
 struct {
@@ -38,7 +48,10 @@ struct {
 	__type(value, struct wait_sums);
 } brief_waits SEC(".maps");
 
-/* When the two debts will be paid off. Threads may race for them, which only forgives a record. */
+/*
+ * The times at which the two debts will be paid off. Threads update them without a lock, since a
+ * lost update only lets one more wait through.
+ */
 __u64 long_waits_paid_ns;
 __u64 sampled_waits_paid_ns;
 
@@ -56,7 +69,7 @@ static __always_inline void add_to_debt(__u64 *paid_ns, __u64 now_ns)
 	*paid_ns = (*paid_ns > now_ns ? *paid_ns : now_ns) + trace_settings.wait_spacing_ns;
 }
 
-/* For the task that is still running. `state` is TASK_RUNNING if it was preempted. */
+/* Runs in the task that is leaving its CPU. `state` is TASK_RUNNING if it was preempted. */
 static __always_inline void begin_wait(struct waiter_state *waiter, __u32 state)
 {
 	const struct pt_regs *regs =
@@ -70,14 +83,14 @@ static __always_inline void begin_wait(struct waiter_state *waiter, __u32 state)
 	else
 		waiter->reason =
 			system_call < WAIT_IN_OTHER_CALL ? system_call : WAIT_IN_OTHER_CALL;
-	/* Only for a wait that outlasts the recording. */
+	/* Userspace needs these only for a wait that outlasts the recording. */
 	waiter->first_argument = first_argument(regs);
 	waiter->ip = instruction_pointer(regs);
 	waiter->sp = stack_pointer(regs);
 	waiter->frame_pointer = frame_pointer(regs);
 }
 
-/* That of the running task. Global, so that it is verified once. */
+/* Sends the running task's stack. Global, so that it is verified once. */
 __noinline int send_stack_for_wait(__u32 pid, __u64 image_ns, __u64 time_ns)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -93,7 +106,7 @@ __noinline int send_stack_for_wait(__u32 pid, __u64 image_ns, __u64 time_ns)
 	if (!trace_settings.copies_stacks || !task->mm)
 		return 0;
 	find_innermost_call(state_of_thread(), regs, &request);
-	/* A thread that was preempted may be in a stub, which only the file tells. */
+	/* A preempted thread may be in a stub, which only the mapped file reveals. */
 	if (system_call_number(regs) < 0 && !(task->flags & PF_EXITING))
 		bpf_find_vma(task, request.sample.address, locate_sample, &request.sample, 0);
 	return send_stack(&request, NULL);
@@ -107,7 +120,7 @@ static __always_inline bool send_wait(struct waiter_state *waiter, __u64 task, _
 	enum waker_kind waker_kind = arguments ? kind_of_waker(arguments) : WAKER_UNKNOWN;
 	struct wait_record *record;
 
-	/* Samples need the ring too. */
+	/* Leave half of the ring for clock samples. */
 	if (bpf_ringbuf_query(&stack_records, BPF_RB_AVAIL_DATA) >
 	    trace_settings.stack_ring_bytes / 2)
 		return false;
@@ -138,7 +151,7 @@ static __always_inline bool send_wait(struct waiter_state *waiter, __u64 task, _
 		record->resumption = waiter->resumptions + 1;
 		waiter->must_resume = true;
 	}
-	/* Read back, since the verifier lets only a number be passed on, and not a pointer. */
+	/* Reading the address back makes it a plain number, which the verifier lets us pass on. */
 	name_task(&record->waiter, *(volatile __u64 *)&record->task);
 	name_task(&record->waker, bpf_get_current_task());
 	bpf_ringbuf_submit(record, stack_wakeup_flags());
@@ -157,7 +170,10 @@ static __always_inline void add_brief_wait(__u64 reason, __u64 duration_ns)
 	__sync_fetch_and_add(&sums->of[reason].ns, duration_ns);
 }
 
-/* In the waker, `arguments` are those of its tracepoint. Elsewhere they are NULL. */
+/*
+ * Sends the wait or adds it to a sum. When this runs in the waker, `arguments` are those of the
+ * sched_waking tracepoint. Otherwise they are NULL, and the waker is unknown.
+ */
 static __always_inline void end_wait(struct thread_state *thread, __u64 task, __u32 reason,
 				     __u64 start_ns, __u64 end_ns, const __u64 *arguments)
 {
@@ -175,7 +191,9 @@ static __always_inline void end_wait(struct thread_state *thread, __u64 task, __
 			factor * bar_of_debt(sampled_waits_paid_ns, end_ns, SAMPLED_WAITS_PER_STEP);
 
 		add_brief_wait(reason, duration_ns);
-		/* The random number has 32 bits, and a bar may have more. */
+		/*
+		 * Keep it with chance duration / bar. Two shifts, so the product cannot overflow.
+		 */
 		if ((bpf_get_prandom_u32() * (bar_ns >> 16)) >> 16 >= duration_ns)
 			return;
 		stands_for_ns = bar_ns > duration_ns ? bar_ns : duration_ns;
@@ -186,7 +204,7 @@ static __always_inline void end_wait(struct thread_state *thread, __u64 task, __
 		add_brief_wait(reason, duration_ns);
 }
 
-/* In the thread that has waited, which has yet to run any of its own code. */
+/* Runs in the thread that has waited, before it runs any of its own code again. */
 static __always_inline void send_resumption(struct waiter_state *waiter)
 {
 	__u32 pid = waiter->pid;

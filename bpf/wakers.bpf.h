@@ -1,9 +1,19 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Who ends a wait. The task on the CPU is the waker, unless an interrupt has only borrowed it.
+ * Wakers: who ends a wait. The sched_waking tracepoint runs in whichever task is on the CPU. That
+ * task is the waker, unless a timer or another interrupt has only borrowed its CPU.
  *
  * A packet to this machine is the exception. The kernel delivers it in a soft interrupt, but within
  * the sender's system call, so there the task is the waker after all.
+ *
+ * Tracepoints on timers, soft interrupts and local packets therefore note each CPU's *errands*: the
+ * work that it is doing apart from the task's own. An errand names the task that was on the CPU,
+ * and counts only for a wake-up in that same task.
+ *
+ * Example: a client writes to a server's socket over loopback. netif_rx sets `has_sent_packet` to
+ * the client, and the NET_RX soft interrupt that follows moves it to `delivers_packet`. The server
+ * is woken on the interrupt stack, but with that errand set, so the client is its waker. For a
+ * packet from a network card no errand is set, and the waker is WAKER_INTERRUPT.
  */
 #pragma once
 
@@ -57,7 +67,10 @@ static __always_inline void end_softirq(__u32 kind)
 	errands_of_cpu()->delivers_packet = 0;
 }
 
-/* For any task it says WAKER_UNTRACED. */
+/*
+ * Returns WAKER_UNTRACED whenever the waker is a task. The caller finds out whether it is traced.
+ * `arguments` are the tracepoint's, whose address shows which kernel stack is in use.
+ */
 static __always_inline enum waker_kind kind_of_waker(const void *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -69,13 +82,16 @@ static __always_inline enum waker_kind kind_of_waker(const void *arguments)
 		return WAKER_TIMER;
 	if (is_on_interrupt_stack(arguments))
 		return errands->delivers_packet == address ? WAKER_UNTRACED : WAKER_INTERRUPT;
-	/* An interrupt of the program's own code runs on the task's stack. */
+	/* An interrupt that arrives in user mode runs on the task's own kernel stack. */
 	if (task->mm && system_call_number(regs) < 0 && !(task->flags & PF_EXITING))
 		return WAKER_INTERRUPT;
 	return WAKER_UNTRACED;
 }
 
-/* It has left the scope by the time that it wakes its parent. */
+/*
+ * Whether the running task is an exiting child of `pid`. Such a child was traced, but has already
+ * left the map of processes when it wakes its parent.
+ */
 static __always_inline bool is_ending_child_of(__u32 pid)
 {
 	const struct task_struct *task = (const struct task_struct *)bpf_get_current_task();

@@ -1,6 +1,7 @@
 // Our side of the gates, at which a target's thread spins until we answer: see bpf/gates.bpf.h.
 //
-// A wait is first claimed, after which the thread no longer gives up, and then opened.
+// A wait is first claimed, and then opened. After the claim, the thread gives up only if it waits
+// in a tracepoint.
 #pragma once
 
 #include <sys/types.h>
