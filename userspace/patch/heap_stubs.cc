@@ -8,16 +8,22 @@
 #include "patch/machine_code.h"
 #include "patch/patch_chooser.h"
 
-// The private memory begins with 64 countdowns, chosen by the stack's address so that threads
-// seldom share one. Each has 64 bytes:
-//    0  bytes until the next sample      24  where the latest call of another role will return to
-//    8  the period it was drawn with     32  the countdown just after the latest sample
-//   16  a random number
-// A filter follows, with a byte for each hash of an address. It counts the sampled blocks in that
-// hash's bucket of eight, and bit 7 says that one more did not fit.
+// The stubs' private memory begins with 64 countdowns. The stack pointer selects one, so that
+// threads seldom share it. Each takes 64 bytes, with these fields:
 //
-// At a trap, the word below the stack pointer is a note for BPF: after a call the period, and
-// before a release how much was allocated since the latest sample.
+//      0  the bytes left until the next sample
+//      8  the period with which that distance was drawn
+//     16  the state of the random number generator
+//     24  the return address of the latest allocating call other than malloc, by which malloc
+//         knows that such a function has jumped to it, and does not sample the block again
+//     32  the value of the countdown just after the latest sample
+//
+// The filter follows, with one byte for each hash of a block's address, and then a bucket of eight
+// addresses for each hash. The byte counts the sampled blocks in the bucket. Its bit 7 says that a
+// block did not fit, after which every release with that hash passes the trap.
+//
+// At a trap, the word below the stack pointer is a *note* for BPF. After an allocation it is the
+// period, and before a release it is how many bytes were allocated since the latest sample.
 asm(R"(
   .pushsection .rodata
   .set .Lheap_filter, 4096
@@ -280,7 +286,8 @@ tracer_heap_\name:
   .popsection
 )");
 
-// Each is followed by its code, in which these are offsets.
+// The header of each routine above. The routine's code follows it, and these are offsets in that
+// code.
 struct HeapRoutineLabels {
   uint32_t entry, before, after, end;
 };
@@ -304,7 +311,7 @@ std::string RandomIntervals() {
   return table;
 }
 
-// Those that the function reads, and the stub with it.
+// The argument registers that the function or its stub may read.
 RegisterSet ArgumentsOf(const AllocatorFunction& function) {
   const RegisterSet first = Only(Register::kRdi);
   const RegisterSet three = first | Only(Register::kRsi) | Only(Register::kRdx);
@@ -312,8 +319,8 @@ RegisterSet ArgumentsOf(const AllocatorFunction& function) {
   return function.role == AllocatorRole::kRustRealloc ? three | Only(Register::kRcx) : three;
 }
 
-// Whether it can be taken back, and then run again with the same effect. `free_to_change` gains
-// the registers that it saves.
+// Whether a prologue instruction can be undone, and then run again with the same effect. A register
+// that it pushes is added to `free_to_change`, since undoing the push restores it.
 bool CanBeUndone(const Instruction& instruction, RegisterSet& free_to_change) {
   if (instruction.flow != Flow::kNext || instruction.writes_memory ||
       instruction.is_tied_to_address)

@@ -1,5 +1,17 @@
-// A patch replaces a few instructions with a jump to a stub. The stub runs those instructions,
-// with hooks before some of them, and jumps back. docs/patches.md shows one.
+// Patches. A kernel probe traps on every call, even one that only needs counting. A *patch* avoids
+// the trap: it replaces a few instructions with a jump to a *stub*, which is generated code in the
+// same process. The stub runs the displaced instructions, with *hooks* before some of them, and
+// jumps back. A hook counts the call, and enters the kernel only if the call is to be timed.
+//
+// - The program's control flow enters a patch only at its first byte (patch_chooser.h).
+// - A stub preserves the registers, and the flags and red zone where they may be live. It replaces
+//   no return address, so exceptions and stack walkers see the usual callers.
+// - No jump contains the byte 0xcc, which the kernel could take for a breakpoint (stub_image.cc).
+//
+// Example: f begins with `push %rbx; mov %rdi,%rbx; sub $16,%rsp`. The push stays in place, where
+// other tools put their uprobes. The next two instructions take seven bytes, enough for a jump of
+// five. The stub runs the entry hook with a `stack_offset` of 8, then the `mov` and the `sub`, and
+// jumps to f+8. stub_routines.h says what hooks do, and docs/patches.md lists the hazards.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +24,7 @@
 
 namespace tracer {
 
-// Where a stub counts a call, or looks whether one that is being timed has ended.
+// A place in a stub that counts a call, or checks whether a timed call has ended.
 struct Hook {
   enum class Kind : uint8_t {
     kEntry,
@@ -27,8 +39,8 @@ struct Hook {
   uint8_t lateness = 0;       // After a call: how many bytes of code have run since the return.
   uint64_t address = 0;       // Of the instruction that it precedes.
   uint32_t stack_offset = 0;  // How far SP is below where it was at the entry, or the return.
-  uint32_t function = 0;      // Its index in the plan at first, and then its id.
-  uint32_t site = 0;          // What BPF is told.
+  uint32_t function = 0;      // The function's index in the plan at first, and later its id.
+  uint32_t site = 0;          // The entry of BPF's site table that the trap reports.
 };
 
 // Takes the place of an entry's hook in an allocator function: see heap_stubs.h.
@@ -41,8 +53,9 @@ struct HeapHook {
 struct Patch {
   enum class Form : uint8_t {
     kJump,
-    kCall,  // It is a call, which goes to the stub in place of its callee.
-    // Only two bytes are free. They jump to `relay`, in spare bytes of another patch nearby.
+    kCall,  // An existing call is redirected to the stub, which jumps on to the callee.
+    // Only two bytes are free. They hold a short jump to `relay`: five spare bytes within a nearby
+    // patch, which hold the jump to the stub.
     kShortJump,
   };
 
@@ -51,7 +64,7 @@ struct Patch {
   uint64_t address = 0;
   std::string code;  // The instructions that it displaces, and any padding that it takes.
   uint64_t relay = 0;
-  std::vector<Hook> hooks;  // Those before one instruction run in this order.
+  std::vector<Hook> hooks;  // Hooks at the same instruction run in this order.
   std::optional<HeapHook> heap;
 
   AddressRange range() const { return {address, address + code.size()}; }

@@ -23,8 +23,10 @@ std::string JumpFrom(uint64_t address, uint64_t target, uint8_t opcode) {
   return jump.bytes();
 }
 
-// When any uprobe on the file goes, the kernel restores the byte under it in every process where
-// that looks like a breakpoint. So no byte of a jump may, and one that would goes by way of a hop.
+// When any tool removes a uprobe from the file, the kernel restores the file's byte at that place
+// in every process where the byte is 0xcc, a breakpoint. So no byte of a jump may be 0xcc. If the
+// direct jump would have one, it goes to a *hop* instead: a second jump, placed at a harmless
+// distance.
 std::optional<std::string> SafeJump(uint64_t address, uint64_t target, uint8_t opcode,
                                     std::array<MachineCode, 2>& hops) {
   const auto try_jump = [&](uint64_t to) {
@@ -47,7 +49,8 @@ std::optional<std::string> SafeJump(uint64_t address, uint64_t target, uint8_t o
 
 }  // namespace
 
-// The size of what it writes does not depend on any address.
+// Writes the stubs in two streams: `usual_` is what an untimed call runs, and `rare_` is the way to
+// the routines. Their sizes depend on no address, so a dry run can measure them.
 class StubImage::Writer {
  public:
   Writer(const StubImage& image, const Placement& placement)
@@ -115,7 +118,7 @@ class StubImage::Writer {
       built_.changes.push_back(
           {patch.address + bias_, OriginalAt(patch.address, kShortJumpBytes), {'\xeb', distance}});
     }
-    // A signal may have interrupted a thread at the relay.
+    // A patch that hosts a relay is never removed: a signal may have interrupted a thread there.
     if (patch.hosts_relay) return true;
     for (const Hook& hook : patch.hooks) built_.changes.back().functions.push_back(hook.function);
     return true;
@@ -127,7 +130,8 @@ class StubImage::Writer {
     return Decode(bytes.subspan(offset), start + offset).value();
   }
 
-  // Leaves all as it was when the patch was reached. Returns where the patch must lead.
+  // Writes the heap routine, and then code that redoes the prologue which the routine undoes.
+  // Returns where the patch must jump to.
   uint64_t PutHeapHook(const Patch& patch, const HeapHook& hook) {
     const uint64_t twin = hook.function.nothrow_twin.value_or(-bias_) + bias_;
     const HeapRoutine routine = MakeHeapRoutine(
@@ -202,7 +206,7 @@ class StubImage::Writer {
 
   void PutHook(const Hook& hook) {
     const uint32_t slot = image_.slots_.at(hook.function);
-    // A caller is just past the word that had the return address.
+    // After a call, SP is one word above the slot that held the return address.
     const auto stack_offset = static_cast<int32_t>(
         hook.stack_offset - (hook.kind == Hook::Kind::kAfterCall ? sizeof(uint64_t) : 0));
     if (hook.kind == Hook::Kind::kEntry) {
@@ -210,7 +214,7 @@ class StubImage::Writer {
     } else {
       PutLookForMark(hook, stack_offset);
     }
-    // Both leave the rare path with all registers as they were, and SP below the red zone.
+    // Either way, the rare path now has all registers as they were, and SP below the red zone.
     rare_.Put32({0x68}, stack_offset);  // push
     rare_.Put32({0x68}, slot);
     rare_.Put32({0x68}, hook.site);

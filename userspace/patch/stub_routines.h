@@ -1,11 +1,18 @@
-// The code that all stubs of a module share, and the data that they work on.
+// The routines that all stubs of a module share, and the data that they work on.
 //
-// A hook calls a routine only for a call that is being timed, or might be. The routine decides, and
-// then passes the *trap*: a nop with a uprobe, at which BPF sees all registers as the hook did.
+// A stub times only some calls, and must report the exit of exactly those, without keeping a shadow
+// stack and without changing the return address. To report an entry or exit, a routine passes the
+// *trap*: a nop with a uprobe, at which BPF sees all registers as the hook did.
 //
-// An entry that is timed leaves a *mark* under the address of its return address. An exit goes to
-// the trap only if it finds one there. A *filter* counts the marks by the low 16 bits of that
-// address, so that most exits need to read only one word.
+// - A timed entry leaves a *mark* in a hash table, keyed by the address of its return address. An
+//   exit passes the trap only if it finds a mark, or if every call of its function is timed.
+// - A *filter* counts the marks by the low 16 bits of that address. An exit hook that reads a zero
+//   there has no mark, so most exits read one word and call no routine.
+//
+// Example: f has a period of 101. For 100 calls, its entry hook lowers `countdown` and raises
+// `passed_over`, and its exit hook reads a zero in the filter. At the next call the countdown runs
+// out. The entry routine resets it, leaves a mark and passes the trap. That call's exit finds the
+// mark, removes it and passes the trap again, and BPF has timed the call.
 #pragma once
 
 #include <cstdint>
@@ -15,17 +22,18 @@
 
 namespace tracer {
 
-// Each function of a module has a slot in two arrays, which the process shares with us. The first
-// has its period: one call in so many is timed, and 0 switches even the counting off. It is kept
-// apart from the second, which threads fight over.
+// Each function of a module has an index, its *slot*, in two arrays that the process shares with
+// the tracer. The first array has its period: one call in so many is timed, and 0 switches even the
+// counting off. The second has its counters. The arrays are apart because every call writes the
+// counters, and threads contend for those cache lines.
 using StubPeriod = uint32_t;
 struct StubCell {
   uint64_t passed_over;  // Calls that did not go to the trap.
-  int32_t countdown;     // To the next that does.
+  int32_t countdown;     // Calls until the next one that goes to the trap.
   uint32_t padding;
 };
 
-// Of the filter and the marks. They are private, and one set serves a whole process.
+// The size of the filter and the marks. Each process has one private set for all its modules.
 constexpr uint64_t kMarksBytes = 81 << 12;
 
 // A function may keep data this far below the stack pointer.
@@ -41,9 +49,9 @@ struct StubData {
   uint64_t marks = 0;
 };
 
-// They run at any address.
+// Returns the machine code of the routines, which is position-independent.
 std::string StubRoutines(const StubData& data);
-// These two are offsets in that.
+// These two are offsets in that code.
 uint64_t OffsetOfRoutine(Hook::Kind kind);
 uint64_t OffsetOfTrap();
 
