@@ -10,8 +10,9 @@ namespace {
 // How long spending counts as recent.
 constexpr double kMemory = 10e9;
 
-// Any function may spend this part of the allowance. In a large program some 700 are hot, and each
-// wastes it about twice over before its probes are gone.
+// The floor is the allowance, or the budget for kMemory if that is more, divided by this. A large
+// program has some 700 hot functions, and each spends the floor about twice over before its probes
+// are gone.
 constexpr double kFloorsInAllowance = 2000;
 
 // Up to about this many busy functions, any one of them may use most of the allowance.
@@ -19,15 +20,16 @@ constexpr double kSmallProgram = 50;
 // How many selected functions there are for each that will be called.
 constexpr double kSelectedPerCalled = 4;
 
-// Of the budget: what steady functions may use together, normally and while there is debt.
+// The shares of the budget that steady functions may use together, normally and in debt.
 constexpr double kSteadyShare = 0.8;
 constexpr double kSteadyShareInDebt = 0.25;
 
-// Of the allowance. A hot function overdraws it a little while its probes go.
+// An overdraft of up to this share of the allowance does not count as debt, since a hot function
+// goes on spending while its probes are being removed.
 constexpr double kOverdraft = 0.1;
-// Beyond this, the time in probes is more likely that of another tracer.
+// The cap on `dearness_`. Beyond it, the time in probes is more likely that of another tracer.
 constexpr double kMostDearness = 8;
-// Smaller steps are not worth waking up for.
+// The least headroom, in nanoseconds, that is worth another review.
 constexpr double kLeastStep = 20'000;
 
 }  // namespace
@@ -88,7 +90,8 @@ void Governor::Tick(uint64_t now_ns) {
   steady_level_ = SteadyLevel();
 }
 
-// The highest cost a tick at which a function may stay, if as many as possible are to fit.
+// The highest cost per tick at which a function counts as steady. The cheapest functions are
+// admitted first, so that as many as possible fit.
 double Governor::SteadyLevel() const {
   std::vector<double> claims;
   const bool in_debt = -spare_ > kOverdraft * static_cast<double>(budget_.allowance_ns);
@@ -111,7 +114,7 @@ double Governor::Headroom(const Spending& spending) const {
   const double share = BurstShare();
   const double by_floor = floor_ - static_cast<double>(spending.total);
   const double by_burst = share * spare_ - (1 - share) * spending.recent;
-  // One that is hot from its first call gets next to nothing before it has a pace.
+  // A function has no pace before its first tick, so one that is hot at once gets little leeway.
   double leeway = share * budget_.share * kTickNs;
   if (spending.pace > 0) leeway += 2 * spending.pace + (spare_ > 0 ? floor_ : floor_ / 4);
   const double by_steadiness =

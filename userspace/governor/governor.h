@@ -1,4 +1,22 @@
-// Decides which probes to detach. A pure policy: docs/overhead.md gives its reasons.
+// The governor decides which functions are too costly to go on timing. Nobody knows beforehand
+// which functions are hot, so all start with probes, and the kernel charges each hit to the
+// function's *account*. When an account passes its limit, Review either raises the limit or gives
+// the function up. A function stays while any of three rules leaves it headroom:
+//
+// - Floor: it has spent less than a small fixed amount, so that rare functions always stay.
+// - Burst: its recent spending fits its share of the spare budget. In a small program that share is
+//   most of the spare budget. Among thousands of functions it is very little.
+// - Steadiness: its cost per tick grows at most gradually, and fits the budget together with the
+//   costs of all cheaper functions.
+//
+// All overhead comes off one spare budget, which refills with time up to a cap, and may go into
+// debt. Giving a function up is final. The governor reads no clock and does no I/O: Throttler
+// connects it to the kernel. docs/overhead.md gives the user's view.
+//
+// Example: the default budget starts with 0.5 s to spare, and the floor is 0.25 ms. If 20 functions
+// are selected and all are called, the burst share is 0.8, so one hot function may spend about
+// 0.4 s. If 4,000 are selected and 1,000 are called, the share is 1/1,601, and the same function
+// goes after about 0.3 ms.
 #pragma once
 
 #include <algorithm>
@@ -12,16 +30,17 @@ namespace tracer {
 // How often the policies of a recording are brought up to date.
 constexpr uint64_t kTickNs = 100'000'000;
 
+// Overhead may take `share` of the run, or `allowance_ns` if that is more.
 struct Budget {
-  double share = 0.05;                  // Of the run,
-  uint64_t allowance_ns = 500'000'000;  // or this much if that is more.
+  double share = 0.05;
+  uint64_t allowance_ns = 500'000'000;
 
   uint64_t AllowedNs(uint64_t run_ns) const {
     return std::max(allowance_ns, static_cast<uint64_t>(share * static_cast<double>(run_ns)));
   }
 };
 
-// Times are nanoseconds, from the start of the run or of overhead.
+// All times are nanoseconds. `now_ns` counts from the start of the run, and the rest are overhead.
 class Governor {
  public:
   using Account = uint32_t;
@@ -33,16 +52,18 @@ class Governor {
   // What any function may spend before its first review.
   uint64_t FirstLimit() const;
 
-  // Takes in all that a function has spent so far. One that is not detachable only uses up budget.
+  // Updates an account with the total that its function has spent so far. A function that is not
+  // detachable uses up budget, but is never given up.
   void Observe(Account account, uint64_t spent_ns, bool detachable);
 
-  // Overhead that is no function's.
+  // For overhead that belongs to no function, such as that of clock samples.
   void ChargeFixedCost(uint64_t cost_ns) { Spend(static_cast<double>(cost_ns)); }
   void ChargeHold(uint64_t cost_ns);
   bool MayHold() const;
 
-  // Since the last time, probes cost at least `measured_ns`, where the accounts say `estimated_ns`.
-  // Any excess is charged, and expected of later hits too.
+  // Checks the estimates against clock samples. Since the last check, probes cost at least
+  // `measured_ns`, where the accounts say `estimated_ns`. Any excess is charged, and later costs
+  // are scaled up by the same ratio.
   void Correct(uint64_t estimated_ns, uint64_t measured_ns);
 
   // Every kTickNs, after observing every function that was hit.
@@ -76,7 +97,7 @@ class Governor {
   double spare_;  // Negative in debt.
   double recent_holds_ = 0;
   double steady_level_;
-  double dearness_ = 1;  // What a hit costs, over its estimate.
+  double dearness_ = 1;  // The real cost of a hit, divided by its estimate.
 };
 
 enum class Standing { kDetachable, kKept, kSparse, kThrottled };

@@ -5,18 +5,20 @@
 namespace tracer {
 namespace {
 
-// Of the budget, for all sparse functions together.
+// The shares of the budget that all sparse functions together may use.
 constexpr double kTimingShare = 0.15;
 constexpr double kCountingShare = 0.6;
-// Slowly, or a function that runs in bursts would begin each with all its calls timed.
+// The peak fades slowly, or a function that runs in bursts would begin each burst with all its
+// calls timed.
 constexpr double kFadingOfPeak = 0.9;
-// So that the functions which go are those that are hot for longer.
+// Calls are averaged over ticks, so that a brief burst does not decide which functions go.
 constexpr double kWeightOfLatestTick = 0.3;
-// With more hot functions than about this many, the allowance would only put off the inevitable.
+// Beyond about this many sparse functions, less debt is allowed. Their counting will not fit
+// anyway, and spending the whole allowance would only delay their removal.
 constexpr double kFewHotFunctions = 50;
 constexpr double kLongestPeriod = 1 << 28;
 
-// Odd, so as not to keep step with a loop.
+// A period is odd, so that it is less likely to keep step with a loop in the program.
 uint32_t AsPeriod(double calls) {
   return static_cast<uint32_t>(std::min(calls, kLongestPeriod)) | 1;
 }
@@ -67,12 +69,12 @@ std::vector<SparseTiming::Account> SparseTiming::Tick(uint64_t now_ns, double co
   const double crowd = static_cast<double>(functions_.size()) / kFewHotFunctions;
   const double most_debt_ns = allowance_ns * std::max(1 / (1 + crowd * crowd), 0.1);
   if (counts_all_ || debt_ns_ <= most_debt_ns) return {};
-  // That is forgiven, or ever more functions would go until it was paid.
+  // The excess debt is forgiven. Otherwise more functions would go at each tick until it was paid.
   debt_ns_ = most_debt_ns;
   return FindTooDearToCount(counting_ns);
 }
 
-// As many as fit stay, the cheapest first.
+// Keeps as many functions as fit the share for counting, the cheapest first. Returns the rest.
 std::vector<SparseTiming::Account> SparseTiming::FindTooDearToCount(double counting_ns) const {
   std::vector<std::pair<double, Account>> costs;
   costs.reserve(functions_.size());
