@@ -7,15 +7,17 @@
 namespace tracer {
 namespace {
 
-// Two traps and a copy of the stack take about a third of this. The rest is left for the stubs.
+// What each sample is charged. Its two traps and its copy of the stack take about a third of this,
+// and the rest pays for the stubs' work on calls that are not sampled.
 constexpr double kBudgetPerSampleNs = 14000;
 constexpr uint64_t kFreeSamples = 8000;
 constexpr uint64_t kSamplesInWindow = 128;
 // Below this, whole bytes would be too coarse for the random intervals.
 constexpr double kShortestBytePeriod = 256;
 constexpr double kLongestBytePeriod = 1 << 30;
-// Whatever the budget, so that a short run has good figures too: a site with 5% of the bytes then
-// has a standard deviation of 5%. It costs some 3,000 samples each time that the bytes double.
+// The budget cannot raise the period above all bytes so far divided by this, so that a short run
+// has good figures too. A site with 5% of the bytes then has a standard deviation of 5%. This costs
+// some 3,000 samples each time that the bytes double.
 constexpr double kPeriodsInAllBytes = 4096;
 // The stubs' table of sampled blocks must not fill up.
 constexpr double kMostLiveSamples = 32'768;
@@ -49,7 +51,7 @@ void ByteSampling::Adjust(uint64_t now_ns, const Ledger& ledger) {
 
 void ByteSampling::CountSample(uint64_t period, uint64_t time_ns, const Ledger& ledger) {
   ++all_samples_;
-  // It was on its way when the period changed, and says nothing of the new one.
+  // A sample from before the period was lengthened says nothing about the rate at the new period.
   if (period < period_) {
     if (samples_in_window_ == 0) window_start_ns_ = time_ns;
   } else if (++samples_in_window_ == kSamplesInWindow) {

@@ -17,12 +17,14 @@ class Marker {
   Mark MarkOf(size_t block) const { return marks_[block]; }
 
   void AddRoot(uint64_t word) { Follow(word, Mark::kReached, ranges_.size()); }
-  // glibc's free chunks begin in the last word of the block before, and its arena points to them.
+  // In glibc, the header of a free chunk begins in the last word of the block before it. The
+  // arena's pointer to such a chunk would otherwise seem to keep that block reachable.
   bool MayBeFreeChunk(uint64_t word) const {
     const std::optional<size_t> block = BlockAround(word);
     return block && word != ranges_[*block].start && word % (2 * sizeof(word)) == 0 &&
            ranges_[*block].end - word <= sizeof(word);
   }
+  // Gives `mark` to every unmarked block that the pending blocks lead to, except block `spared`.
   void Spread(Mark mark, size_t spared) {
     while (!pending_.empty()) {
       const AddressRange range = ranges_[pending_.back()];
@@ -30,7 +32,7 @@ class Marker {
       scan_(range, [&](uint64_t word) { Follow(word, mark, spared); });
     }
   }
-  // All that a leaked block leads to is lost through it, but for the block itself.
+  // Marks all that a leaked block leads to as indirect. A cycle does not mark the block itself.
   void MarkLostThrough(size_t block) {
     pending_.push_back(block);
     Spread(Mark::kIndirect, block);
@@ -73,7 +75,7 @@ void FindLeaks(const Blocks& blocks, const Roots& roots, WordScanner scan,
     const auto add = [&](uint64_t word) {
       if (!may_have_arena || !marker.MayBeFreeChunk(word)) marker.AddRoot(word);
     };
-    // musl puts blocks into the gaps beside a module's variables.
+    // musl puts blocks into the gaps beside a module's variables. Those blocks are not roots.
     uint64_t start = range.start;
     for (auto block = blocks.lower_bound(start); block != blocks.end() && block->first < range.end;
          ++block) {

@@ -44,7 +44,8 @@ class PathReplay {
   uint64_t start() const { return graph_.body().range().start; }
   Node SiteOf(const PathStep& step) const { return sites_.sites()[step.site]; }
 
-  // Nothing if the call left. An indirect jump to the start is a new call.
+  // The instruction at which the step goes on, or nothing if it leaves the function. An indirect
+  // jump to the function's start leaves it too, since that begins a new call.
   std::optional<Node> TargetOf(const PathStep& step) const {
     if (step.to == 0 && graph_.At(SiteOf(step)).flow == Flow::kIndirectJump) return std::nullopt;
     const Instruction& branch = graph_.At(SiteOf(step));
@@ -52,7 +53,8 @@ class PathReplay {
     return graph_.NodeAt(start() + step.to);
   }
 
-  // Empty if the call came to the site from the side.
+  // The instructions that the step ran, ending with its site. Empty if no route leads there, as
+  // when an exception or a longjmp entered the function at a side entry.
   const std::vector<Node>& RouteOf(const PathStep& step) {
     const auto [route, is_new] = routes_.try_emplace({step.from, step.site});
     const std::optional<Node> from = graph_.NodeAt(start() + step.from);
@@ -67,7 +69,8 @@ class PathReplay {
     }
   }
 
-  // From the side entry to the site. That entry may be an instruction that can have no probe.
+  // The instructions from a side entry to its site. The two differ if the entry itself is an
+  // instruction that cannot be probed.
   std::vector<Node> RunFromSide(Node site) const {
     std::vector<Node> run = {site};
     while (!graph_.IsSideEntry(run.front()) && run.front() > 0 &&
@@ -95,6 +98,7 @@ class PathReplay {
     }
   }
 
+  // Counts the calls that came to an instruction but never reached the next site.
   void CountStalled() {
     for (const auto& [node, count] : stalled_) {
       if (count <= 0) continue;
@@ -135,7 +139,8 @@ class PathReplay {
     return counted;
   }
 
-  // Blocks are formed only now, since a jump may have gone where no table showed.
+  // Blocks are formed after counting, since an indirect jump may have gone to a target that no jump
+  // table showed.
   void FormBlocks() {
     for (Node node = 0; node < graph_.size(); ++node) {
       if (graph_.HasUnknownTargets(node)) continue;
@@ -177,8 +182,9 @@ class PathReplay {
     if (!blocks.empty()) paths_[{std::exchange(blocks, {}), loops}] += count;
   }
 
-  // The kernel counts a step that closes a loop twice: cut, for the part before the route's last
-  // edge that goes back, and resumed, for the rest.
+  // Appends the step's blocks to the path of its parent step. The kernel counts a step that closes
+  // a loop twice. The *cut* copy ends the old path, with the route up to its last backward edge.
+  // The *resumed* copy begins a new path with the rest of the route.
   void ExtendPath(const PathStep& step) {
     const bool is_from_side = RouteOf(step).empty();
     const std::vector<Node> route = is_from_side ? RunFromSide(SiteOf(step)) : RouteOf(step);
