@@ -9,6 +9,7 @@
 
 #include "absl/types/span.h"
 #include "bpf/shared.h"
+#include "bpf/shared_heap.h"
 #include "tracer_bpf.skel.h"
 
 namespace tracer {
