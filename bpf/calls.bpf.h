@@ -5,9 +5,6 @@
 #include "contexts.bpf.h"
 #include "stacks.bpf.h"
 
-/* The kernel's MAX_URETPROBE_DEPTH: deeper returns are not reported. */
-#define KERNEL_URETPROBE_DEPTH 64
-
 static __always_inline bool takes_its_turn(const struct probe_site *site)
 {
 	__u32 every = site->call.every;

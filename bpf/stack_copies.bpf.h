@@ -23,8 +23,6 @@
 #define USUAL_STACK_PAGES 8
 #define SMALLEST_GO_STACK 2048
 #define MAX_FRAMES_SEARCHED 128
-/* The kernel's MAX_URETPROBE_DEPTH. */
-#define MAX_PENDING_RETURNS 64
 
 struct go_stack {
 	__u64 low;
@@ -117,7 +115,7 @@ static __always_inline void restore_return_addresses(struct bpf_dynptr *copy, __
 	__u64 trampoline = uprobe_page(task);
 
 #pragma nounroll
-	for (int i = 0; i < MAX_PENDING_RETURNS && pending; i++) {
+	for (int i = 0; i < KERNEL_URETPROBE_DEPTH && pending; i++) {
 		__u64 slot = BPF_CORE_READ(pending, stack);
 		__u64 original = BPF_CORE_READ(pending, orig_ret_vaddr);
 

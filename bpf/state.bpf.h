@@ -14,6 +14,9 @@
 
 #include <bpf/bpf_core_read.h>
 
+/* The kernel's MAX_URETPROBE_DEPTH: deeper returns are not reported. */
+#define KERNEL_URETPROBE_DEPTH 64
+
 /* Calls further apart than this are taken to be on different stacks. */
 #define ONE_STACK_BYTES (64 << 20)
 

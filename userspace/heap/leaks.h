@@ -13,11 +13,9 @@
 // the roots reaches A and B. C, the first block left, is a direct leak, and D is an indirect one.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "absl/types/span.h"
 #include "heap/ledger.h"
 
 namespace tracer {

@@ -299,8 +299,10 @@ extern "C" const HeapRoutineLabels tracer_heap_entry_only[], tracer_heap_every_c
 namespace tracer {
 namespace {
 
-// The room before each routine's entry, as .Lheap_undoing has it.
+// The room before each routine's entry.
 constexpr size_t kMostUndoingBytes = 24;
+static_assert(kMostUndoingBytes == 24 && kInAllocatorMark == 0x7472616365724850,
+              "the assembly has these numbers too, as .Lheap_undoing and .Lheap_mark");
 
 // Quantiles of the exponential distribution, in 4096ths of its mean.
 std::string RandomIntervals() {
