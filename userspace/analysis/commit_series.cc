@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -57,6 +58,21 @@ bool PatternNames(const std::string& pattern, const std::string& name) {
   return MatchesAny(Demangle(pattern), {name, bare, ReplaceTemplateArguments(bare, "")});
 }
 
+void KeepHeaviestAndGuilty(CommitSeries& series) {
+  std::set<std::string> kept;
+  for (const FunctionSeries& function :
+       absl::MakeSpan(series.functions).subspan(0, kUsualFunctions))
+    kept.insert(function.name);
+  for (const CommitRuns& commit : series.commits) {
+    if (!commit.check) continue;
+    for (const Change& change : commit.check->changes) {
+      if (change.fails) kept.insert(StableName(change.name));
+    }
+  }
+  std::erase_if(series.functions,
+                [&kept](const FunctionSeries& function) { return !kept.contains(function.name); });
+}
+
 }  // namespace
 
 absl::StatusOr<CommitSeries> FollowFunctions(std::vector<CommitRuns> commits,
@@ -95,7 +111,7 @@ absl::StatusOr<CommitSeries> FollowFunctions(std::vector<CommitRuns> commits,
                      Suggest(absl::StrReplaceAll(pattern, {{"*", ""}}), names, "check its name")));
   }
   std::ranges::stable_sort(series.functions, std::greater(), MostTime);
-  if (patterns.empty()) series.functions.resize(std::min(series.functions.size(), kUsualFunctions));
+  if (patterns.empty()) KeepHeaviestAndGuilty(series);
   return series;
 }
 

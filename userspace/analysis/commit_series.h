@@ -16,6 +16,7 @@ struct CommitRuns {
   std::string date;
   std::string subject;
   std::vector<RunSummary> runs;
+  std::optional<Comparison> check;  // With its base, if that was asked for and there is one.
 };
 
 // Over the runs of one commit. Self time is the one measure that every kind of run has.
@@ -38,7 +39,7 @@ struct CommitSeries {
   std::vector<FunctionSeries> functions;  // The most time first.
 };
 
-// With no patterns, it takes the functions with the most time.
+// With no patterns, it takes the functions with the most time, and those that fail a check.
 absl::StatusOr<CommitSeries> FollowFunctions(std::vector<CommitRuns> commits,
                                              const std::vector<std::string>& patterns);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "absl/strings/match.h"
 #include "analysis/matching.h"
@@ -217,19 +218,23 @@ std::vector<std::string> TrendBuilder::Suspects() const {
   return {symbols.begin(), symbols.end()};
 }
 
+double TrendBuilder::TimeAt(const Measured& function, double size) const {
+  std::vector<double> times_ns = function.times_ns.at(size);
+  times_ns.resize(whole_ns_.at(size).size());
+  // A disturbance only ever adds time. But the least of a few counts of samples is too low.
+  constexpr double kPlentyOfSamples = 100;
+  const bool is_coarse =
+      function.by_samples && Mean(times_ns) < kPlentyOfSamples * sample_period_ns_;
+  return is_coarse ? Median(times_ns) : std::ranges::min(times_ns);
+}
+
 std::vector<CostAt> TrendBuilder::TimesOf(const Measured& function) const {
   std::vector<CostAt> points;
-  for (auto [size, times_ns] : function.times_ns) {
-    times_ns.resize(whole_ns_.at(size).size());
-    const double mean_ns = Mean(times_ns);
-    if (function.by_samples &&
-        mean_ns * static_cast<double>(times_ns.size()) < kFewestSamples * sample_period_ns_)
-      continue;
-    // A disturbance only ever adds time. But the least of a few counts of samples is too low.
-    constexpr double kPlentyOfSamples = 100;
-    const bool is_coarse = function.by_samples && mean_ns < kPlentyOfSamples * sample_period_ns_;
-    const double ns = is_coarse ? Median(times_ns) : std::ranges::min(times_ns);
-    if (ns >= kShortestTimeNs) points.push_back({size, ns});
+  for (const auto& [size, times_ns] : function.times_ns) {
+    const double all_runs_ns = std::reduce(times_ns.begin(), times_ns.end());
+    if (function.by_samples && all_runs_ns < kFewestSamples * sample_period_ns_) continue;
+    if (const double ns = TimeAt(function, size); ns >= kShortestTimeNs)
+      points.push_back({size, ns});
   }
   return points;
 }
@@ -254,11 +259,8 @@ Trend TrendBuilder::Build() const {
     }
     std::ranges::stable_sort(function.loops, std::greater(),
                              [](const LoopTrend& loop) { return loop.rounds.points.back().cost; });
-    if (measured.times_ns.contains(trend.largest_size)) {
-      std::vector<double> times_ns = measured.times_ns.at(trend.largest_size);
-      times_ns.resize(whole_ns_.rbegin()->second.size());
-      function.largest_ns = Median(times_ns);
-    }
+    if (measured.times_ns.contains(trend.largest_size))
+      function.largest_ns = TimeAt(measured, trend.largest_size);
     // One that takes a real share only at the largest sizes may be just what is sought.
     if (function.calls || function.time ||
         function.largest_ns > kLeastShareToFlag * whole.back().cost) {

@@ -93,6 +93,8 @@ class TrendBuilder {
 
   Measured& Find(const Profile& profile, FunctionId id, const std::string& inlined = "");
   Trend Ranked() const;
+  // One figure from all runs of that size.
+  double TimeAt(const Measured& function, double size) const;
   std::vector<CostAt> TimesOf(const Measured& function) const;
 
   std::map<Key, Measured> functions_;

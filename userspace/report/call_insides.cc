@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/interval_index.h"
 #include "report/value_text.h"
 
 namespace tracer {
@@ -64,18 +65,20 @@ void CallInsides::Add(const Event& event) {
 }
 
 absl::Status CallInsides::Find(const StoredCalls& stored, absl::Span<CallInsides* const> calls) {
-  std::map<std::pair<std::string, uint32_t>, std::vector<CallInsides*>> by_process;
+  std::map<std::pair<std::string, uint32_t>, IntervalIndex<CallInsides*>> by_process;
   for (CallInsides* call : calls) {
     const Thread& thread = call->profile_->threads[call->call_.thread];
-    by_process[{thread.host, thread.pid}].push_back(call);
+    by_process[{thread.host, thread.pid}].Add(call->call_.start_ns, call->call_.end_ns(), call);
   }
+  for (auto& [process, index] : by_process) index.Finish();
   absl::Status status =
       stored.ForEachIncidents([&](const Incidents& incidents, const StackTable& table) {
         const auto offer = [&](const auto& list, const auto&... more) {
           for (const auto& incident : list) {
             const auto found = by_process.find({incidents.host, incident.task.pid});
             if (found == by_process.end()) continue;
-            for (CallInsides* call : found->second) call->Add(incident, more...);
+            found->second.ForEachAround(incident.start_ns, incident.start_ns,
+                                        [&](CallInsides* call) { call->Add(incident, more...); });
           }
         };
         offer(incidents.waits, table);
@@ -138,79 +141,94 @@ void CallInsides::AddTo(Json& out) const {
   out["note"] = is_in_go_ ? Json(NoteOnGoroutine()) : Json();
 }
 
-std::string CallInsides::DescribeWaits(const std::vector<std::string>& labels,
-                                       const TextStyle& style) const {
-  std::vector<const WaitsOfGroup*> ranked;
-  for (const auto& [key, group] : wait_groups_) ranked.push_back(&group);
+void CallInsides::HighlightWaits(Highlights& highlights) const {
+  std::vector<WaitsOfGroup>& ranked = highlights.waits;
+  for (const auto& [key, group] : wait_groups_) {
+    if (group.sum.ns >= LeastToMentionNs()) ranked.push_back(group);
+  }
   std::ranges::stable_sort(ranked, std::greater(),
-                           [](const WaitsOfGroup* group) { return group->sum.ns; });
-  // Those of under a hundredth explain nothing.
-  const uint64_t least_ns = call_.undisturbed_ns() / 100;
+                           [](const WaitsOfGroup& group) { return group.sum.ns; });
+  ranked.resize(std::min(ranked.size(), kMostWaitLines));
   uint64_t others_ns = waited_ns_ + UnlistedWaitingNs();
-  std::string text;
-  for (const WaitsOfGroup* group : absl::MakeSpan(ranked).subspan(0, kMostWaitLines)) {
-    if (group->sum.ns < least_ns) break;
-    others_ns -= group->sum.ns;
-    const auto& [cause, start_ns, duration_ns, waker, is_unfinished] = group->longest;
-    const bool are_several = group->sum.count > 1;
-    text += style.IndentedParagraph(absl::StrCat(
-        "Waited ", FormatDuration(group->sum.ns),
-        are_several ? " in " + Counted(group->sum.count, "wait") : "", ": ",
-        DescribeWait(cause.reason, cause.object), is_unfinished ? ", still at the end" : ""));
-    if (!cause.stack.empty())
-      text += style.IndentedParagraph("in " + DescribeStack(FromTheCall(cause.stack), labels), 2);
-    if (cause.waker == WakerKind::kUnknown) continue;
-    text += style.IndentedParagraph(
-        absl::StrCat(are_several ? "the longest was ended by " : "woken by ",
-                     DescribeWaker(cause.waker, cause.waker_name, waker.pid, waker.tid)),
-        2);
-    if (!cause.waker_stack.empty())
-      text += style.IndentedParagraph("in " + DescribeStack(cause.waker_stack, labels), 2);
+  for (WaitsOfGroup& group : ranked) {
+    others_ns -= group.sum.ns;
+    group.longest.cause.stack = FromTheCall(group.longest.cause.stack);
   }
-  if (others_ns <= least_ns || !profile_->samples.waits.were_recorded) return text;
-  return text + style.IndentedParagraph(
-                    absl::StrCat("Waited ", FormatDuration(others_ns),
-                                 " in other waits, which may be brief; see --view waits"));
+  if (others_ns > LeastToMentionNs() && profile_->samples.waits.were_recorded)
+    highlights.other_waits_ns = others_ns;
 }
 
-std::string CallInsides::DescribeSamples(const std::vector<std::string>& labels,
-                                         const TextStyle& style, Marks& marks) const {
-  const auto ranked = SamplesByTime(true);
-  std::string text;
+void CallInsides::HighlightSamples(Highlights& highlights) const {
   uint64_t others_ns = 0;
-  for (size_t i = 0; i < ranked.size(); ++i) {
-    const auto& [stack, ns] = ranked[i];
-    if (i >= kMostSampleLines || ns < call_.undisturbed_ns() / 100) {
+  for (auto& [stack, ns] : SamplesByTime(true)) {
+    if (highlights.samples.size() < kMostSampleLines && ns >= LeastToMentionNs())
+      highlights.samples.emplace_back(std::move(stack), ns);
+    else
       others_ns += ns;
-      continue;
-    }
-    text += style.IndentedParagraph(absl::StrCat("Ran ", marks.Show({ns, Quality::kEstimate}),
-                                                 " in ", DescribeStack(stack, labels)));
   }
-  if (others_ns <= call_.undisturbed_ns() / 100) return text;
-  return text + style.IndentedParagraph(absl::StrCat(
-                    "Ran ", marks.Show({others_ns, Quality::kEstimate}), " elsewhere"));
+  if (others_ns > LeastToMentionNs()) highlights.other_samples_ns = others_ns;
 }
 
-std::string CallInsides::DescribeEvents(const TextStyle& style) const {
+CallInsides::Highlights CallInsides::FindHighlights() const {
+  Highlights highlights;
+  HighlightWaits(highlights);
+  HighlightSamples(highlights);
   const auto shown = absl::MakeSpan(events_).subspan(0, kMostEventLines);
-  std::string text;
   for (const Event& event : shown) {
     const FunctionInfo& probe = profile_->functions[event.probe];
-    text += style.IndentedParagraph(
-        absl::StrCat("After ", FormatDuration(event.start_ns - call_.start_ns), ": ", probe.name,
-                     FormatValues(probe, {event.arguments})));
+    highlights.remarks.push_back(absl::StrCat("After ",
+                                              FormatDuration(event.start_ns - call_.start_ns), ": ",
+                                              probe.name, FormatValues(probe, {event.arguments})));
   }
-  if (event_count_ == shown.size()) return text;
-  return text +
-         style.IndentedParagraph("… and " + Counted(event_count_ - shown.size(), "more event"));
+  if (event_count_ > shown.size())
+    highlights.remarks.push_back("… and " + Counted(event_count_ - shown.size(), "more event"));
+  if (is_in_go_) highlights.remarks.push_back(NoteOnGoroutine());
+  return highlights;
+}
+
+std::string CallInsides::WaitsOfGroup::Describe() const {
+  return absl::StrCat("Waited ", FormatDuration(sum.ns),
+                      sum.count > 1 ? " in " + Counted(sum.count, "wait") : "", ": ",
+                      DescribeWait(longest.cause.reason, longest.cause.object),
+                      longest.is_unfinished ? ", still at the end" : "");
+}
+
+std::string CallInsides::WaitsOfGroup::DescribeEnd() const {
+  if (longest.cause.waker == WakerKind::kUnknown) return "";
+  return absl::StrCat(sum.count > 1 ? "the longest was ended by " : "woken by ",
+                      DescribeWaker(longest.cause.waker, longest.cause.waker_name,
+                                    longest.waker.pid, longest.waker.tid));
 }
 
 std::string CallInsides::AsText(const std::vector<std::string>& labels, const TextStyle& style,
                                 Marks& marks) const {
-  return absl::StrCat(DescribeWaits(labels, style), DescribeSamples(labels, style, marks),
-                      DescribeEvents(style),
-                      is_in_go_ ? style.IndentedParagraph(NoteOnGoroutine()) : "");
+  const Highlights highlights = FindHighlights();
+  std::string text;
+  const auto add_stack = [&](const FunctionStack& stack) {
+    if (!stack.empty()) text += style.IndentedParagraph("in " + DescribeStack(stack, labels), 2);
+  };
+  for (const WaitsOfGroup& group : highlights.waits) {
+    text += style.IndentedParagraph(group.Describe());
+    add_stack(group.longest.cause.stack);
+    if (const std::string end = group.DescribeEnd(); !end.empty())
+      text += style.IndentedParagraph(end, 2);
+    add_stack(group.longest.cause.waker_stack);
+  }
+  if (highlights.other_waits_ns > 0) {
+    text += style.IndentedParagraph(
+        absl::StrCat("Waited ", FormatDuration(highlights.other_waits_ns),
+                     " in other waits, which may be brief; see --view waits"));
+  }
+  for (const auto& [stack, ns] : highlights.samples) {
+    text += style.IndentedParagraph(absl::StrCat("Ran ", marks.Show({ns, Quality::kEstimate}),
+                                                 " in ", DescribeStack(stack, labels)));
+  }
+  if (highlights.other_samples_ns > 0) {
+    text += style.IndentedParagraph(absl::StrCat(
+        "Ran ", marks.Show({highlights.other_samples_ns, Quality::kEstimate}), " elsewhere"));
+  }
+  for (const std::string& remark : highlights.remarks) text += style.IndentedParagraph(remark);
+  return text;
 }
 
 }  // namespace tracer

@@ -15,19 +15,6 @@ namespace tracer {
 
 class CallInsides {
  public:
-  // `profile` must outlive it.
-  CallInsides(const Profile& profile, const Call& call);
-
-  // In Go, the calls beneath it tell which incidents are of its goroutine.
-  void NoteCallee(const Call& callee);
-  // Goes through the trace once for all of them.
-  static absl::Status Find(const StoredCalls& stored, absl::Span<CallInsides* const> calls);
-
-  void AddTo(Json& out) const;
-  std::string AsText(const std::vector<std::string>& labels, const TextStyle& style,
-                     Marks& marks) const;
-
- private:
   struct NamedWait {
     NamedCause cause;
     uint64_t start_ns = 0;
@@ -38,8 +25,36 @@ class CallInsides {
   struct WaitsOfGroup {
     WaitSum sum;
     NamedWait longest;
+
+    // "Waited 5 ms in 2 waits: futex on lock", and "woken by a timer", which may be empty.
+    std::string Describe() const;
+    std::string DescribeEnd() const;
   };
 
+  // The few waits, samples and events that explain the call. Stacks begin at its function.
+  struct Highlights {
+    std::vector<WaitsOfGroup> waits;
+    uint64_t other_waits_ns = 0;  // 0 if too little to mention, as is the next.
+    uint64_t other_samples_ns = 0;
+    std::vector<std::pair<FunctionStack, uint64_t>> samples;
+    std::vector<std::string> remarks;  // Its events, and what cannot be known of a goroutine.
+  };
+
+  // `profile` must outlive it.
+  CallInsides(const Profile& profile, const Call& call);
+
+  // In Go, the calls beneath it tell which incidents are of its goroutine.
+  void NoteCallee(const Call& callee);
+  bool needs_callees() const { return is_in_go_; }
+  // Goes through the trace once for all of them.
+  static absl::Status Find(const StoredCalls& stored, absl::Span<CallInsides* const> calls);
+
+  Highlights FindHighlights() const;
+  void AddTo(Json& out) const;
+  std::string AsText(const std::vector<std::string>& labels, const TextStyle& style,
+                     Marks& marks) const;
+
+ private:
   bool Contains(const Incident& incident, uint64_t end_ns) const;
   void Add(const Wait& wait, const StackTable& table);
   void Add(const TimedSample& sample, const StackTable& table);
@@ -48,10 +63,10 @@ class CallInsides {
   uint64_t UnlistedWaitingNs() const;
   std::vector<std::pair<FunctionStack, uint64_t>> SamplesByTime(bool from_the_call) const;
   FunctionStack FromTheCall(const FunctionStack& stack) const;
-  std::string DescribeWaits(const std::vector<std::string>& labels, const TextStyle& style) const;
-  std::string DescribeSamples(const std::vector<std::string>& labels, const TextStyle& style,
-                              Marks& marks) const;
-  std::string DescribeEvents(const TextStyle& style) const;
+  // Less than a hundredth of the call explains nothing.
+  uint64_t LeastToMentionNs() const { return call_.undisturbed_ns() / 100; }
+  void HighlightWaits(Highlights& highlights) const;
+  void HighlightSamples(Highlights& highlights) const;
   std::string NoteOnGoroutine() const;
 
   const Profile* profile_;

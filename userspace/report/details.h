@@ -22,10 +22,8 @@ struct Details {
   Marks marks;                           // Those in the text.
 };
 
-// With `per_function`, no function has more rows than that.
 absl::StatusOr<Details> SlowestCalls(const ReportRows& report, const StoredCalls& calls,
-                                     const TextStyle& style,
-                                     std::optional<size_t> per_function = std::nullopt);
+                                     const TextStyle& style);
 absl::StatusOr<Details> FrequentValues(const ReportRows& report, const StoredCalls& calls,
                                        const TextStyle& style);
 // People get only the first few rows, unless there is a limit.

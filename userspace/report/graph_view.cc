@@ -3,7 +3,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/units.h"
-#include "profile/callers.h"
 #include "report/details.h"
 #include "report/json_parts.h"
 #include "report/labels.h"
@@ -16,29 +15,15 @@ class GraphWriter {
   GraphWriter(const ReportRows& report, Marks& marks)
       : report_(report),
         figures_(report.figures()),
+        edges_(report.Edges()),
         marks_(marks),
         labels_(ShortLabels(report)),
         numbers_(labels_.size()),
         callers_(labels_.size()),
         callees_(labels_.size()) {
-    std::vector<const Edge*> edges;
-    std::set<std::pair<FunctionId, FunctionId>> counted;
-    for (const Edge& edge : figures_.edges) {
-      edges.push_back(&edge);
-      counted.emplace(edge.caller, edge.callee);
-    }
-    for (const SampledEdge& edge : FindSampledEdges(report.profile(), report.Stacks())) {
-      if (!counted.contains({edge.caller, edge.callee}))
-        sampled_edges_.push_back(
-            {edge.caller, edge.callee, 0, {edge.total_ns, Quality::kEstimate}});
-    }
-    for (const Edge& edge : sampled_edges_) edges.push_back(&edge);
-    std::ranges::stable_sort(edges, std::greater(),
-                             [](const Edge* edge) { return edge->inclusive.ns; });
-    for (const Edge* edge : edges) {
-      if (edge->caller == edge->callee) continue;
-      callees_[edge->caller].push_back(edge);
-      callers_[edge->callee].push_back(edge);
+    for (const Edge& edge : edges_) {
+      callees_[edge.caller].push_back(&edge);
+      callers_[edge.callee].push_back(&edge);
     }
   }
 
@@ -84,7 +69,7 @@ class GraphWriter {
 
   const ReportRows& report_;
   const ProfileFigures& figures_;
-  std::vector<Edge> sampled_edges_;
+  const std::vector<Edge> edges_;
   Marks& marks_;
   const std::vector<std::string> labels_;
   std::vector<size_t> numbers_;

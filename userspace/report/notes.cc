@@ -184,13 +184,18 @@ std::optional<std::string> NoteOnUnstoredCalls(const RunInfo& run) {
   return std::nullopt;
 }
 
-std::vector<std::string> NotesOnMissedCalls(const Profile& profile) {
+std::vector<std::string> NotesOnLostCalls(const Profile& profile) {
   std::vector<std::string> notes;
   if (!profile.run.complete) {
     notes.emplace_back("This trace is incomplete: it is still being written, or was cut short.");
   }
   std::ranges::move(NotesOnLosses(profile.losses), std::back_inserter(notes));
   if (profile.gaps.total() > 0) notes.push_back(NoteOnArmingGaps(profile.gaps));
+  return notes;
+}
+
+std::vector<std::string> NotesOnMissedCalls(const Profile& profile) {
+  std::vector<std::string> notes = NotesOnLostCalls(profile);
   NoteHotFunctions(profile, notes);
   std::ranges::move(NotesOnSkipped(profile), std::back_inserter(notes));
   return notes;

@@ -17,7 +17,10 @@ std::optional<std::string> NoteOnExceededBudget(const RunInfo& run);
 // For what is made from single calls. Nothing if all that were timed are stored.
 std::optional<std::string> NoteOnUnstoredCalls(const RunInfo& run);
 
-// Why counts may be too low, or missing.
+// What went wrong in the recording, so that any figure may be too low.
+std::vector<std::string> NotesOnLostCalls(const Profile& profile);
+
+// Those, and the other reasons why counts may be too low, or missing.
 std::vector<std::string> NotesOnMissedCalls(const Profile& profile);
 
 // All that was not measured in full, a sentence or two for each kind, with what to do about it.

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "base/text.h"
 #include "binary/demangle.h"
+#include "profile/callers.h"
 
 namespace tracer {
 namespace {
@@ -113,6 +114,20 @@ std::vector<SampledPart> ReportRows::SampledUnder(ContextId context) const {
       std::ranges::upper_bound(figures_.sampled, context, {}, &SampledPart::context));
   std::erase_if(parts, [](const SampledPart& part) { return part.function == kNoFunction; });
   return parts;
+}
+
+std::vector<Edge> ReportRows::Edges() const {
+  std::vector<Edge> edges = figures_.edges;
+  absl::flat_hash_set<std::pair<FunctionId, FunctionId>> counted;
+  for (const Edge& edge : edges) counted.emplace(edge.caller, edge.callee);
+  for (const SampledEdge& edge : FindSampledEdges(profile_, Stacks())) {
+    if (!counted.contains({edge.caller, edge.callee}))
+      edges.push_back({edge.caller, edge.callee, 0, {edge.total_ns, Quality::kEstimate}});
+  }
+  std::erase_if(edges, [](const Edge& edge) { return edge.caller == edge.callee; });
+  std::ranges::stable_sort(edges, std::greater(),
+                           [](const Edge& edge) { return edge.inclusive.ns; });
+  return edges;
 }
 
 Listing<LineSamples> ReportRows::Lines() const {

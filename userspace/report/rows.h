@@ -118,6 +118,8 @@ class ReportRows {
   std::vector<FunctionId> WantedFunctions() const;
   Listing<TreeRow> Tree() const;
   const StackTree& Stacks() const { return figures_.stacks; }
+  // Between different functions, counted or else sampled. The most time first.
+  std::vector<Edge> Edges() const;
   Listing<LineSamples> Lines() const;
   std::vector<ThreadListing> Threads() const;
   // Whether a limit or a filter left functions out of Functions().

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/details.h"
+#include "report/figured_tree.h"
 #include "report/tree_guides.h"
 
 namespace tracer {
@@ -14,16 +15,16 @@ class TreeWriter {
   explicit TreeWriter(const ReportRows& report)
       : report_(report),
         profile_(report.profile()),
-        tree_(FoldRecursion(report.Stacks())),
-        labels_(ShortLabels(report)),
-        figures_(tree_.size()) {}
+        figured_(report),
+        labels_(ShortLabels(report)) {}
 
   Details Write(const TextStyle& style) {
-    FindFigures();
     std::vector<bool> is_shown = FindWanted();
     const size_t all = std::ranges::count(is_shown, true);
     const size_t limit = report_.options().limit.value_or(all);
-    if (limit < all) KeepHeaviest(limit, is_shown);
+    KeepHeaviestNodes(
+        tree_, [this](size_t node) { return figures_[node].inclusive.ns.value_or(0); }, limit,
+        is_shown);
     AddRows(is_shown, style);
     if (all > 0) details_.text = "\n" + table_.Render(style);
     if (limit < all) details_.text += style.Paragraph("… and " + Counted(all - limit, "more row"));
@@ -33,33 +34,6 @@ class TreeWriter {
   }
 
  private:
-  // Callees come after their callers.
-  void FindFigures() {
-    std::vector<uint64_t> beneath_ns(tree_.size());
-    for (size_t index = tree_.size(); index-- > 0;) {
-      const StackNode& node = tree_[index];
-      Figures& figures = figures_[index];
-      const Time sampled_self{node.self_ns, Quality::kEstimate};
-      if (node.context != kRootContext) {
-        figures = report_.figures().contexts[node.context];
-      } else {
-        figures.exclusive = figures.self = figures.cpu = node.self_ns > 0 ? sampled_self : Time();
-        figures.calls = node.calls;
-        figures.calls_quality = node.may_have_others_calls || node.calls == 0
-                                    ? Quality::kEstimate
-                                    : report_.Of(node.function).calls_quality;
-      }
-      // Samples also show calls that had no frame.
-      const uint64_t least_ns = node.self_ns + beneath_ns[index];
-      const uint64_t measured_ns = figures.inclusive.ns.value_or(0);
-      if (node.context == kRootContext || Matters(Minus(least_ns, measured_ns), measured_ns)) {
-        figures.inclusive = {least_ns, Quality::kEstimate};
-      }
-      if (node.parent != StackNode::kNoParent)
-        beneath_ns[node.parent] += figures.inclusive.ns.value_or(0);
-    }
-  }
-
   std::vector<bool> FindWanted() const {
     constexpr uint64_t kLeastShare = 200;
     const bool is_by_name = !report_.options().patterns.empty();
@@ -79,21 +53,6 @@ class TreeWriter {
       if (is_shown[index] && node.parent != StackNode::kNoParent) is_shown[node.parent] = true;
     }
     return is_shown;
-  }
-
-  // No row outweighs its parent here, so they still form a tree.
-  void KeepHeaviest(size_t limit, std::vector<bool>& is_shown) const {
-    std::vector<uint64_t> weights(tree_.size());
-    std::vector<uint32_t> ranked;
-    for (uint32_t index = 0; index < tree_.size(); ++index) {
-      const uint32_t parent = tree_[index].parent;
-      weights[index] = std::min(figures_[index].inclusive.ns.value_or(0),
-                                parent == StackNode::kNoParent ? UINT64_MAX : weights[parent]);
-      if (is_shown[index]) ranked.push_back(index);
-    }
-    std::ranges::stable_sort(ranked, std::greater(),
-                             [&](uint32_t index) { return weights[index]; });
-    for (const uint32_t index : absl::MakeSpan(ranked).subspan(limit)) is_shown[index] = false;
   }
 
   void AddRows(const std::vector<bool>& is_shown, const TextStyle& style) {
@@ -127,28 +86,28 @@ class TreeWriter {
   void AddRow(uint32_t index, const std::string& guides) {
     const StackNode& node = tree_[index];
     const Figures& figures = figures_[index];
-    const bool is_sampled = node.calls == 0 && node.context == kRootContext;
+    const bool is_sampled = figured_.IsSampled(index);
     const bool is_beyond_cap = node.parent == StackNode::kNoParent &&
                                node.context != kRootContext &&
                                profile_.contexts[node.context].parent == kOverflowContext;
     has_sampled_row_ |= is_sampled;
     const uint64_t all_ns = std::max(report_.figures().total_ns, report_.figures().total_self_ns);
     Marks& marks = details_.marks;
-    table_.AddRow(
-        {marks.Show(figures.inclusive),
-         figures.inclusive.ns ? FormatShare(*figures.inclusive.ns, all_ns) : "-",
-         marks.Show(figures.exclusive),
-         is_sampled ? "-" : marks.ShowCount(figures.calls, figures.calls_quality),
-         absl::StrCat(guides, is_sampled ? "· " : "", is_beyond_cap ? "… " : "",
-                      labels_[node.function], node.is_inlined ? " (inlined)" : "",
-                      figures.recursive_calls > 0 || node.is_recursive ? " (recursive)" : "")});
+    table_.AddRow({marks.Show(figures.inclusive),
+                   figures.inclusive.ns ? FormatShare(*figures.inclusive.ns, all_ns) : "-",
+                   marks.Show(figures.exclusive),
+                   is_sampled ? "-" : marks.ShowCount(figures.calls, figures.calls_quality),
+                   absl::StrCat(guides, is_sampled ? "· " : "", is_beyond_cap ? "… " : "",
+                                labels_[node.function], node.is_inlined ? " (inlined)" : "",
+                                figured_.IsRecursive(index) ? " (recursive)" : "")});
   }
 
   const ReportRows& report_;
   const Profile& profile_;
-  const StackTree tree_;
+  const FiguredTree figured_;
+  const StackTree& tree_ = figured_.nodes;
+  const std::vector<Figures>& figures_ = figured_.figures;
   const std::vector<std::string> labels_;
-  std::vector<Figures> figures_;  // By node.
   Table table_{
       {{"Inclusive"}, {"%", false, 1}, {"Exclusive", false, 2}, {"Calls"}, {"Function", true}}};
   bool has_sampled_row_ = false;

@@ -39,11 +39,10 @@ Json StackAsJson(const Profile& profile, absl::Span<const FunctionId> stack) {
 
 std::string DescribeStack(absl::Span<const FunctionId> stack,
                           const std::vector<std::string>& labels) {
-  constexpr size_t kMostFrames = 14;
   std::string text;
-  for (size_t i = 0; i < std::min(stack.size(), kMostFrames); ++i)
+  for (size_t i = 0; i < std::min(stack.size(), kMostFramesForPeople); ++i)
     absl::StrAppend(&text, i == 0 ? "" : " < ", LabelOf(labels, stack[stack.size() - 1 - i]));
-  return stack.size() > kMostFrames ? text + " < …" : text;
+  return stack.size() > kMostFramesForPeople ? text + " < …" : text;
 }
 
 std::string DescribeWait(absl::string_view reason, absl::string_view object) {

@@ -31,7 +31,8 @@ struct NamedCause {
 };
 
 Json StackAsJson(const Profile& profile, absl::Span<const FunctionId> stack);
-// "inner < outer", without the frames beyond those that fit in a few lines.
+constexpr size_t kMostFramesForPeople = 14;
+// "inner < outer", without the frames beyond those.
 std::string DescribeStack(absl::Span<const FunctionId> stack,
                           const std::vector<std::string>& labels);
 

@@ -7,50 +7,12 @@
 #include "base/units.h"
 #include "report/details.h"
 #include "report/json_parts.h"
-#include "report/wait_text.h"
+#include "report/wait_groups.h"
 
 namespace tracer {
 namespace {
 
 constexpr size_t kUsualWaitRows = 10;
-
-struct WaitGroup {
-  using Waker = std::tuple<WakerKind, std::string, FunctionStack>;
-
-  NamedCause cause;
-  WaitFigures figures;
-  std::map<Waker, uint64_t> ns_by_waker;
-
-  // Makes the cause's waker the one that ended the most time, and returns that.
-  uint64_t ChooseWaker() {
-    const auto& [waker, ns] =
-        *std::ranges::max_element(ns_by_waker, {}, [](const auto& entry) { return entry.second; });
-    std::tie(cause.waker, cause.waker_name, cause.waker_stack) = waker;
-    return ns;
-  }
-};
-
-std::vector<WaitGroup> RankWaits(const ReportRows& report) {
-  const Profile& profile = report.profile();
-  const auto is_wanted = [&report](FunctionId id) {
-    return id != kNoFunction && report.IsWanted(id);
-  };
-  std::map<decltype(NamedCause().Group()), WaitGroup> groups;
-  for (const WaitFigures& figures : ComputeWaitFigures(profile.samples.waits)) {
-    const NamedCause cause = NamedCause::Of(figures.cause, profile.samples.stacks.table, profile);
-    if (!report.options().patterns.empty() && std::ranges::none_of(cause.stack, is_wanted))
-      continue;
-    WaitGroup& group = groups.try_emplace(cause.Group(), WaitGroup{cause}).first->second;
-    group.figures.Add(figures);
-    group.ns_by_waker[{cause.waker, cause.waker_name, cause.waker_stack}] += figures.ns;
-  }
-  std::vector<WaitGroup> ranked;
-  ranked.reserve(groups.size());
-  for (auto& [key, group] : groups) ranked.push_back(std::move(group));
-  std::ranges::stable_sort(ranked, std::greater(),
-                           [](const WaitGroup& group) { return group.figures.ns; });
-  return ranked;
-}
 
 const char* WhyNoWaits(const ReportRows& report) {
   const Profile& profile = report.profile();
@@ -80,11 +42,11 @@ class WaitsWriter {
   WaitsWriter(const ReportRows& report, const TextStyle& style, uint64_t all_ns)
       : profile_(report.profile()), style_(style), labels_(ShortLabels(report)), all_ns_(all_ns) {}
 
-  void Add(WaitGroup& group, Details& details) const {
+  void Add(const WaitGroup& group, Details& details) const {
     const WaitFigures& figures = group.figures;
-    const uint64_t by_waker_ns = group.ChooseWaker();
+    const uint64_t by_waker_ns = group.by_waker_ns;
     const NamedCause& cause = group.cause;
-    const Quality of_count = figures.guessed_ns > 0 ? Quality::kEstimate : Quality::kExact;
+    const Quality of_count = group.QualityOfCount();
     Json& out = details.rows.emplace_back(CauseAsJson(profile_, cause));
     out.update({{"duration_ns", figures.ns},
                 {"quality", QualityAsJson(figures.time())},
@@ -135,7 +97,8 @@ Details RankedWaits(const ReportRows& report, const TextStyle& style, bool is_fo
       "\n" + style.Paragraph(absl::StrCat("Off the CPU, in all threads: ", SumsByKind(groups)));
   const size_t limit = report.options().limit.value_or(is_for_people ? kUsualWaitRows : SIZE_MAX);
   const WaitsWriter writer(report, style, all_ns);
-  for (WaitGroup& group : absl::MakeSpan(groups).subspan(0, limit)) writer.Add(group, details);
+  for (const WaitGroup& group : absl::MakeSpan(groups).subspan(0, limit))
+    writer.Add(group, details);
   if (groups.size() > limit) {
     details.text += "\n" + style.Paragraph(absl::StrCat(
                                "… and ", FormatCount(groups.size() - limit),
