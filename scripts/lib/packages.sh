@@ -15,11 +15,14 @@ test_packages=(
   xz-utils
 )
 # Other tools, which read what tracer writes.
-reader_packages=(chromium curl graphviz groff-base libdevel-nytprof-perl tmux valgrind zsh)
+reader_packages=(
+  chromium curl firefox-esr graphviz groff-base libdevel-nytprof-perl tmux valgrind zsh
+)
 packaging_packages=(dpkg-dev file)
 kernel_packages=(cpio debian-archive-keyring qemu-system-x86)
 benchmark_packages=(
-  bpftrace debian-archive-keyring elfutils heaptrack jq libc6-dbg linux-perf ripgrep uftrace valgrind
+  bpftrace chromium debian-archive-keyring elfutils heaptrack jq libc6-dbg linux-perf ripgrep uftrace
+  valgrind
 )
 program_packages=(
   bzip2 dc elfutils fd-find file gawk gnat hexyl jq lua5.4 lz4 m4 mawk openssl ripgrep zsh zstd

@@ -19,6 +19,7 @@ void BenchmarkListing();
 void BenchmarkFollowing();
 void BenchmarkPython();
 void BenchmarkSqlite();
+void BenchmarkPage();
 void BenchmarkRedis();
 void BenchmarkPostgres();
 void BenchmarkWaits();

@@ -18,6 +18,7 @@ int main(int argc, char** argv) {
       {"following", BenchmarkFollowing},
       {"python", BenchmarkPython},
       {"sqlite", BenchmarkSqlite},
+      {"page", BenchmarkPage},
       {"redis", BenchmarkRedis},
       {"postgres", BenchmarkPostgres},
       {"heap", BenchmarkHeap},

@@ -30,6 +30,8 @@ void WriteKnownTrace(const std::string& path, uint64_t lex_ms) {
   const ContextId parse = add(main, "parse", 2, 10 + lex_ms, 10);
   add(parse, "lex", 4, lex_ms, lex_ms);
   add(main, "render", 3, 30, 30);
+  profile.samples.period_ns = kMillisecond;
+  profile.samples.by_line = {{.function = 2, .file = "src/lex.c", .line = 7, .count = 3}};
   TraceWriter writer(UniqueFd(creat(path.c_str(), 0600)), profile);
   const CallValues values{{{Value::Kind::kString, 0, kMarkup}}};
   writer.AddCall(
@@ -37,8 +39,56 @@ void WriteKnownTrace(const std::string& path, uint64_t lex_ms) {
   writer.WriteUpdate(profile.measured);
 }
 
-TEST(PageTest, WorksInChromium) {
-  const TempFolder folder;
+// Of 100 ms, `serve` takes 70, and waits in `fetch` for 60 of those.
+Profile ServiceProfile() {
+  Profile profile = EmptyProfile();
+  const ContextId main = AddCallee(profile, kRootContext, "main", Timed(1, 100 * kMillisecond, 0));
+  AddCallee(profile, main, "hash", Timed(2, 30 * kMillisecond, 30 * kMillisecond));
+  const ContextId serve =
+      AddCallee(profile, main, "serve", Timed(2, 70 * kMillisecond, 10 * kMillisecond));
+  const ContextId fetch =
+      AddCallee(profile, serve, "fetch", Timed(2, 60 * kMillisecond, 60 * kMillisecond));
+  profile.measured.contexts[fetch].pauses.blocked_ns = 60 * kMillisecond;
+  return profile;
+}
+
+Profile TemplatesProfile() {
+  Profile profile = EmptyProfile();
+  for (const char* method :
+       {"insert(std::string const&)", "erase(company::Key)", "operator<(int) const"}) {
+    AddCallee(profile, kRootContext,
+              absl::StrCat("company::storage::detail::partitioned::TreeWithAVeryLongName<company::"
+                           "Key, std::vector<int> >::",
+                           method),
+              Timed(1, kMillisecond, kMillisecond));
+  }
+  return profile;
+}
+
+Profile DeepProfile() {
+  constexpr uint64_t kDepth = 100;
+  Profile profile = EmptyProfile();
+  ContextId caller = kRootContext;
+  for (uint64_t level = 0; level < kDepth; ++level) {
+    caller = AddCallee(profile, caller, absl::StrCat("f", level),
+                       Timed(1, (kDepth - level) * kMillisecond, kMillisecond));
+  }
+  return profile;
+}
+
+using PageTest = TracingTest;
+
+TEST_F(PageTest, WorksInBrowsers) {
+  const TempFolder& folder = folder_;
+  Trace({"--exact"}, {TargetPath("arguments.gcc-O2")});
+  folder.Copy(TracePath(), "traced");
+  folder.Copy(SOURCE_FOLDER "/tests/released/v1/throttled.trace", "throttled");
+  folder.Write("service", EncodeTotals(ServiceProfile()).value());
+  folder.Write("templates", EncodeTotals(TemplatesProfile()).value());
+  folder.Write("deep", EncodeTotals(DeepProfile()).value());
+  Profile cut = ServiceProfile();
+  cut.run.complete = false;
+  folder.Write("cut", EncodeTotals(cut).value());
   WriteKnownTrace(folder / "old", 50);
   WriteKnownTrace(folder / "new", 100);
   Profile large = EmptyProfile();
@@ -60,12 +110,21 @@ TEST(PageTest, WorksInChromium) {
   folder.Write("heap", EncodeTotals(heap).value());
   Trend trend{.title = kMarkup, .largest_size = 40, .predicted_size = 400};
   trend.functions = {
-      {.name = "sort", .time = FitGrowth({{10, 1e6}, {20, 4e6}, {40, 16e6}}, CostKind::kTime)}};
+      {.name = "sort", .time = FitGrowth({{10, 1e6}, {20, 4e6}, {40, 16e6}}, CostKind::kTime)},
+      {.name = "scan", .time = FitGrowth({{10, 1e6}, {20, 2e6}, {40, 4e6}}, CostKind::kTime)}};
+  for (FunctionTrend& function : trend.functions)
+    function.largest_ns = function.time->points.back().cost;
   RankByPrediction(trend);
   folder.Write("trend.html", TrendAsHtml(trend, SIZE_MAX));
   const Outcome made = RunProgram({"sh", "-ec", R"(
       "$0" export old -o profile.html
-      "$0" export large -o large.html
+      for trace in large service templates deep cut traced throttled; do
+        "$0" export $trace -o $trace.html
+      done
+      for trace in traced throttled; do
+        "$0" report $trace --limit 0 -o $trace.flat
+        "$0" report $trace --limit 0 --view tree -o $trace.tree
+      done
       "$0" diff old new --format html -o comparison.html || test $? = 1
       "$0" heap --trace heap --format html -o heap.html || test $? = 1
       git init -q
@@ -73,6 +132,8 @@ TEST(PageTest, WorksInChromium) {
         git -c user.name=test -c user.email=test@localhost commit -q --allow-empty -m "$1"
         "$0" history add $trace
       done
+      git rev-parse HEAD >guilty
+      "$0" history check --commit HEAD --format json -o check.json || test $? = 1
       "$0" history log --format html -o history.html)",
                                    TracerPath(), kMarkup},
                                   folder.path());

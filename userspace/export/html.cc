@@ -3,25 +3,47 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_replace.h"
-#include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "export/exports.h"
 #include "export/heap_exports.h"
 #include "export/page_files.h"
+#include "export/profile_page.h"
 #include "report/commit_report.h"
 #include "report/comparison_report.h"
-#include "report/details.h"
 #include "report/labels.h"
-#include "report/notes.h"
+#include "report/trend_report.h"
 
 namespace tracer {
 namespace {
 
+// Writes the names of a list's members once, rather than in each row. page/main.js undoes it.
+void PackLists(Json& value) {
+  if (!value.is_structured()) return;
+  for (Json& inner : value) PackLists(inner);
+  if (!value.is_array() || value.size() < 2) return;
+  const auto columns_of = [](const Json& row) {
+    std::vector<std::string> columns;
+    if (!row.is_object()) return columns;
+    for (const auto& member : row.items()) columns.push_back(member.key());
+    return columns;
+  };
+  const std::vector<std::string> columns = columns_of(value[0]);
+  const auto fits = [&](const Json& row) { return columns_of(row) == columns; };
+  if (columns.empty() || !std::all_of(value.begin(), value.end(), fits)) return;
+  Json rows = Json::array();
+  for (Json& row : value) {
+    Json& cells = rows.emplace_back(Json::array());
+    for (Json& cell : row) cells.push_back(std::move(cell));
+  }
+  value = {{"$columns", columns}};
+  value["$rows"] = std::move(rows);
+}
+
 std::string Page(const char* kind, const std::string& title, Json data) {
   data["kind"] = kind;
-  data["title"] = title;
+  PackLists(data);
   // With no "<" in it, no text can end its element.
   const std::string json = absl::StrReplaceAll(JsonLine(data), {{"<", "\\u003c"}});
   return absl::StrReplaceAll(kPageHtml, {{"TRACER_TITLE", EscapeMarkup(title)},
@@ -30,96 +52,72 @@ std::string Page(const char* kind, const std::string& title, Json data) {
                                          {"\"TRACER_DATA\"", json}});
 }
 
-Json Marked(const Time& time) { return {OrNull(time.ns), std::string(MarkOf(time))}; }
-
-Json FunctionRow(const ReportRows& report, FunctionId id, const std::string& label) {
-  const FunctionInfo& function = report.profile().functions[id];
-  const FunctionFigures& figures = report.Of(id);
-  const bool is_timed = KeptItsProbes(function);
-  const Latencies latencies = is_timed ? report.LatenciesOf(id).value_or(Latencies()) : Latencies();
-  Json buckets = Json::array();
-  for (const Bucket& bucket : BucketsOf(report, id))
-    buckets.push_back({bucket.from_ns, bucket.below_ns, bucket.calls});
-  return {
-      {"name", function.name},
-      {"label", label},
-      {"module", std::string(FileName(report.profile().modules[function.module].path))},
-      {"source", ShortSource(function.source_file, function.source_line)},
-      {"state", StateOf(function)},
-      {"cpu", Marked(figures.cpu)},
-      {"blocked", Marked(figures.blocked.ns > 0U ? figures.blocked : Time())},
-      {"self", Marked(figures.self)},
-      {"total", Marked(figures.total)},
-      {"inclusive", Marked(report.InclusiveOrTotal(id))},
-      {"calls", Marked(function.unprobed ? Time() : Time{figures.calls, figures.calls_quality})},
-      {"p50", Marked(latencies.p50)},
-      {"p99", Marked(latencies.p99)},
-      {"max", Marked(latencies.max)},
-      {"buckets", std::move(buckets)}};
+Json FitForPage(const std::optional<GrowthFit>& fit) {
+  if (!fit) return nullptr;
+  Json points = Json::array();
+  for (const auto& [size, cost] : fit->points) points.push_back({{"size", size}, {"cost", cost}});
+  // The model between the points too, since the page's axes are linear.
+  constexpr int kSteps = 24;
+  const double first = fit->points.front().size;
+  Json curve = Json::array();
+  for (int step = 0; step <= kSteps; ++step) {
+    const double size = first + (fit->points.back().size - first) * step / kSteps;
+    curve.push_back({{"size", size}, {"cost", std::round(fit->ModelAt(size))}});
+  }
+  return {{"model", DescribeModel(fit)},
+          {"exponent", fit->exponent},
+          {"exponent_text", DescribeExponent(fit)},
+          {"points", std::move(points)},
+          {"curve", std::move(curve)}};
 }
 
-Json RowOfUnknownCode(const ReportRows& report) {
-  const std::string name(kUnknownCode);
-  Json row = {{"name", name}, {"label", name},       {"module", ""},
-              {"source", ""}, {"state", "unprobed"}, {"buckets", Json::array()}};
-  for (const char* sampled : {"cpu", "self", "total"})
-    row[sampled] = Marked({report.figures().unattributed_ns, Quality::kEstimate});
-  for (const char* unknown : {"blocked", "inclusive", "calls", "p50", "p99", "max"})
-    row[unknown] = Marked({});
-  return row;
+Json TrendRowForPage(const FunctionTrend& function) {
+  Json loops = Json::array();
+  for (const LoopTrend& loop : absl::MakeSpan(function.loops).subspan(0, kLoopsForPeople))
+    loops.push_back({{"place", PlaceOf(loop)}, {"rounds", FitForPage(loop.rounds)}});
+  return {{"name", function.name},
+          {"label", TrendLabel(function)},
+          {"source", ShortSource(function.source_file, function.source_line)},
+          {"largest_ns", function.largest_ns},
+          {"predicted_ns", function.predicted_ns},
+          {"superlinear", function.is_superlinear},
+          {"outgrows_program", function.outgrows_program},
+          {"time", FitForPage(function.time)},
+          {"calls", FitForPage(function.calls)},
+          {"loops", std::move(loops)}};
 }
 
-Json ParentOf(uint32_t parent) { return parent == StackNode::kNoParent ? -1 : int64_t{parent}; }
+Json CheckForPage(const std::optional<Comparison>& check) {
+  if (!check) return nullptr;
+  Json slower = Json::array();
+  for (const Change& change : check->changes) {
+    if (change.fails) slower.push_back(StableName(change.name));
+  }
+  return {{"verdict", NameOf(check->verdict)},
+          {"summary", DescribeVerdict(*check)},
+          {"base", check->titles[kBase]},
+          {"slower", std::move(slower)}};
+}
 
 }  // namespace
 
 absl::Status ExportHtml(const ExportInput& input, const Sink& sink) {
-  constexpr size_t kSlowestCalls = 50;
-  constexpr size_t kSlowestOfEach = 5;
-  const ReportRows& report = input.report;
-  const Profile& profile = report.profile();
-  const std::vector<std::string> labels = ShortLabels(report);
-  Json functions = Json::array();
-  Json nodes = Json::array();
-  absl::flat_hash_map<FunctionId, size_t> rows;
-  for (const StackNode& node : report.Stacks()) {
-    const auto [row, is_new] = rows.try_emplace(node.function, rows.size());
-    if (is_new && node.function != kNoFunction)
-      functions.push_back(FunctionRow(report, node.function, labels[node.function]));
-    if (is_new && node.function == kNoFunction) functions.push_back(RowOfUnknownCode(report));
-    nodes.push_back({ParentOf(node.parent), row->second, node.self_ns, node.calls});
-  }
-  Json skipped = Json::array();
-  for (const SkippedFunction& function : profile.skipped) {
-    skipped.push_back({{"name", function.name},
-                       {"module", std::string(FileName(profile.modules[function.module].path))},
-                       {"reason", function.reason}});
-  }
-  Json data = {
-      {"summary", DescribeRun(report)},
-      {"started",
-       FormatUtc(profile.run.started_unix_ns + static_cast<int64_t>(profile.run.offset_ns), 0)},
-      {"host", profile.run.host},
-      {"lost", profile.losses.total()},
-      {"notes", NotesOnReport(profile, report.figures())}};
-  ASSIGN_OR_RETURN(Details slowest, SlowestCalls(ReportRows(profile, {.limit = kSlowestCalls}),
-                                                 input.calls, {}, kSlowestOfEach));
-  data["slowest"] = std::move(slowest.rows);
-  data["functions"] = std::move(functions);
-  data["nodes"] = std::move(nodes);
-  data["skipped"] = std::move(skipped);
-  return sink(Page("profile", TitleOf(profile.run), std::move(data)));
+  ASSIGN_OR_RETURN(Json data, ProfileForPage(input.report, input.calls));
+  return sink(Page("profile", TitleOf(input.report.profile().run), std::move(data)));
 }
 
 std::string ComparisonAsHtml(const Comparison& comparison) {
   Json data = ComparisonAsJson(comparison);
+  for (Json& change : data["changes"])
+    change["brief"] = BriefName(change["name"].get<std::string>());
   Json names = Json::array();
   Json nodes = Json::array();
   absl::flat_hash_map<std::string, size_t> indexes;
   for (const PairedStack& stack : comparison.stacks) {
     const auto [index, is_new] = indexes.try_emplace(stack.name, indexes.size());
     if (is_new) names.push_back({stack.name, BriefName(stack.name)});
-    nodes.push_back({ParentOf(stack.parent), index->second, std::llround(stack.self_ns[kBase]),
+    nodes.push_back({stack.parent == StackNode::kNoParent ? -1 : int64_t{stack.parent},
+                     index->second, std::llround(stack.self_ns[kBase]),
                      std::llround(stack.self_ns[kTarget])});
   }
   data["names"] = std::move(names);
@@ -157,16 +155,30 @@ std::string HeapAsHtml(const HeapReport& report) {
 }
 
 std::string CommitsAsHtml(const CommitSeries& series) {
-  return Page("history", "History of the workload " + series.workload, CommitsAsJson(series));
+  Json data = CommitsAsJson(series);
+  for (size_t index = 0; index < series.commits.size(); ++index)
+    data["commits"][index]["check"] = CheckForPage(series.commits[index].check);
+  Json& functions = data["functions"] = Json::array();
+  for (const FunctionSeries& function : series.functions)
+    functions.push_back({{"name", function.name}, {"label", BriefName(function.name)}});
+  return Page("history", "History of the workload " + series.workload, std::move(data));
 }
 
 std::string TrendAsHtml(const Trend& trend, size_t limit) {
-  Trend shown = trend;
-  for (FunctionTrend& function : shown.functions) {
-    function.name = BriefName(function.name);
-    function.inlined_in = BriefName(function.inlined_in);
-  }
-  return Page("trend", trend.title, TrendAsJson(shown, limit));
+  std::vector<FunctionTrend> rows = TrendRowsForPeople(trend);
+  rows.resize(std::min(rows.size(), limit));
+  Json functions = Json::array();
+  for (const FunctionTrend& function : rows) functions.push_back(TrendRowForPage(function));
+  const std::vector<std::string> culprits = DescribeCulprits(rows);
+  return Page("trend", trend.title,
+              {{"variable", trend.variable},
+               {"largest_size", std::round(trend.largest_size)},
+               {"predicted_size", std::round(trend.predicted_size)},
+               {"summary", DescribeWholeTrend(trend)},
+               {"verdicts", culprits.empty() ? std::vector<std::string>{kNoCulprit} : culprits},
+               {"total", FitForPage(trend.whole)},
+               {"functions", std::move(functions)},
+               {"notes", trend.notes}});
 }
 
 }  // namespace tracer

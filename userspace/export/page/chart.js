@@ -4,15 +4,21 @@ import { element, formatCount, formatDuration, paragraph, shape } from "./common
 /** The chart's own units. */
 export const PLOT = { width: 420, height: 170, left: 56, right: 400, top: 12, bottom: 148 };
 
-/** @type {(title: string, note: string, shapes: Node[]) => HTMLElement} */
-export function chartCard(title, note, shapes) {
-  const picture = shape(
+/** @type {(title: string, shapes: Node[]) => SVGElement} */
+export const picture = (title, shapes) =>
+  shape(
     "svg",
     { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "group", "aria-label": title },
     shapes,
   );
-  return element("div", {}, [element("h3", {}, [title]), paragraph(note), picture]);
-}
+
+/** @type {(title: string, note: string, shapes: Node[], isCulprit?: boolean) => HTMLElement} */
+export const chartCard = (title, note, shapes, isCulprit = false) =>
+  element("div", { class: isCulprit ? "card culprit" : "card" }, [
+    element("h3", {}, [title]),
+    paragraph(note),
+    picture(title, shapes),
+  ]);
 
 /** @type {(y: number, text: string) => Node[]} */
 export const gridLine = (y, text) => [
@@ -30,6 +36,40 @@ export const mark = (tag, attributes, tip) =>
 
 /** @type {(share: number) => number} */
 export const heightAt = (share) => PLOT.bottom - share * (PLOT.bottom - PLOT.top);
+
+/** @type {(share: number) => number} */
+export const widthAt = (share) => PLOT.left + share * (PLOT.right - PLOT.left);
+
+/**
+ * Linear, from zero to `most`.
+ * @type {(most: number, format: (value: number) => string) => Node[]}
+ */
+export const valueAxis = (most, format) =>
+  [0, 0.5, 1].flatMap((share) =>
+    gridLine(heightAt(share), share === 0 ? "0" : format(share * most)),
+  );
+
+/** @type {(points: number[][], kind?: string) => Node} */
+export const curve = (points, kind = "curve") =>
+  shape("polyline", { class: kind, points: points.join(" ") });
+
+/**
+ * Names a point, on whichever side of it has room.
+ * @type {(x: number, y: number, text: string) => Node}
+ */
+export function pointLabel(x, y, text) {
+  const isLeft = x > widthAt(0.3);
+  return shape(
+    "text",
+    {
+      class: "point-label",
+      x: x + (isLeft ? -9 : 9),
+      y: Math.max(y - 4, 10),
+      "text-anchor": isLeft ? "end" : "start",
+    },
+    [text],
+  );
+}
 
 /**
  * Takes the start, end and calls of each bucket.

@@ -40,13 +40,6 @@ export function button(text, action) {
 /** @type {(text: string, kind?: string) => HTMLElement} */
 export const paragraph = (text, kind = "hint") => element("p", { class: kind }, [text]);
 
-/** @type {(label: string, changed: (text: string) => void) => HTMLInputElement} */
-export function searchBox(label, changed) {
-  const box = element("input", { type: "search", placeholder: label, "aria-label": label });
-  box.addEventListener("input", () => changed(box.value.toLowerCase()));
-  return box;
-}
-
 /** @type {(count: number) => string} */
 export const formatCount = (count) => count.toLocaleString("en-US");
 
@@ -98,39 +91,4 @@ export function showInSteps(items, step, container, render) {
   container.replaceChildren();
   showMore();
   return more;
-}
-
-/**
- * Each panel is built when it is first shown.
- * @type {(panels: [string, () => Node[]][]) => HTMLElement}
- */
-export function tabs(panels) {
-  const panel = element("div", { role: "tabpanel" });
-  /** @type {Node[][]} */
-  const built = [];
-  /** @type {(index: number) => void} */
-  const select = (index) => {
-    for (const [other, tab] of buttons.entries()) {
-      tab.setAttribute("aria-selected", String(other === index));
-      tab.tabIndex = other === index ? 0 : -1;
-    }
-    built[index] ??= panels[index][1]();
-    panel.replaceChildren(...built[index]);
-  };
-  const buttons = panels.map(([title], index) => {
-    const tab = button(title, () => select(index));
-    tab.setAttribute("role", "tab");
-    tab.addEventListener("keydown", (event) => {
-      const step = { ArrowLeft: panels.length - 1, ArrowRight: 1 }[event.key];
-      if (step === undefined) return;
-      select((index + step) % panels.length);
-      buttons[(index + step) % panels.length].focus();
-    });
-    return tab;
-  });
-  select(0);
-  return element("section", {}, [
-    element("div", { class: "toolbar tabs", role: "tablist" }, buttons),
-    panel,
-  ]);
 }

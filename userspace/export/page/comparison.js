@@ -1,11 +1,14 @@
 // The page for a comparison of two builds.
-import { button, element, formatChange, formatCount, formatDuration, paragraph } from "./common.js";
-import { buildFrames, flameSection } from "./flame.js";
+import { element, formatChange, formatCount, formatDuration, paragraph } from "./common.js";
+import { choice, chosen } from "./controls.js";
+import { addUpTotals, buildFrames, flameSection } from "./flame.js";
+import { nameElement } from "./names.js";
 import { sortableTable } from "./table.js";
 
 /**
  * @typedef {object} Change
  * @property {string} name
+ * @property {string} brief
  * @property {string} module
  * @property {string} label
  * @property {boolean} fails
@@ -52,7 +55,15 @@ function changeTable(changes) {
     key: (row) => row[member] ?? -1,
   });
   return sortableTable(
+    "changes",
     [
+      {
+        title: "Function",
+        kind: "name",
+        show: (row) => nameElement(row.brief),
+        key: (row) => row.name,
+        tip: (row) => `${row.name} in ${row.module}`,
+      },
       {
         title: "Label",
         kind: "text",
@@ -81,13 +92,6 @@ function changeTable(changes) {
       callsColumn("Calls before", "base_calls"),
       callsColumn("Calls after", "target_calls"),
       {
-        title: "Function",
-        kind: "name",
-        show: (row) => row.name,
-        key: (row) => row.name,
-        tip: (row) => `${row.name} in ${row.module}`,
-      },
-      {
         title: "Why",
         kind: "text",
         show: (row) =>
@@ -101,15 +105,24 @@ function changeTable(changes) {
   );
 }
 
-/** @type {(data: ComparisonData, byTarget: boolean) => HTMLElement} */
-function differentialFlame(data, byTarget) {
+const SIDES = [
+  { value: "target", title: "Target" },
+  { value: "base", title: "Base" },
+];
+
+/** @type {(data: ComparisonData) => import("./flame.js").FlameGraph} */
+function differentialFlame(data) {
+  const side = chosen("side", SIDES).value;
   const root = buildFrames(
-    data.nodes.map(([parent, name, before, after]) => ({
-      parent,
-      name: data.names[name][0],
-      label: data.names[name][1],
-      self: byTarget ? after : before,
-    })),
+    addUpTotals(
+      data.nodes.map(([parent, id, before, after]) => ({
+        parent,
+        id,
+        name: data.names[id][0],
+        label: data.names[id][1],
+        total: side === "target" ? after : before,
+      })),
+    ),
   );
   const changed = new Set(
     data.changes
@@ -120,30 +133,19 @@ function differentialFlame(data, byTarget) {
     changed.has(data.names[name][0]) ? after - before : 0,
   );
   const largest = deltas.reduce((most, delta) => Math.max(most, Math.abs(delta)), 1);
-  const swap = button(byTarget ? "Show the base" : "Show the target", () => {
-    const other = differentialFlame(data, !byTarget);
-    section.replaceWith(other);
-    other.querySelector("button")?.focus();
-  });
-  const section = flameSection(
-    `Differential flame graph, with the ${byTarget ? "target" : "base"}'s widths`,
+  return {
     root,
-    {
-      colour: (frame) => [
-        deltas[frame.index] > 0 ? 4 : 212,
-        deltas[frame.index] === 0
-          ? 6
-          : 45 + 55 * Math.sqrt(Math.abs(deltas[frame.index]) / largest),
-      ],
-      describe: (frame) => {
-        const [, , before, after] = data.nodes[frame.index];
-        return `self ${formatDuration(before)} before and ${formatDuration(after)} after, ${formatChange(after - before)}`;
-      },
+    legend: `Widths are the ${side}'s times. Red is slower in the target's own code, blue faster, and grey no clear change. Click a frame to zoom.`,
+    whole: `${formatDuration(root.total)} in the ${side}`,
+    describe: (frame) => {
+      const [, , before, after] = data.nodes[frame.index];
+      return `self time ${formatDuration(before)} before and ${formatDuration(after)} after, ${formatChange(after - before)}`;
     },
-    "Red is slower in the target's own code, blue faster, and grey no clear change.",
-    [swap],
-  );
-  return section;
+    colour: (frame) => [
+      deltas[frame.index] > 0 ? 4 : 212,
+      deltas[frame.index] === 0 ? 6 : 45 + 55 * Math.sqrt(Math.abs(deltas[frame.index]) / largest),
+    ],
+  };
 }
 
 /** @type {(data: ComparisonData) => {summary: string, sections: Node[]}} */
@@ -165,7 +167,13 @@ export function comparisonPage(data) {
     summary: `Base: ${data.base.title}. Target: ${data.target.title}. Runs: ${data.base.runs} and ${data.target.runs}. Method: ${data.method}.`,
     sections: [
       verdict,
-      ...(data.nodes.length > 0 ? [differentialFlame(data, true)] : []),
+      ...(data.nodes.length > 0
+        ? [
+            flameSection("Differential flame graph", ["side"], () => differentialFlame(data), [
+              choice("side", "Widths", SIDES),
+            ]),
+          ]
+        : []),
       element("section", {}, table),
     ],
   };

@@ -1,38 +1,67 @@
 // A flame graph that hangs from its root. Only frames wide enough to see are drawn.
-import { button, element, formatDuration, formatShare, paragraph, searchBox } from "./common.js";
+import { changeSettings, setting, watchSettings } from "./address.js";
+import { button, element, formatShare, paragraph } from "./common.js";
+import { searchBox } from "./controls.js";
+import { shortenName } from "./names.js";
+
+/**
+ * @typedef {object} FlameNode
+ * @property {number} parent A lower index, or -1.
+ * @property {number} id Of its function. The same in all of a page's graphs, so a zoom carries over.
+ * @property {string} name
+ * @property {string} label
+ * @property {number} total
+ */
 
 /**
  * @typedef {object} Frame
- * @property {number} index Among the page's nodes; -1 for the root.
+ * @property {number} index Among the nodes; -1 for the root.
+ * @property {number} id
  * @property {string} name
  * @property {string} label
- * @property {number} self
  * @property {number} total
  * @property {Frame | null} parent
  * @property {Frame[]} children The widest first.
  */
 
 /**
- * @typedef {object} FlameStyle
- * @property {(frame: Frame) => [number, number]} colour Hue, and strength in percent.
+ * @typedef {object} FlameGraph
+ * @property {Frame} root
+ * @property {string} legend
+ * @property {string} whole Describes the root.
  * @property {(frame: Frame) => string} describe
- * @property {(total: number) => string} [describeAll] Unless the frames are times.
+ * @property {(frame: Frame) => [number, number]} colour Hue, and strength in percent.
+ * @property {(frame: Frame) => string} [selects] The value of the setting "function" for a frame.
  */
 
 const ROW_HEIGHT = 21;
 const LETTER_WIDTH = 7.5;
 
+/** @type {(frames: {total: number}[]) => number} */
+const sumOfTotals = (frames) => frames.reduce((sum, frame) => sum + frame.total, 0);
+
 /**
- * Takes nodes whose parents come before them.
- * @type {(nodes: {parent: number, name: string, label: string, self: number}[]) => Frame}
+ * For nodes whose totals are so far only their own: adds those of all beneath each.
+ * @type {(nodes: FlameNode[]) => FlameNode[]}
  */
-export function buildFrames(nodes) {
+export function addUpTotals(nodes) {
+  for (const node of [...nodes].reverse()) {
+    if (node.parent >= 0) nodes[node.parent].total += node.total;
+  }
+  return nodes;
+}
+
+/**
+ * Without `whole`, the root is as wide as its children.
+ * @type {(nodes: FlameNode[], whole?: number) => Frame}
+ */
+export function buildFrames(nodes, whole) {
   /** @type {Frame} */
   const root = {
     index: -1,
+    id: -1,
     name: "all",
     label: "all",
-    self: 0,
     total: 0,
     parent: null,
     children: [],
@@ -41,27 +70,43 @@ export function buildFrames(nodes) {
   const frames = [];
   for (const [index, node] of nodes.entries()) {
     const parent = frames[node.parent] ?? root;
-    frames.push({ ...node, index, total: node.self, parent, children: [] });
+    frames.push({ ...node, index, parent, children: [] });
     parent.children.push(frames[index]);
   }
-  for (const frame of [...frames.reverse(), root]) {
-    if (frame.parent) frame.parent.total += frame.total;
-    frame.children.sort((a, b) => b.total - a.total);
-  }
+  for (const frame of [...frames, root]) frame.children.sort((a, b) => b.total - a.total);
+  root.total = whole ?? sumOfTotals(root.children);
   return root;
 }
 
+/** @type {(frame: Frame) => Frame[]} */
+function framesAbove(frame) {
+  const frames = [];
+  for (let above = frame.parent; above; above = above.parent) frames.push(above);
+  return frames.reverse();
+}
+
+/**
+ * Follows the ids in the setting "zoom" as far as this graph has them.
+ * @type {(root: Frame) => Frame}
+ */
+function zoomedFrame(root) {
+  let frame = root;
+  for (const id of setting("zoom").split(".")) {
+    const child = frame.children.find((one) => String(one.id) === id && one.total > 0);
+    if (!child) break;
+    frame = child;
+  }
+  return frame;
+}
+
 class Flame {
-  /**
-   * @param {Frame} root
-   * @param {FlameStyle} style
-   */
-  constructor(root, style) {
-    this.root = root;
-    this.zoomed = root;
-    this.current = root;
-    this.style = style;
+  /** @param {FlameGraph} graph */
+  constructor(graph) {
+    this.graph = graph;
+    this.zoomed = graph.root;
+    this.current = graph.root; // The one that the keys move from.
     this.search = "";
+    this.legend = paragraph("");
     /** @type {Map<EventTarget | null, Frame>} */
     this.drawn = new Map();
     this.readout = element("div", { class: "readout", "aria-live": "polite" });
@@ -70,9 +115,12 @@ class Flame {
       class: "flame",
       tabindex: 0,
       role: "application",
-      "aria-label": "Flame graph",
+      "aria-label": "Flame graph. Arrow keys move, Enter zooms, and Escape zooms out.",
     });
-    this.area.addEventListener("click", (event) => this.zoom(this.drawn.get(event.target)));
+    this.area.addEventListener("click", (event) => {
+      const frame = this.drawn.get(event.target);
+      if (frame) this.zoom(frame, true);
+    });
     this.area.addEventListener("mouseover", (event) =>
       this.read(this.drawn.get(event.target) ?? this.current),
     );
@@ -80,30 +128,69 @@ class Flame {
     this.area.addEventListener("keydown", (event) => this.press(event));
     let width = 0;
     new ResizeObserver(() => {
-      if (width !== this.area.offsetWidth) requestAnimationFrame(() => this.draw());
+      // The first width comes once the area is in the page. Only then can it scroll.
+      const isFirst = width === 0;
+      if (width !== this.area.offsetWidth) {
+        requestAnimationFrame(() => {
+          this.draw();
+          if (isFirst) this.scrollToZoomed();
+        });
+      }
       width = this.area.offsetWidth;
     }).observe(this.area);
   }
 
-  /** @param {Frame} frame */
-  read(frame) {
-    this.readout.textContent =
-      frame === this.root
-        ? (this.style.describeAll?.(frame.total) ??
-          `${formatDuration(frame.total)} in all threads together`)
-        : `${this.style.describe(frame)}: ${frame.name}`;
+  /** @param {FlameGraph} graph */
+  show(graph) {
+    this.graph = graph;
+    this.legend.textContent = graph.legend;
+    this.search = setting("search").toLowerCase();
+    this.found.textContent = this.search === "" ? "" : `${this.shareOfMatches()} matches`;
+    const zoomed = zoomedFrame(graph.root);
+    const hasMoved = zoomed !== this.zoomed;
+    this.zoomed = zoomed;
+    if (hasMoved) this.current = zoomed;
+    this.draw();
+    if (hasMoved) this.scrollToZoomed();
   }
 
-  /** @param {Frame | undefined} frame */
-  zoom(frame) {
-    if (!frame) return;
-    this.zoomed = frame;
-    this.current = frame;
+  // A few of its callers stay in view.
+  scrollToZoomed() {
+    this.area.scrollTop = Math.max(framesAbove(this.zoomed).length - 4, 0) * ROW_HEIGHT;
+  }
+
+  /** @param {Frame} frame */
+  read(frame) {
+    const { root, whole, describe } = this.graph;
+    this.readout.textContent = frame === root ? whole : `${frame.label}: ${describe(frame)}`;
+  }
+
+  /**
+   * @param {Frame} frame
+   * @param {boolean} alsoSelects
+   */
+  zoom(frame, alsoSelects) {
+    const path = [...framesAbove(frame), frame].slice(1);
+    const selected = alsoSelects && frame.parent && this.graph.selects?.(frame);
+    changeSettings({
+      zoom: path.map(({ id }) => id).join("."),
+      ...(selected && { function: selected }),
+    });
+  }
+
+  reset() {
+    this.zoom(this.graph.root, false);
+    this.current = this.graph.root;
     this.draw();
+    this.scrollToZoomed();
   }
 
   /** @param {KeyboardEvent} event */
   press(event) {
+    if (event.key === "Escape") this.reset();
+    if (event.key === "Enter") this.zoom(this.current, true);
+    if (!event.key.startsWith("Arrow") || event.altKey) return;
+    event.preventDefault();
     const siblings = this.current.parent?.children ?? [];
     const place = siblings.indexOf(this.current);
     const next = {
@@ -111,14 +198,10 @@ class Flame {
       ArrowDown: this.current.children[0],
       ArrowLeft: siblings[place - 1],
       ArrowRight: siblings[place + 1],
-      Enter: this.current,
-      Escape: this.root,
     }[event.key];
-    if (event.key.startsWith("Arrow")) event.preventDefault();
     if (!next || next.total === 0) return;
+    if (![...this.drawn.values()].includes(next)) this.zoom(next, false);
     this.current = next;
-    if (!event.key.startsWith("Arrow") || ![...this.drawn.values()].includes(next))
-      this.zoomed = next;
     this.draw();
     this.area.querySelector(".current")?.scrollIntoView({ block: "nearest" });
   }
@@ -126,57 +209,63 @@ class Flame {
   /** @param {Frame} frame */
   matches(frame) {
     return (
-      this.search !== "" && frame !== this.root && frame.name.toLowerCase().includes(this.search)
+      this.search !== "" &&
+      frame !== this.graph.root &&
+      `${frame.name}\n${frame.label}`.toLowerCase().includes(this.search)
     );
   }
 
-  /** @param {string} text */
-  find(text) {
-    this.search = text;
+  // What lies beneath a match is counted with it.
+  shareOfMatches() {
     let total = 0;
-    // What lies beneath a match is counted with it.
-    const pending = [this.root];
+    const pending = [this.graph.root];
     for (const frame of pending) {
       if (this.matches(frame)) total += frame.total;
       else for (const child of frame.children) pending.push(child);
     }
-    this.found.textContent = text === "" ? "" : `${formatShare(total, this.root.total)} matches`;
-    this.draw();
+    return formatShare(total, this.graph.root.total);
   }
 
-  /** @type {(frame: Frame, level: number, left: number, width: number) => HTMLElement} */
-  box(frame, level, left, width) {
-    const [hue, strength] = frame === this.root ? [220, 8] : this.style.colour(frame);
-    const letters = (width * this.area.clientWidth) / LETTER_WIDTH;
-    // The end of a qualified name says more than its start.
-    const label = frame.label.length < letters ? frame.label : frame.label.replace(/^.*::/, "");
-    const box = element("div", { class: "frame" }, [letters > 3 ? label : ""]);
+  /**
+   * `left` and `width` are shares of the area's `pixels`.
+   * @type {(place: {frame: Frame, level: number, left: number, width: number}, pixels: number, selected: string) => HTMLElement}
+   */
+  box({ frame, level, left, width }, pixels, selected) {
+    const isRoot = frame === this.graph.root;
+    const [hue, strength] = isRoot ? [220, 8] : this.graph.colour(frame);
+    const letters = (width * pixels - 6) / LETTER_WIDTH;
+    const box = element("div", { class: "frame" }, [
+      letters > 2 ? shortenName(frame.label, letters) : "",
+    ]);
     box.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${level * ROW_HEIGHT}px;--hue:${hue};--strength:${strength}%`;
     box.classList.toggle("match", this.matches(frame));
-    box.classList.toggle("current", frame === this.current && frame !== this.root);
+    box.classList.toggle("selected", !isRoot && this.graph.selects?.(frame) === selected);
+    box.classList.toggle("current", !isRoot && frame === this.current);
     this.drawn.set(box, frame);
     return box;
   }
 
   draw() {
+    const pixels = Math.max(this.area.clientWidth, 1);
+    const selected = setting("function");
     const boxes = document.createDocumentFragment();
     this.drawn.clear();
-    const callers = [];
-    for (let frame = this.zoomed.parent; frame; frame = frame.parent) callers.unshift(frame);
+    const callers = framesAbove(this.zoomed);
     for (const [level, frame] of callers.entries())
-      boxes.appendChild(this.box(frame, level, 0, 1)).classList.add("above");
-    const thinnest = 2 / Math.max(this.area.clientWidth, 1);
-    const pending = [{ frame: this.zoomed, level: callers.length, left: 0 }];
-    for (const { frame, level, left } of pending) {
-      boxes.append(
-        this.box(frame, level, left, frame === this.zoomed ? 1 : frame.total / this.zoomed.total),
-      );
-      let next = left;
-      for (const child of frame.children) {
-        const width = child.total / this.zoomed.total;
-        if (!(width >= thinnest)) break;
-        pending.push({ frame: child, level: level + 1, left: next });
-        next += width;
+      boxes
+        .appendChild(this.box({ frame, level, left: 0, width: 1 }, pixels, selected))
+        .classList.add("above");
+    const pending = [{ frame: this.zoomed, level: callers.length, left: 0, width: 1 }];
+    for (const place of pending) {
+      boxes.append(this.box(place, pixels, selected));
+      // Estimates may add up to a little more than their caller, but must fit beneath it.
+      const scale = place.width / Math.max(place.frame.total, sumOfTotals(place.frame.children));
+      let left = place.left;
+      for (const frame of place.frame.children) {
+        const width = frame.total * scale;
+        if (!(width * pixels >= 2)) break;
+        pending.push({ frame, level: place.level + 1, left, width });
+        left += width;
       }
     }
     this.area.style.height = `${(pending[pending.length - 1].level + 1) * ROW_HEIGHT}px`;
@@ -185,19 +274,31 @@ class Flame {
   }
 }
 
-/** @type {(title: string, root: Frame, style: FlameStyle, legend: string, tools?: Node[]) => HTMLElement} */
-export function flameSection(title, root, style, legend, tools = []) {
-  const flame = new Flame(root, style);
+/**
+ * `build` makes the graph from the settings in `keys`, which the `tools` change.
+ * @type {(title: string, keys: string[], build: () => FlameGraph, tools: Node[]) => HTMLElement}
+ */
+export function flameSection(title, keys, build, tools) {
+  /** @type {Map<string, FlameGraph>} */
+  const built = new Map();
+  const wanted = () => {
+    const values = JSON.stringify(keys.map(setting));
+    const graph = built.get(values) ?? build();
+    built.set(values, graph);
+    return graph;
+  };
+  const flame = new Flame(wanted());
+  watchSettings([...keys, "zoom", "search", "function"], () => flame.show(wanted()));
   return element("section", {}, [
     element("div", { class: "toolbar" }, [
       element("h2", {}, [title]),
       flame.found,
       ...tools,
-      searchBox("Search the graph", (text) => flame.find(text)),
-      button("Reset zoom", () => flame.zoom(root)),
+      searchBox("search", "Search the graph"),
+      button("Reset zoom", () => flame.reset()),
     ]),
+    flame.legend,
     flame.area,
     flame.readout,
-    paragraph(`${legend} Click to zoom, or use the arrow keys, Enter and Escape.`),
   ]);
 }

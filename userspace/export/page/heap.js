@@ -1,5 +1,13 @@
 // The page for a heap.
-import { axisLabel, chartCard, gridLine, heightAt, histogramShapes, PLOT } from "./chart.js";
+import {
+  axisLabel,
+  chartCard,
+  curve,
+  heightAt,
+  histogramShapes,
+  valueAxis,
+  widthAt,
+} from "./chart.js";
 import {
   element,
   formatCount,
@@ -7,10 +15,9 @@ import {
   formatShare,
   formatSize,
   paragraph,
-  shape,
-  tabs,
 } from "./common.js";
-import { buildFrames, flameSection } from "./flame.js";
+import { choice, chosen, tabs } from "./controls.js";
+import { addUpTotals, buildFrames, flameSection } from "./flame.js";
 import { sortableTable } from "./table.js";
 
 /** @typedef {"allocations" | "bytes" | "peak_bytes" | "live_bytes" | "temporary"} HeapFigure */
@@ -33,34 +40,34 @@ import { sortableTable } from "./table.js";
  * @property {string[]} notes
  */
 
-/** @type {[HeapFigure, string, (value: number) => string][]} */
+/** @type {{value: HeapFigure, title: string, format: (value: number) => string}[]} */
 const HEAP_FIGURES = [
-  ["peak_bytes", "At the peak", formatSize],
-  ["live_bytes", "At the end", formatSize],
-  ["bytes", "Allocated", formatSize],
-  ["allocations", "Allocations", formatCount],
-  ["temporary", "Temporary", formatCount],
+  { value: "peak_bytes", title: "At the peak", format: formatSize },
+  { value: "live_bytes", title: "At the end", format: formatSize },
+  { value: "bytes", title: "Allocated", format: formatSize },
+  { value: "allocations", title: "Allocations", format: formatCount },
+  { value: "temporary", title: "Temporary", format: formatCount },
 ];
+
+// Of a stack in a table. Pointing at it shows all.
+const MOST_FRAMES = 5;
 
 /** @type {(points: HeapPoint[]) => HTMLElement} */
 function sizeChart(points) {
   const most = Math.max(1, ...points.flatMap((point) => [point.heap_bytes ?? 0, point.rss_bytes]));
   const end = Math.max(1, ...points.map((point) => point.time_ns));
-  /** @type {(share: number) => number} */
-  const xAt = (share) => PLOT.left + share * (PLOT.right - PLOT.left);
   /** @type {(series: "heap_bytes" | "rss_bytes") => Node} */
   const line = (series) =>
-    shape("polyline", {
-      class: `size ${series}`,
-      points: points
+    curve(
+      points
         .filter((point) => point[series] !== null)
-        .map((point) => `${xAt(point.time_ns / end)},${heightAt((point[series] ?? 0) / most)}`)
-        .join(" "),
-    });
-  const axes = [0, 0.5, 1].flatMap((share) => [
-    ...gridLine(heightAt(share), formatSize(share * most)),
-    axisLabel(xAt(share), formatDuration(share * end)),
-  ]);
+        .map((point) => [widthAt(point.time_ns / end), heightAt((point[series] ?? 0) / most)]),
+      `size ${series}`,
+    );
+  const axes = [
+    ...valueAxis(most, formatSize),
+    ...[0, 0.5, 1].map((share) => axisLabel(widthAt(share), formatDuration(share * end))),
+  ];
   return chartCard("Size over time", "The solid line is the heap, and the dashed one is RSS.", [
     ...axes,
     line("rss_bytes"),
@@ -68,9 +75,10 @@ function sizeChart(points) {
   ]);
 }
 
-/** @type {(data: HeapData, figure: HeapFigure, title: string, format: (value: number) => string) => Node[]} */
-function heapFlame(data, figure, title, format) {
-  /** @type {{parent: number, name: string, label: string, self: number}[]} */
+/** @type {(data: HeapData) => import("./flame.js").FlameGraph} */
+function heapFlame(data) {
+  const { value: figure, format } = chosen("figure", HEAP_FIGURES);
+  /** @type {import("./flame.js").FlameNode[]} */
   const nodes = [];
   /** @type {Map<string, number>} */
   const indexes = new Map();
@@ -79,20 +87,21 @@ function heapFlame(data, figure, title, format) {
     for (const id of site.stack) {
       const key = `${parent} ${id}`;
       const [name, label] = data.names[id];
-      if (!indexes.has(key)) indexes.set(key, nodes.push({ parent, name, label, self: 0 }) - 1);
+      if (!indexes.has(key))
+        indexes.set(key, nodes.push({ parent, id, name, label, total: 0 }) - 1);
       parent = indexes.get(key) ?? -1;
     }
-    nodes[parent].self += site[figure];
+    nodes[parent].total += site[figure];
   }
-  const root = buildFrames(nodes);
-  /** @type {import("./flame.js").FlameStyle} */
-  const style = {
-    colour: (frame) => [110 + (frame.name.length % 12) * 6, 45],
+  const root = buildFrames(addUpTotals(nodes));
+  return {
+    root,
+    legend: `Each function hangs from its caller. Click one to zoom.${data.mark ? " ~ marks an estimate from sampled blocks." : ""}`,
+    whole: `${data.mark}${format(root.total)} in all`,
     describe: (frame) =>
-      `${data.mark}${format(frame.total)}, ${formatShare(frame.total, root.total)}`,
-    describeAll: (total) => `${data.mark}${format(total)} in all`,
+      `${data.mark}${format(frame.total)} (${formatShare(frame.total, root.total)})`,
+    colour: (frame) => [110 + (frame.name.length % 12) * 6, 45],
   };
-  return [flameSection(title, root, style, "Each function hangs from its caller.")];
 }
 
 /**
@@ -108,7 +117,9 @@ function stackColumn(data, title, stackOf) {
   return {
     title,
     kind: "name",
-    show: (row) => names(row, 1).join(" < "),
+    show: (row) =>
+      names(row, 1).slice(0, MOST_FRAMES).join(" < ") +
+      (names(row, 1).length > MOST_FRAMES ? " < …" : ""),
     tip: (row) => names(row, 0).join("\n"),
   };
 }
@@ -126,13 +137,13 @@ const numberColumn = (key, title, format) => ({
   key: (row) => row[key],
 });
 
-/** @type {(data: HeapData) => [string, () => Node[]][]} */
+/** @type {(data: HeapData) => {value: string, title: string, build: () => Node[]}[]} */
 function heapTables(data) {
   /** @type {(row: {stack: number[]}) => string} */
   const searched = (row) => row.stack.map((id) => data.names[id][0]).join("\n");
   /** @type {import("./table.js").Column<{stack: number[]}>} */
   const where = stackColumn(data, "Stack", (row) => row.stack);
-  const figures = HEAP_FIGURES.map(([figure, title, format]) =>
+  const figures = HEAP_FIGURES.map(({ value: figure, title, format }) =>
     numberColumn(figure, title, (value) => data.mark + format(value)),
   );
   /** @type {import("./table.js").Column<HeapData["errors"][0]>[]} */
@@ -154,19 +165,34 @@ function heapTables(data) {
   ];
   /** @type {import("./table.js").Column<HeapSite>[]} */
   const ofSites = [where, ...figures];
-  /** @type {[string, number, () => Node[]][]} */
+  /** @type {[string, string, number, () => Node[]][]} */
   const all = [
-    ["Errors", data.errors.length, () => sortableTable(ofErrors, data.errors, searched)],
-    ["Stacks", data.sites.length, () => sortableTable(ofSites, data.sites, searched)],
     [
+      "errors",
+      "Errors",
+      data.errors.length,
+      () => sortableTable("errors", ofErrors, data.errors, searched),
+    ],
+    [
+      "stacks",
+      "Stacks",
+      data.sites.length,
+      () => sortableTable("stacks", ofSites, data.sites, searched),
+    ],
+    [
+      "duplicates",
       "Duplicates",
       data.duplicates.length,
-      () => sortableTable(ofDuplicates, data.duplicates, searched),
+      () => sortableTable("duplicates", ofDuplicates, data.duplicates, searched),
     ],
   ];
   return all
-    .filter(([title, count]) => count > 0 || title === "Stacks")
-    .map(([title, count, build]) => [`${title} (${formatCount(count)})`, build]);
+    .filter(([value, , count]) => count > 0 || value === "stacks")
+    .map(([value, title, count, build]) => ({
+      value,
+      title: `${title} (${formatCount(count)})`,
+      build,
+    }));
 }
 
 /** @type {(data: HeapData) => {summary: string, sections: Node[]}} */
@@ -195,12 +221,9 @@ export function heapPage(data) {
     sections: [
       ...data.notes.map((note) => paragraph(note)),
       charts,
-      tabs(
-        HEAP_FIGURES.map(([figure, title, format]) => [
-          title,
-          () => heapFlame(data, figure, title, format),
-        ]),
-      ),
+      flameSection("Flame graph", ["figure"], () => heapFlame(data), [
+        choice("figure", "Width", HEAP_FIGURES),
+      ]),
       tabs(heapTables(data)),
     ],
   };

@@ -1,9 +1,12 @@
-import { button, element, searchBox, showInSteps } from "./common.js";
+import { changeSettings, setting, watchSettings } from "./address.js";
+import { button, element, paragraph, showInSteps } from "./common.js";
+import { searchBox } from "./controls.js";
 
 /**
  * @template Row
  * @typedef {object} Column
  * @property {string} title
+ * @property {string} [meaning] Shown when the heading is pointed at.
  * @property {(row: Row) => string | Node} show
  * @property {(row: Row) => number | string} [key] To sort by.
  * @property {"text" | "name"} [kind] Otherwise it contains numbers.
@@ -38,7 +41,9 @@ export function tableRow(columns, row) {
  */
 export function tableAround(columns, body) {
   const heads = columns.map((column) =>
-    element("th", { class: column.kind ?? "", scope: "col" }, [column.title]),
+    element("th", { class: column.kind ?? "", scope: "col", title: column.meaning ?? "" }, [
+      column.title,
+    ]),
   );
   return element("div", { class: "scroll" }, [
     element("table", {}, [element("thead", {}, [element("tr", {}, heads)]), body]),
@@ -46,45 +51,59 @@ export function tableAround(columns, body) {
 }
 
 /**
- * The rows keep their order until a heading is pressed.
+ * Shows the first few rows, and more on request.
  * @template Row
  * @param {Column<Row>[]} columns
  * @param {Row[]} rows
- * @param {(row: Row) => string} [searched] With it, there is a box to filter by.
+ * @param {number} step
  * @returns {Node[]}
  */
-export function sortableTable(columns, rows, searched) {
+export function plainTable(columns, rows, step) {
+  const body = element("tbody");
+  const more = showInSteps(rows, step, body, (row) => tableRow(columns, row));
+  return [tableAround(columns, body), more];
+}
+
+/**
+ * The rows keep their order until a heading is pressed.
+ * @template Row
+ * @param {string} name Names its settings in the address.
+ * @param {Column<Row>[]} columns
+ * @param {Row[]} rows
+ * @param {(row: Row) => string} searched The text that the filter looks in.
+ * @returns {Node[]}
+ */
+export function sortableTable(name, columns, rows, searched) {
+  // The order is a column's title, after "-" if it descends.
+  const [order, filter] = [`${name}-order`, `${name}-filter`];
   const body = element("tbody");
   const table = tableAround(columns, body);
   const footer = element("div");
-  const sorted = [...rows];
-  let filter = "";
-  const show = () => {
-    const wanted = sorted.filter(
-      (row) => !searched || searched(row).toLowerCase().includes(filter),
-    );
-    footer.replaceChildren(showInSteps(wanted, 100, body, (row) => tableRow(columns, row)));
-  };
   const heads = [...table.querySelectorAll("th")];
   for (const [index, { title, key, kind }] of columns.entries()) {
-    if (!key) continue;
-    const sort = () => {
-      const before = heads[index].getAttribute("aria-sort");
-      const ascends = before ? before === "descending" : kind !== undefined;
-      for (const head of heads) head.removeAttribute("aria-sort");
-      heads[index].setAttribute("aria-sort", ascends ? "ascending" : "descending");
-      sorted.sort(
-        (a, b) => (Number(key(a) > key(b)) - Number(key(a) < key(b))) * (ascends ? 1 : -1),
-      );
-      show();
-    };
-    heads[index].replaceChildren(button(title, sort));
+    const [first, second] = kind ? [title, `-${title}`] : [`-${title}`, title];
+    const sort = () => changeSettings({ [order]: setting(order) === first ? second : first });
+    if (key) heads[index].replaceChildren(button(title, sort));
   }
-  show();
-  if (!searched) return [table, footer];
-  const box = searchBox("Filter the table", (text) => {
-    filter = text;
-    show();
+  watchSettings([order, filter], () => {
+    const text = setting(filter).toLowerCase();
+    const wanted = rows.filter((row) => searched(row).toLowerCase().includes(text));
+    const descends = setting(order).startsWith("-");
+    const index = columns.findIndex(({ title }) => title === setting(order).replace(/^-/, ""));
+    const key = columns[index]?.key;
+    for (const head of heads) head.removeAttribute("aria-sort");
+    if (key) {
+      heads[index].setAttribute("aria-sort", descends ? "descending" : "ascending");
+      wanted.sort(
+        (a, b) => (Number(key(a) > key(b)) - Number(key(a) < key(b))) * (descends ? -1 : 1),
+      );
+    }
+    const more = showInSteps(wanted, 100, body, (row) => tableRow(columns, row));
+    footer.replaceChildren(wanted.length > 0 ? more : paragraph("No row matches."));
   });
-  return [element("div", { class: "toolbar" }, [box]), table, footer];
+  return [
+    element("div", { class: "toolbar" }, [searchBox(filter, "Filter the table")]),
+    table,
+    footer,
+  ];
 }

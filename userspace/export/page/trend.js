@@ -1,142 +1,230 @@
 // The page for the growth of functions.
-import { axisLabel, chartCard, gridLine, heightAt, mark, PLOT } from "./chart.js";
-import { element, formatCount, formatDuration, paragraph, shape, showInSteps } from "./common.js";
+import {
+  axisLabel,
+  chartCard,
+  curve,
+  heightAt,
+  mark,
+  pointLabel,
+  valueAxis,
+  widthAt,
+} from "./chart.js";
+import { element, formatCount, formatDuration, paragraph, showInSteps } from "./common.js";
+import { nameElement, shortenName } from "./names.js";
 import { sortableTable } from "./table.js";
 
-/** @typedef {{exponent: number, r2: number, model: string, poor: boolean, points: {size: number, cost: number, model_cost: number}[]}} Fit */
+/** @typedef {{size: number, cost: number}[]} Costs */
+/** @typedef {{model: string, exponent: number, exponent_text: string, points: Costs, curve: Costs}} Fit */
 
 /**
  * @typedef {object} FunctionTrend
  * @property {string} name
- * @property {string | null} inlined_in
+ * @property {string} label
+ * @property {string} source
  * @property {number} largest_ns
  * @property {number} predicted_ns
  * @property {boolean} outgrows_program
  * @property {boolean} superlinear
  * @property {Fit | null} calls
  * @property {Fit | null} time
- * @property {{offset: number, source_line: number | null, rounds: Fit}[]} loops
+ * @property {{place: string, rounds: Fit}[]} loops
  */
 
-/** @typedef {{kind: "trend", variable: string, largest_size: number, predicted_size: number, total: Fit | null, functions: FunctionTrend[], notes: string[]}} TrendData */
+/**
+ * @typedef {object} TrendData
+ * @property {"trend"} kind
+ * @property {string} variable
+ * @property {number} largest_size
+ * @property {number} predicted_size
+ * @property {string} summary
+ * @property {string[]} verdicts
+ * @property {Fit | null} total
+ * @property {FunctionTrend[]} functions The highest predicted time first.
+ * @property {string[]} notes
+ */
 
 /** @type {(fit: Fit | null) => string} */
-const describeFit = (fit) =>
-  fit
-    ? `${fit.model}${fit.poor ? " (a poor fit)" : ""}, exponent ${fit.exponent.toFixed(2).replace("-0.00", "0.00")}`
-    : "-";
+const describeFit = (fit) => (fit ? `${fit.model}, exponent ${fit.exponent_text}` : "-");
 
-/** @type {(title: string, fit: Fit, format: (cost: number) => string) => HTMLElement} */
-function growthPlot(title, fit, format) {
-  const logs = fit.points
-    .flatMap((point) => [point.cost, Math.max(point.model_cost, 1)])
-    .map(Math.log10);
-  // Whole decades, so that a flat line looks flat.
-  const lowest = Math.floor(Math.min(...logs));
-  const decades = Math.max(Math.ceil(Math.max(...logs)) - lowest, 1);
-  const first = fit.points[0].size;
-  const span = Math.log(fit.points[fit.points.length - 1].size / first);
-  /** @type {(size: number) => number} */
-  const xOf = (size) =>
-    PLOT.left + 10 + ((PLOT.right - PLOT.left - 20) * Math.log(size / first)) / span;
-  /** @type {(cost: number) => number} */
-  const yOf = (cost) => heightAt((Math.log10(Math.max(cost, 1)) - lowest) / decades);
-  const shapes = [];
-  for (let step = 0; step <= decades; step += Math.ceil(decades / 4)) {
-    shapes.push(
-      ...gridLine(heightAt(step / decades), format(10 ** (lowest + step)).replace(/\.0+ /, " ")),
-    );
-  }
-  shapes.push(
-    shape("polyline", {
-      class: "curve",
-      points: fit.points.map((point) => `${xOf(point.size)},${yOf(point.model_cost)}`).join(" "),
-    }),
+/** @type {(row: FunctionTrend) => string} */
+const flagsOf = (row) =>
+  [row.superlinear && "worse than n log n", row.outgrows_program && "outgrows the program"]
+    .filter(Boolean)
+    .join(", ");
+
+/** @type {(count: number) => string} */
+const formatCompact = (count) => count.toLocaleString("en-US", { notation: "compact" });
+
+/**
+ * Both axes are linear and start at zero. On logarithmic ones every power would be a straight line.
+ * @type {(fits: Fit[], format: (cost: number) => string) => {axes: Node[], place: (at: Costs[0]) => number[]}}
+ */
+function growthAxes(fits, format) {
+  const all = fits.flatMap((fit) => [...fit.points, ...fit.curve]);
+  const largest = Math.max(1, ...all.map(({ size }) => size));
+  const most = Math.max(1, ...all.map(({ cost }) => cost));
+  const sizes = [0, 0.5, 1].map((share) =>
+    axisLabel(widthAt(share), formatCompact(share * largest)),
   );
-  let labelled = Number.NEGATIVE_INFINITY;
-  for (const { size, cost } of fit.points) {
-    shapes.push(
-      mark(
-        "circle",
-        { cx: xOf(size), cy: yOf(cost), r: 3.5 },
-        `${format(cost)} at ${formatCount(size)}`,
-      ),
-    );
-    if (xOf(size) - labelled < 60) continue;
-    labelled = xOf(size);
-    shapes.push(axisLabel(labelled, formatCount(size)));
-  }
-  return chartCard(title, `${describeFit(fit)}, R² ${fit.r2.toFixed(3)}`, shapes);
+  return {
+    axes: [...valueAxis(most, format), ...sizes],
+    place: ({ size, cost }) => [widthAt(size / largest), heightAt(Math.max(cost, 0) / most)],
+  };
 }
 
-/** @type {(data: TrendData) => {summary: string, sections: Node[]}} */
-export function trendPage(data) {
-  /** @type {(row: FunctionTrend) => string} */
-  const nameOf = (row) => (row.inlined_in ? `${row.name}, inlined in ${row.inlined_in}` : row.name);
-  /** @type {(row: FunctionTrend) => string} */
-  const flagsOf = (row) =>
-    [row.superlinear && "worse than n log n", row.outgrows_program && "outgrows the program"]
-      .filter(Boolean)
-      .join(", ");
-  /** @type {(count: number) => string} */
-  const compact = (count) => count.toLocaleString("en-US", { notation: "compact" });
+/** @type {(title: string, fit: Fit, format: (cost: number) => string, flags: string) => HTMLElement} */
+function growthPlot(title, fit, format, flags) {
+  const { axes, place } = growthAxes([fit], format);
+  const marks = fit.points.map((point) => {
+    const [cx, cy] = place(point);
+    return mark(
+      "circle",
+      { cx, cy, r: 3.5 },
+      `${format(point.cost)} at ${formatCount(point.size)}`,
+    );
+  });
+  const note = `Grows as ${describeFit(fit)}: twice the size costs ${(2 ** fit.exponent).toFixed(1)} times as much.`;
+  return chartCard(
+    title,
+    flags ? `✗ ${note} Flagged: ${flags}.` : note,
+    [...axes, curve(fit.curve.map(place)), ...marks],
+    flags !== "",
+  );
+}
+
+/**
+ * All functions on one scale, on which the one that grows fastest leaves the others behind.
+ * @type {(functions: FunctionTrend[]) => HTMLElement[]}
+ */
+function overviewPlot(functions) {
+  const rows = functions
+    .flatMap((row) => (row.time ? [{ ...row, time: row.time }] : []))
+    .slice(0, 12);
+  if (rows.length < 2) return [];
+  const { axes, place } = growthAxes(
+    rows.map((row) => row.time),
+    formatDuration,
+  );
+  const curves = rows.map((row) =>
+    curve(row.time.curve.map(place), flagsOf(row) ? "curve guilty" : "curve"),
+  );
+  const labels = [];
+  /** @type {number[]} */
+  const taken = [];
+  for (const row of rows.filter(flagsOf)) {
+    const [x, y] = place(row.time.curve[row.time.curve.length - 1]);
+    if (taken.some((other) => Math.abs(other - y) < 14)) continue;
+    taken.push(y);
+    labels.push(pointLabel(x, y, shortenName(row.label, 36)));
+  }
+  return [
+    chartCard(
+      "The costliest functions together",
+      "Each line is one function's time. Flagged ones are red.",
+      [...axes, ...curves, ...labels],
+    ),
+  ];
+}
+
+/** @type {(row: FunctionTrend) => (() => HTMLElement)[]} */
+function plotsOf(row) {
   const plots = [
-    { title: "Time of the whole run", fit: data.total, format: formatDuration },
-    ...data.functions.flatMap((row) => [
-      { title: `Time of ${nameOf(row)}`, fit: row.time, format: formatDuration },
-      {
-        title: `Calls of ${nameOf(row)}`,
-        fit: row.calls?.model === "constant" ? null : row.calls,
-        format: compact,
-      },
-      ...row.loops.slice(0, 3).map((loop) => ({
-        title: `Loop at ${loop.source_line ? `line ${loop.source_line}` : `offset ${loop.offset}`} in ${nameOf(row)}`,
-        fit: loop.rounds,
-        format: compact,
-      })),
-    ]),
-  ].flatMap(({ title, fit, format }) => (fit ? [() => growthPlot(title, fit, format)] : []));
-  const cards = element("div", { class: "cards" });
-  const more = showInSteps(plots, 9, cards, (draw) => draw());
-  const table = sortableTable(
+    { title: `Time of ${row.label}`, fit: row.time, format: formatDuration },
+    {
+      title: `Calls of ${row.label}`,
+      fit: row.calls?.model === "constant" ? null : row.calls,
+      format: formatCompact,
+    },
+    ...row.loops.map(({ place, rounds }) => ({
+      title: `Loop at ${place} in ${row.label}`,
+      fit: rounds,
+      format: formatCompact,
+    })),
+  ];
+  // A function is flagged for whichever of its costs grows fastest.
+  const fastest = Math.max(...plots.map(({ fit }) => fit?.exponent ?? 0));
+  return plots.flatMap(({ title, fit, format }) =>
+    fit
+      ? [() => growthPlot(title, fit, format, fit.exponent > fastest - 0.3 ? flagsOf(row) : "")]
+      : [],
+  );
+}
+
+/** @type {(data: TrendData) => Node[]} */
+function trendTable(data) {
+  /** @type {(title: string, member: "time" | "calls") => import("./table.js").Column<FunctionTrend>} */
+  const fitColumn = (title, member) => ({
+    title,
+    kind: "text",
+    show: (row) => describeFit(row[member]),
+    key: (row) => -(row[member]?.exponent ?? -9),
+  });
+  return sortableTable(
+    "functions",
     [
       {
-        title: `At ${formatCount(data.predicted_size)}`,
+        title: "Function",
+        kind: "name",
+        show: (row) => nameElement(row.label),
+        key: (row) => row.label,
+        tip: (row) => row.name,
+      },
+      {
+        title: `At ${data.variable}=${formatCount(data.predicted_size)}`,
         show: (row) => `~${formatDuration(row.predicted_ns)}`,
         key: (row) => row.predicted_ns,
       },
       {
-        title: `At ${formatCount(data.largest_size)}`,
+        title: `At ${data.variable}=${formatCount(data.largest_size)}`,
         show: (row) => formatDuration(row.largest_ns),
         key: (row) => row.largest_ns,
       },
-      {
-        title: "Time",
-        kind: "text",
-        show: (row) => describeFit(row.time),
-        key: (row) => -(row.time?.exponent ?? -9),
-      },
-      {
-        title: "Calls",
-        kind: "text",
-        show: (row) => describeFit(row.calls),
-        key: (row) => -(row.calls?.exponent ?? -9),
-      },
-      { title: "Function", kind: "name", show: nameOf, key: nameOf, tip: nameOf },
+      fitColumn("Time", "time"),
+      fitColumn("Calls", "calls"),
       {
         title: "Flagged",
         kind: "text",
         show: (row) => element("strong", { class: "bad" }, [flagsOf(row)]),
+        tip: flagsOf,
       },
+      { title: "Source", kind: "text", show: (row) => row.source },
     ],
     data.functions,
-    nameOf,
+    (row) => row.name,
   );
+}
+
+/** @type {(data: TrendData) => {summary: string, sections: Node[]}} */
+export function trendPage(data) {
+  const { total } = data;
+  const flagged = data.functions.filter(flagsOf);
+  const plots = [
+    ...overviewPlot(data.functions).map((plot) => () => plot),
+    ...flagged.flatMap(plotsOf),
+    ...(total ? [() => growthPlot("Time of the whole run", total, formatDuration, "")] : []),
+    ...data.functions.filter((row) => !flagsOf(row)).flatMap(plotsOf),
+  ];
+  const cards = element("div", { class: "cards" });
+  const more = showInSteps(plots, 6, cards, (draw) => draw());
+  const tone = flagged.length > 0 ? "bad" : "good";
   return {
-    summary: `Growth with ${data.variable}, the highest predicted time first. Both axes are logarithmic, and each line is the named model.`,
+    summary: data.summary,
     sections: [
-      element("section", {}, [cards, more]),
-      element("section", {}, [...table, ...data.notes.map((note) => paragraph(note, "warn"))]),
+      element("section", {}, [
+        ...data.verdicts.map((verdict) => paragraph(verdict, `verdict ${tone}`)),
+        ...data.notes.map((note) => paragraph(note, "warn")),
+      ]),
+      element("section", {}, [
+        paragraph(
+          `Cost against ${data.variable}. The points are measured, and each line is the fitted model: a straight line is linear growth, and one that bends upward is worse.`,
+        ),
+        cards,
+        more,
+      ]),
+      element("section", {}, [
+        paragraph("~ marks a prediction, ? a poor fit, and - too little to measure."),
+        ...trendTable(data),
+      ]),
     ],
   };
 }
