@@ -42,6 +42,11 @@ std::vector<Option> Joined(std::vector<std::vector<Option>> lists) {
   return all;
 }
 
+std::vector<Option> InHelpOrder(std::vector<Option> options) {
+  std::ranges::stable_sort(options, {}, &Option::rank);
+  return options;
+}
+
 std::vector<Option> WithHelp(std::vector<Option> options, absl::string_view long_name,
                              std::string help) {
   std::ranges::find(options, long_name, &Option::LongName)->help = std::move(help);

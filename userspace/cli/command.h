@@ -27,6 +27,7 @@ class Command {
     std::string name;
     std::string usage;
     std::string summary;
+    std::vector<std::pair<std::string, std::string>> examples;  // A command, and what it does.
     size_t max_words = 1;
     bool takes_command = false;  // Its first word ends the options.
     int error_exit_code = kExitError;
@@ -69,6 +70,8 @@ Command& TakeCommand(const std::vector<std::unique_ptr<Command>>& commands,
                      std::vector<std::string>& words);
 
 std::vector<Option> Joined(std::vector<std::vector<Option>> lists);
+// The command's own options first, and then each group of the shared ones.
+std::vector<Option> InHelpOrder(std::vector<Option> options);
 // For a command in which one of the shared options has another default.
 std::vector<Option> WithHelp(std::vector<Option> options, absl::string_view long_name,
                              std::string help);

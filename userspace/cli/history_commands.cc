@@ -74,7 +74,8 @@ class LogCommand : public HistoryCommand {
         WorkloadOption(),
         {"-f,--function", "GLOB", "Only these functions", AppendText(patterns_)},
         {"--limit", "N", "At most N commits (50); 0 for all", SetCount(limit_, 0)},
-        {"--format", "FORMAT", "text (the default), json, or html with a chart",
+        {"--format", "FORMAT",
+         "text (the default), json, or html, with charts and the verdict of each commit",
          SetChoice<Format>(
              format_, {{"text", Format::kText}, {"json", Format::kJson}, {"html", Format::kHtml}})},
         OutputOption(path_)};
@@ -96,6 +97,8 @@ class LogCommand : public HistoryCommand {
     for (const auto& [revision, commit, entries] : log) {
       commits.push_back({commit.id, revision.dirty, commit.date, commit.subject});
       ASSIGN_OR_RETURN(commits.back().runs, history.SummariesOf(entries));
+      if (format_ == Format::kHtml && !revision.dirty)
+        commits.back().check = CheckOf(history, commit.id);
     }
     ASSIGN_OR_RETURN(CommitSeries series, FollowFunctions(std::move(commits), patterns_));
     series.workload = workload_;
@@ -109,6 +112,17 @@ class LogCommand : public HistoryCommand {
 
  private:
   enum class Format { kText, kJson, kHtml };
+
+  // One commit that cannot be checked must not keep the others off the page.
+  std::optional<Comparison> CheckOf(const History& history, const std::string& commit) const {
+    HistoryCheck check;
+    check.workload = workload_;
+    check.commit = commit;
+    const absl::StatusOr<std::optional<Comparison>> comparison = CompareWithBase(history, check);
+    if (!comparison.ok())
+      PrintWarning(absl::StrCat(commit, " has no verdict: ", comparison.status().message()));
+    return comparison.value_or(std::nullopt);
+  }
 
   std::vector<std::string> patterns_;
   uint32_t limit_ = 50;

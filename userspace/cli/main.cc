@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/types/span.h"
 #include "base/text.h"
@@ -18,17 +19,42 @@
 namespace tracer {
 namespace {
 
+std::string ListCommands(absl::Span<const std::unique_ptr<Command>> commands,
+                         absl::string_view prefix) {
+  std::string text;
+  for (const auto& command : commands) {
+    const Command::Description description = command->Describe();
+    if (absl::StartsWith(description.name, prefix))
+      absl::StrAppendFormat(&text, "  %-13s %s\n", description.name, description.summary);
+  }
+  return text;
+}
+
 std::string Overview(absl::Span<const std::unique_ptr<Command>> commands) {
-  std::string text =
+  return absl::StrCat(
       "tracer shows how often each function of a program ran, and for how long.\n\n"
       "Usage: sudo tracer [OPTIONS] [--] COMMAND [ARGUMENTS]   (short for 'record')\n"
       "       sudo tracer [OPTIONS] -p PID\n"
-      "       tracer SUBCOMMAND [OPTIONS]\n\n";
-  for (const auto& command : commands) {
-    const Command::Description description = command->Describe();
-    absl::StrAppendFormat(&text, "  %-13s %s\n", description.name, description.summary);
-  }
-  return text + "\n'tracer SUBCOMMAND --help' lists the options, with defaults in parentheses.\n";
+      "       tracer SUBCOMMAND [OPTIONS]\n\n",
+      ListCommands(commands, ""),
+      "\n'tracer SUBCOMMAND --help' lists the options, with defaults in parentheses.\n");
+}
+
+std::string HistoryOverview(absl::Span<const std::unique_ptr<Command>> commands) {
+  return absl::StrCat(
+      "Keep the results of runs with the commits of a git repository, and find the\n"
+      "commit that made a function slower. The results are stored in the repository,\n"
+      "apart from its branches.\n\n"
+      "Usage: tracer history add | log | check [OPTIONS]\n\n",
+      ListCommands(commands, "history "),
+      "\nExamples:\n"
+      "  sudo tracer ./app && tracer history add\n"
+      "      Record a run, and store it at the current commit.\n"
+      "  sudo tracer ./app && tracer history check\n"
+      "      At a later commit, fail if a function has become slower.\n"
+      "  tracer history log --format html -o history.html\n"
+      "      Chart all commits, and mark those that made something slower.\n\n"
+      "'tracer history add --help' lists the options, and so on for log and check.\n");
 }
 
 int Answer(const std::string& text) { return Print(text).ok() ? 0 : kExitError; }
@@ -56,7 +82,7 @@ int Main(std::vector<std::string> words) {
 
   if (words[0] == "history") {
     const std::string action = words.size() > 1 ? words[1] : "";
-    if (action == "-h" || action == "--help") return Answer(Overview(commands));
+    if (action == "-h" || action == "--help") return Answer(HistoryOverview(commands));
     if (FindCommand(commands, "history " + action) == nullptr) {
       PrintMessage("give one of 'history add', 'history log' and 'history check'");
       return kExitError;

@@ -34,9 +34,14 @@ std::string ManualOf(const std::vector<std::unique_ptr<Command>>& commands) {
     const Command::Description description = command->Describe();
     absl::StrAppend(&text, ".SS tracer ", description.name, "\n", RoffLine(description.summary),
                     ".PP\n", UsageAsRoff(description.usage));
+    for (const auto& [example, effect] : description.examples)
+      absl::StrAppend(&text, ".TP\n", RoffLine(example), RoffLine(effect));
     std::vector<std::string> shared;
-    for (const Option& option : command->Options()) {
+    absl::string_view group;
+    for (const Option& option : InHelpOrder(command->Options())) {
       if (command == commands[0]) {
+        if (std::exchange(group, option.group) != option.group)
+          absl::StrAppend(&text, ".PP\n.I ", RoffLine(group));
         of_record.emplace(option.names, option.help);
       } else if (of_record.contains({option.names, option.help})) {
         shared.push_back(option.LongName());

@@ -15,9 +15,14 @@ namespace tracer {
 namespace {
 
 std::string Help(const Command::Description& description, const std::vector<Option>& options) {
-  std::string help =
-      absl::StrCat(description.summary, "\n\nUsage: ", description.usage, "\n\nOptions:\n");
-  for (const Option& option : options) {
+  std::string help = absl::StrCat(description.summary, "\n\nUsage: ", description.usage, "\n",
+                                  description.examples.empty() ? "" : "\nExamples:\n");
+  for (const auto& [command, effect] : description.examples)
+    absl::StrAppend(&help, "  ", command, "\n      ", effect, "\n");
+  absl::string_view group;
+  for (const Option& option : InHelpOrder(options)) {
+    if (std::exchange(group, option.group) != option.group)
+      absl::StrAppend(&help, "\n", group, ":\n");
     const std::string names =
         absl::StrCat(absl::StartsWith(option.names, "--") ? "    " : "",
                      absl::StrReplaceAll(option.names, {{",", ", "}}), " ", option.value_name);

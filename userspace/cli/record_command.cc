@@ -29,14 +29,20 @@ absl::StatusOr<std::string> ParseMetricsPath(const std::string& text) {
 class RecordCommand : public Command {
  public:
   Description Describe() const override {
-    return {.name = "record",
-            .usage =
-                "sudo tracer [record] [OPTIONS] [--] COMMAND [ARGUMENTS]\n"
-                "       sudo tracer record [OPTIONS] -p PID | --cgroup PATH | --unit NAME\n"
-                "       sudo tracer record [OPTIONS] -a -m PATH",
-            .summary = "Trace the functions of a command, or of what is running.",
-            .takes_command = true,
-            .error_exit_code = kExitRecordError};
+    return {
+        .name = "record",
+        .usage =
+            "sudo tracer [record] [OPTIONS] [--] COMMAND [ARGUMENTS]\n"
+            "       sudo tracer record [OPTIONS] -p PID | --cgroup PATH | --unit NAME\n"
+            "       sudo tracer record [OPTIONS] -a -m PATH",
+        .summary = "Trace the functions of a command, or of what is running.",
+        .examples = {{"sudo tracer ./app input.txt", "Run a command, and trace all its functions."},
+                     {"sudo tracer -f 'parse*' -o parse.trace ./app",
+                      "Trace only some functions, and name the trace file."},
+                     {"sudo tracer -p 4711 -d 10s",
+                      "Attach to a running process for ten seconds."}},
+        .takes_command = true,
+        .error_exit_code = kExitRecordError};
   }
 
   std::vector<Option> Options() override {

@@ -29,6 +29,9 @@ struct Option {
   std::string help;
   Setter set;           // Called for each use.
   uint32_t traits = 0;  // Of OptionTrait.
+  // Help lists options by rank, under the headings of their groups.
+  const char* group = "Options";
+  size_t rank = 0;
 
   std::string LongName() const { return names.substr(names.find("--")); }
   bool Has(OptionTrait trait) const { return (traits & trait) != 0; }
