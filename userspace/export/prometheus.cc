@@ -5,6 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "binary/demangle.h"
 #include "report/details.h"
 
 namespace tracer {
