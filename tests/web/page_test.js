@@ -84,7 +84,7 @@ pageTest("a row or a frame selects its function", "profile.html", async (page) =
   assert.deepEqual(await cellsOf(part(page, "Callees")), [["lex", "50.0 ms", "4"]]);
   assert.match(
     await part(page, "Slowest calls").textContent(),
-    /30.0 ms in parse .*<\/script><img/,
+    /30.0 ms in parse\(arg1="<\/script><img/,
   );
   await part(page, "Callees").getByText("lex").click();
   assert.equal(
@@ -244,7 +244,7 @@ pageTest("the table sorts and filters, and names stay text", "profile.html", asy
   await openTab(page, "Slowest calls");
   assert.match(
     await page.locator("summary").first().textContent(),
-    /^30.0 ms in parse .*<\/script><img/,
+    /^30.0 ms in parse\(arg1="<\/script><img/,
   );
   await openTab(page, "Gaps");
   assert.match(
