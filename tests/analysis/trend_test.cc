@@ -13,7 +13,7 @@ TEST(TrendBuilderTest, TimeAtTheLargestSizeIsTheLastPointOfTheFit) {
     // Two of three runs are disturbed.
     for (const uint64_t disturbance : {2, 1, 3}) {
       Profile profile = EmptyProfile();
-      const uint64_t ns = size * disturbance * kMillisecond;
+      const uint64_t ns = size * disturbance * 1'000'000;
       AddCallee(profile, kRootContext, "scan", Timed(1, ns, ns));
       builder.AddTimedRun(static_cast<double>(size), profile);
     }

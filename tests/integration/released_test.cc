@@ -39,6 +39,30 @@ Json CorrectionsToThrottled() {
   return corrected;
 }
 
+// A file that a release printed, and the command that printed it.
+struct StoredOutput {
+  std::string file;
+  Words arguments;  // The last is a trace in the same folder.
+  Json corrected = Json::object();
+};
+
+std::vector<StoredOutput> OutputsOf(const std::string& release) {
+  const bool is_first = release == "v1";
+  std::vector<StoredOutput> outputs = {{"calls.json", {"report", "--view=tree", "calls.trace"}},
+                                       {"calls.jsonl", {"dump", "calls.trace"}},
+                                       {"throttled.json",
+                                        {"report", "--view=tree", "throttled.trace"},
+                                        is_first ? CorrectionsToThrottled() : Json::object()},
+                                       {"paths.json", {"paths", "--trace", "paths.trace"}}};
+  if (is_first) return outputs;
+  outputs.insert(outputs.end(), {{"sparse.json", {"report", "--view=tree", "sparse.trace"}},
+                                 {"waits.json", {"report", "--view=waits", "waits.trace"}},
+                                 {"events.json", {"report", "--view=slowest", "events.trace"}},
+                                 {"events.jsonl", {"dump", "events.trace"}},
+                                 {"heap.json", {"heap", "--trace", "heap.trace"}}});
+  return outputs;
+}
+
 class ReleasedTest : public TracingTest, public testing::WithParamInterface<std::string> {
  protected:
   void SetUp() override {}  // Nothing here traces.
@@ -53,18 +77,21 @@ class ReleasedTest : public TracingTest, public testing::WithParamInterface<std:
 };
 
 TEST_P(ReleasedTest, TracesOpenWhole) {
-  ExpectNothingLost(StoredJson("calls.json"),
-                    JsonOutput({"report", "--view=tree", Stored("calls.trace")}));
-  ExpectNothingLost(StoredJson("throttled.json"),
-                    JsonOutput({"report", "--view=tree", Stored("throttled.trace")}),
-                    CorrectionsToThrottled());
-  ExpectNothingLost(StoredJson("paths.json"),
-                    JsonOutput({"paths", "--trace", Stored("paths.trace")}));
-  const Words released = Lines(ContentOf(Stored("calls.jsonl")));
-  const Words now = Lines(Output({"dump", Stored("calls.trace")}));
-  ASSERT_EQ(now.size(), released.size());
-  for (size_t i = 0; i < now.size(); ++i)
-    ExpectNothingLost(Json::parse(released[i]), Json::parse(now[i]));
+  for (auto [file, arguments, corrected] : OutputsOf(GetParam())) {
+    SCOPED_TRACE(file);
+    arguments.back() = Stored(arguments.back());
+    const bool has_lines = file.ends_with(".jsonl");
+    if (!has_lines) arguments.emplace_back("--format=json");
+    const Outcome outcome = RunProgram(Words{TracerPath()} + arguments);
+    // The stored heap has leaks.
+    ASSERT_EQ(outcome.exit_code, file == "heap.json" ? 1 : 0) << outcome.err;
+    const Words released =
+        has_lines ? Lines(ContentOf(Stored(file))) : Words{ContentOf(Stored(file))};
+    const Words now = has_lines ? Lines(outcome.out) : Words{outcome.out};
+    ASSERT_EQ(now.size(), released.size());
+    for (size_t i = 0; i < now.size(); ++i)
+      ExpectNothingLost(Json::parse(released[i]), Json::parse(now[i]), corrected);
+  }
 }
 
 TEST_P(ReleasedTest, ReportsAndTrendsCanBeCompared) {
@@ -116,7 +143,7 @@ TEST_P(ReleasedTest, CommandsKeepTheirOptions) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, ReleasedTest, testing::Values("v1"), TestName);
+INSTANTIATE_TEST_SUITE_P(, ReleasedTest, testing::Values("v1", "v2"), TestName);
 
 }  // namespace
 }  // namespace tracer::test

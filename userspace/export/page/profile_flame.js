@@ -6,11 +6,29 @@ import { marked, numberOf } from "./profile_data.js";
 
 /** @typedef {import("./profile_data.js").ProfileData} ProfileData */
 
-/** @type {{value: import("./profile_data.js").Weight, title: string, figure: string, inverted: string}[]} */
+/** @type {{value: import("./profile_data.js").Weight, title: string, figure: string, inverted: string, meaning: string}[]} */
 const WEIGHTS = [
-  { value: "cpu", title: "CPU", figure: "CPU with callees", inverted: "CPU" },
-  { value: "waiting", title: "Waiting", figure: "Waiting", inverted: "Waiting" },
-  { value: "wall", title: "Wall clock", figure: "Inclusive", inverted: "CPU plus Blocked" },
+  {
+    value: "cpu",
+    title: "CPU",
+    figure: "CPU with callees",
+    inverted: "CPU",
+    meaning: "time on a CPU",
+  },
+  {
+    value: "waiting",
+    title: "Waiting",
+    figure: "Waiting",
+    inverted: "Waiting",
+    meaning: "time off the CPU",
+  },
+  {
+    value: "wall",
+    title: "Wall clock",
+    figure: "Inclusive",
+    inverted: "CPU plus Blocked",
+    meaning: "time, running or not",
+  },
 ];
 
 const DIRECTIONS = [
@@ -38,9 +56,9 @@ function profileFlame(data) {
   const graph = graphs[Number(isInverted)];
   const root = framesOf(data, graph, weight.value);
   const figure = isInverted ? weight.inverted : weight.figure;
-  const waiting = data.has_wait_stacks ? "time off the CPU, as in the Waits tab" : "Blocked time";
+  const source = !isWaiting ? figure : data.has_wait_stacks ? "as in the Waits tab" : "Blocked";
   const legend = [
-    `Width is ${isWaiting ? waiting : `the table's ${figure}`}.`,
+    `Width is ${weight.meaning} (${source}).`,
     isInverted
       ? "The top row is where the time was spent, and callers hang beneath."
       : "Callees hang beneath their callers.",
