@@ -120,13 +120,12 @@ static __always_inline void emit_call(struct thread_state *thread, const struct 
 	record->pauses = frame->own_pauses;
 	add_pauses(&record->pauses, &frame->callee_pauses);
 
-	/*
-	 * A wake-up costs more than a record, so send one only as the ring passes a quarter full.
-	 * Below that mark the subtraction wraps around and the test fails.
+	/* A wake-up costs more than a record, so send one only as the ring passes a quarter full.
 	 */
-	bpf_ringbuf_submit(record, backlog - trace_settings.ring_bytes / 4 < WAKEUP_WINDOW_BYTES
-					   ? BPF_RB_FORCE_WAKEUP
-					   : BPF_RB_NO_WAKEUP);
+	bpf_ringbuf_submit(record,
+			   in_range(backlog, trace_settings.ring_bytes / 4, WAKEUP_WINDOW_BYTES)
+				   ? BPF_RB_FORCE_WAKEUP
+				   : BPF_RB_NO_WAKEUP);
 }
 
 /* Ends the thread's current frame and makes its parent current. */

@@ -191,6 +191,16 @@ TEST_F(ComparisonTest, ThrottledOnOneSideIsComparedBySamplesAndStillCalledMore) 
   EXPECT_THAT(Of(base, target).warnings, testing::Contains(testing::HasSubstr("not compared")));
 }
 
+TEST_F(ComparisonTest, StraySampleIsNoRemovedFunction) {
+  RunSummary base = RunWith({{"a", 10}, {"hit_once", 2}, {"removed", 100}});
+  RunSummary target = RunWith({{"a", 10}});
+  base.sample_period_ns = target.sample_period_ns = 2'000'000;
+  base.functions[2].unprobed = base.functions[3].unprobed = true;
+  const Comparison result = Of({base}, {target});
+  EXPECT_EQ(std::ranges::count(result.changes, "removed", &Change::name), 1);
+  EXPECT_EQ(std::ranges::count(result.changes, "hit_once", &Change::name), 0);
+}
+
 TEST_F(ComparisonTest, MatchesAcrossPathsVersionsAndClones) {
   const RunSummary base = RunWith(
       {{"f.isra.0", 5}, {"g(int) [clone .constprop.1]", 6}, {"h@@V1", 7}}, "/old/libx.so.1.2");

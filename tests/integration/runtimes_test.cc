@@ -20,6 +20,12 @@ TEST_P(GoTest, GoroutinesKeepTheirOwnFramesAsStacksMove) {
   EXPECT_LE(trace.InclusiveNs("main.run"), 16 * trace.profile().run.duration_ns);
 }
 
+TEST_P(GoTest, GrowingAStackIsPartOfTheCall) {
+  const TraceContent trace =
+      Trace({"-f", "main.descend", "-f", "runtime.morestack*"}, {TargetPath(GetParam())});
+  EXPECT_EQ(trace.Edges(), (Counts{{"main.descend>main.descend", 80 * 99}}));
+}
+
 TEST_P(GoTest, PanicsLeaveCountsExactWithNoTracedCaller) {
   EXPECT_EQ(Trace({"-f", "main.fail"}, {TargetPath(GetParam())}).Of("main.fail").calls, 80);
 }

@@ -92,6 +92,13 @@ TEST_F(ViewsTest, WhatIsMadeFromSingleCallsSaysIfSomeWereNotStored) {
   EXPECT_THAT(Tracer({"export", "-o", "calls.json"}).err, HasSubstr("shorter calls are left out"));
 }
 
+// The exclusive times in this trace are bounds that overlap, and add up to more than the run.
+TEST_F(ViewsTest, SharesAreOfTheRootsTime) {
+  const std::string trace = SOURCE_FOLDER "/tests/released/v2/sparse.trace";
+  for (const char* view : {"--view=tree", "--view=graph"})
+    EXPECT_THAT(Output({"report", view, trace}), ContainsRegex(" 99\\.9% [^\n]* main\n")) << view;
+}
+
 TEST_F(ViewsTest, GraphCountsRecursionApart) {
   const TraceContent trace = Trace({}, {TargetPath("recursion.gcc-O0")});
   const std::string graph = Output({"report", "--view=graph"});

@@ -104,7 +104,7 @@ pageTest("a real slow call shows its wait", "traced.html#function=wait_for_disk"
     await part(page, "Slowest calls").textContent(),
     /Waited [\d.]+ ms: sleep.*woken by a timer/,
   );
-  assert.match(await part(page, "Waits").textContent(), /: sleep1 wait, in .*wait_for_disk/);
+  assert.match(await part(page, "Waits").textContent(), /: sleep, in .*1 wait, in .*wait_for_disk/);
 });
 
 pageTest("the address holds the view", "profile.html", async (page) => {
@@ -152,14 +152,7 @@ for (const trace of ["throttled", "traced"]) {
         .split("\n")
         .slice(1)
         .filter((line) => !line.includes("unattributed"))
-        .map((line) =>
-          line
-            .trim()
-            .replaceAll(/(\d) us/g, "$1 µs")
-            .split(/ {2,}/)
-            .slice(0, figures)
-            .join("|"),
-        );
+        .map((line) => line.trim().split(/ {2,}/).slice(0, figures).join("|"));
     const pageRows = async (figures) =>
       (await cellsOf(page.getByRole("tabpanel"))).map((cells) =>
         cells.slice(1, 1 + figures).join("|"),
@@ -204,6 +197,20 @@ for (const width of [1280, 400]) {
     { width },
   );
 }
+
+test("a short name is the function's own, in any language", async () => {
+  const source = readFileSync(new URL("../../userspace/export/page/names.js", import.meta.url));
+  const withoutImports = String(source).replaceAll(/^import .*$/gm, "");
+  const { splitName } = await import(`data:text/javascript,${encodeURIComponent(withoutImports)}`);
+  for (const [label, own] of [
+    ["runtime.mstart.abi0", "mstart.abi0"],
+    ["sort.partition_func", "partition_func"],
+    ["parse.part.0", "parse.part.0"],
+    ["std::panic::catch_unwind::<…>", "catch_unwind"],
+    ["a::B<c::D>::f(e::G)", "f"],
+  ])
+    assert.equal(splitName(label).own, own);
+});
 
 pageTest("a reset after a deep zoom shows the root", "deep.html", async (page) => {
   await frame(page, "f90").click();
@@ -350,14 +357,15 @@ pageTest(
 );
 
 pageTest("a heap shows each figure's stacks, and its errors", "heap.html", async (page) => {
+  await assertOnScreen(page, page.getByText("Found 1 error"));
+  await assertOnScreen(page, page.getByText("allocated in load < main"));
   await assertShare(page, "load", 0.75);
   assert.equal(await page.locator(".readout").textContent(), "4.00 KiB in all");
   await pressButton(page, "Allocations");
   await assertShare(page, "load", 0.1);
   assert.equal(await page.locator("polyline.size").count(), 2);
-  assert.equal((await names(page))[0], "load < main");
-  await openTab(page, "Stacks (2)");
   assert.equal((await names(page)).length, 2);
+  assert.ok((await names(page)).includes("load < main"));
 });
 
 pageTest(

@@ -228,6 +228,14 @@ class Comparer {
     }
   }
 
+  // A function without probes that a few samples hit on one side may well have run on both.
+  bool IsStraySample(size_t index) const {
+    const MatchedFunction& function = runs_.functions[index];
+    const Shift& shift = own_shifts_[index];
+    return !by_intervals() && options_.cutoff > 0 && !function.is_probed &&
+           !function.IsOnBothSides() && std::abs(shift.delta_ns) < shift.margin_ns.value_or(0);
+  }
+
   void ListChanges() {
     std::vector<Change>& changes = result_.changes;
     const std::vector<Change> modules = by_intervals() ? std::vector<Change>() : ChangesOfModules();
@@ -244,7 +252,11 @@ class Comparer {
       return change.measure != Measure::kNone &&
              (std::abs(change.shift.delta_ns) >= cutoff_ns_ || change.label == Label::kTooNoisy);
     };
-    std::erase_if(changes, std::not_fn(is_shown));
+    std::vector<Change> shown;
+    for (size_t index = 0; index < changes.size(); ++index) {
+      if (is_shown(changes[index]) && !IsStraySample(index)) shown.push_back(changes[index]);
+    }
+    changes = std::move(shown);
     std::ranges::stable_sort(changes, std::greater(), [](const Change& change) {
       return std::pair(change.fails, change.shift.delta_ns);
     });

@@ -108,8 +108,10 @@ absl::Status ExportHtml(const ExportInput& input, const Sink& sink) {
 
 std::string ComparisonAsHtml(const Comparison& comparison) {
   Json data = ComparisonAsJson(comparison);
-  for (Json& change : data["changes"])
-    change["brief"] = BriefName(change["name"].get<std::string>());
+  for (size_t index = 0; index < comparison.changes.size(); ++index) {
+    const Change& change = comparison.changes[index];
+    data["changes"][index].update({{"brief", BriefName(change.name)}, {"where", WhereIs(change)}});
+  }
   Json names = Json::array();
   Json nodes = Json::array();
   absl::flat_hash_map<std::string, size_t> indexes;
@@ -130,25 +132,37 @@ std::string HeapAsHtml(const HeapReport& report) {
   Json data = HeapAsJson(report);
   data.erase("resident_sites");
   data.erase("sites_while_probed");
-  Json names = Json::array();
-  absl::flat_hash_map<std::string, size_t> indexes;
+  std::vector<std::string> names;
+  std::vector<std::string> labels;
+  absl::flat_hash_map<std::string, FunctionId> ids;
+  // Turns the names into indexes, and returns the stack as the text report has it.
   const auto shorten = [&](Json& stack) {
-    if (stack.is_array() && stack.empty()) stack.push_back(std::string(kUnknownCode));
+    if (stack.empty()) stack.push_back(std::string(kUnknownCode));
     for (Json& frame : stack) {
-      const auto [index, is_new] = indexes.try_emplace(frame.get<std::string>(), indexes.size());
-      if (is_new) names.push_back({index->first, BriefName(index->first)});
-      frame = index->second;
+      const auto [id, is_new] = ids.try_emplace(frame.get<std::string>(), ids.size());
+      if (is_new) {
+        names.push_back(id->first);
+        labels.push_back(BriefName(id->first));
+      }
+      frame = id->second;
     }
+    return DescribeHeapStack(stack.get<HeapStack>(), labels);
   };
   for (Json& site : data["sites"]) {
     for (const char* unused : {"sizes", "lifetimes_ns", "quality", "source"}) site.erase(unused);
-    shorten(site["stack"]);
   }
-  for (Json& found : data["duplicates"]) shorten(found["stack"]);
-  for (Json& error : data["errors"]) {
-    for (const char* stack : {"stack", "allocated_at", "freed_at"}) shorten(error[stack]);
+  for (const char* list : {"sites", "duplicates"}) {
+    for (Json& row : data[list]) {
+      const std::string where = shorten(row["stack"]);
+      row["where"] = where;
+    }
   }
-  data["names"] = std::move(names);
+  Json& errors = data["errors"] = Json::array();
+  const std::vector<std::string> brief_names = BriefNames(report.profile);
+  for (const FoundHeapError& error : report.figures.errors)
+    errors.push_back(DescribeHeapError(error, brief_names));
+  data["names"] = names;
+  data["labels"] = labels;
   data["summary"] = DescribeHeap(report.figures);
   data["mark"] = std::string(MarkOf(report.figures.main().quality));
   return Page("heap", "The heap of " + TitleOf(report.profile.run), std::move(data));

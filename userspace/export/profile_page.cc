@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "binary/demangle.h"
+#include "profile/arithmetic.h"
 #include "profile/callers.h"
 #include "profile/stack_joining.h"
 #include "report/details.h"
@@ -73,7 +74,7 @@ class ProfilePageWriter {
         {"alerts", NotesOnLostCalls(profile_)},
         {"notes", NotesOnReport(profile_, all)},
         {"cpu_ns", all.total_cpu_ns},
-        {"wall_ns", std::max(all.total_ns, all.total_self_ns)},
+        {"self_ns", all.total_self_ns},
         {"listed_functions", ids_.size()}};
     AddTrees(data);
     AddWaits(data);
@@ -173,8 +174,16 @@ class ProfilePageWriter {
 
   void AddTrees(Json& data) {
     const FiguredTree tree(report_);
+    data["wall_ns"] = tree.whole_ns;
+    // A node is kept if it is large in either graph, however much of the run was waiting.
+    const auto weigh = [&](uint64_t wall_ns, uint64_t cpu_ns) {
+      return std::max(wall_ns, Scale(cpu_ns, tree.whole_ns, report_.figures().total_cpu_ns));
+    };
     data["tree"] = Graph(
-        tree.nodes, [&](size_t node) { return tree.figures[node].inclusive.ns.value_or(0); },
+        tree.nodes,
+        [&](size_t node) {
+          return weigh(tree.figures[node].inclusive.ns.value_or(0), tree.nodes[node].total_cpu_ns);
+        },
         kMostTreeNodes,
         [&](size_t index, Json& row) {
           const StackNode& node = tree.nodes[index];
@@ -190,7 +199,9 @@ class ProfilePageWriter {
     const StackTree callers = Inverted(tree.nodes);
     FunctionId first = kNoFunction;  // The function whose time a row is a part of.
     data["inverted_tree"] = Graph(
-        callers, [&](size_t node) { return callers[node].total_ns; }, kMostGraphNodes,
+        callers,
+        [&](size_t node) { return weigh(callers[node].total_ns, callers[node].total_cpu_ns); },
+        kMostGraphNodes,
         [&](size_t index, Json& row) {
           const StackNode& node = callers[index];
           const bool is_caller = node.parent != StackNode::kNoParent;

@@ -194,14 +194,18 @@ class Planner {
   bool IsCallMachinery(const SelectedFunction& function) const {
     const Module& module = *function.module;
     if (ThunkAt(module, function.symbol->range.start)) return true;
+    // Go's never returns, but starts its caller afresh, whose calls would seem to lie beneath it.
+    if (StartsWithAny(function.name, {"runtime.morestack.", "runtime.morestack_noctxt"}) ||
+        function.name == "runtime.morestack")
+      return true;
     const auto manager = segment_managers_.find(&module);
     if (manager == segment_managers_.end()) return false;
     const auto body = FunctionBody::Decode(module, function.symbol->range.start);
     return body.ok() && manager->second.Includes(module, *body);
   }
 
-  // Retpolines and __morestack are part of other functions' calls. Only a user who asked for them
-  // is told so.
+  // Retpolines and the code that grows a stack are part of other functions' calls. Only a user who
+  // asked for them is told so.
   void LeaveOutCallMachinery(std::vector<SelectedFunction>& selected) {
     const auto machinery = std::stable_partition(
         selected.begin(), selected.end(),

@@ -89,7 +89,6 @@ std::string IntervalOrOrders(const Change& change) {
 }
 
 std::vector<std::string> Cells(const Change& change) {
-  const std::string source = ShortSource(change.source_file, change.source_line);
   return {absl::StrCat(change.fails ? "! " : "  ", NameOf(change.label)),
           Direction(change.shift),
           Percent(change.shift),
@@ -100,7 +99,7 @@ std::vector<std::string> Cells(const Change& change) {
           FormatCalls(change.calls[kTarget]),
           NameWithCaller(change.name, change.called_from),
           NameOf(change.cause),
-          source.empty() ? std::string(FileName(change.module)) : source};
+          WhereIs(change)};
 }
 
 std::string DescribeSide(const Comparison& comparison, Side side) {
@@ -131,6 +130,11 @@ void AddShift(const Shift& shift, Json& out) {
 }
 
 }  // namespace
+
+std::string WhereIs(const Change& change) {
+  const std::string source = ShortSource(change.source_file, change.source_line);
+  return source.empty() ? std::string(FileName(change.module)) : source;
+}
 
 Json QualityOf(const CallCount& count) {
   if (!count.calls) return nullptr;
@@ -171,6 +175,12 @@ std::string ComparisonAsText(const Comparison& comparison, const TextStyle& styl
   Table table(Columns(comparison));
   for (const Change& change : comparison.changes) table.AddRow(Cells(change));
   if (!comparison.changes.empty()) text += table.Render(style) + "\n";
+  if (comparison.method == Method::kOutliers &&
+      std::ranges::count(comparison.changes, Label::kNoChange, &Change::label) > 0) {
+    text += style.Paragraph(
+        "With one run a side, NoChange only says that a change does not stand out from the "
+        "others. 'tracer compare' judges each function by itself.");
+  }
   const std::string verdict = style.Paragraph(DescribeVerdict(comparison));
   return text + style.Paragraph(DescribeWhole(comparison.whole)) +
          (comparison.verdict == Verdict::kNoRegression ? verdict : style.Warning(verdict));

@@ -20,6 +20,8 @@ std::string DescribeVerdict(const Comparison& comparison);
 
 // "1,200", ">1,200", or "-".
 std::string FormatCalls(const CallCount& count);
+// The function's source line, or else its module.
+std::string WhereIs(const Change& change);
 Json QualityOf(const CallCount& count);
 
 }  // namespace tracer

@@ -26,8 +26,8 @@ FiguredTree::FiguredTree(const ReportRows& report)
     const uint64_t measured_ns = own.inclusive.ns.value_or(0);
     if (node.context == kRootContext || Matters(Minus(least_ns, measured_ns), measured_ns))
       own.inclusive = {least_ns, Quality::kEstimate};
-    if (node.parent != StackNode::kNoParent)
-      beneath_ns[node.parent] += own.inclusive.ns.value_or(0);
+    (node.parent == StackNode::kNoParent ? whole_ns : beneath_ns[node.parent]) +=
+        own.inclusive.ns.value_or(0);
   }
 }
 

@@ -22,6 +22,8 @@ struct FiguredTree {
 
   StackTree nodes;               // With direct recursion folded.
   std::vector<Figures> figures;  // By node.
+  // The roots' inclusive time. Exclusive times would not do, since upper bounds overlap.
+  uint64_t whole_ns = 0;
 };
 
 // Leaves only the `limit` heaviest nodes of `is_kept`. No node counts as heavier than its parent,

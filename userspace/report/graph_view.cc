@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/units.h"
 #include "report/details.h"
+#include "report/figured_tree.h"
 #include "report/json_parts.h"
 #include "report/labels.h"
 
@@ -29,6 +30,7 @@ class GraphWriter {
 
   std::string Write(const std::vector<FunctionId>& ids, const TextStyle& style) {
     for (size_t i = 0; i < ids.size(); ++i) numbers_[ids[i]] = i + 1;
+    const uint64_t whole_ns = FiguredTree(report_).whole_ns;
     for (const FunctionId id : ids) {
       // The heaviest lie next to the function itself.
       for (auto edge = callers_[id].rbegin(); edge != callers_[id].rend(); ++edge)
@@ -37,9 +39,7 @@ class GraphWriter {
       const bool is_unprobed = report_.profile().functions[id].unprobed;
       const Time inclusive = is_unprobed ? report_.InclusiveOrTotal(id) : own.inclusive;
       table_.AddRow(
-          {absl::StrCat("[", numbers_[id], "]"),
-           FormatShare(inclusive.ns.value_or(0),
-                       std::max(figures_.total_ns, figures_.total_self_ns)),
+          {absl::StrCat("[", numbers_[id], "]"), FormatShare(inclusive.ns.value_or(0), whole_ns),
            marks_.Show(inclusive), marks_.Show(is_unprobed ? own.self : own.exclusive),
            is_unprobed ? "-"
                        : absl::StrCat(

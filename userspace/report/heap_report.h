@@ -25,6 +25,11 @@ Json HeapAsJson(const HeapReport& report);
 std::vector<std::string> NotesOnHeap(const Profile& profile, const HeapFigures& figures);
 // One sentence with the totals.
 std::string DescribeHeap(const HeapFigures& figures);
+// The innermost function first, without the layers of the runtime and the standard library.
+std::string DescribeHeapStack(HeapStack stack, const std::vector<std::string>& labels);
+// What happened, and then a line for each place that has a part in it.
+std::vector<std::string> DescribeHeapError(const FoundHeapError& error,
+                                           const std::vector<std::string>& labels);
 // "12 KiB", or "1,200".
 std::string FormatHeapFigure(const HeapFigure& figure, uint64_t value);
 // By FunctionId.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -43,6 +44,19 @@ std::string Sparkline(absl::Span<const HeapPoint> points, uint64_t HeapPoint::*m
   return absl::StrCat(line, " up to ", FormatSize(peak));
 }
 
+std::string DescribeKindOf(const FoundHeapError& error) {
+  const auto& [count, bytes] = error.sum;
+  if (error.kind == HeapErrorKind::kLeak) {
+    return absl::StrCat("leak: ", FormatSize(bytes), " in ", Counted(count, "block"),
+                        error.is_indirect ? ", which only other leaked blocks point to" : "");
+  }
+  return absl::StrCat(NameOf(error.kind), ": seen ", Counted(count, "time"),
+                      error.allocated_at
+                          ? (count == 1 ? ", with a block of " : ", with blocks of on average ") +
+                                FormatSize(bytes / std::max<uint64_t>(count, 1))
+                          : ", of an address in no block");
+}
+
 class HeapWriter {
  public:
   HeapWriter(const HeapReport& report, const TextStyle& style)
@@ -81,28 +95,8 @@ class HeapWriter {
     text_ += "\n" + style_.Bold(style_.Paragraph(heading));
   }
 
-  void AddStack(absl::string_view before, HeapStack stack) {
-    // How a runtime gets to `main` is of no interest.
-    const auto start = std::find_if(stack.rbegin(), stack.rend(), [this](FunctionId id) {
-      return StartsWithAny(LabelOf(labels_, id), {"std::rt::lang_start", "__libc_start_"});
-    });
-    if (start != stack.rbegin()) stack.erase(stack.begin(), start.base());
-    // The many layers of a container would leave no room for the program's own functions.
-    const auto is_standard = [this](FunctionId id) {
-      return StartsWithAny(LabelOf(labels_, id),
-                           {"std::", "__gnu_cxx::", "alloc::", "<alloc::", "core::"});
-    };
-    while (stack.size() > 1 && is_standard(stack.back()) && is_standard(stack[stack.size() - 2]))
-      stack.pop_back();
-    text_ += style_.IndentedParagraph(
-        absl::StrCat(before,
-                     stack.empty() ? "code that is not known" : DescribeStack(stack, labels_)),
-        2);
-  }
-
-  void AddPlace(absl::string_view what, const HeapPlace& place) {
-    AddStack(absl::StrCat(what, place.source.empty() ? "" : "at " + place.source + " ", "in "),
-             place.stack);
+  void AddStack(absl::string_view before, const HeapStack& stack) {
+    text_ += style_.IndentedParagraph(absl::StrCat(before, DescribeHeapStack(stack, labels_)), 2);
   }
 
   size_t RowsOf(size_t count, size_t usual) const {
@@ -182,28 +176,14 @@ class HeapWriter {
     AddRest(all.size() - rows);
   }
 
-  static std::string DescribeError(const FoundHeapError& error) {
-    const auto& [count, bytes] = error.sum;
-    if (error.kind == HeapErrorKind::kLeak) {
-      return absl::StrCat("leak: ", FormatSize(bytes), " in ", Counted(count, "block"),
-                          error.is_indirect ? ", which only other leaked blocks point to" : "");
-    }
-    return absl::StrCat(NameOf(error.kind), ": seen ", Counted(count, "time"),
-                        error.allocated_at
-                            ? (count == 1 ? ", with a block of " : ", with blocks of on average ") +
-                                  FormatSize(bytes / std::max<uint64_t>(count, 1))
-                            : ", of an address in no block");
-  }
-
   void AddErrors() {
     const std::vector<FoundHeapError>& all = report_.figures.errors;
     AddHeading(all.empty() ? "No error was found." : "Found " + Counted(all.size(), "error"));
     const size_t rows = RowsOf(all.size(), kUsualErrorRows);
     for (const FoundHeapError& error : absl::MakeSpan(all).first(rows)) {
-      text_ += style_.IndentedParagraph(DescribeError(error));
-      AddPlace(error.kind == HeapErrorKind::kLeak ? "allocated " : "", error.place);
-      if (error.freed_at) AddPlace("freed before ", *error.freed_at);
-      if (error.allocated_at) AddPlace("allocated ", *error.allocated_at);
+      int indent = 1;
+      for (const std::string& line : DescribeHeapError(error, labels_))
+        text_ += style_.IndentedParagraph(line, std::exchange(indent, 2));
     }
     AddRest(all.size() - rows);
   }
@@ -216,6 +196,35 @@ class HeapWriter {
 };
 
 }  // namespace
+
+std::string DescribeHeapStack(HeapStack stack, const std::vector<std::string>& labels) {
+  // How a runtime gets to `main` is of no interest.
+  const auto start = std::find_if(stack.rbegin(), stack.rend(), [&](FunctionId id) {
+    return StartsWithAny(LabelOf(labels, id), {"std::rt::lang_start", "__libc_start_"});
+  });
+  if (start != stack.rbegin()) stack.erase(stack.begin(), start.base());
+  // The many layers of a container would leave no room for the program's own functions.
+  const auto is_standard = [&](FunctionId id) {
+    return StartsWithAny(LabelOf(labels, id),
+                         {"std::", "__gnu_cxx::", "alloc::", "<alloc::", "core::"});
+  };
+  while (stack.size() > 1 && is_standard(stack.back()) && is_standard(stack[stack.size() - 2]))
+    stack.pop_back();
+  return stack.empty() ? "code that is not known" : DescribeStack(stack, labels);
+}
+
+std::vector<std::string> DescribeHeapError(const FoundHeapError& error,
+                                           const std::vector<std::string>& labels) {
+  std::vector<std::string> lines = {DescribeKindOf(error)};
+  const auto add = [&](absl::string_view what, const HeapPlace& place) {
+    lines.push_back(absl::StrCat(what, place.source.empty() ? "" : "at " + place.source + " ",
+                                 "in ", DescribeHeapStack(place.stack, labels)));
+  };
+  add(error.kind == HeapErrorKind::kLeak ? "allocated " : "", error.place);
+  if (error.freed_at) add("freed before ", *error.freed_at);
+  if (error.allocated_at) add("allocated ", *error.allocated_at);
+  return lines;
+}
 
 std::string HeapAsText(const HeapReport& report, const TextStyle& style) {
   return HeapWriter(report, style).Write();

@@ -168,12 +168,21 @@ std::string NoteOnArmingGaps(const ArmingGaps& gaps) {
                       ", so calls in that gap were missed.");
 }
 
-std::optional<std::string> NoteOnExceededBudget(const RunInfo& run) {
+std::optional<std::string> NoteOnExceededBudget(const Profile& profile) {
+  const RunInfo& run = profile.run;
   if (run.budget_ns == 0 || run.overhead_ns <= run.budget_ns) return std::nullopt;
-  return absl::StrCat("The budget was exceeded by ",
-                      FormatDuration(run.overhead_ns - run.budget_ns), ": tracing cost ",
-                      FormatDuration(run.overhead_ns), ", and ", FormatDuration(run.budget_ns),
-                      " was allowed. Fewer functions cost less.");
+  // Watching a switch of threads costs some microseconds, whatever is probed.
+  constexpr uint64_t kLeastCostOfWaitNs = 2'000;
+  uint64_t waits = 0;
+  for (const WaitFigures& group : ComputeWaitFigures(profile.samples.waits)) waits += group.count;
+  const bool waited_often = waits * kLeastCostOfWaitNs > run.overhead_ns / 10;
+  return absl::StrCat(
+      "The budget was exceeded by ", FormatDuration(run.overhead_ns - run.budget_ns),
+      ": tracing cost ", FormatDuration(run.overhead_ns), ", and ", FormatDuration(run.budget_ns),
+      " was allowed. Fewer functions cost less",
+      waited_often
+          ? absl::StrCat(", but watching its ", FormatCount(waits), " waits has a cost too.")
+          : ".");
 }
 
 std::optional<std::string> NoteOnUnstoredCalls(const RunInfo& run) {
@@ -221,7 +230,7 @@ std::vector<std::string> NotesOnReport(const Profile& profile, const ProfileFigu
     notes.emplace_back(
         "The target was idle, or blocked all the time. Calls and waits that began before the "
         "attach are not seen; /proc/PID/task/*/wchan shows where it is blocked.");
-  if (std::optional<std::string> note = NoteOnExceededBudget(profile.run))
+  if (std::optional<std::string> note = NoteOnExceededBudget(profile))
     notes.push_back(*std::move(note));
   if (std::optional<std::string> note = NoteOnCostOfArming(profile.run))
     notes.push_back(*std::move(note));

@@ -12,7 +12,7 @@ namespace tracer {
 std::vector<std::string> NotesOnLosses(const Losses& losses);
 std::vector<std::string> NotesOnSkipped(const Profile& profile);
 std::string NoteOnArmingGaps(const ArmingGaps& gaps);
-std::optional<std::string> NoteOnExceededBudget(const RunInfo& run);
+std::optional<std::string> NoteOnExceededBudget(const Profile& profile);
 
 // For what is made from single calls. Nothing if all that were timed are stored.
 std::optional<std::string> NoteOnUnstoredCalls(const RunInfo& run);

@@ -91,15 +91,15 @@ class TreeWriter {
                                node.context != kRootContext &&
                                profile_.contexts[node.context].parent == kOverflowContext;
     has_sampled_row_ |= is_sampled;
-    const uint64_t all_ns = std::max(report_.figures().total_ns, report_.figures().total_self_ns);
     Marks& marks = details_.marks;
-    table_.AddRow({marks.Show(figures.inclusive),
-                   figures.inclusive.ns ? FormatShare(*figures.inclusive.ns, all_ns) : "-",
-                   marks.Show(figures.exclusive),
-                   is_sampled ? "-" : marks.ShowCount(figures.calls, figures.calls_quality),
-                   absl::StrCat(guides, is_sampled ? "· " : "", is_beyond_cap ? "… " : "",
-                                labels_[node.function], node.is_inlined ? " (inlined)" : "",
-                                figured_.IsRecursive(index) ? " (recursive)" : "")});
+    table_.AddRow(
+        {marks.Show(figures.inclusive),
+         figures.inclusive.ns ? FormatShare(*figures.inclusive.ns, figured_.whole_ns) : "-",
+         marks.Show(figures.exclusive),
+         is_sampled ? "-" : marks.ShowCount(figures.calls, figures.calls_quality),
+         absl::StrCat(guides, is_sampled ? "· " : "", is_beyond_cap ? "… " : "",
+                      labels_[node.function], node.is_inlined ? " (inlined)" : "",
+                      figured_.IsRecursive(index) ? " (recursive)" : "")});
   }
 
   const ReportRows& report_;

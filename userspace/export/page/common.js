@@ -46,7 +46,7 @@ export const formatCount = (count) => count.toLocaleString("en-US");
 /** @type {(ns: number) => string} */
 export function formatDuration(ns) {
   if (ns < 999.5) return `${Math.round(ns)} ns`;
-  const units = ["µs", "ms", "s"];
+  const units = ["us", "ms", "s"];
   let value = ns / 1000;
   for (; value >= 999.5 && units.length > 1; units.shift()) value /= 1000;
   return `${value < 999.5 ? value.toPrecision(3) : Math.round(value)} ${units[0]}`;

@@ -9,6 +9,7 @@ import { sortableTable } from "./table.js";
  * @typedef {object} Change
  * @property {string} name
  * @property {string} brief
+ * @property {string} where
  * @property {string} module
  * @property {string} label
  * @property {boolean} fails
@@ -99,9 +100,10 @@ function changeTable(changes) {
             ? `${row.base_model ?? "?"} to ${row.target_model}`
             : (row.cause ?? ""),
       },
+      { title: "Where", kind: "text", show: (row) => row.where },
     ],
     changes,
-    (row) => row.name,
+    (row) => `${row.name} ${row.brief}`,
   );
 }
 
@@ -161,7 +163,12 @@ export function comparisonPage(data) {
   ]);
   const table =
     data.changes.length > 0
-      ? changeTable(data.changes)
+      ? [
+          paragraph(
+            "Before and After are the time in the function's own code. ✗ marks a change that fails the comparison; the others are too small, or may be noise.",
+          ),
+          ...changeTable(data.changes),
+        ]
       : [paragraph("No change is above the cutoff.")];
   return {
     summary: `Base: ${data.base.title}. Target: ${data.target.title}. Runs: ${data.base.runs} and ${data.target.runs}. Method: ${data.method}.`,

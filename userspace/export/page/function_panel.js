@@ -81,7 +81,7 @@ function durations({ histogram: [first, ...counts] }) {
 function hotLines(data, id) {
   const { label, state } = data.functions[id];
   const lines = data.lines.filter((line) =>
-    state === "inlined" ? line.inlined === label : line.function === id,
+    state === "inlined" ? label.split(" (")[0] === line.inlined : line.function === id,
   );
   if (lines.length === 0) return [];
   return plainTable(
@@ -123,7 +123,9 @@ function describeFunction(data, id) {
     [
       "Hot lines",
       hotLines(data, id),
-      "No sample in it has a source line. Lines need a build with -g, or a debug file.",
+      row.source
+        ? "No sample fell in its own code."
+        : "No sample in it has a source line. Lines need a build with -g, or a debug file.",
     ],
     [
       "Slowest calls",

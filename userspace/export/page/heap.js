@@ -15,6 +15,7 @@ import {
   formatShare,
   formatSize,
   paragraph,
+  showInSteps,
 } from "./common.js";
 import { choice, chosen, tabs } from "./controls.js";
 import { addUpTotals, buildFrames, flameSection } from "./flame.js";
@@ -22,7 +23,8 @@ import { sortableTable } from "./table.js";
 
 /** @typedef {"allocations" | "bytes" | "peak_bytes" | "live_bytes" | "temporary"} HeapFigure */
 /** @typedef {{from: number, below: number, count: number}[]} HeapBuckets */
-/** @typedef {Record<HeapFigure, number> & {stack: number[]}} HeapSite */
+/** @typedef {{stack: number[], where: string}} HeapPlace */
+/** @typedef {Record<HeapFigure, number> & HeapPlace} HeapSite */
 /** @typedef {{time_ns: number, heap_bytes: number | null, rss_bytes: number}} HeapPoint */
 
 /**
@@ -31,11 +33,12 @@ import { sortableTable } from "./table.js";
  * @property {"heap"} kind
  * @property {string} summary
  * @property {string} mark
- * @property {[string, string][]} names In full, and in brief.
+ * @property {string[]} names
+ * @property {string[]} labels The same in brief.
  * @property {{sizes: HeapBuckets, lifetimes_ns: HeapBuckets}} totals
  * @property {HeapSite[]} sites
- * @property {{kind: string, count: number, bytes: number, stack: number[], allocated_at: number[] | null, freed_at: number[] | null}[]} errors
- * @property {{stack: number[], size: number, objects: number, distinct: number, saving_bytes: number}[]} duplicates
+ * @property {string[][]} errors Each has what happened, and then its places.
+ * @property {(HeapPlace & {size: number, objects: number, distinct: number, saving_bytes: number})[]} duplicates
  * @property {HeapPoint[]} timeline
  * @property {string[]} notes
  */
@@ -48,9 +51,6 @@ const HEAP_FIGURES = [
   { value: "allocations", title: "Allocations", format: formatCount },
   { value: "temporary", title: "Temporary", format: formatCount },
 ];
-
-// Of a stack in a table. Pointing at it shows all.
-const MOST_FRAMES = 5;
 
 /** @type {(points: HeapPoint[]) => HTMLElement} */
 function sizeChart(points) {
@@ -86,7 +86,7 @@ function heapFlame(data) {
     let parent = -1;
     for (const id of site.stack) {
       const key = `${parent} ${id}`;
-      const [name, label] = data.names[id];
+      const [name, label] = [data.names[id], data.labels[id]];
       if (!indexes.has(key))
         indexes.set(key, nodes.push({ parent, id, name, label, total: 0 }) - 1);
       parent = indexes.get(key) ?? -1;
@@ -105,26 +105,6 @@ function heapFlame(data) {
 }
 
 /**
- * @template Row
- * @param {HeapData} data
- * @param {string} title
- * @param {(row: Row) => number[] | null} stackOf
- * @returns {import("./table.js").Column<Row>}
- */
-function stackColumn(data, title, stackOf) {
-  /** @type {(row: Row, form: number) => string[]} */
-  const names = (row, form) => (stackOf(row) ?? []).map((id) => data.names[id][form]).reverse();
-  return {
-    title,
-    kind: "name",
-    show: (row) =>
-      names(row, 1).slice(0, MOST_FRAMES).join(" < ") +
-      (names(row, 1).length > MOST_FRAMES ? " < …" : ""),
-    tip: (row) => names(row, 0).join("\n"),
-  };
-}
-
-/**
  * @template {string} Key
  * @param {Key} key
  * @param {string} title
@@ -137,24 +117,39 @@ const numberColumn = (key, title, format) => ({
   key: (row) => row[key],
 });
 
+/** @type {(errors: string[][]) => Node[]} */
+function errorList(errors) {
+  if (errors.length === 0) return [];
+  const list = element("div");
+  const more = showInSteps(errors, 5, list, ([what, ...places]) =>
+    element("details", { open: "" }, [
+      element("summary", {}, [what]),
+      element(
+        "div",
+        {},
+        places.map((place) => paragraph(place, "stack")),
+      ),
+    ]),
+  );
+  const found = `Found ${formatCount(errors.length)} ${errors.length === 1 ? "error" : "errors"}`;
+  return [element("section", {}, [paragraph(found, "verdict bad"), list, more])];
+}
+
 /** @type {(data: HeapData) => {value: string, title: string, build: () => Node[]}[]} */
 function heapTables(data) {
-  /** @type {(row: {stack: number[]}) => string} */
-  const searched = (row) => row.stack.map((id) => data.names[id][0]).join("\n");
-  /** @type {import("./table.js").Column<{stack: number[]}>} */
-  const where = stackColumn(data, "Stack", (row) => row.stack);
+  /** @type {(row: HeapPlace) => string} */
+  const namesOf = (row) =>
+    row.stack
+      .map((id) => data.names[id])
+      .reverse()
+      .join("\n");
+  /** @type {(row: HeapPlace) => string} */
+  const searched = (row) => `${row.where}\n${namesOf(row)}`;
+  /** @type {import("./table.js").Column<HeapPlace>} */
+  const where = { title: "Stack", kind: "name", show: (row) => row.where, tip: namesOf };
   const figures = HEAP_FIGURES.map(({ value: figure, title, format }) =>
     numberColumn(figure, title, (value) => data.mark + format(value)),
   );
-  /** @type {import("./table.js").Column<HeapData["errors"][0]>[]} */
-  const ofErrors = [
-    { title: "Error", kind: "text", show: (row) => row.kind },
-    numberColumn("count", "Count", formatCount),
-    numberColumn("bytes", "Bytes", formatSize),
-    where,
-    stackColumn(data, "Allocated at", (row) => row.allocated_at),
-    stackColumn(data, "Freed at", (row) => row.freed_at),
-  ];
   /** @type {import("./table.js").Column<HeapData["duplicates"][0]>[]} */
   const ofDuplicates = [
     where,
@@ -167,12 +162,6 @@ function heapTables(data) {
   const ofSites = [where, ...figures];
   /** @type {[string, string, number, () => Node[]][]} */
   const all = [
-    [
-      "errors",
-      "Errors",
-      data.errors.length,
-      () => sortableTable("errors", ofErrors, data.errors, searched),
-    ],
     [
       "stacks",
       "Stacks",
@@ -219,6 +208,7 @@ export function heapPage(data) {
   return {
     summary: data.summary,
     sections: [
+      ...errorList(data.errors),
       ...data.notes.map((note) => paragraph(note)),
       charts,
       flameSection("Flame graph", ["figure"], () => heapFlame(data), [

@@ -2,7 +2,8 @@
 import { element } from "./common.js";
 
 // A dot also begins the suffix of a compiler's copy, as in "parse.isra.0", or is in "libc.so.6".
-const SEPARATOR = /^(::|\/|\.(?!\d|isra|part|constprop|cold|lto_priv|llvm|so\b))/;
+// In Rust, "::" also begins the type arguments.
+const SEPARATOR = /^(::(?!<)|\/|\.(?!\d|(?:abi0|isra|part|constprop|cold|lto_priv|llvm|so)\b))/;
 
 /**
  * "a::B<c::D>::f(e::G)" has the scopes "a::" and "B<c::D>::", the own name "f", and the rest.
@@ -24,7 +25,7 @@ export function splitName(label) {
     at = start - 1;
   }
   const last = label.slice(start);
-  const own = last.match(/^(operator\(\)|operator[^(]+|[^(<]+)/)?.[0] ?? last;
+  const own = last.match(/^(operator\(\)|operator[^(]+|[^(<:]+)/)?.[0] ?? last;
   return { scopes, own, rest: last.slice(own.length) };
 }
 

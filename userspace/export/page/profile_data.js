@@ -52,8 +52,9 @@ import { nameElement } from "./names.js";
  * @property {number} lost
  * @property {string[]} alerts Those notes that cast doubt on every figure.
  * @property {string[]} notes
- * @property {number} cpu_ns These three are the wholes that shares are of.
+ * @property {number} cpu_ns These four are the wholes that shares are of.
  * @property {number} wall_ns
+ * @property {number} self_ns CPU and blocked time.
  * @property {number} waiting_ns
  * @property {ProfiledFunction[]} functions
  * @property {number} listed_functions That many are in the text report, in this order.

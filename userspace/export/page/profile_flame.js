@@ -42,7 +42,8 @@ export function framesOf(data, graph, weight) {
     const { name, label } = data.functions[node.function];
     return { parent: node.parent, id: node.function, name, label, total: numberOf(node[weight]) };
   });
-  return buildFrames(nodes, data[`${weight}_ns`]);
+  const whole = graph === data.inverted_tree && weight === "wall" ? "self" : weight;
+  return buildFrames(nodes, data[`${whole}_ns`]);
 }
 
 /** @type {(data: ProfileData) => import("./flame.js").FlameGraph} */

@@ -16,6 +16,7 @@ import { plainTable } from "./table.js";
 /** @typedef {import("./profile_data.js").WaitGroup} WaitGroup */
 
 const MOST_WAIT_FRAMES = 14;
+const WAIT_FRAMES_IN_SUMMARY = 3;
 
 /**
  * The first item begins open.
@@ -102,6 +103,12 @@ export const waitList = (data, waits, step) =>
     step,
     (wait) => [
       `${marked(wait.time)} (${formatShare(numberOf(wait.time), data.waiting_ns)}): ${wait.what}`,
+      ...wait.stack
+        .slice(0, WAIT_FRAMES_IN_SUMMARY)
+        .flatMap((id, level) => [
+          level === 0 ? ", in " : " < ",
+          nameElement(data.functions[id].label),
+        ]),
     ],
     ({ count, stack, waker, waker_stack: wakerStack }) => [
       sentenceWithStack(

@@ -72,8 +72,10 @@ function growthAxes(fits, format) {
   };
 }
 
-/** @type {(title: string, fit: Fit, format: (cost: number) => string, flags: string) => HTMLElement} */
-function growthPlot(title, fit, format, flags) {
+/** @type {(title: string, fit: Fit, format: (cost: number) => string, row?: FunctionTrend) => HTMLElement} */
+function growthPlot(title, fit, format, row) {
+  const flags = row ? flagsOf(row) : "";
+  const isGuilty = row?.superlinear ?? false;
   const { axes, place } = growthAxes([fit], format);
   const marks = fit.points.map((point) => {
     const [cx, cy] = place(point);
@@ -83,12 +85,14 @@ function growthPlot(title, fit, format, flags) {
       `${format(point.cost)} at ${formatCount(point.size)}`,
     );
   });
-  const note = `Grows as ${describeFit(fit)}: twice the size costs ${(2 ** fit.exponent).toFixed(1)} times as much.`;
+  const growth =
+    { "?": "No model fits well", constant: "Does not grow" }[fit.model] ?? `Grows as ${fit.model}`;
+  const note = `${growth} (exponent ${fit.exponent_text}): twice the size costs ${(2 ** fit.exponent).toFixed(1)} times as much.`;
   return chartCard(
     title,
-    flags ? `✗ ${note} Flagged: ${flags}.` : note,
+    flags ? `${isGuilty ? "✗ " : ""}${note} Flagged: ${flags}.` : note,
     [...axes, curve(fit.curve.map(place)), ...marks],
-    flags !== "",
+    isGuilty,
   );
 }
 
@@ -106,7 +110,7 @@ function overviewPlot(functions) {
     formatDuration,
   );
   const curves = rows.map((row) =>
-    curve(row.time.curve.map(place), flagsOf(row) ? "curve guilty" : "curve"),
+    curve(row.time.curve.map(place), row.superlinear ? "curve guilty" : "curve"),
   );
   const labels = [];
   /** @type {number[]} */
@@ -120,7 +124,7 @@ function overviewPlot(functions) {
   return [
     chartCard(
       "The costliest functions together",
-      "Each line is one function's time. Flagged ones are red.",
+      "Each line is one function's time. Those worse than n log n are red.",
       [...axes, ...curves, ...labels],
     ),
   ];
@@ -145,7 +149,7 @@ function plotsOf(row) {
   const fastest = Math.max(...plots.map(({ fit }) => fit?.exponent ?? 0));
   return plots.flatMap(({ title, fit, format }) =>
     fit
-      ? [() => growthPlot(title, fit, format, fit.exponent > fastest - 0.3 ? flagsOf(row) : "")]
+      ? [() => growthPlot(title, fit, format, fit.exponent > fastest - 0.3 ? row : undefined)]
       : [],
   );
 }
@@ -190,7 +194,7 @@ function trendTable(data) {
       { title: "Source", kind: "text", show: (row) => row.source },
     ],
     data.functions,
-    (row) => row.name,
+    (row) => `${row.name} ${row.label}`,
   );
 }
 
@@ -201,7 +205,7 @@ export function trendPage(data) {
   const plots = [
     ...overviewPlot(data.functions).map((plot) => () => plot),
     ...flagged.flatMap(plotsOf),
-    ...(total ? [() => growthPlot("Time of the whole run", total, formatDuration, "")] : []),
+    ...(total ? [() => growthPlot("Time of the whole run", total, formatDuration)] : []),
     ...data.functions.filter((row) => !flagsOf(row)).flatMap(plotsOf),
   ];
   const cards = element("div", { class: "cards" });
