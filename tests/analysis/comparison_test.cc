@@ -196,9 +196,11 @@ TEST_F(ComparisonTest, StraySampleIsNoRemovedFunction) {
   RunSummary target = RunWith({{"a", 10}});
   base.sample_period_ns = target.sample_period_ns = 2'000'000;
   base.functions[2].unprobed = base.functions[3].unprobed = true;
-  const Comparison result = Of({base}, {target});
-  EXPECT_EQ(std::ranges::count(result.changes, "removed", &Change::name), 1);
-  EXPECT_EQ(std::ranges::count(result.changes, "hit_once", &Change::name), 0);
+  for (const size_t runs : {1, 4}) {
+    const Comparison result = Of(Runs(runs, base), Runs(runs, target));
+    EXPECT_EQ(std::ranges::count(result.changes, "removed", &Change::name), 1);
+    EXPECT_EQ(std::ranges::count(result.changes, "hit_once", &Change::name), 0);
+  }
 }
 
 TEST_F(ComparisonTest, MatchesAcrossPathsVersionsAndClones) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "absl/strings/str_format.h"
 #include "analysis/methods.h"
@@ -230,10 +231,15 @@ class Comparer {
 
   // A function without probes that a few samples hit on one side may well have run on both.
   bool IsStraySample(size_t index) const {
+    constexpr double kFewSamples = 9;  // From here on, three deviations do not reach to zero.
     const MatchedFunction& function = runs_.functions[index];
-    const Shift& shift = own_shifts_[index];
-    return !by_intervals() && options_.cutoff > 0 && !function.is_probed &&
-           !function.IsOnBothSides() && std::abs(shift.delta_ns) < shift.margin_ns.value_or(0);
+    const Change& change = result_.changes[index];
+    if (options_.cutoff == 0 || function.is_probed || function.IsOnBothSides() || change.fails ||
+        change.label == Label::kTooNoisy)
+      return false;
+    const std::vector<double> times_ns =
+        function.sides[function.sides[kBase].seen ? kBase : kTarget].TimesNs();
+    return std::reduce(times_ns.begin(), times_ns.end()) < kFewSamples * runs_.sample_period_ns;
   }
 
   void ListChanges() {
