@@ -44,8 +44,13 @@ static __always_inline void note_system_call(const struct pt_regs *regs, __u64 r
 static __always_inline void note_page_fault(__u64 address)
 {
 	struct heap_event event = {.address = address, .kind = HEAP_PAGE_FAULT};
-	__u32 level = heap_control.page_level;
+	__u32 level = heap_control.page_level_for_room;
 
+	/* In a burst, count ever fewer pages, rather than lose all those at its end. */
+	if (level < EIGHTHS_FOR_STACKS && is_heap_ring_over(level + 1))
+		heap_control.page_level_for_room = ++level;
+	if (level < heap_control.page_level)
+		level = heap_control.page_level;
 	if (HEAP_PAGE_HASH(address) > ~0U >> level || !heap_is_watched())
 		return;
 	if (is_heap_ring_over(EIGHTHS_FOR_STACKS))

@@ -102,6 +102,8 @@ ASSERT_SIZE(struct heap_record, 88);
 struct heap_control {
 	__u32 period;	  /* Of the kernel's probes: mean bytes between samples. 0 for none. */
 	__u32 page_level; /* Faults count on one page in 2 to the power of this. */
+	__u32 page_level_for_room; /* The higher of the two holds. The kernel raises this one. */
+	__u32 unused;
 	__u32 lost_events;
 	__u32 is_unanswered; /* Userspace has stopped reading, so nobody waits for it. */
 	__u64 probe_hits;

@@ -36,7 +36,7 @@ void WriteKnownTrace(const std::string& path, uint64_t lex_ms) {
   const CallValues values{{{Value::Kind::kString, 0, kMarkup}}};
   writer.AddCall(
       {.inclusive_ns = 30 * kMillisecond, .context = parse, .depth = 2, .values = &values});
-  writer.WriteUpdate(profile.measured);
+  writer.WriteUpdate(profile.measured, profile.samples);
 }
 
 // Of 100 ms, `serve` takes 70, and waits in `fetch` for 60 of those.

@@ -261,6 +261,15 @@ static void off_by_one(void) {
   }
 }
 
+static void fill_too_much(void) {
+  for (int i = 0; i < 40; ++i) {
+    char* block = make(10);
+    size_t bytes = 11;
+    __asm__ volatile("" : "+r"(bytes));
+    release(memset(opaque(block), 0, bytes));
+  }
+}
+
 static void use_after_free(void) {
   for (int i = 0; i < 200; ++i) {
     char* block = make(64);
@@ -334,6 +343,7 @@ int main(int count, char** arguments) {
                 {"overflow", overflow},
                 {"use-after-free", use_after_free},
                 {"off-by-one", off_by_one},
+                {"fill-too-much", fill_too_much},
 #ifdef __GLIBC__
                 {"exit-elsewhere", exit_elsewhere},
 #endif

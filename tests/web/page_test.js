@@ -361,7 +361,7 @@ pageTest("a heap shows each figure's stacks, and its errors", "heap.html", async
   await assertOnScreen(page, page.getByText("allocated in load < main"));
   await assertShare(page, "load", 0.75);
   assert.equal(await page.locator(".readout").textContent(), "4.00 KiB in all");
-  await pressButton(page, "Allocations");
+  await page.getByRole("group", { name: "Width" }).getByText("Allocations").click();
   await assertShare(page, "load", 0.1);
   assert.equal(await page.locator("polyline.size").count(), 2);
   assert.equal((await names(page)).length, 2);

@@ -191,6 +191,18 @@ bool MayTrap(const ZydisDecodedInstruction& decoded) {
   }
 }
 
+bool IsMasked(const ZydisDecodedInstruction& decoded) {
+  switch (decoded.mnemonic) {
+    case ZYDIS_MNEMONIC_VMASKMOVPS:
+    case ZYDIS_MNEMONIC_VMASKMOVPD:
+    case ZYDIS_MNEMONIC_VPMASKMOVD:
+    case ZYDIS_MNEMONIC_VPMASKMOVQ:
+      return true;
+    default:
+      return decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX && decoded.raw.evex.aaa != 0;
+  }
+}
+
 void NoteHowItMoves(const ZydisDecodedInstruction& decoded, Instruction& instruction) {
   constexpr ZydisAccessedFlagsMask kArithmetic = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF |
                                                  ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF |
@@ -272,6 +284,7 @@ std::optional<Instruction> Decode(absl::Span<const uint8_t> bytes, uint64_t addr
   }
   if (instruction.flow == Flow::kConditionalJump) instruction.condition = ConditionOf(decoded);
   instruction.handling = HandlingOf(decoded, instruction);
+  instruction.is_masked = IsMasked(decoded);
   NoteHowItMoves(decoded, instruction);
   return instruction;
 }

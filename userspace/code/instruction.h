@@ -81,6 +81,8 @@ struct Instruction {
   bool reads_flags : 1 = false;
   bool replaces_flags : 1 = false;  // All six that arithmetic sets.
 
+  bool is_masked : 1 = false;  // A mask chooses the parts of a vector that it reads or writes.
+
   uint64_t end() const { return address + length; }
   bool Writes(Register reg) const { return (writes & Only(reg)) != 0; }
   bool Reads(Register reg) const { return (reads & Only(reg)) != 0; }

@@ -1,6 +1,8 @@
 #include "heap/misuse.h"
 
 #include "binary/bytes.h"
+#include "heap/masked_access.h"
+#include "target/process_memory.h"
 #include "x86/platform.h"
 
 namespace tracer {
@@ -118,6 +120,13 @@ void MisuseChecker::NoteRelease(const HeapEvent& event, const HeapOrigin& origin
 void MisuseChecker::NoteHit(const HeapEvent& event, const HeapOrigin& origin, const Blocks& live) {
   const uint64_t address = event.range.start;
   if (origin.is_in_allocator || origin.has_only_runtime || origin.copy == nullptr) return;
+  // The copy's instruction pointer is at the last byte of the instruction.
+  const DwarfRegisters& registers = origin.copy->registers;
+  const std::string code =
+      ProcessMemory(event.pid, O_RDONLY)
+          .Read(registers[kDwarfInstructionPointer] + 1 - kLongestMaskedInstruction,
+                kLongestMaskedInstruction);
+  if (MayBeMaskedOut(code, address, registers, origin.may_read_ahead)) return;
   const auto around = FindAround(live, address);
   if (around == live.end() || around->second.size == 0) {
     const auto before = around != live.end() ? around : FindAround(live, address - 1);

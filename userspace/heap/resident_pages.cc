@@ -23,8 +23,9 @@ constexpr uint64_t kHugePageBytes = 2 << 20;
 
 }  // namespace
 
-void ResidentPages::RaiseLevel() {
-  level_ = std::min(level_ + 1, kHighestLevel);
+void ResidentPages::RaiseLevelTo(uint32_t level) {
+  if (level <= level_ || level > kHighestLevel) return;
+  level_ = level;
   faults_at_level_ = 0;
   for (auto& [pid, pages] : pages_) {
     page_count_ -= pages.size();
@@ -46,7 +47,7 @@ void ResidentPages::AddFault(pid_t pid, uint64_t address, StackId stack, uint64_
   const bool costs_too_much =
       faults_ * kCostOfFaultNs > budget_.AllowedNs(Minus(time_ns, start_ns_)) / 2;
   if ((costs_too_much && ++faults_at_level_ > kFewestAtOneLevel) || page_count_ > kMostPagesKept)
-    RaiseLevel();
+    RaiseLevelTo(level_ + 1);
 }
 
 void ResidentPages::Refresh(pid_t pid) {

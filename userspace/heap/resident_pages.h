@@ -19,6 +19,8 @@ class ResidentPages {
   // One page in 2 to the power of this counts. It only rises, to bound the cost.
   uint32_t level() const { return level_; }
 
+  void RaiseLevelTo(uint32_t level);
+
   void AddFault(pid_t pid, uint64_t address, StackId stack, uint64_t time_ns);
   // Drops the pages that are no longer resident. Does nothing once the process has ended.
   void Refresh(pid_t pid);
@@ -33,8 +35,6 @@ class ResidentPages {
     bool is_huge = false;
   };
   using Pages = absl::btree_map<uint64_t, Page>;
-
-  void RaiseLevel();
 
   const Budget budget_;
   const uint64_t start_ns_;

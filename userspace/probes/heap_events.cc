@@ -61,6 +61,7 @@ bool IsSampledPage(uint64_t address, uint32_t level) {
 
 void HeapControl::SetPeriod(uint32_t bytes) { WriteLive(control_.period, bytes); }
 void HeapControl::SetPageLevel(uint32_t level) { WriteLive(control_.page_level, level); }
+uint32_t HeapControl::PageLevelForRoom() const { return ReadLive(control_.page_level_for_room); }
 void HeapControl::ShowSignOfLife() { WriteLive(control_.is_unanswered, 0); }
 
 uint32_t HeapControl::LostEvents() const { return ReadLive(control_.lost_events); }

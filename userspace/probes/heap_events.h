@@ -81,6 +81,8 @@ class HeapControl {
   // For the kernel's probes: the mean of bytes between two samples. With 0 they report nothing.
   void SetPeriod(uint32_t bytes);
   void SetPageLevel(uint32_t level);
+  // The least level at which the kernel counts faults, since its ring was filling up.
+  uint32_t PageLevelForRoom() const;
   // Threads that have given up waiting for us will do so again.
   void ShowSignOfLife();
 

@@ -162,6 +162,7 @@ void HeapRecorder::Add(const HeapEvent& event, absl::Span<const SampleRecord> fr
   } else if (event.kind != HeapEvent::Kind::kPageFault) {
     AddToProcess(event, origin);
   } else if (resident_) {
+    resident_->RaiseLevelTo(with_.programs.heap().PageLevelForRoom());
     resident_->AddFault(event.pid, event.range.start, origin.stack, event.time_ns);
     with_.programs.heap().SetPageLevel(resident_->level());
   }

@@ -6,6 +6,8 @@
 
 namespace tracer {
 
+constexpr uint8_t kDwarfResult = 0;
+constexpr uint8_t kDwarfThirdArgument = 1;
 constexpr uint8_t kDwarfSecondArgument = 4;
 constexpr uint8_t kDwarfFirstArgument = 5;
 constexpr uint8_t kDwarfFramePointer = 6;
