@@ -195,7 +195,10 @@ TEST_F(ComparisonTest, StraySampleIsNoRemovedFunction) {
   RunSummary base = RunWith({{"a", 10}, {"hit_once", 2}, {"removed", 100}});
   RunSummary target = RunWith({{"a", 10}});
   base.sample_period_ns = target.sample_period_ns = 2'000'000;
-  base.functions[2].unprobed = base.functions[3].unprobed = true;
+  for (const size_t index : {2, 3}) {
+    base.functions[index].unprobed = true;
+    base.functions[index].exclusive_is_whole = false;
+  }
   for (const size_t runs : {1, 4}) {
     const Comparison result = Of(Runs(runs, base), Runs(runs, target));
     EXPECT_EQ(std::ranges::count(result.changes, "removed", &Change::name), 1);
