@@ -36,7 +36,7 @@ fetch_backported_kernel() (
 # Probed instructions are stepped in slots that threads share and the kernel keeps rewriting. With a
 # host thread for each CPU, QEMU 7.2 crashes such programs, hence thread=single.
 boot_guest() {
-  timeout 900 qemu-system-x86_64 -accel tcg,thread=single -cpu max -smp "$3" -m 1536 \
+  timeout 1800 qemu-system-x86_64 -accel tcg,thread=single -cpu max -smp "$3" -m 1536 \
     -nic none -nographic -no-reboot -kernel "$1" -initrd "$2" \
     -append "console=ttyS0 quiet no_timer_check oops=panic panic=-1 ${4:-}" </dev/null 2>&1 |
     stdbuf -oL tr -d '\r'
