@@ -207,7 +207,10 @@ std::string FormatSize(uint64_t bytes) {
   if (bytes < 1000) return absl::StrCat(bytes, " B");
   auto value = static_cast<double>(bytes) / 1024;
   absl::string_view prefixes = "KMGTPE";
-  for (; value >= 999.5; value /= 1024) prefixes.remove_prefix(1);
+  while (value >= 999.5) {
+    value /= 1024;
+    prefixes.remove_prefix(1);
+  }
   const int decimals = (value < 99.95 ? 1 : 0) + (value < 9.995 ? 1 : 0);
   return absl::StrFormat("%.*f %ciB", decimals, value, prefixes[0]);
 }

@@ -33,6 +33,7 @@ class HeapCommand : public Command {
       return std::ranges::count(kWanted, option.LongName()) == 0;
     });
     std::vector<std::pair<std::string, HeapFigure>> figures;
+    figures.reserve(kHeapFigures.size());
     for (const HeapFigure& figure : kHeapFigures) figures.emplace_back(figure.name, figure);
     return Joined(
         {{{"--exact", "", "See every block, whatever it costs, rather than a sample",

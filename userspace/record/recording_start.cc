@@ -305,7 +305,8 @@ absl::Status Recording::Begin() {
   if (process_) programs_->skipped_events().Forget();
   follower_.Start();
   ShowWarnings();
-  for (const std::string& complaint : complained_of_) messages_.warning(complaint);
+  for (const std::string& complaint : complained_of_)
+    messages_.warning(complaint + " (going on, in case its code is loaded later)");
   if (options_.programs.links == LinkKind::kPerfEvent) messages_.progress(kCostOfPerfEvents);
   if (!process_) {
     catalog_.CopyNewInto(profile_);

@@ -89,12 +89,13 @@ std::string IntervalOrOrders(const Change& change) {
 }
 
 std::vector<std::string> Cells(const Change& change) {
+  const std::string mark = change.measure == Measure::kSamples ? "~" : "";
   return {absl::StrCat(change.fails ? "! " : "  ", NameOf(change.label)),
           Direction(change.shift),
           Percent(change.shift),
           IntervalOrOrders(change),
-          Duration(change.shift.base_ns),
-          Duration(change.shift.target_ns()),
+          mark + Duration(change.shift.base_ns),
+          mark + Duration(change.shift.target_ns()),
           FormatCalls(change.calls[kBase]),
           FormatCalls(change.calls[kTarget]),
           NameWithCaller(change.name, change.called_from),

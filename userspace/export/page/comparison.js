@@ -10,6 +10,7 @@ import { sortableTable } from "./table.js";
  * @property {string} name
  * @property {string} brief
  * @property {string} where
+ * @property {string | null} measure
  * @property {string} module
  * @property {string} label
  * @property {boolean} fails
@@ -44,6 +45,8 @@ import { sortableTable } from "./table.js";
 
 /** @type {(changes: Change[]) => Node[]} */
 function changeTable(changes) {
+  /** @type {(row: Change) => string} */
+  const markOf = (row) => (row.measure === "samples" ? "~" : "");
   /** @type {(ns: number) => string} */
   const signed = (ns) => (ns < 0 ? "−" : "+") + formatDuration(Math.abs(ns));
   /** @type {(title: string, member: "base_calls" | "target_calls") => import("./table.js").Column<Change>} */
@@ -88,8 +91,16 @@ function changeTable(changes) {
             ? "-"
             : `${signed(row.delta_low_ns)} to ${signed(row.delta_high_ns ?? 0)}`,
       },
-      { title: "Before", show: (row) => formatDuration(row.base_ns), key: (row) => row.base_ns },
-      { title: "After", show: (row) => formatDuration(row.target_ns), key: (row) => row.target_ns },
+      {
+        title: "Before",
+        show: (row) => markOf(row) + formatDuration(row.base_ns),
+        key: (row) => row.base_ns,
+      },
+      {
+        title: "After",
+        show: (row) => markOf(row) + formatDuration(row.target_ns),
+        key: (row) => row.target_ns,
+      },
       callsColumn("Calls before", "base_calls"),
       callsColumn("Calls after", "target_calls"),
       {
@@ -165,7 +176,7 @@ export function comparisonPage(data) {
     data.changes.length > 0
       ? [
           paragraph(
-            "Before and After are the time in the function's own code. ✗ marks a change that fails the comparison; the others are too small, or may be noise.",
+            "Before and After are the time in the function's own code, and ~ marks one from samples. ✗ marks a change that fails the comparison; the others are too small, or may be noise.",
           ),
           ...changeTable(data.changes),
         ]
