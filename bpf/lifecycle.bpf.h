@@ -14,6 +14,34 @@
 
 enum role { LEAD, UNDERSTUDY };
 
+/* A mark that the lead leaves for its understudy, by the task's address plus the event. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u64);
+	__type(value, __u8);
+} lead_marks SEC(".maps");
+
+/*
+ * Counts the events that only the understudy saw, so that userspace need not doubt them. The count
+ * can only be too low: a mark that is left over hides one, and one that cannot be made is made up
+ * for.
+ */
+static __always_inline void count_stand_in(enum lifecycle_event event, enum role role)
+{
+	__u64 key = bpf_get_current_task() + event;
+	__u8 mark = 1;
+
+	if (role == LEAD) {
+		if (bpf_map_update_elem(&lead_marks, &key, &mark, BPF_ANY))
+			__sync_fetch_and_add(&trace_control.stand_ins[event], -1);
+	} else if (bpf_map_lookup_elem(&lead_marks, &key)) {
+		bpf_map_delete_elem(&lead_marks, &key);
+	} else {
+		__sync_fetch_and_add(&trace_control.stand_ins[event], 1);
+	}
+}
+
 /* Whether userspace will see the fork or exec that is under way before the thread goes on. */
 static __always_inline bool is_held(struct thread_state *thread)
 {

@@ -477,6 +477,8 @@ enum armament { HAS_PROBED_FUNCTIONS = 1, HAS_STUBS = 2, ALL_ARMAMENTS = 3 };
 enum trace_phase { PHASE_ARMING, PHASE_RECORDING, PHASE_STOPPED };
 
 /* Shared through mapped memory while the programs run. */
+enum lifecycle_event { EVENT_FORK, EVENT_EXEC, EVENT_EXIT, LIFECYCLE_EVENT_COUNT };
+
 struct trace_control {
 	__u32 phase;
 	__u32 start_signal;	/* Sent at the loader's gate, to a command that has yet to begin. */
@@ -497,6 +499,7 @@ struct trace_control {
 	__u32 gate_cells[GATE_CELLS];
 	__u64 losses[LOSS_KIND_COUNT];
 	__u64 gaps[GAP_KIND_COUNT];
+	__s64 stand_ins[LIFECYCLE_EVENT_COUNT]; /* See count_stand_in. */
 	/* How often traced threads left a CPU. Several counters, so that CPUs do not contend. */
 	struct {
 		__u64 count;
@@ -506,5 +509,5 @@ struct trace_control {
 	__u32 armaments[PID_LIMIT / 16];       /* Two for each. */
 };
 ASSERT_SIZE(struct trace_control, 72 + 8 * SIGNALS_WATCHED + 4 * GATE_CELLS + 8 * LOSS_KIND_COUNT +
-					  8 * GAP_KIND_COUNT + CACHE_LINE_BYTES * SWITCH_COUNTERS +
-					  3 * PID_LIMIT / 8);
+					  8 * GAP_KIND_COUNT + 8 * LIFECYCLE_EVENT_COUNT +
+					  CACHE_LINE_BYTES * SWITCH_COUNTERS + 3 * PID_LIMIT / 8);

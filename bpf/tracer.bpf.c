@@ -260,6 +260,7 @@ SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
 	follow_fork((const struct task_struct *)arguments[1], LEAD);
+	count_stand_in(EVENT_FORK, LEAD);
 	return 0;
 }
 
@@ -267,6 +268,7 @@ SEC("tp_btf/sched_process_fork")
 int on_fork_again(__u64 *arguments)
 {
 	follow_fork((const struct task_struct *)arguments[1], UNDERSTUDY);
+	count_stand_in(EVENT_FORK, UNDERSTUDY);
 	return 0;
 }
 
@@ -274,6 +276,7 @@ SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
 	follow_exec(LEAD);
+	count_stand_in(EVENT_EXEC, LEAD);
 	return 0;
 }
 
@@ -281,6 +284,7 @@ SEC("tp_btf/sched_process_exec")
 int on_exec_again(__u64 *arguments)
 {
 	follow_exec(UNDERSTUDY);
+	count_stand_in(EVENT_EXEC, UNDERSTUDY);
 	return 0;
 }
 
@@ -288,6 +292,7 @@ SEC("tp_btf/sched_process_exit")
 int on_thread_exit(__u64 *arguments)
 {
 	follow_exit(LEAD);
+	count_stand_in(EVENT_EXIT, LEAD);
 	return 0;
 }
 
@@ -295,6 +300,7 @@ SEC("tp_btf/sched_process_exit")
 int on_thread_exit_again(__u64 *arguments)
 {
 	follow_exit(UNDERSTUDY);
+	count_stand_in(EVENT_EXIT, UNDERSTUDY);
 	return 0;
 }
 

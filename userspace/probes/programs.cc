@@ -29,8 +29,9 @@ void ExpectAttachType(bpf_program* program, LinkKind kind) {
   bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(AttachTypeOf(kind)));
 }
 
-void NamePair(const bpf_program* lead, const bpf_program* understudy,
+void NamePair(const bpf_program* lead, const bpf_program* understudy, const __s64& stand_ins,
               SkippedEvents::ProgramPair& pair) {
+  pair.stand_ins = &stand_ins;
   pair.lead_fd = bpf_program__fd(lead);
   pair.understudy_fd = bpf_program__fd(understudy);
 }
@@ -228,9 +229,11 @@ absl::Status Programs::Connect() {
     ASSIGN_OR_RETURN(loaded_->preempter, Preempter::Start(*loaded_->preemption_requests));
   }
   const auto& all = loaded_->skeleton->progs;
-  NamePair(all.on_fork, all.on_fork_again, loaded_->skipped_events.forks);
-  NamePair(all.on_exec, all.on_exec_again, loaded_->skipped_events.execs);
-  NamePair(all.on_thread_exit, all.on_thread_exit_again, loaded_->skipped_events.exits);
+  const auto& stand_ins = loaded_->skeleton->bss->trace_control.stand_ins;
+  NamePair(all.on_fork, all.on_fork_again, stand_ins[EVENT_FORK], loaded_->skipped_events.forks);
+  NamePair(all.on_exec, all.on_exec_again, stand_ins[EVENT_EXEC], loaded_->skipped_events.execs);
+  NamePair(all.on_thread_exit, all.on_thread_exit_again, stand_ins[EVENT_EXIT],
+           loaded_->skipped_events.exits);
   loaded_->views = std::make_unique<Loaded::Views>(*loaded_);
   return absl::OkStatus();
 }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "probes/live.h"
+
 namespace tracer {
 namespace {
 
@@ -14,9 +16,15 @@ uint64_t SkipsOf(int program_fd) {
   return info.recursion_misses;
 }
 
+int64_t UncoveredSkipsOfLead(const SkippedEvents::ProgramPair& pair) {
+  const auto stand_ins = ReadLive(*pair.stand_ins);
+  return static_cast<int64_t>(SkipsOf(pair.lead_fd)) - stand_ins;
+}
+
 uint64_t SkipsOfBoth(const SkippedEvents::ProgramPair& pair) {
-  return std::min(SkipsOf(pair.lead_fd) - pair.forgotten_of_lead,
-                  SkipsOf(pair.understudy_fd) - pair.forgotten_of_understudy);
+  return std::min<uint64_t>(
+      std::max<int64_t>(UncoveredSkipsOfLead(pair) - pair.forgotten_of_lead, 0),
+      SkipsOf(pair.understudy_fd) - pair.forgotten_of_understudy);
 }
 
 }  // namespace
@@ -27,7 +35,7 @@ SkippedEvents::Counts SkippedEvents::Count() const {
 
 void SkippedEvents::Forget() {
   for (ProgramPair* pair : {&forks, &execs, &exits}) {
-    pair->forgotten_of_lead = SkipsOf(pair->lead_fd);
+    pair->forgotten_of_lead = UncoveredSkipsOfLead(*pair);
     pair->forgotten_of_understudy = SkipsOf(pair->understudy_fd);
   }
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linux/types.h>
+
 #include <atomic>
 #include <cstdint>
 
@@ -12,7 +14,8 @@ class SkippedEvents {
   struct ProgramPair {
     int lead_fd = -1;
     int understudy_fd = -1;
-    std::atomic<uint64_t> forgotten_of_lead = 0;
+    const __s64* stand_ins = nullptr;  // How many of the lead's skips the understudy covered.
+    std::atomic<int64_t> forgotten_of_lead = 0;
     std::atomic<uint64_t> forgotten_of_understudy = 0;
   };
 
