@@ -240,7 +240,8 @@ TEST_F(HeapTest, ProgramWithoutMallocGetsAMessage) {
 TEST_F(HeapTest, SavedTracesAreReadMergedAndCompared) {
   const Json recorded = Heap({"--check", "--save=a.trace"}, Program({"figures", "double-free"}), 1);
   EXPECT_EQ(Heap({"--trace=a.trace"}, {}, 1), recorded);
-  Heap({"--save=b.trace"}, Program({"figures", "threads"}));
+  // More blocks than the budget lets pass unsampled, however slow the run is.
+  Heap({"--save=b.trace"}, Program({"figures", "threads", "threads", "threads"}));
   Output({"merge", "a.trace", "b.trace", "-o", "both.trace"});
   EXPECT_EQ(SumUnder(Heap({"--trace=both.trace"}, {}, 1)["sites"], "load", "bytes"), 2 * 204800);
 
