@@ -30,7 +30,7 @@ double CpuNsOfMainThread(pid_t pid) {
 double MillionRecordsPerSecond() {
   constexpr size_t kLines = 400;
   const TempFolder folder;
-  Process tracer({TracerPath(), "--exact", "--buffer-size", "128M", TargetPath("many_functions")},
+  Process tracer({TracerPath(), "--exact", "--buffer-size", "256M", TargetPath("many_functions")},
                  folder.path());
   const auto wait_for_lines = [&](size_t lines) {
     Require(Eventually([&] { return tracer.OutputSoFar().size() == lines * sizeof("5000"); }),

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <map>
 
 #include "base/files.h"
@@ -45,7 +46,7 @@ class KernelProbes {
       by_symbol_[function.selected.symbol] = &function;
   }
 
-  // A limit on probes may leave a function without, which is then described by its patches.
+  // A function that the plan lacks, as a limit on probes may cause, is described as it is.
   const PlannedFunction& Of(const PlannedFunction& function) const {
     const auto found = by_symbol_.find(function.selected.symbol);
     return found == by_symbol_.end() ? function : *found->second;
@@ -170,10 +171,13 @@ class ListCommand : public Command {
     PlanLimits limits = LimitsFor(links, arming.max_sites);
     limits.has_seccomp_filter = HasSeccompFilter(thread);
     CodeFacts facts;
-    const ProbePlan kernel_plan = PlanProbes(code, arming.plan, limits, facts);
+    // Patches come first: they always decode the code, and leave facts that the other plan can use.
     limits.may_patch = pid_ == 0 && !WhyOptionsRuleOutPatches(options_);
-    const ProbePlan plan =
-        limits.may_patch ? PlanProbes(code, arming.plan, limits, facts) : kernel_plan;
+    const ProbePlan plan = PlanProbes(code, arming.plan, limits, facts);
+    limits.may_patch = false;
+    const ProbePlan kernel_plan = std::ranges::any_of(plan.functions, &PlannedFunction::is_patched)
+                                      ? PlanProbes(code, arming.plan, limits, facts)
+                                      : ProbePlan();
     const KernelProbes kernel(kernel_plan);
     const std::vector<Complaint> complaints =
         ComplainOfUnused(arming, plan.matched, plan.errors, modules);

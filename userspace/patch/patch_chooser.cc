@@ -182,11 +182,13 @@ uint64_t PatchChooser::PaddingAfter(const Instruction& instruction) const {
   const Module& module = rules_.module;
   uint64_t end = instruction.end();
   while (end < instruction.address + kJumpBytes) {
-    const std::optional<Instruction> next = InstructionAt(module, end);
-    if (!next || next->operation != Operation::kPadding || IsEntered(end) ||
-        rules_.probed.contains(end) || (!body_.Contains(end) && StartOfCodeAround(module, end))) {
+    // The cheap tests come before decoding, since most functions have no padding within.
+    if (own_targets_.contains(end) || rules_.probed.contains(end) ||
+        (!body_.Contains(end) && StartOfCodeAround(module, end))) {
       break;
     }
+    const std::optional<Instruction> next = InstructionAt(module, end);
+    if (!next || next->operation != Operation::kPadding || IsEntered(end)) break;
     end = next->end();
   }
   return end - instruction.end();

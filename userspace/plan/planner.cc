@@ -88,6 +88,7 @@ class Planner {
     if (limits_.may_patch) patch_planner_.emplace(code_, options_, facts_);
     for (const Module* module : modules_.subspan(code_.first_unwatched)) WatchStackMoves(*module);
     LeaveOutCallMachinery(selection.functions);
+    plan_.functions.reserve(selection.functions.size());
     for (const SelectedFunction& selected : selection.functions) {
       if (const absl::Status added = AddFunction(selected); !added.ok())
         plan_.skipped.push_back({selected, std::string(added.message())});
