@@ -5,6 +5,9 @@
  * From Linux 7.0 a tracepoint's program can be preempted, and the kernel then skips it for all
  * other tasks on that CPU. So each of these runs twice: as the lead, and then as its understudy,
  * which finds the work done unless the lead was skipped.
+ *
+ * The understudy of a fork runs under the scheduler's lock, so it is never preempted or skipped.
+ * Execs and exits pass no such place, and userspace must allow for both of theirs being skipped.
  */
 #pragma once
 
@@ -92,7 +95,7 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 	if (!child && role == LEAD)
 		count_loss(LOSS_UNFOLLOWED_FORKS);
 	set_armament(pid, armament);
-	/* The understudy never waits, or it would be skipped as often as the lead. */
+	/* The understudy must not wait, since it runs under the scheduler's lock. */
 	if (!child || is_held(state_of_thread()) ||
 	    (role == LEAD &&
 	     is_worth_holding(armament, task->mm == bpf_get_current_task_btf()->mm) &&

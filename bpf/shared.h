@@ -476,9 +476,10 @@ enum armament { HAS_PROBED_FUNCTIONS = 1, HAS_STUBS = 2, ALL_ARMAMENTS = 3 };
 
 enum trace_phase { PHASE_ARMING, PHASE_RECORDING, PHASE_STOPPED };
 
-/* Shared through mapped memory while the programs run. */
-enum lifecycle_event { EVENT_FORK, EVENT_EXEC, EVENT_EXIT, LIFECYCLE_EVENT_COUNT };
+/* Those whose programs the kernel may all skip: see lifecycle.bpf.h. */
+enum lifecycle_event { EVENT_EXEC, EVENT_EXIT, LIFECYCLE_EVENT_COUNT };
 
+/* Shared through mapped memory while the programs run. */
 struct trace_control {
 	__u32 phase;
 	__u32 start_signal;	/* Sent at the loader's gate, to a command that has yet to begin. */

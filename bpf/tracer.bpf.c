@@ -255,23 +255,22 @@ int on_heap_exit(__u64 *arguments)
 	return 0;
 }
 
-/* Programs are attached, and run, in this order: each lead before its understudy. */
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
 	follow_fork((const struct task_struct *)arguments[1], LEAD);
-	count_stand_in(EVENT_FORK, LEAD);
 	return 0;
 }
 
-SEC("tp_btf/sched_process_fork")
+/* The parent gets here after the fork's tracepoint, and before the child can run. */
+SEC("tp_btf/sched_wakeup_new")
 int on_fork_again(__u64 *arguments)
 {
-	follow_fork((const struct task_struct *)arguments[1], UNDERSTUDY);
-	count_stand_in(EVENT_FORK, UNDERSTUDY);
+	follow_fork((const struct task_struct *)arguments[0], UNDERSTUDY);
 	return 0;
 }
 
+/* The programs of one tracepoint are attached, and run, in this order: the lead comes first. */
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *arguments)
 {

@@ -13,13 +13,15 @@ class PreemptionTest : public TracingTest {
   // `tracer` shares the CPU, and preempts the target whenever a program wakes it.
   TraceContent TraceOnOneCpu(const Words& options, const Words& command) {
     const Outcome untraced = RunProgram(command, folder_.path());
-    traced_ = RunProgram(OnThisCpu() + Words{TracerPath()} + options + Words{"--"} + command,
+    traced_ = RunProgram(on_one_cpu_ + Words{TracerPath()} + options + Words{"--"} + command,
                          folder_.path());
     EXPECT_EQ(untraced.exit_code, 0) << untraced.err;
     EXPECT_EQ(traced_.exit_code, 0) << traced_.err;
     EXPECT_TRUE(traced_.out == untraced.out);
     return TraceContent(TracePath());
   }
+
+  const Words on_one_cpu_ = OnThisCpu();
 };
 
 TEST_F(PreemptionTest, ThreadsAreCountedExactly) {
@@ -41,6 +43,18 @@ TEST_F(PreemptionTest, NoChildIsLostSilently) {
       {"sh", "-c", R"(for i in 1 2 3; do "$0" fork-beside-a-thread exit & done; wait)",
        TargetPath("puppet")});
   EXPECT_GE(trace.Of("work").calls + 10 * trace.profile().gaps.processes, 3 * 400);
+}
+
+// The programs run for every new thread on the machine, and these are preempted inside them.
+TEST_F(PreemptionTest, ThreadsOfOtherProgramsCastNoDoubtOnTheCounts) {
+  std::vector<std::unique_ptr<Process>> others(4);
+  for (auto& other : others) {
+    other = std::make_unique<Process>(on_one_cpu_ + Words{TargetPath("puppet")} +
+                                      Words(10'000, "threads"));
+  }
+  const TraceContent trace = TraceOnOneCpu({"-f", "tiny"}, {TargetPath("patched"), "tiny", "10"});
+  EXPECT_EQ(trace.Of("tiny").calls, 10);
+  EXPECT_EQ(trace.profile().gaps.total(), 0);
 }
 
 TEST_F(PreemptionTest, WaitingStaysWithinTheCallThatWaited) {

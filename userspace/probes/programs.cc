@@ -230,7 +230,6 @@ absl::Status Programs::Connect() {
   }
   const auto& all = loaded_->skeleton->progs;
   const auto& stand_ins = loaded_->skeleton->bss->trace_control.stand_ins;
-  NamePair(all.on_fork, all.on_fork_again, stand_ins[EVENT_FORK], loaded_->skipped_events.forks);
   NamePair(all.on_exec, all.on_exec_again, stand_ins[EVENT_EXEC], loaded_->skipped_events.execs);
   NamePair(all.on_thread_exit, all.on_thread_exit_again, stand_ins[EVENT_EXIT],
            loaded_->skipped_events.exits);
@@ -243,8 +242,8 @@ Programs::~Programs() {
   loaded_->preempter.reset();
   // The kernel waits for a grace period if the first of a tracepoint's two programs goes first.
   auto& links = loaded_->skeleton->links;
-  for (bpf_link** link : {&links.on_fork_again, &links.on_exec_again, &links.on_thread_exit_again,
-                          &links.on_fork, &links.on_exec, &links.on_thread_exit})
+  for (bpf_link** link :
+       {&links.on_exec_again, &links.on_thread_exit_again, &links.on_exec, &links.on_thread_exit})
     bpf_link__destroy(std::exchange(*link, nullptr));
   tracer_bpf__destroy(loaded_->skeleton);
 }

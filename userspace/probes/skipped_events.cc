@@ -30,11 +30,11 @@ uint64_t SkipsOfBoth(const SkippedEvents::ProgramPair& pair) {
 }  // namespace
 
 SkippedEvents::Counts SkippedEvents::Count() const {
-  return {SkipsOfBoth(forks) + SkipsOfBoth(execs), SkipsOfBoth(exits)};
+  return {SkipsOfBoth(execs), SkipsOfBoth(exits)};
 }
 
 void SkippedEvents::Forget() {
-  for (ProgramPair* pair : {&forks, &execs, &exits}) {
+  for (ProgramPair* pair : {&execs, &exits}) {
     pair->forgotten_of_lead = UncoveredSkipsOfLead(*pair);
     pair->forgotten_of_understudy = SkipsOf(pair->understudy_fd);
   }

@@ -7,8 +7,8 @@
 
 namespace tracer {
 
-// The kernel may skip a tracepoint's program, so each event has two: see bpf/lifecycle.bpf.h. An
-// event is missed only if both were skipped. Thread-safe.
+// The kernel may skip a tracepoint's program, so an exec and an exit each have two: see
+// bpf/lifecycle.bpf.h. An event is missed only if both were skipped. Thread-safe.
 class SkippedEvents {
  public:
   struct ProgramPair {
@@ -21,15 +21,13 @@ class SkippedEvents {
 
   // At most this many were missed.
   struct Counts {
-    uint64_t forks_and_execs = 0;
+    uint64_t execs = 0;
     uint64_t exits = 0;
-    bool operator==(const Counts&) const = default;
   };
 
   Counts Count() const;
   void Forget();
 
-  ProgramPair forks;
   ProgramPair execs;
   ProgramPair exits;
 };

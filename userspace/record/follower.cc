@@ -55,7 +55,7 @@ void Follower::Wake() {
 void Follower::Finish() {
   arming_.Ask([this](ProcessArmer& armer) {
     has_finished_ = true;
-    gaps_.SetProcessesInDoubt(programs_.skipped_events().Count().forks_and_execs);
+    gaps_.SetExecsInDoubt(programs_.skipped_events().Count().execs);
     debuggers_.Look(armer);
   });
 }
@@ -73,11 +73,18 @@ void Follower::Look(ProcessArmer& armer) {
   for (const pid_t pid : armer.ProcessesThatLostTheirThread()) ArmLate(armer, pid, since_ns);
   if (!cgroup_.empty()) FollowCgroup(armer, since_ns);
   const SkippedEvents::Counts skipped = programs_.skipped_events().Count();
-  gaps_.SetProcessesInDoubt(skipped.forks_and_execs);
-  // Any process may then have new code, or be listed though it has exited.
-  if (std::exchange(skipped_before_, skipped) != skipped) {
-    for (const TracedProcess& process : programs_.processes().All())
-      ArmLate(armer, process.pid, since_ns);
+  gaps_.SetExecsInDoubt(skipped.execs);
+  // After a missed exec any process may have new code, and after a missed exit any may be gone.
+  const SkippedEvents::Counts before = std::exchange(skipped_before_, skipped);
+  const bool may_have_new_code = skipped.execs != before.execs;
+  if (may_have_new_code || skipped.exits != before.exits) {
+    for (const TracedProcess& process : programs_.processes().All()) {
+      if (may_have_new_code) {
+        ArmLate(armer, process.pid, since_ns);
+      } else if (!FindLiveThread(process.pid)) {
+        programs_.processes().Remove(process.pid);
+      }
+    }
     Wake();
   }
   armer.CloseUnusedStubs();

@@ -18,16 +18,14 @@ bool GapTally::Restart() {
 ArmingGaps GapTally::Read() const {
   ArmingGaps gaps = counters_.Gaps();
   gaps.processes -= at_restart_.processes;
-  gaps.execs -= at_restart_.execs;
+  gaps.execs = gaps.execs - at_restart_.execs + execs_in_doubt_;
   gaps.library_changes -= at_restart_.library_changes;
   // Most processes that we find in the cgroup were also seen to join it.
   gaps.processes +=
-      processes_in_doubt_ +
       std::max<uint64_t>(counters_.CgroupJoins() - joins_at_restart_, found_processes_);
   gaps.longest_ns = longest_ns_;
   // A child inherits its patches.
-  gaps.affect_all = (has_patches_ ? processes_in_doubt_.load() : gaps.processes) + gaps.execs > 0 ||
-                    has_unmarked_;
+  gaps.affect_all = (!has_patches_ && gaps.processes > 0) || gaps.execs > 0 || has_unmarked_;
   return gaps;
 }
 

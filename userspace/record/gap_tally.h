@@ -17,8 +17,8 @@ class GapTally {
 
   // It was in the cgroup, but not in scope.
   void AddFoundProcess() { ++found_processes_; }
-  // The programs may have missed this many forks and execs in all.
-  void SetProcessesInDoubt(uint64_t count) { processes_in_doubt_ = count; }
+  // The programs may have missed this many execs in all.
+  void SetExecsInDoubt(uint64_t count) { execs_in_doubt_ = count; }
   // For one thread at a time.
   void NoteLength(uint64_t gap_ns);
   // Some function that is not marked as armed late was so in some process.
@@ -35,7 +35,7 @@ class GapTally {
   ArmingGaps at_restart_;
   uint64_t joins_at_restart_ = 0;
   std::atomic<uint64_t> found_processes_ = 0;
-  std::atomic<uint64_t> processes_in_doubt_ = 0;
+  std::atomic<uint64_t> execs_in_doubt_ = 0;
   std::atomic<uint64_t> longest_ns_ = 0;
   std::atomic<bool> has_unmarked_ = false;
 };

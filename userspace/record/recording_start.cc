@@ -301,7 +301,7 @@ absl::Status Recording::Begin() {
   if (!options_.ready_file.empty()) {
     RETURN_IF_ERROR(UserFiles().WriteOutput(options_.ready_file, ""));
   }
-  // A command has been held so far, so it has had no fork that could be missed.
+  // A command has been held so far, so it has had no exec that could be missed.
   if (process_) programs_->skipped_events().Forget();
   follower_.Start();
   ShowWarnings();

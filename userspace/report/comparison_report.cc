@@ -89,7 +89,8 @@ std::string IntervalOrOrders(const Change& change) {
 }
 
 std::vector<std::string> Cells(const Change& change) {
-  const std::string mark = change.measure == Measure::kSamples ? "~" : "";
+  const std::string mark(
+      MarkOf(change.measure == Measure::kSamples ? Quality::kEstimate : Quality::kExact));
   return {absl::StrCat(change.fails ? "! " : "  ", NameOf(change.label)),
           Direction(change.shift),
           Percent(change.shift),
