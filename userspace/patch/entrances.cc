@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "binary/bytes.h"
+#include "patch/patch.h"
+#include "x86/opcodes.h"
 
 namespace tracer {
 namespace {
@@ -18,10 +20,14 @@ Entrances::Entrances(const Module& module) : code_(module.file().SpanOfCode()) {
   const ElfFile& file = module.file();
   reached_.resize(code_.size());
   pointed_at_.resize(code_.size());
+  near_targets_.resize(code_.size());
   std::vector<uint64_t> tables;
   for (const ElfFile::LoadedPages& pages : file.Pages()) {
     const uint64_t start = pages.content.start;
-    if (pages.is_code) ScanCode(start, TextAt(file, start), tables);
+    if (pages.is_code) {
+      ScanCode(start, TextAt(file, start), tables);
+      ScanShortJumps(start, TextAt(file, start));
+    }
     // Constants may share the segment of the code, and relocations have pointers too.
     ScanData(start, TextAt(file, start));
   }
@@ -46,6 +52,13 @@ void Entrances::ScanCode(uint64_t start, absl::string_view bytes, std::vector<ui
     const uint64_t target = start + at + sizeof(int32_t) + ValueAt<int32_t>(bytes, at).value_or(0);
     Add(is_relative_lea ? pointed_at_ : reached_, target);
     if (is_relative_lea && target % sizeof(int32_t) == 0) tables.push_back(target);
+  }
+}
+
+void Entrances::ScanShortJumps(uint64_t start, absl::string_view bytes) {
+  for (size_t at = 0; at + kShortJumpBytes <= bytes.size(); ++at) {
+    if (IsShortJumpOpcode(bytes[at]))
+      Add(near_targets_, start + at + kShortJumpBytes + static_cast<int8_t>(bytes[at + 1]));
   }
 }
 

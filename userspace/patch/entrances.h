@@ -18,6 +18,8 @@ class Entrances {
   bool Contains(uint64_t address) const { return Has(reached_, address) || IsPointedAt(address); }
   // Some data or instruction has its address, as a computed goto needs.
   bool IsPointedAt(uint64_t address) const { return Has(pointed_at_, address); }
+  // Very many bytes look like such a jump, so this only tells where to look closer.
+  bool MayBeTargetOfShortJump(uint64_t address) const { return Has(near_targets_, address); }
 
  private:
   bool Has(const std::vector<bool>& set, uint64_t address) const {
@@ -25,12 +27,14 @@ class Entrances {
   }
   bool Add(std::vector<bool>& set, uint64_t address) const;
   void ScanCode(uint64_t start, absl::string_view bytes, std::vector<uint64_t>& tables);
+  void ScanShortJumps(uint64_t start, absl::string_view bytes);
   void ScanData(uint64_t start, absl::string_view bytes);
   void ReadTables(const ElfFile& file, std::vector<uint64_t> tables);
 
   AddressRange code_;
   std::vector<bool> reached_;
   std::vector<bool> pointed_at_;
+  std::vector<bool> near_targets_;
 };
 
 }  // namespace tracer

@@ -18,10 +18,6 @@ bool IsOnOnePage(uint64_t start, uint64_t end) {
   return start / kPageBytes == (end - 1) / kPageBytes;
 }
 
-bool IsShortJumpOpcode(uint8_t byte) {
-  return byte == 0xeb || (byte & 0xf0) == 0x70 || (byte & 0xfc) == 0xe0;
-}
-
 bool IsPlainCall(const Instruction& instruction) {
   return instruction.flow == Flow::kCall && instruction.length == kJumpBytes &&
          !instruction.through_thunk;
@@ -116,6 +112,7 @@ bool PatchChooser::IsEntered(uint64_t address) const {
 
 // From code that is not this function's, as functions written in assembly may have it.
 bool PatchChooser::MayBeJumpedToFromNearby(uint64_t address) const {
+  if (!rules_.entrances.MayBeTargetOfShortJump(address)) return false;
   const ElfFile& file = rules_.module.file();
   uint64_t from = address - kShortReach - 1;
   while (from != address && file.BytesAt(from).size() <= address - from) ++from;
