@@ -242,6 +242,15 @@ TEST_F(PatchingTest, TargetKeepsItsDescriptorsAndSignalMask) {
   ExpectCounted("main", 2);
 }
 
+// Starting a thread locks the memory map, and the kernel then cannot say what file a sample is in.
+TEST_F(PatchingTest, TimeInStubsIsNotTakenForUnnamedCodeWhileThreadsComeAndGo) {
+  ASSERT_EQ(Record({"--exact"}, {TargetPath("busy.gcc-O0"), "1000", "1000"}).exit_code, 0);
+  const Json report = JsonOutput({"report"});
+  uint64_t named_ns = 0;
+  for (const Json& row : report["functions"]) named_ns += row["cpu_ns"].get<uint64_t>();
+  EXPECT_LT(report["samples"]["unattributed_ns"], named_ns / 2);
+}
+
 TEST_F(PatchingTest, WorksWithoutWritableCode) {
   TraceOnce({"-f", "tiny"}, {app_, "mdwe", app_, "tiny", "10"});
   ExpectCounted("tiny", 10);

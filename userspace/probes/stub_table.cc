@@ -67,9 +67,24 @@ uint64_t StubTable::PassedOver(FunctionId id) {
   return function.passed_over;
 }
 
+SampleRecord StubTable::PlaceByAddress(SampleRecord sample) const {
+  for (const auto& [file, blocks] : files_) {
+    for (const Block& block : blocks) {
+      if (!block.code.Contains(sample.address)) continue;
+      sample.place = SampleRecord::Place::kInFile;
+      std::tie(sample.inode, sample.file_bytes) = file;
+      sample.file_offset = sample.address - block.code.start + block.code_offset;
+      return sample;
+    }
+  }
+  return sample;
+}
+
 SampleRecord StubTable::Explain(SampleRecord sample) const {
-  if (sample.place != SampleRecord::Place::kInFile) return sample;
   const MutexLock lock(mutex_);
+  // The kernel gives no file while the mappings are being changed, as when threads come and go.
+  if (sample.place == SampleRecord::Place::kUnknown) sample = PlaceByAddress(sample);
+  if (sample.place != SampleRecord::Place::kInFile) return sample;
   const auto file = files_.find(FileKey(sample.inode, sample.file_bytes));
   if (file == files_.end()) return sample;
   // An interrupt waits for the instruction that is under way, and so shows the one after it.

@@ -25,6 +25,8 @@ class StubTable {
     // from.
     std::vector<std::pair<uint64_t, uint64_t>> origins;
     FileStamp module;
+    AddressRange code;  // In the process that got them, and in its children.
+    uint64_t code_offset = 0;
   };
 
   // The memory must stay until the file is removed.
@@ -57,6 +59,7 @@ class StubTable {
   using FileKey = std::pair<uint32_t, uint64_t>;  // As a sample has them: inode and size.
 
   static void TakeCounts(Function& function);
+  SampleRecord PlaceByAddress(SampleRecord sample) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   mutable Mutex mutex_;
   absl::flat_hash_map<FunctionId, Function> functions_ ABSL_GUARDED_BY(mutex_);

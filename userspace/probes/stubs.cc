@@ -155,7 +155,9 @@ absl::Status Stubs::Fill(absl::Span<const ModuleStubs> modules, const ModuleBias
         .periods = {reinterpret_cast<StubPeriod*>(start), slots},
         .cells = {reinterpret_cast<StubCell*>(start + image.cells_offset()), slots},
         .functions = image.functions(),
-        .module = module->file().stamp()});
+        .module = module->file().stamp(),
+        .code = AddressRange{0, image.code_bytes()}.MovedBy(at.address + image.counters_bytes()),
+        .code_offset = code_offset});
     for (const auto& [offset, address] : built.origins)
       block.origins.emplace_back(code_offset + offset,
                                  module->file().CodeOffset(address).value_or(0));
