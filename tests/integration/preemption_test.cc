@@ -3,6 +3,8 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
 #include "tests/support/tracing.h"
 
 namespace tracer::test {
@@ -47,14 +49,17 @@ TEST_F(PreemptionTest, NoChildIsLostSilently) {
 
 // The programs run for every new thread on the machine, and these are preempted inside them.
 TEST_F(PreemptionTest, ThreadsOfOtherProgramsCastNoDoubtOnTheCounts) {
-  std::vector<std::unique_ptr<Process>> others(4);
-  for (auto& other : others) {
-    other = std::make_unique<Process>(on_one_cpu_ + Words{TargetPath("puppet")} +
-                                      Words(10'000, "threads"));
-  }
-  const TraceContent trace = TraceOnOneCpu({"-f", "tiny"}, {TargetPath("patched"), "tiny", "10"});
-  EXPECT_EQ(trace.Of("tiny").calls, 10);
-  EXPECT_EQ(trace.profile().gaps.total(), 0);
+  const std::string puppet = TargetPath("puppet");
+  std::vector<std::unique_ptr<Process>> others(8);
+  for (auto& other : others) other = StartPuppet(on_one_cpu_ + Words{puppet});
+  Process tracer(on_one_cpu_ + RecordCommand({"-f", "work"}, {puppet}));
+  Order(tracer, "work");
+  for (const auto& other : others) other->Type(absl::StrJoin(Words(100, "threads\n"), ""));
+  absl::SleepFor(absl::Seconds(5));
+  others.clear();
+  tracer.Type("exit\n");
+  ASSERT_EQ(tracer.Wait().exit_code, 0);
+  EXPECT_EQ(TraceContent(TracePath()).profile().gaps.total(), 0);
 }
 
 TEST_F(PreemptionTest, WaitingStaysWithinTheCallThatWaited) {
