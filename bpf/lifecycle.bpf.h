@@ -7,7 +7,8 @@
  * which finds the work done unless the lead was skipped.
  *
  * The understudy of a fork runs under the scheduler's lock, so it is never preempted or skipped.
- * Execs and exits pass no such place, and userspace must allow for both of theirs being skipped.
+ * It therefore also does what must happen exactly once. Execs and exits pass no such place, and
+ * userspace must allow for both of their programs being skipped.
  */
 #pragma once
 
@@ -72,7 +73,7 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 	pid = current_pid();
 	parent = bpf_map_lookup_elem(&processes, &pid);
 	if (!parent) {
-		if (role == LEAD && pid != trace_settings.tracer_pid)
+		if (role == UNDERSTUDY && pid != trace_settings.tracer_pid)
 			note_if_joining(BPF_CORE_READ(task, cgroups, dfl_cgrp));
 		return;
 	}
@@ -92,7 +93,7 @@ static __always_inline void follow_fork(const struct task_struct *task, enum rol
 	if (trace_settings.system_wide)
 		return;
 	child = bpf_map_lookup_elem(&processes, &pid);
-	if (!child && role == LEAD)
+	if (!child && role == UNDERSTUDY)
 		count_loss(LOSS_UNFOLLOWED_FORKS);
 	set_armament(pid, armament);
 	/* The understudy must not wait, since it runs under the scheduler's lock. */

@@ -476,7 +476,7 @@ enum armament { HAS_PROBED_FUNCTIONS = 1, HAS_STUBS = 2, ALL_ARMAMENTS = 3 };
 
 enum trace_phase { PHASE_ARMING, PHASE_RECORDING, PHASE_STOPPED };
 
-/* Those whose programs the kernel may all skip: see lifecycle.bpf.h. */
+/* Events for which the kernel may skip both programs: see lifecycle.bpf.h. */
 enum lifecycle_event { EVENT_EXEC, EVENT_EXIT, LIFECYCLE_EVENT_COUNT };
 
 /* Shared through mapped memory while the programs run. */

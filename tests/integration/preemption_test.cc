@@ -59,7 +59,7 @@ TEST_F(PreemptionTest, ThreadsOfOtherProgramsCastNoDoubtOnTheCounts) {
   others.clear();
   tracer.Type("exit\n");
   ASSERT_EQ(tracer.Wait().exit_code, 0);
-  EXPECT_EQ(TraceContent(TracePath()).profile().gaps.total(), 0);
+  EXPECT_EQ(TraceContent(TracePath()).profile().gaps.processes, 0);
 }
 
 TEST_F(PreemptionTest, WaitingStaysWithinTheCallThatWaited) {

@@ -242,8 +242,8 @@ Programs::~Programs() {
   loaded_->preempter.reset();
   // The kernel waits for a grace period if the first of a tracepoint's two programs goes first.
   auto& links = loaded_->skeleton->links;
-  for (bpf_link** link :
-       {&links.on_exec_again, &links.on_thread_exit_again, &links.on_exec, &links.on_thread_exit})
+  for (bpf_link** link : {&links.on_exec_again, &links.on_thread_exit_again, &links.on_fork,
+                          &links.on_exec, &links.on_thread_exit})
     bpf_link__destroy(std::exchange(*link, nullptr));
   tracer_bpf__destroy(loaded_->skeleton);
 }

@@ -67,17 +67,22 @@ uint64_t StubTable::PassedOver(FunctionId id) {
   return function.passed_over;
 }
 
-SampleRecord StubTable::PlaceByAddress(SampleRecord sample) const {
+SampleRecord StubTable::PlaceByAddress(const SampleRecord& sample) const {
+  SampleRecord placed = sample;
+  const Block* found = nullptr;
   for (const auto& [file, blocks] : files_) {
     for (const Block& block : blocks) {
       if (!block.code.Contains(sample.address)) continue;
-      sample.place = SampleRecord::Place::kInFile;
-      std::tie(sample.inode, sample.file_bytes) = file;
-      sample.file_offset = sample.address - block.code.start + block.code_offset;
-      return sample;
+      // Two processes have different stubs there, and the sample may be from either.
+      if (found != nullptr && (found->module != block.module || found->code != block.code))
+        return sample;
+      found = &block;
+      placed.place = SampleRecord::Place::kInFile;
+      std::tie(placed.inode, placed.file_bytes) = file;
+      placed.file_offset = sample.address - block.code.start + block.code_offset;
     }
   }
-  return sample;
+  return placed;
 }
 
 SampleRecord StubTable::Explain(SampleRecord sample) const {

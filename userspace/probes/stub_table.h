@@ -59,7 +59,8 @@ class StubTable {
   using FileKey = std::pair<uint32_t, uint64_t>;  // As a sample has them: inode and size.
 
   static void TakeCounts(Function& function);
-  SampleRecord PlaceByAddress(SampleRecord sample) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  SampleRecord PlaceByAddress(const SampleRecord& sample) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   mutable Mutex mutex_;
   absl::flat_hash_map<FunctionId, Function> functions_ ABSL_GUARDED_BY(mutex_);

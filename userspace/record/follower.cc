@@ -74,16 +74,14 @@ void Follower::Look(ProcessArmer& armer) {
   if (!cgroup_.empty()) FollowCgroup(armer, since_ns);
   const SkippedEvents::Counts skipped = programs_.skipped_events().Count();
   gaps_.SetExecsInDoubt(skipped.execs);
-  // After a missed exec any process may have new code, and after a missed exit any may be gone.
+  // After a missed exec, any process may have new code. After a missed exit, any may have ended or
+  // lost its main thread.
   const SkippedEvents::Counts before = std::exchange(skipped_before_, skipped);
   const bool may_have_new_code = skipped.execs != before.execs;
   if (may_have_new_code || skipped.exits != before.exits) {
     for (const TracedProcess& process : programs_.processes().All()) {
-      if (may_have_new_code) {
+      if (may_have_new_code || FindLiveThread(process.pid) != process.pid)
         ArmLate(armer, process.pid, since_ns);
-      } else if (!FindLiveThread(process.pid)) {
-        programs_.processes().Remove(process.pid);
-      }
     }
     Wake();
   }
