@@ -117,6 +117,13 @@ static __always_inline bool enter_function(struct hit *hit, const struct probe_s
 	struct open_frame *caller = settle_jumps(hit, site);
 	bool by_jump = false;
 
+	/*
+	 * If it was throttled during this hit, its frame has just been ended, and a turn of its
+	 * loop would look like a new call.
+	 */
+	if ((site->call.roles & ROLE_REPEATS) &&
+	    may_miss_returns(thread->current.pid, site->function))
+		return false;
 	if (caller && thread->current.slot == hit->position) {
 		if ((site->call.roles & ROLE_REPEATS) && !(caller->flags & FRAME_JUMPED) &&
 		    (caller->function == site->function || (caller->flags & FRAME_HANDED_OVER)))

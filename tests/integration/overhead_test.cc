@@ -61,6 +61,14 @@ TEST_F(GovernorTest, HoldsWithManyThreads) { ExpectHotThrottledAndTheRestExact("
 
 TEST_F(GovernorTest, HoldsAcrossForks) { ExpectHotThrottledAndTheRestExact("forks", 4); }
 
+// About one function in a hundred is throttled while its probe is handling a turn of the loop.
+TEST_F(GovernorTest, LoopThroughTheEntryIsNoNewCallWhenItsFunctionIsThrottled) {
+  exact_ = false;
+  const TraceContent trace = TraceOnce({"-f", "loop_*"}, {TargetPath("entry_loops")});
+  EXPECT_TRUE(trace.HasThrottled());
+  EXPECT_THAT(trace.Calls(), testing::Each(testing::Pair(testing::_, testing::Le(1))));
+}
+
 TEST_F(GovernorTest, KeepOverrulesIt) {
   Json hot = Row(Run({"--keep", "hot", "--no-events"}, {"hot"})["functions"], "hot");
   EXPECT_EQ(hot["state"], "exact");

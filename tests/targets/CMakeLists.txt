@@ -88,6 +88,7 @@ add_program(service ${GCC} SOURCES service.c FLAGS -O2 -pthread -fno-toplevel-re
 add_program(patched ${GCC} SOURCES patched.c patch_hazards.S FLAGS -O2 -pthread)
 add_program(patched.static ${GCC} SOURCES patched.c patch_hazards.S FLAGS -O2 -pthread -static)
 add_program(nested.patchable ${GCC} SOURCES nested.c FLAGS -O2 -fpatchable-function-entry=5)
+add_program(entry_loops ${GCC} SOURCES entry_loops.S)
 add_program(leaves ${GCC} SOURCES leaves.c leaves.S FLAGS -O2)
 add_program(surroundings ${GCC} SOURCES surroundings.c FLAGS -O2)
 add_program(exit32 ${GCC} SOURCES exit32.S FLAGS -m32 -nostdlib -static)
