@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "target/proc.h"
 #include "tests/support/tracing.h"
 
 namespace tracer::test {
@@ -337,6 +338,17 @@ TEST_F(HeapOfServiceTest, BusyOneLosesThoseProbesButShowsWhatGrew) {
   EXPECT_THAT(heap["notes"].dump(), HasSubstr("probed only for the first"));
 }
 
+// With sanitizers tracer is slower than the service, so it never finds its ring empty.
+TEST_F(HeapOfServiceTest, RecordingEndsWhileTheServiceKeepsAllocating) {
+  Process service(Program({"serve"}));
+  Serve(service, "0 0");
+  const std::unique_ptr<Process> tracer =
+      Watch(PidOption(service.pid()) + Words{"--exact", "--duration=3s"});
+  service.Type("0 2000000000\n");
+  ASSERT_TRUE(Eventually([&] { return !FindLiveThread(tracer->pid()); }));
+  EXPECT_GT(SumUnder(Json::parse(tracer->Wait().out)["sites"], "churn", "allocations"), 0);
+}
+
 TEST_F(HeapOfServiceTest, ProgramOutlivesATracerThatIsKilled) {
   for (const char* mode : {"--quiet", "--check"}) {
     const std::unique_ptr<Process> tracer = Watch(Words{mode} + Program({"serve"}));
@@ -352,9 +364,12 @@ TEST_F(HeapOfServiceTest, ProgramOutlivesATracerThatIsKilled) {
 // The program goes on without us after a while, and its events are lost.
 TEST_F(HeapOfServiceTest, FreeThatIsLostIsNoLeak) {
   const std::unique_ptr<Process> tracer = Watch(Words{"--check"} + Program({"serve"}));
+  // The ready file comes while the program is still held, and a stopped tracer would hold on to it.
+  tracer->Type("0 0\n");
+  ASSERT_TRUE(tracer->Reports("done\n"));
   kill(tracer->pid(), SIGSTOP);
   tracer->Type("0 200000\n");
-  EXPECT_TRUE(tracer->Reports("done"));
+  EXPECT_TRUE(tracer->Reports("done\ndone\n"));
   kill(tracer->pid(), SIGCONT);
   tracer->CloseInput();
   const Json heap = Json::parse(tracer->Wait().out);

@@ -219,13 +219,12 @@ absl::Status Programs::Connect() {
   RETURN_IF_ERROR(loaded_->frame_cells.Map(maps.frame_cells));
   RETURN_IF_ERROR(loaded_->accounts.Map(maps.accounts));
   RETURN_IF_ERROR(loaded_->brief_waits.Map(maps.brief_waits));
-  ASSIGN_OR_RETURN(loaded_->records, Ring::Open(bpf_map__fd(maps.records)));
-  ASSIGN_OR_RETURN(loaded_->stack_records, Ring::Open(bpf_map__fd(maps.stack_records)));
-  ASSIGN_OR_RETURN(loaded_->notices, Ring::Open(bpf_map__fd(maps.notices)));
-  ASSIGN_OR_RETURN(loaded_->remap_notices, Ring::Open(bpf_map__fd(maps.remap_notices)));
+  ASSIGN_OR_RETURN(loaded_->records, Ring::Open(maps.records));
+  ASSIGN_OR_RETURN(loaded_->stack_records, Ring::Open(maps.stack_records));
+  ASSIGN_OR_RETURN(loaded_->notices, Ring::Open(maps.notices));
+  ASSIGN_OR_RETURN(loaded_->remap_notices, Ring::Open(maps.remap_notices));
   if (options_.reads_floats) {
-    ASSIGN_OR_RETURN(loaded_->preemption_requests,
-                     Ring::Open(bpf_map__fd(maps.preemption_requests)));
+    ASSIGN_OR_RETURN(loaded_->preemption_requests, Ring::Open(maps.preemption_requests));
     ASSIGN_OR_RETURN(loaded_->preempter, Preempter::Start(*loaded_->preemption_requests));
   }
   const auto& all = loaded_->skeleton->progs;

@@ -3,15 +3,22 @@
 #include <bpf/libbpf.h>
 #include <sys/epoll.h>
 
+#include <cerrno>
+
 #include "base/status.h"
 
 namespace tracer {
 
-absl::StatusOr<std::unique_ptr<Ring>> Ring::Open(int map_fd) {
+absl::StatusOr<std::unique_ptr<Ring>> Ring::Open(const bpf_map* map) {
+  const int map_fd = bpf_map__fd(map);
   std::unique_ptr<Ring> ring(new Ring);
-  const auto on_record = [](void* self, void* record, size_t /*size*/) {
-    (*static_cast<Ring*>(self)->handler_)(record);
-    return 0;
+  ring->capacity_bytes_ = bpf_map__max_entries(map);
+  const auto on_record = [](void* context, void* record, size_t size) {
+    Ring& self = *static_cast<Ring*>(context);
+    (*self.handler_)(record);
+    self.drained_bytes_ += size;
+    // After an error libbpf takes this record as read, and leaves the rest for the next drain.
+    return self.drained_bytes_ < self.capacity_bytes_ ? 0 : -EAGAIN;
   };
   ring->ring_ = ring_buffer__new(map_fd, on_record, ring.get(), nullptr);
   if (ring->ring_ == nullptr) return ErrnoError("cannot map the ring buffer");
@@ -31,6 +38,7 @@ void Ring::Drain(const Handler& handle) {
   epoll_event event{};
   epoll_wait(wakeup_fd(), &event, 1, 0);
   handler_ = &handle;
+  drained_bytes_ = 0;
   ring_buffer__consume(ring_);
   handler_ = nullptr;
 }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 
 #include "absl/status/statusor.h"
 #include "base/unique_fd.h"
 
+struct bpf_map;
 struct ring_buffer;
 
 namespace tracer {
@@ -15,7 +17,7 @@ class Ring {
  public:
   using Handler = std::function<void(const void* record)>;
 
-  static absl::StatusOr<std::unique_ptr<Ring>> Open(int map_fd);
+  static absl::StatusOr<std::unique_ptr<Ring>> Open(const bpf_map* map);
 
   Ring(const Ring&) = delete;
   Ring& operator=(const Ring&) = delete;
@@ -23,13 +25,17 @@ class Ring {
 
   // Becomes readable when the BPF side asks for a wake-up, not for each record.
   int wakeup_fd() const { return wakeups_.get(); }
+  // Reads all that was there when it began. It reads later records too, but at most a ringful in
+  // all, since a target may write faster than we read, and the caller has other work.
   void Drain(const Handler& handle);
 
  private:
   Ring() = default;
 
   ring_buffer* ring_ = nullptr;
-  const Handler* handler_ = nullptr;
+  uint64_t capacity_bytes_ = 0;
+  const Handler* handler_ = nullptr;  // These two are of the drain in progress.
+  uint64_t drained_bytes_ = 0;
   UniqueFd wakeups_;
 };
 

@@ -184,7 +184,7 @@ void HeapRecorder::ReadResidentSize(uint64_t now_ns) {
   most_anonymous_bytes_ = std::max(most_anonymous_bytes_, all.anonymous_bytes);
 }
 
-// Every release so far has been seen, so the figures are right as of now.
+// Events arrive in order, so no release is missing from the figures as they stand.
 void HeapRecorder::StopProbing(uint64_t now_ns) {
   books_.profile.probed_until_ns = now_ns - start_ns_;
   SetPeriod(0);
