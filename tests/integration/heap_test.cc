@@ -112,6 +112,7 @@ TEST_P(AllocatorTest, SampledFiguresAreNearTheTruthAndMarked) {
   }
   EXPECT_NEAR(SumUnder(heap["sites"], "many_small", "allocations"), 4e6, 0.7e6);
   EXPECT_NEAR(SumUnder(heap["sites"], "hoard", "live_bytes"), 120e6, 20e6);
+  EXPECT_THAT(heap["notes"].dump(), Not(HasSubstr("very few samples")));
 }
 
 TEST_P(AllocatorTest, LeaksAreTheBlocksThatNothingReaches) {
@@ -233,6 +234,10 @@ TEST_F(HeapTest, DuplicatesFollowPointersAndLeaveOutWhatChanges) {
   EXPECT_THAT(ContentOf(folder_ / "a.trace") + traced_.out, Not(HasSubstr("secret")));
 }
 
+TEST_F(HeapTest, PeakFromFewSamplesGetsANote) {
+  EXPECT_THAT(Heap({}, Program({"churning"}))["notes"].dump(), HasSubstr("very few samples"));
+}
+
 TEST_F(HeapTest, ProgramWithoutMallocGetsAMessage) {
   EXPECT_THAT(Output({"heap", TargetPath("heap.stripped"), "figures"}), HasSubstr("has no malloc"));
   EXPECT_THAT(Output({"heap", TargetPath("goroutines")}), HasSubstr("is written in Go"));
@@ -338,6 +343,30 @@ TEST_F(HeapOfServiceTest, BusyOneLosesThoseProbesButShowsWhatGrew) {
   EXPECT_THAT(heap["notes"].dump(), HasSubstr("probed only for the first"));
 }
 
+TEST_F(HeapOfServiceTest, PagesOfChildrenThatHaveEndedAreNoGrowth) {
+  const Json heap = AttachDuring({"job", "job", "1 0"});
+  EXPECT_GT(SumUnder(heap["resident_sites"], "do_job_in_child", "bytes"), 4 << 20);
+  EXPECT_LT(SumUnder(heap["resident_sites"], "do_job_in_child", "live_bytes"), 1 << 20);
+  EXPECT_GT(SumUnder(heap["resident_sites"], "grow", "live_bytes"), 0);
+}
+
+// The unmapping is the first that tracer hears of the process, other than its faults.
+TEST_F(HeapOfServiceTest, PagesThatWereUnmappedAreNoGrowth) {
+  const Json heap = AttachDuring({"touch", "unmap", "1 0"});
+  EXPECT_GT(SumUnder(heap["resident_sites"], "touch_region", "bytes"), 0);
+  EXPECT_EQ(SumUnder(heap["resident_sites"], "touch_region", "live_bytes"), 0);
+}
+
+TEST_F(HeapOfServiceTest, OneThatEndsStillShowsWhatGrew) {
+  Process service(Program({"serve"}));
+  Serve(service, "0 0");
+  const std::unique_ptr<Process> tracer = Watch(PidOption(service.pid()));
+  Serve(service, "4 0");
+  kill(service.pid(), SIGKILL);
+  const Json heap = Json::parse(tracer->Wait().out);
+  EXPECT_GT(SumUnder(heap["resident_sites"], "grow", "live_bytes"), 2 << 20);
+}
+
 // With sanitizers tracer is slower than the service, so it never finds its ring empty.
 TEST_F(HeapOfServiceTest, RecordingEndsWhileTheServiceKeepsAllocating) {
   Process service(Program({"serve"}));
@@ -375,6 +404,7 @@ TEST_F(HeapOfServiceTest, FreeThatIsLostIsNoLeak) {
   const Json heap = Json::parse(tracer->Wait().out);
   EXPECT_THAT(heap["errors"], IsEmpty());
   EXPECT_EQ(heap["totals"]["quality"], "lower_bound");
+  EXPECT_THAT(heap["notes"].dump(), HasSubstr("> marks lower bounds"));
   EXPECT_EQ(SumUnder(heap["sites"], "churn", "live_bytes"), 0);
   EXPECT_THAT(heap["notes"].dump(), HasSubstr("could not be read in time"));
 }

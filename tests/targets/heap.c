@@ -120,6 +120,8 @@ static void* sampled_work(void* keeps) {
 
 static void sampled(void) { opaque(sampled_work((void*)kept)); }
 
+static void churning(void) { churn(2000000, 512); }
+
 static void* churn_in_thread(void* unused) {
   churn(5000, 48);
   return opaque(unused);
@@ -281,8 +283,10 @@ static void use_after_free(void) {
 
 APART static char* label(void) { return strncpy(opaque(malloc(200)), "secret-label", 200); }
 
-APART static void** box(void) {
+// `pause_us` stands for a wait for the CPU, while the box is still empty.
+APART static void** box(int pause_us) {
   void** made = opaque(calloc(1, 16));
+  if (pause_us > 0) usleep(pause_us);
   *made = opaque(label());
   return made;
 }
@@ -292,7 +296,7 @@ APART static long* counter(void) { return opaque(calloc(1, sizeof(long))); }
 // 500 equal labels in as many equal boxes, and counters that are equal only at first.
 static void duplicates(void) {
   for (int i = 0; i < 500; ++i) {
-    kept[i] = opaque(box());
+    kept[i] = opaque(box(i == 250 ? 600000 : 0));
     kept[500 + i] = opaque(counter());
   }
   churn(1, 8);
@@ -305,11 +309,27 @@ APART static void grow(int megabytes) {
     kept[count++ % 4096] = memset(opaque(malloc(kMebibyte / 16)), 1, kMebibyte / 16);
 }
 
-// Each line says how many megabytes to keep, and how many blocks to make and free.
+APART static void do_job_in_child(void) {
+  if (fork() == 0) {
+    grow(4);
+    _exit(0);
+  }
+  wait(NULL);
+}
+
+APART static void* touch_region(char* region) { return opaque(memset(region, 1, 4 * kMebibyte)); }
+
+// Each line is one of the words below, or says how many megabytes to keep and how many blocks to
+// make and free.
 static void serve(void) {
   char line[64];
+  char* region =
+      mmap(NULL, 4 * kMebibyte, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   load();
   while (fgets(line, sizeof(line), stdin) != NULL) {
+    if (strcmp(line, "job\n") == 0) do_job_in_child();
+    if (strcmp(line, "touch\n") == 0) touch_region(region);
+    if (strcmp(line, "unmap\n") == 0) munmap(region, 4 * kMebibyte);
     char* rest = NULL;
     const int megabytes = (int)strtol(line, &rest, 10);
     churn((int)strtol(rest, NULL, 10), 512);
@@ -336,6 +356,7 @@ int main(int count, char** arguments) {
                 {"sampled", sampled},
                 {"threads", threads},
                 {"forks", forks},
+                {"churning", churning},
                 {"leaks", leaks},
                 {"clean", clean},
                 {"double-free", double_free},

@@ -42,7 +42,8 @@ void ByteSampling::Adjust(uint64_t now_ns, const Ledger& ledger) {
                                         std::min(allowed_since(start_ns_), kMostLiveSamples)))
     return;
   // The samples themselves slow a program down, so a great excess is greater than it seems.
-  const double affordable = period_ * std::clamp(excess, 0.25, 16.0);
+  // While we are behind, the program waits for us, and even a low rate is too high.
+  const double affordable = period_ * std::clamp(excess, is_up_to_date_ ? 0.25 : 2.0, 16.0);
   const double wanted =
       std::min(affordable, static_cast<double>(ledger.all_bytes()) / kPeriodsInAllBytes);
   period_ = static_cast<uint32_t>(
@@ -59,8 +60,10 @@ void ByteSampling::CountSample(uint64_t period, uint64_t time_ns, const Ledger& 
   }
 }
 
-void ByteSampling::Tick(uint64_t now_ns, const Ledger& ledger) {
-  if (period_ > 1 && Minus(now_ns, window_start_ns_) > kTickNs / 2) Adjust(now_ns, ledger);
+void ByteSampling::Tick(uint64_t now_ns, const Ledger& ledger, bool is_up_to_date) {
+  is_up_to_date_ = is_up_to_date;
+  if (is_up_to_date && period_ > 1 && Minus(now_ns, window_start_ns_) > kTickNs / 2)
+    Adjust(now_ns, ledger);
 }
 
 }  // namespace tracer

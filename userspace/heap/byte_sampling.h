@@ -31,9 +31,9 @@ class ByteSampling {
 
   // `period` is the period at which the sample was taken.
   void CountSample(uint64_t period, uint64_t time_ns, const Ledger& ledger);
-  // Call it at intervals, once all samples so far are counted. It lets the period shrink again when
-  // samples have become rare.
-  void Tick(uint64_t now_ns, const Ledger& ledger);
+  // Call it at intervals, with whether all samples so far are counted. It lets the period shrink
+  // again when samples have become rare.
+  void Tick(uint64_t now_ns, const Ledger& ledger, bool is_up_to_date);
 
  private:
   void Adjust(uint64_t now_ns, const Ledger& ledger);
@@ -44,6 +44,7 @@ class ByteSampling {
   uint64_t all_samples_ = 0;
   uint64_t window_start_ns_;
   uint64_t samples_in_window_ = 0;
+  bool is_up_to_date_ = true;
 };
 
 }  // namespace tracer

@@ -77,8 +77,11 @@ void ResidentPages::RefreshAll() {
 void ResidentPages::EndProcess(pid_t pid) {
   const auto ended = pages_.extract(pid);
   if (!ended) return;
-  const Pages& pages = ended.mapped();
-  page_count_ -= pages.size();
+  page_count_ -= ended.mapped().size();
+  if (first_processes_.contains(pid)) CountAsResident(ended.mapped());
+}
+
+void ResidentPages::CountAsResident(const Pages& pages) {
   for (const auto& [address, page] : pages) {
     // One fault brings in a whole huge page. With several, the kernel has joined small ones.
     const uint64_t start = address / kHugePageBytes * kHugePageBytes;
@@ -94,7 +97,7 @@ void ResidentPages::EndProcess(pid_t pid) {
 
 void ResidentPages::Finish(HeapProfile& profile) {
   RefreshAll();
-  while (!pages_.empty()) EndProcess(pages_.begin()->first);
+  for (const auto& [pid, pages] : pages_) CountAsResident(pages);
   profile.has_page_faults = true;
   for (const auto& [stack, tally] : sites_) profile.sites[{HeapSource::kPageFaults, stack}] = tally;
 }

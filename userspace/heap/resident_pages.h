@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <map>
+#include <set>
 
 #include "absl/container/btree_map.h"
 #include "governor/governor.h"
@@ -21,11 +22,15 @@ class ResidentPages {
 
   void RaiseLevelTo(uint32_t level);
 
+  // It was running when the recording began.
+  void AddFirstProcess(pid_t pid) { first_processes_.insert(pid); }
   void AddFault(pid_t pid, uint64_t address, StackId stack, uint64_t time_ns);
   // Drops the pages that are no longer resident. Does nothing once the process has ended.
   void Refresh(pid_t pid);
   void RefreshAll();
-  // Its pages count as they were last seen.
+  // Its pages count as they were last seen, so that a service which dies still shows what grew.
+  // But those of a later child are dropped, or a service that forks for each job would seem to
+  // leak.
   void EndProcess(pid_t pid);
   void Finish(HeapProfile& profile);
 
@@ -36,9 +41,12 @@ class ResidentPages {
   };
   using Pages = absl::btree_map<uint64_t, Page>;
 
+  void CountAsResident(const Pages& pages);
+
   const Budget budget_;
   const uint64_t start_ns_;
   uint32_t level_ = 0;
+  std::set<pid_t> first_processes_;
   std::map<pid_t, Pages> pages_;
   size_t page_count_ = 0;
   uint64_t faults_ = 0;

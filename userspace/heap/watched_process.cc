@@ -1,5 +1,7 @@
 #include "heap/watched_process.h"
 
+#include <algorithm>
+
 #include "heap/leaks.h"
 #include "heap/process_scan.h"
 #include "patch/stub_routines.h"
@@ -48,6 +50,7 @@ void WatchedProcess::Allocate(const HeapEvent& event, const HeapOrigin& origin) 
                            .stack = origin.stack,
                            .weight = static_cast<float>(1 / event.chance)});
   threads_[event.tid].latest_allocation = event.range.start;
+  newest_births_ns_.at(allocations_++ % newest_births_ns_.size()) = event.time_ns;
   needs_check_ = checks;
   if (checks) misuse_.NoteAllocation(event);
 }
@@ -154,6 +157,12 @@ void WatchedProcess::Add(const HeapEvent& event, const HeapOrigin& origin) {
     default:
       return;
   }
+}
+
+// Age alone does not tell, since the thread may have been waiting for a CPU, or for us.
+uint64_t WatchedProcess::FilledBeforeNs(uint64_t now_ns) const {
+  constexpr uint64_t kFillingNs = 20'000'000;
+  return std::min(now_ns - kFillingNs, std::ranges::min(newest_births_ns_));
 }
 
 void WatchedProcess::LookForDuplicates(uint64_t born_before_ns) {

@@ -1,6 +1,8 @@
 // Follows the heap of one process, event by event.
 #pragma once
 
+#include <array>
+
 #include "heap/duplicates.h"
 #include "heap/misuse.h"
 #include "heap/roots.h"
@@ -40,6 +42,8 @@ class WatchedProcess {
 
   // Any but those of the process as a whole.
   void Add(const HeapEvent& event, const HeapOrigin& origin);
+  // While it runs, it may still be filling the blocks that were born from then on.
+  uint64_t FilledBeforeNs(uint64_t now_ns) const;
   void LookForDuplicates(uint64_t born_before_ns = UINT64_MAX);
   // `let_go` opens the wait at its exit.
   void CheckAtExit(const HeapEvent& event, const HeapArmament& armament,
@@ -80,6 +84,8 @@ class WatchedProcess {
   uint64_t break_ = 0;
   bool needs_check_ = false;  // It has made blocks, and they have not been looked at for leaks.
   ProcessHeap heap_;
+  std::array<uint64_t, 64> newest_births_ns_{};  // Each allocation overwrites the oldest.
+  uint64_t allocations_ = 0;
   absl::flat_hash_map<pid_t, ThreadState> threads_;
   MisuseChecker misuse_;
   MappingUses mapping_uses_;

@@ -17,7 +17,7 @@ absl::StatusOr<std::unique_ptr<Ring>> Ring::Open(const bpf_map* map) {
     Ring& self = *static_cast<Ring*>(context);
     (*self.handler_)(record);
     self.drained_bytes_ += size;
-    // After an error libbpf takes this record as read, and leaves the rest for the next drain.
+    // Only an error makes libbpf stop early. It still takes this record as read.
     return self.drained_bytes_ < self.capacity_bytes_ ? 0 : -EAGAIN;
   };
   ring->ring_ = ring_buffer__new(map_fd, on_record, ring.get(), nullptr);
@@ -34,13 +34,14 @@ absl::StatusOr<std::unique_ptr<Ring>> Ring::Open(const bpf_map* map) {
 
 Ring::~Ring() { ring_buffer__free(ring_); }
 
-void Ring::Drain(const Handler& handle) {
+bool Ring::Drain(const Handler& handle) {
   epoll_event event{};
   epoll_wait(wakeup_fd(), &event, 1, 0);
   handler_ = &handle;
   drained_bytes_ = 0;
   ring_buffer__consume(ring_);
   handler_ = nullptr;
+  return drained_bytes_ < capacity_bytes_;
 }
 
 }  // namespace tracer

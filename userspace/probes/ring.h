@@ -25,9 +25,10 @@ class Ring {
 
   // Becomes readable when the BPF side asks for a wake-up, not for each record.
   int wakeup_fd() const { return wakeups_.get(); }
-  // Reads all that was there when it began. It reads later records too, but at most a ringful in
-  // all, since a target may write faster than we read, and the caller has other work.
-  void Drain(const Handler& handle);
+  // Reads until the ring is empty, and returns true. A target may write faster than we read, so it
+  // also ends, with false, once it has read as much as the ring holds. The records that it leaves
+  // are newer than this call, and may bring no wake-up.
+  bool Drain(const Handler& handle);
 
  private:
   Ring() = default;

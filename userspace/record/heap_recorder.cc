@@ -46,6 +46,7 @@ void HeapRecorder::OpenPerfEvents() {
   };
   for (const TracedProcess& process : with_.programs.processes().All()) {
     has_seen_allocator_ |= with_.findings.ArmamentOf(process.image_ns).has_allocator;
+    if (resident_) resident_->AddFirstProcess(process.pid);
     for (const pid_t thread : ThreadsOf(process.pid)) {
       if (books_.options.checks) {
         note_failure(books_.watchpoints.AddThread(thread, handlers.on_watchpoint),
@@ -98,8 +99,8 @@ HeapOrigin HeapRecorder::OriginOf(const HeapEvent& event, absl::Span<const Sampl
 
 WatchedProcess& HeapRecorder::ProcessOf(const HeapEvent& event) {
   const auto known = processes_.find(event.pid);
-  if (known != processes_.end() && known->second.image_ns() == event.image_ns) return known->second;
-  EndProcess(event.pid);
+  if (known != processes_.end() && known->second.image_ns() != event.image_ns)
+    EndProcess(event.pid);
   return processes_.try_emplace(event.pid, books_, event.pid, event.image_ns).first->second;
 }
 
@@ -197,7 +198,7 @@ uint64_t HeapRecorder::patience_ns() const {
   return std::clamp((MonotonicNs() - start_ns_) / 50, kLeastNs, kTickNs / 4);
 }
 
-void HeapRecorder::Tick() {
+void HeapRecorder::Tick(bool is_up_to_date) {
   const uint64_t now_ns = MonotonicNs();
   HeapControl& control = with_.programs.heap();
   control.ShowSignOfLife();
@@ -205,7 +206,7 @@ void HeapRecorder::Tick() {
   next_size_ns_ = now_ns + patience_ns() / 2;
   ReadResidentSize(now_ns);
   if (!books_.options.sees_all) {
-    sampling_.Tick(now_ns, books_.ledger);
+    sampling_.Tick(now_ns, books_.ledger, is_up_to_date);
     SetPeriod(sampling_.period());
     // As on a virtual machine. No figure depends on it, so it is not worth a calibration.
     constexpr uint64_t kCostOfHitNs = 2000;
@@ -213,12 +214,11 @@ void HeapRecorder::Tick() {
     if (!books_.profile.probed_until_ns && cost_ns > budget_.AllowedNs(now_ns - start_ns_))
       StopProbing(now_ns);
   }
-  if (now_ns < next_look_ns_) return;
+  // A block whose release is still in the ring would seem to have changed.
+  if (now_ns < next_look_ns_ || !is_up_to_date) return;
   if (resident_) resident_->RefreshAll();
-  // The program runs on meanwhile, and may still be filling its newest blocks.
-  constexpr uint64_t kFillingNs = 20'000'000;
   for (auto& [pid, process] : processes_) {
-    if (books_.options.finds_duplicates) process.LookForDuplicates(now_ns - kFillingNs);
+    if (books_.options.finds_duplicates) process.LookForDuplicates(process.FilledBeforeNs(now_ns));
   }
   constexpr uint64_t kLeastBetweenLooksNs = 250'000'000;
   constexpr uint64_t kRestPerLook = 20;

@@ -26,8 +26,8 @@ class HeapRecorder {
 
   // `frames` are innermost first, and `copy` is null if it has no stack.
   void Add(const HeapEvent& event, absl::Span<const SampleRecord> frames, const StackCopy* copy);
-  // After each drain.
-  void Tick();
+  // After each drain. `is_up_to_date` if that has emptied the ring.
+  void Tick(bool is_up_to_date);
   // How long the next may wait.
   uint64_t patience_ns() const;
 

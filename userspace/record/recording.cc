@@ -74,6 +74,7 @@ absl::Status Recording::RecordUntilEnd() {
   uint64_t stop_at_ns = options_.duration_ns ? start_ns_ + *options_.duration_ns : UINT64_MAX;
   uint64_t update_at_ns = start_ns_ + options_.update_every_ns;
   uint64_t tick_at_ns = start_ns_ + kTickNs;
+  bool rings_were_emptied = true;
   std::array<pollfd, 6> events = {{{process_ ? process_->exit_fd() : -1, POLLIN},
                                    {-1, POLLIN},
                                    {-1, POLLIN},
@@ -107,13 +108,13 @@ absl::Status Recording::RecordUntilEnd() {
     const uint64_t wait_ns =
         std::min({tick_at_ns - now_ns, stop_at_ns - now_ns, update_at_ns - now_ns,
                   heap_ ? heap_->patience_ns() : kTickNs});
-    const timespec timeout{.tv_nsec = static_cast<int64_t>(wait_ns)};
+    const timespec timeout{.tv_nsec = rings_were_emptied ? static_cast<int64_t>(wait_ns) : 0};
     ppoll(events.data(), events.size(), &timeout, nullptr);
     AnswerNotices();
     ShowWarnings();
     RETURN_IF_ERROR(CreateTraceOnceArmed());
-    if (output_) output_->Drain();
-    if (heap_) heap_->Tick();
+    if (output_) rings_were_emptied = output_->Drain();
+    if (heap_) heap_->Tick(rings_were_emptied);
     const uint64_t grace_ns = command_is_running() ? kGraceNs : 0;
     if (messages_.attend && !messages_.attend()) {
       messages_.attend = nullptr;

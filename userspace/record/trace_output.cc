@@ -69,14 +69,17 @@ absl::Status TraceOutput::Open() {
   return absl::OkStatus();
 }
 
-void TraceOutput::Drain() {
-  programs_.records().Drain([this](const void* record) { DecodeRecord(record, *consumer_); });
-  programs_.stack_records().Drain(
+bool TraceOutput::Drain() {
+  bool are_empty =
+      programs_.records().Drain([this](const void* record) { DecodeRecord(record, *consumer_); });
+  are_empty &= programs_.stack_records().Drain(
       [this](const void* record) { DecodeStackRecord(record, *stack_reader_); });
   constexpr size_t kMostEventsInMemory = 1 << 14;
-  if (consumer_->event_count() < kMostEventsInMemory) return;
-  catalog_.CopyNewInto(profile_);
-  Keep({}, {}, consumer_->TakeEvents());
+  if (consumer_->event_count() >= kMostEventsInMemory) {
+    catalog_.CopyNewInto(profile_);
+    Keep({}, {}, consumer_->TakeEvents());
+  }
+  return are_empty;
 }
 
 Measurements TraceOutput::TakeMeasurements(const StubCounts& stubs) {

@@ -54,7 +54,8 @@ class TraceOutput {
   uint64_t copied_bytes() const { return stack_reader_->copied_bytes(); }
   uint64_t wait_records() const { return stack_reader_->wait_records(); }
 
-  void Drain();
+  // Returns whether it has emptied the rings: see Ring::Drain.
+  bool Drain();
   void Update(const RunState& state, const StubCounts& stubs);
 
   bool IsDueForRotation(uint64_t elapsed_ns) const;

@@ -57,6 +57,12 @@ std::string DescribeKindOf(const FoundHeapError& error) {
                           : ", of an address in no block");
 }
 
+// One sample stands for many bytes, and all of them count if its block is live at the peak.
+bool HasPeakFromFewSamples(const HeapTally& total) {
+  constexpr uint64_t kFewSamples = 100;
+  return total.peak_bytes / kFewSamples < total.bytes / std::max<uint64_t>(total.samples, 1);
+}
+
 class HeapWriter {
  public:
   HeapWriter(const HeapReport& report, const TextStyle& style)
@@ -264,7 +270,14 @@ std::vector<std::string> NotesOnHeap(const Profile& profile, const HeapFigures& 
     notes.push_back(absl::StrCat(MarkOf(Quality::kEstimate), " marks estimates, from ",
                                  Counted(figures.allocated.total.samples, "sampled allocation"),
                                  "; --exact sees every block."));
+    if (HasPeakFromFewSamples(figures.allocated.total)) {
+      notes.emplace_back(
+          "The peak rests on very few samples, so a site that frees its blocks at once may seem to "
+          "hold the most. Use --exact for the true peak.");
+    }
   }
+  if (figures.allocated.quality == Quality::kLowerBound && !figures.allocated.sites.empty())
+    notes.push_back(absl::StrCat(MarkOf(Quality::kLowerBound), " marks lower bounds."));
   if (heap.was_checked) {
     notes.emplace_back(
         "Overflows and uses after free are sampled, on four words at a time. A run that shows none "
