@@ -238,6 +238,13 @@ TEST_F(HeapTest, PeakFromFewSamplesGetsANote) {
   EXPECT_THAT(Heap({}, Program({"churning"}))["notes"].dump(), HasSubstr("very few samples"));
 }
 
+TEST_F(HeapTest, AllocatorThatCannotBePatchedIsProbedWithANote) {
+  const Json heap = Heap({}, {TargetPath("heap.full-page"), "figures"});
+  ExpectKnownFigures(heap);
+  EXPECT_THAT(heap["notes"].dump(),
+              HasSubstr("far more than patches, since its code has no unused"));
+}
+
 TEST_F(HeapTest, ProgramWithoutMallocGetsAMessage) {
   EXPECT_THAT(Output({"heap", TargetPath("heap.stripped"), "figures"}), HasSubstr("has no malloc"));
   EXPECT_THAT(Output({"heap", TargetPath("goroutines")}), HasSubstr("is written in Go"));

@@ -16,6 +16,14 @@
 #define OPAQUE(pointer) __asm__ volatile("" : "+r"(pointer) : : "memory")
 #define APART __attribute__((noinline, noipa))
 
+// A static program can be patched only if the last page of its code has room, which must not be
+// left to chance. The code ends with this section.
+#ifdef FULL_LAST_PAGE
+__asm__(".pushsection .fini, \"ax\"; .balign 4096; .fill 4080, 1, 0x90; .popsection");
+#else
+__asm__(".pushsection .fini, \"ax\"; .balign 4096; .popsection");
+#endif
+
 enum { kMebibyte = 1 << 20 };
 
 static void* volatile kept[4096];

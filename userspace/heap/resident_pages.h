@@ -28,9 +28,8 @@ class ResidentPages {
   // Drops the pages that are no longer resident. Does nothing once the process has ended.
   void Refresh(pid_t pid);
   void RefreshAll();
-  // Its pages count as they were last seen, so that a service which dies still shows what grew.
-  // But those of a later child are dropped, or a service that forks for each job would seem to
-  // leak.
+  // A first process's pages count as they were last seen, so that a service which dies still shows
+  // what grew. A later child's are dropped, or forking for each job would look like a leak.
   void EndProcess(pid_t pid);
   void Finish(HeapProfile& profile);
 

@@ -22,6 +22,12 @@ bool SeccompMayKillForUretprobes() {
   return strverscmp(system.release, "6.14") < 0;
 }
 
+std::string NoteOnKernelProbes(absl::string_view file_name, absl::string_view why) {
+  return absl::StrCat("The allocator of ", file_name,
+                      " has the kernel's probes, which cost far more than patches, since ", why,
+                      ".");
+}
+
 }  // namespace
 
 HeapArmer::HeapArmer(const ArmingServices& services)
@@ -151,9 +157,13 @@ void HeapArmer::Arm(const TracedProcess& process, const LinkTarget& target, cons
     if (wanted.empty() || !biases.contains(module)) continue;
     const bool allocates = std::ranges::any_of(wanted, &AllocatorFunction::allocates);
     std::optional<FunctionSet> patched = FindInherited(target.live_thread, *module);
-    if (!patched && !why_not_patched)
-      patched =
-          PatchModule(*module, wanted, biases, *held, process.image_ns).value_or(FunctionSet());
+    if (!patched && !why_not_patched) {
+      const absl::StatusOr<FunctionSet> made =
+          PatchModule(*module, wanted, biases, *held, process.image_ns);
+      patched = made.value_or(FunctionSet());
+      if (!made.ok() && allocates && FindLiveThread(target.pid))
+        with_.heap.AddNote(NoteOnKernelProbes(FileName(module->path()), made.status().message()));
+    }
     std::erase_if(wanted, [&patched](const AllocatorFunction& function) {
       return patched && patched->contains(function.symbol->range.start);
     });
@@ -191,10 +201,7 @@ void HeapArmer::Arm(const TracedProcess& process, const LinkTarget& target, cons
                      " has no malloc that tracer can find: it has its own allocator, or is static "
                      "and stripped. Only its mappings are seen; --debug-file gives symbols."));
   } else if (why_not_patched && held != nullptr && options_.may_patch) {
-    with_.heap.AddNote(
-        absl::StrCat("The allocator of ", program,
-                     " has the kernel's probes, which cost far more than patches, since ",
-                     *why_not_patched, "."));
+    with_.heap.AddNote(NoteOnKernelProbes(program, *why_not_patched));
   }
 }
 
